@@ -1,0 +1,15 @@
+const MiB = 1024 * 1024;
+
+/** The sizes past which Legate refuses. Each is far above real use; docs/limits.md explains them. */
+export const limits = {
+  taskChars: 4 * MiB,
+  argumentChars: 4 * MiB,
+  jsonDepth: 64,
+  responseBytes: 64 * MiB,
+  toolResultChars: 128 * MiB,
+  callsPerStep: 10_000,
+  queuedRuns: 100_000,
+  checklistItems: 1_000,
+  checklistTextChars: 2_000,
+  keyChars: 512,
+} as const;

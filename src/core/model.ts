@@ -1,0 +1,116 @@
+import { LegateError } from "./errors.ts";
+import type { AssistantMessage, Message } from "./messages.ts";
+import type { JsonSchema } from "./schema.ts";
+
+export interface ToolDescription {
+  name: string;
+  description: string;
+  parameters: JsonSchema;
+}
+
+export interface ModelRequest {
+  system: string | undefined;
+  /** Valid as it stands: each call is followed at once by its result. A user message may follow any message. */
+  messages: readonly Message[];
+  /** Never changed once made, and shared between runs that have the same tools. */
+  tools: readonly ToolDescription[];
+  /** Keeps the tools in the request, so that caches still hit, but asks for text. */
+  forbidTools?: boolean;
+  /** A hard cap on all output, reasoning included: budgets rely on it. */
+  maxOutputTokens?: number;
+  temperature?: number;
+  /** The longest silence to bear, before the first byte or between two. */
+  stallTimeoutMs: number;
+  signal: AbortSignal;
+  /** The call is streamed if, and only if, this is given. */
+  onDelta?: (kind: "text" | "reasoning", text: string) => void;
+}
+
+export interface TokenUsage {
+  /** All input, cached or not. */
+  input: number;
+  /** All output, reasoning included. */
+  output: number;
+  /** The part of `input` that was read from the provider's cache. */
+  cachedInput: number;
+  /** The part of `input` that was written to the provider's cache, where that is billed apart. */
+  cacheWrite?: number;
+}
+
+export type FinishReason = "stop" | "length" | "content-filter";
+
+export interface ModelReply {
+  message: AssistantMessage;
+  /** `stop` also covers a reply that ends in tool calls. */
+  finishReason: FinishReason;
+  /** Absent when the provider reported none. */
+  usage?: TokenUsage;
+}
+
+/** One request for each `call`: retries, budgets and back-off are the loop's. */
+export interface Model {
+  /** `provider/model-id`. */
+  readonly name: string;
+  /** Rejects with a `ModelError`, or with anything once `signal` has aborted. */
+  call(request: ModelRequest): Promise<ModelReply>;
+}
+
+export type ModelFault =
+  /** A 429 that waiting can cure. */
+  | "rate-limit"
+  /** 408, 5xx, or an overload: the provider did no work. */
+  | "unavailable"
+  /** No connection was made, so the provider saw nothing. */
+  | "unreachable"
+  /** A reset, or a reply that broke off: the provider may have billed it. */
+  | "broken"
+  | "stalled"
+  /** The conversation does not fit the context window. */
+  | "overflow"
+  /** The provider refused a parameter, and the model has changed how it asks: call again at once. */
+  | "adapted"
+  /** No retry can cure it. */
+  | "fatal";
+
+export class ModelError extends LegateError {
+  readonly fault: ModelFault;
+  readonly retryAfterMs: number | undefined;
+
+  constructor(fault: ModelFault, message: string, retryAfterMs?: number) {
+    super("provider-error", message);
+    this.fault = fault;
+    this.retryAfterMs = retryAfterMs;
+  }
+}
+
+/** An AI SDK language model of specification v3 or v4, typed loosely so that either version's package fits. */
+export interface LanguageModelObject {
+  readonly specificationVersion: "v3" | "v4";
+  readonly provider: string;
+  readonly modelId: string;
+  doGenerate(options: never): PromiseLike<unknown>;
+  doStream(options: never): PromiseLike<unknown>;
+}
+
+/** `"provider/model-id"`, one of the host's aliases, or a model object. */
+export type ModelChoice = string | LanguageModelObject;
+
+/** A chat-completions server. */
+export interface ProviderOptions {
+  baseURL: string;
+  apiKey?: string;
+  headers?: Record<string, string>;
+}
+
+export interface ModelInfo {
+  contextWindow?: number;
+  /** The most that one call may write under a token or cost budget. */
+  maxOutputTokens?: number;
+  /** USD a million tokens, as are the other prices. */
+  inputPrice?: number;
+  outputPrice?: number;
+  /** Defaults to `inputPrice`. */
+  cachedInputPrice?: number;
+  /** Defaults to `inputPrice`, or 1.25 times that for Anthropic. */
+  cacheWritePrice?: number;
+}

@@ -1,0 +1,23 @@
+/** The nearest index at or before `index` that does not split a surrogate pair. */
+export function boundary(text: string, index: number): number {
+  return index > 0 && (text.codePointAt(index - 1) ?? 0) > 0xffff ? index - 1 : index;
+}
+
+/** At most `length` characters from the start of `text`. */
+export function head(text: string, length: number): string {
+  return text.length <= length ? text : text.slice(0, boundary(text, length));
+}
+
+/** Like `head`, but shows that something was cut. */
+export function clip(text: string, length: number): string {
+  return text.length <= length ? text : `${head(text, length - 1)}…`;
+}
+
+export function oneLine(text: string, length: number): string {
+  return clip(
+    head(text, length * 4)
+      .replace(/\s+/g, " ")
+      .trim(),
+    length,
+  );
+}

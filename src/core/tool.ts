@@ -1,0 +1,61 @@
+import type { ModelChoice } from "./model.ts";
+import type { Infer, Schema } from "./schema.ts";
+
+/** The host's and the call's tool context, with the facts of this call on top. */
+export interface ToolContext {
+  [key: string]: unknown;
+  sessionId: string;
+  agentDepth: number;
+  /** The calling run. Calls that host code makes outside any run share one id for each session. */
+  runId: string;
+  abortSignal: AbortSignal;
+  /** The same for every attempt at one call, across crashes. */
+  idempotencyKey: string;
+}
+
+// biome-ignore lint/suspicious/noExplicitAny: a JSON Schema carries no type, so the tool's author states it
+export type ToolInput<S> = Infer<S, any>;
+
+export interface ToolDefinition<S extends Schema = Schema> {
+  description: string;
+  inputSchema: S;
+  /** Returns text or JSON. To refuse, return a `Refusal` or throw a `LegateError` with a refusal code. */
+  execute(input: ToolInput<S>, context: ToolContext): unknown;
+  /** Whether a call that a crash interrupted may simply run again. */
+  idempotent?: boolean;
+  needsApproval?: boolean | ((input: ToolInput<S>) => boolean | Promise<boolean>);
+  /** The resources that a call changes. The calling run holds them until it ends. */
+  claims?(input: ToolInput<S>): readonly string[] | Promise<readonly string[]>;
+}
+
+// biome-ignore lint/suspicious/noExplicitAny: the tools of a set each have an input type of their own
+export type ToolSet = Record<string, ToolDefinition<any>>;
+
+export interface Extraction<S extends Schema = Schema> {
+  schema: S;
+  /** Further tries after the first pass. Default 2. */
+  maxRetries?: number;
+  /** Default 60,000. */
+  timeoutMs?: number;
+}
+
+export interface AgentDefinition<Data extends Schema = Schema> {
+  id: string;
+  /** For people to read. Defaults to `id`. */
+  name?: string;
+  /** Tells a calling model when to use this agent. */
+  description: string;
+  instructions: string;
+  /** Names of the host's tools. Left out, the agent has its caller's. */
+  tools?: readonly string[];
+  /** Tools that neither it nor its descendants may have. */
+  excludeTools?: readonly string[];
+  model?: ModelChoice;
+  provider?: string;
+  /** Default 25. */
+  maxSteps?: number;
+  temperature?: number;
+  /** Default `{ task: string }`. */
+  inputSchema?: Schema;
+  extraction?: Extraction<Data>;
+}
