@@ -1,0 +1,87 @@
+import type { AssistantMessage } from "../core/messages.ts";
+import { clip, head } from "../core/text.ts";
+import { parseJson, type Replay, type WireRequest } from "./request.ts";
+import type { ScriptedRequest } from "./script.ts";
+
+const toolName = /^[\w-]{1,64}$/;
+
+/** Why a real provider would refuse this request, if one would. */
+export function requestFault({ tools, messages }: WireRequest): string | undefined {
+  if (tools?.length === 0) return "The tools array is empty. Leave it out instead.";
+  const names = new Set<string>();
+  for (const { name } of tools ?? []) {
+    if (!toolName.test(name)) return invalidName(name);
+    if (names.has(name)) return `The tool name "${name}" is declared twice.`;
+    names.add(name);
+  }
+  if (messages.length === 0) return "The conversation has no messages.";
+
+  const unanswered = new Set<string>();
+  for (const message of messages) {
+    if (message.role === "tool") {
+      if (!unanswered.delete(message.callId)) return `The tool result "${message.callId}" answers no open tool call.`;
+    } else if (unanswered.size > 0) {
+      return `The tool call "${[...unanswered][0]}" has no result before the next ${message.role} message.`;
+    } else if (message.role === "assistant") {
+      const fault = assistantFault(message, unanswered);
+      if (fault) return fault;
+    }
+  }
+  return unanswered.size > 0 ? `The tool call "${[...unanswered][0]}" has no result.` : undefined;
+}
+
+function assistantFault({ text, toolCalls }: AssistantMessage, unanswered: Set<string>): string | undefined {
+  if (toolCalls.length === 0 && !text.trim()) return "An assistant message is empty.";
+  for (const call of toolCalls) {
+    if (!toolName.test(call.name)) return invalidName(call.name);
+    if (!call.id) return `A call to "${call.name}" has no id.`;
+    if (unanswered.has(call.id)) return `The tool call id "${call.id}" appears twice in one message.`;
+    const input = parseJson(call.arguments);
+    if (typeof input !== "object" || input === null || Array.isArray(input)) {
+      return `The arguments of the tool call "${call.id}" are not a JSON object.`;
+    }
+    unanswered.add(call.id);
+  }
+  return undefined;
+}
+
+function invalidName(name: string): string {
+  return `The tool name "${clip(name, 100)}" does not match ^[a-zA-Z0-9_-]{1,64}$.`;
+}
+
+const rememberedReplies = 20_000;
+
+/** Remembers the reasoning and signatures that went out with tool calls, to check that they come back unchanged. */
+export class ReplayLedger {
+  /** A list, because a script may give the same call id to several conversations. */
+  readonly #sent = new Map<string, Replay[]>();
+
+  remember({ task, step }: ScriptedRequest, callId: string, replay: Replay): void {
+    const key = replyKey(task, step, callId);
+    const others = this.#sent.get(key) ?? [];
+    if (!others.some((other) => !missingField(other, replay))) this.#sent.set(key, [...others, replay]);
+    if (this.#sent.size > rememberedReplies) this.#sent.delete(this.#sent.keys().next().value as string);
+  }
+
+  fault({ task, messages }: ScriptedRequest): string | undefined {
+    if (this.#sent.size === 0) return undefined;
+    const replies = messages.filter((message) => message.role === "assistant");
+    for (const [step, { toolCalls, replay }] of replies.entries()) {
+      const callId = toolCalls[0]?.id;
+      const sent = callId ? this.#sent.get(replyKey(task, step, callId)) : undefined;
+      const missing = sent?.map((fields) => missingField(fields, (replay ?? {}) as Replay));
+      if (missing?.every(Boolean)) return `The ${missing[0]} sent with the tool call "${callId}" was not passed back.`;
+    }
+    return undefined;
+  }
+}
+
+function replyKey(task: string, step: number, callId: string): string {
+  return JSON.stringify([step, callId, task.length, head(task, 200)]);
+}
+
+function missingField(sent: Replay, returned: Replay): string | undefined {
+  if (sent.reasoning && sent.reasoning !== returned.reasoning) return "reasoning content";
+  if (sent.thoughtSignature && sent.thoughtSignature !== returned.thoughtSignature) return "thought signature";
+  return undefined;
+}

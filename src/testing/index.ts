@@ -1,0 +1,16 @@
+export { type ChatServer, type ChatServerOptions, startChatServer } from "./chat-server.ts";
+export type {
+  Reply,
+  Script,
+  ScriptedAnswer,
+  ScriptedError,
+  ScriptedFault,
+  ScriptedRequest,
+  ScriptedToolCall,
+  ScriptedToolResult,
+  ScriptFunction,
+  ScriptOptions,
+  ScriptRecord,
+  ScriptStats,
+} from "./script.ts";
+export { type ScriptedModel, type ScriptedModelOptions, scriptedModel } from "./scripted-model.ts";

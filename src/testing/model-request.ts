@@ -1,0 +1,54 @@
+import type { LanguageModelV3CallOptions, LanguageModelV3Message } from "@ai-sdk/provider";
+import type { Message } from "../core/messages.ts";
+import type { Replay, WireRequest } from "./request.ts";
+
+export function readCallOptions(options: LanguageModelV3CallOptions, model: string, stream: boolean): WireRequest {
+  const { prompt, tools } = options;
+  return {
+    model,
+    system: prompt.flatMap((message) => (message.role === "system" ? message.content : [])).join("\n\n"),
+    messages: prompt.flatMap(readMessage),
+    // The AI SDK's providers drop an empty list before it reaches their API.
+    tools: tools?.length ? tools : undefined,
+    stream,
+    maxOutputTokens: options.maxOutputTokens,
+    forbidTools: options.toolChoice?.type === "none",
+    body: options,
+  };
+}
+
+function readMessage(message: LanguageModelV3Message): Message[] {
+  switch (message.role) {
+    case "system":
+      return [];
+    case "user":
+      return [{ role: "user", text: joined(message.content, "text") }];
+    case "tool":
+      return message.content
+        .filter((part) => part.type === "tool-result")
+        .map(({ toolCallId, toolName, output }) => {
+          const value = "value" in output ? output.value : (output.reason ?? "");
+          const text = typeof value === "string" ? value : JSON.stringify(value);
+          const isError = output.type.startsWith("error") || output.type === "execution-denied";
+          return { role: "tool", callId: toolCallId, toolName, text, isError };
+        });
+    case "assistant": {
+      const calls = message.content.filter((part) => part.type === "tool-call");
+      const toolCalls = calls.map((call) => ({
+        id: call.toolCallId,
+        name: call.toolName,
+        arguments: JSON.stringify(call.input) ?? "",
+      }));
+      const replay: Replay = {
+        reasoning: joined(message.content, "reasoning"),
+        thoughtSignature: calls[0]?.providerOptions?.scripted?.thoughtSignature as string | undefined,
+      };
+      const text = joined(message.content, "text");
+      return [{ role: "assistant", text, toolCalls, ...((replay.reasoning || replay.thoughtSignature) && { replay }) }];
+    }
+  }
+}
+
+function joined(parts: readonly { type: string; text?: string }[], type: "text" | "reasoning"): string {
+  return parts.map((part) => (part.type === type ? part.text : "")).join("");
+}

@@ -1,0 +1,58 @@
+import type { Message, ToolMessage } from "../core/messages.ts";
+import type { ScriptedRequest, ScriptedToolResult } from "./script.ts";
+
+/** The fields of an assistant message that its provider wants back. They stand in the message's `replay`. */
+export interface Replay {
+  reasoning?: string | undefined;
+  thoughtSignature?: string | undefined;
+}
+
+/** What each wire format has to supply. */
+export interface WireRequest
+  extends Pick<
+    ScriptedRequest,
+    "model" | "system" | "messages" | "stream" | "maxOutputTokens" | "forbidTools" | "body"
+  > {
+  tools: readonly { name: string }[] | undefined;
+}
+
+export function parseJson(text: string): unknown {
+  try {
+    return JSON.parse(text);
+  } catch {
+    return undefined;
+  }
+}
+
+export function describeRequest(wire: WireRequest, signal: AbortSignal): ScriptedRequest {
+  const { messages } = wire;
+  const latest = messages.slice(messages.findLastIndex((message) => message.role === "assistant") + 1);
+  return {
+    ...wire,
+    task: messages.find((message) => message.role === "user")?.text ?? "",
+    step: messages.filter((message) => message.role === "assistant").length,
+    tools: wire.tools?.map((tool) => tool.name) ?? [],
+    toolResults: latest.filter((message) => message.role === "tool").map(describeResult),
+    lastText: messages.at(-1)?.text ?? "",
+    signal,
+  };
+}
+
+function describeResult({ toolName, text, isError }: ToolMessage): ScriptedToolResult {
+  return { toolName, text, json: parseJson(text), ...(isError && { isError }) };
+}
+
+export const bytesPerToken = 4;
+
+export function inputTokens({ system, messages, tools }: WireRequest): number {
+  let bytes = Buffer.byteLength(system) + (tools ? Buffer.byteLength(JSON.stringify(tools)) : 0);
+  for (const message of messages) bytes += messageBytes(message);
+  return Math.ceil(bytes / bytesPerToken);
+}
+
+export function messageBytes(message: Message): number {
+  let bytes = Buffer.byteLength(message.text);
+  if (message.role !== "assistant") return bytes;
+  for (const call of message.toolCalls) bytes += Buffer.byteLength(call.name) + Buffer.byteLength(call.arguments);
+  return bytes + Buffer.byteLength((message.replay as Replay | undefined)?.reasoning ?? "");
+}
