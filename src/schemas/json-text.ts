@@ -1,0 +1,40 @@
+import { limits } from "../core/limits.ts";
+
+/** The index just past the double-quoted string that opens at `start`, or -1 if it never closes. */
+export function stringEnd(text: string, start: number): number {
+  for (let quote = text.indexOf('"', start + 1); quote !== -1; quote = text.indexOf('"', quote + 1)) {
+    let backslashes = 0;
+    while (text[quote - 1 - backslashes] === "\\") backslashes++;
+    if (backslashes % 2 === 0) return quote + 1;
+  }
+  return -1;
+}
+
+/** Looks at brackets and strings alone, so that it can refuse deep nesting before a parser builds any of it. */
+export function nesting(text: string): "closed" | "open" | "too-deep" {
+  let depth = 0;
+  for (let index = 0; index < text.length; index++) {
+    const char = text[index];
+    if (char === '"') {
+      index = stringEnd(text, index) - 1;
+      if (index < 0) return "open";
+    } else if (char === "{" || char === "[") {
+      if (++depth > limits.jsonDepth) return "too-deep";
+    } else if (char === "}" || char === "]") depth--;
+  }
+  return depth > 0 ? "open" : "closed";
+}
+
+/** The value of strict JSON text within the depth limit, or else undefined. */
+export function readJson(text: string): unknown {
+  if (nesting(text) !== "closed") return undefined;
+  try {
+    return JSON.parse(text);
+  } catch {
+    return undefined;
+  }
+}
+
+export function isRecord(value: unknown): value is Record<string, unknown> {
+  return typeof value === "object" && value !== null && !Array.isArray(value);
+}
