@@ -1,0 +1,189 @@
+import type { AssistantMessage, ToolCall } from "../../core/messages.ts";
+import type { FinishReason, ModelReply, ModelRequest, TokenUsage } from "../../core/model.ts";
+import { assignCallIds, type Replay } from "../history.ts";
+import { parseJson } from "../json.ts";
+import type { ReasoningDetail, WireCall, WireMessage, WirePart, WireResponse, WireUsage } from "./wire.ts";
+
+export interface ChatReplay extends Replay {
+  wire: "chat";
+  /** Fields of the message, under the names that they came by. */
+  fields?: Pick<WireMessage, "reasoning_content" | "reasoning" | "reasoning_details" | "extra_content">;
+  /** Mistral's reasoning, which is part of the content. */
+  thinking?: WirePart[];
+  /** Each call's `extra_content`, by position. */
+  calls?: unknown[];
+}
+
+const finishReasons = new Map<string | undefined, FinishReason>([
+  ["length", "length"],
+  ["model_length", "length"],
+  ["max_tokens", "length"],
+  ["content_filter", "content-filter"],
+]);
+
+/** Builds a reply from the events of a stream. A response that was not streamed is a stream of one. */
+export class Assembler {
+  /** The finish reason in the server's own word, once it has come. */
+  finish: string | undefined;
+
+  readonly #model: string;
+  readonly #onDelta: ModelRequest["onDelta"];
+  readonly #calls: ToolCall[] = [];
+  /** The position in `#calls` of the latest call at each index of the stream. */
+  #positions: Map<number, number> | undefined;
+  #text = "";
+  #refused = false;
+  #usage: WireUsage | undefined;
+  #replay: ChatReplay | undefined;
+
+  constructor(model: string, onDelta: ModelRequest["onDelta"]) {
+    this.#model = model;
+    this.#onDelta = onDelta;
+  }
+
+  get isEmpty(): boolean {
+    return this.#text === "" && this.#calls.length === 0;
+  }
+
+  add(response: WireResponse): void {
+    this.#usage = response.usage ?? response.x_groq?.usage ?? this.#usage;
+    const choice = response.choices?.[0];
+    if (!choice) return;
+    if (choice.finish_reason) this.finish = choice.finish_reason;
+    const message = choice.delta ?? choice.message;
+    if (!message) return;
+
+    this.#addReasoning(message);
+    if (typeof message.content === "string") this.#addText(message.content);
+    else if (message.content) for (const part of message.content) this.#addPart(part);
+    if (message.refusal) this.#addPart({ refusal: message.refusal });
+    if (message.tool_calls) for (const call of message.tool_calls) this.#addCall(call, !choice.delta);
+  }
+
+  reply(): ModelReply {
+    assignCallIds(this.#calls);
+    const message: AssistantMessage = { role: "assistant", text: this.#text, toolCalls: this.#calls };
+    if (this.#replay) message.replay = this.#replay;
+    const finishReason = this.#refused ? "content-filter" : (finishReasons.get(this.finish) ?? "stop");
+    const usage = this.#usage && readUsage(this.#usage);
+    return usage ? { message, finishReason, usage } : { message, finishReason };
+  }
+
+  #addText(text: string): void {
+    if (!text) return;
+    this.#text += text;
+    this.#onDelta?.("text", text);
+  }
+
+  #addPart(part: WirePart): void {
+    if (part.refusal) this.#refused = true;
+    if (!part.thinking) {
+      this.#addText(part.refusal ?? part.text ?? "");
+      return;
+    }
+    const thought = typeof part.thinking === "string" ? part.thinking : part.thinking.map(({ text }) => text).join("");
+    const replay = this.#kept();
+    const before = (replay.thinking?.[0]?.thinking as WirePart[] | undefined)?.[0]?.text ?? "";
+    replay.thinking = [{ ...replay.thinking?.[0], ...part, thinking: [{ type: "text", text: before + thought }] }];
+    if (thought) this.#onDelta?.("reasoning", thought);
+  }
+
+  #addReasoning({ reasoning_content, reasoning, reasoning_details, extra_content }: WireMessage): void {
+    // DeepSeek wants its field back even when it was empty.
+    if (typeof reasoning_content === "string") {
+      const fields = this.#keptFields();
+      fields.reasoning_content = (fields.reasoning_content ?? "") + reasoning_content;
+    }
+    if (reasoning && typeof reasoning === "string") {
+      const fields = this.#keptFields();
+      fields.reasoning = (fields.reasoning ?? "") + reasoning;
+    }
+    if (extra_content) this.#keptFields().extra_content = extra_content;
+    let detailed = "";
+    if (reasoning_details) {
+      for (const detail of reasoning_details) {
+        const fields = this.#keptFields();
+        fields.reasoning_details ??= [];
+        addDetail(fields.reasoning_details, detail);
+        detailed += detail.text ?? detail.summary ?? "";
+      }
+    }
+    // A server that fills several of the fields says the same in each.
+    const thought = reasoning_content || reasoning || detailed;
+    if (thought && typeof thought === "string") this.#onDelta?.("reasoning", thought);
+  }
+
+  #addCall(piece: WireCall, whole: boolean): void {
+    const id = String(piece.id ?? "");
+    const name = String(piece.function?.name ?? "");
+    const given = piece.function?.arguments ?? "";
+    const text = typeof given === "string" ? given : JSON.stringify(given);
+
+    this.#positions ??= new Map();
+    const index = piece.index ?? 0;
+    let position = whole ? undefined : this.#positions.get(index);
+    let call = position === undefined ? undefined : this.#calls[position];
+    if (position === undefined || !call || startsAnother(call, id, name, text)) {
+      call = { id, name, arguments: "" };
+      position = this.#calls.push(call) - 1;
+      this.#positions.set(index, position);
+    }
+    call.id ||= id;
+    call.name ||= name;
+    call.arguments += text;
+    if (piece.extra_content) {
+      const replay = this.#kept();
+      replay.calls ??= [];
+      while (replay.calls.length < position) replay.calls.push(null);
+      replay.calls[position] = piece.extra_content;
+    }
+  }
+
+  #kept(): ChatReplay {
+    this.#replay ??= { wire: "chat", model: this.#model };
+    return this.#replay;
+  }
+
+  #keptFields(): NonNullable<ChatReplay["fields"]> {
+    const replay = this.#kept();
+    replay.fields ??= {};
+    return replay.fields;
+  }
+}
+
+/** Some servers put every parallel call at one index, and others repeat the id or the name in every piece of one call. */
+function startsAnother(call: ToolCall, id: string, name: string, text: string): boolean {
+  if (!name || !call.name) return false;
+  if (name !== call.name || (id && call.id && id !== call.id)) return true;
+  const opens = text === "" ? !id || !call.id : text.trimStart().startsWith("{");
+  return opens && call.arguments.trimEnd().endsWith("}") && parseJson(call.arguments) !== undefined;
+}
+
+/** OpenRouter streams one block of reasoning as many details. Its signature, which comes last, covers their whole text. */
+function addDetail(details: ReasoningDetail[], detail: ReasoningDetail): void {
+  const last = details.at(-1);
+  const field = detail.type === "reasoning.text" ? "text" : detail.type === "reasoning.summary" ? "summary" : undefined;
+  if (!field || !last || last.type !== detail.type || last.index !== detail.index || last.signature) {
+    details.push(detail);
+    return;
+  }
+  const joined = (last[field] ?? "") + (detail[field] ?? "");
+  for (const [name, value] of Object.entries(detail)) last[name] ||= value;
+  last[field] = joined;
+}
+
+function readUsage(usage: WireUsage): TokenUsage | undefined {
+  const input = count(usage.prompt_tokens);
+  // Gemini and xAI count reasoning in the total alone.
+  const output = Math.max(count(usage.completion_tokens), count(usage.total_tokens) - input);
+  if (input + output === 0) return undefined;
+  const details = usage.prompt_tokens_details;
+  const cachedInput = Math.min(input, count(details?.cached_tokens) || count(usage.prompt_cache_hit_tokens));
+  const cacheWrite = Math.min(input - cachedInput, count(details?.cache_write_tokens));
+  return cacheWrite ? { input, output, cachedInput, cacheWrite } : { input, output, cachedInput };
+}
+
+function count(value: unknown): number {
+  const tokens = Number(value);
+  return Number.isSafeInteger(tokens) && tokens > 0 ? tokens : 0;
+}

@@ -1,0 +1,108 @@
+import { StringDecoder } from "node:string_decoder";
+import { createParser, type EventSourceMessage, type EventSourceParser } from "eventsource-parser";
+import type { ModelError, ModelReply, ModelRequest } from "../../core/model.ts";
+import type { Complaint } from "../complaint.ts";
+import type { Faults } from "../faults.ts";
+import { isRecord, parseJson } from "../json.ts";
+import type { PendingCall } from "../pending-call.ts";
+import type { Receiver } from "../transport.ts";
+import { Assembler } from "./assembler.ts";
+import type { WireResponse } from "./wire.ts";
+
+/** How long a server may take to end its response after `[DONE]`, which lets the connection be used again. */
+const lingerMs = 250;
+/** Finish reasons by which OpenRouter, Mistral, DeepSeek and vLLM say that they gave up. */
+const failedFinishes = new Set<string | undefined>(["error", "insufficient_system_resource", "abort"]);
+
+/** Reads one chat-completions response, streamed or not, and settles its call. */
+export class Reader implements Receiver {
+  readonly call: PendingCall;
+  readonly faults: Faults;
+  readonly refused: (complaint: Complaint) => ModelError;
+  readonly #assembler: Assembler;
+  readonly #decoder = new StringDecoder();
+  readonly #streamed: boolean;
+  #events: EventSourceParser | undefined;
+  #body = "";
+  #done = false;
+
+  constructor(model: string, request: ModelRequest, call: PendingCall, faults: Faults, refused: Reader["refused"]) {
+    this.call = call;
+    this.faults = faults;
+    this.refused = refused;
+    this.#assembler = new Assembler(model, request.onDelta);
+    this.#streamed = request.onDelta !== undefined;
+  }
+
+  data(chunk: Buffer): void {
+    let text = this.#decoder.write(chunk);
+    if (!this.#events && !this.#body) {
+      text = text.trimStart();
+      // A request for a stream may still be answered in one piece, with an error above all.
+      if (this.#streamed && /^[^{[<]/.test(text)) this.#openStream();
+    }
+    if (this.#events) this.#events.feed(text);
+    else this.#body += text;
+  }
+
+  end(): void {
+    if (this.#events) this.#events.feed("\n\n");
+    else this.#readBody(this.#body);
+    const reply = this.#wholeReply();
+    if (!reply) throw this.faults.broken("the stream ended before the model had finished");
+    this.call.succeed(reply);
+  }
+
+  #openStream(): void {
+    this.call.salvage = () => this.#wholeReply();
+    this.#events = createParser({
+      onEvent: (event) => this.#readEvent(event),
+      onError: ({ field, value }) => {
+        // Older releases of llama.cpp send errors in a field of their own.
+        if (field === "error") throw this.refused({ body: value ?? "" });
+      },
+    });
+  }
+
+  #readEvent({ event, data }: EventSourceMessage): void {
+    if (this.#done || this.call.settled) return;
+    if (event === "error") throw this.refused({ body: data });
+    if (data.startsWith("[DONE]")) {
+      this.#done = true;
+      this.call.allowSilence(lingerMs);
+      return;
+    }
+    const response = parseJson(data);
+    if (isRecord(response)) this.#add(response, data);
+    else if (data.startsWith("{")) throw this.faults.broken("an event of the stream was not JSON");
+  }
+
+  #readBody(body: string): void {
+    const response = parseJson(body) as WireResponse | undefined;
+    if (response === undefined && /^(\{|$)/.test(body)) throw this.faults.broken("the body was empty or cut off");
+    if (!isRecord(response)) throw this.faults.notAReply(body);
+    this.#add(response, body);
+    const { choices } = response as WireResponse;
+    if (!choices) throw this.faults.notAReply(body);
+    if (!choices[0]?.message && !this.#assembler.finish) throw this.faults.broken("it held no message");
+    this.#assembler.finish ??= "stop";
+  }
+
+  #add(response: WireResponse, text: string): void {
+    const error = response.error || response.choices?.[0]?.error;
+    if (error) throw this.refused({ body: JSON.stringify({ error }) });
+    if (response.object === "error") throw this.refused({ body: text });
+    try {
+      this.#assembler.add(response);
+    } catch {
+      throw this.faults.notAReply(text);
+    }
+    const { finish } = this.#assembler;
+    if (finish && failedFinishes.has(finish)) throw this.faults.broken(`the server gave up (${finish})`);
+  }
+
+  #wholeReply(): ModelReply | undefined {
+    const assembler = this.#assembler;
+    return assembler.finish || (this.#done && !assembler.isEmpty) ? assembler.reply() : undefined;
+  }
+}

@@ -1,0 +1,79 @@
+import { createHash, randomBytes } from "node:crypto";
+import { jsonrepair } from "jsonrepair";
+import type { AssistantMessage, ToolCall } from "../core/messages.ts";
+import type { JsonSchema } from "../core/schema.ts";
+import { isRecord, parseJson, wellFormedJson } from "./json.ts";
+
+// What both wires do so that any provider accepts a conversation, whichever model wrote it.
+
+/** Stands for text that several providers refuse when it is blank. */
+export const blank = "(empty)";
+
+export function orBlank(text: string): string {
+  return text.trim() ? text : blank;
+}
+
+/** Gives a new id to each call whose id is missing or repeated. */
+export function assignCallIds(calls: ToolCall[]): void {
+  if (calls.length === 1 && calls[0]?.id) return;
+  const seen = new Set<string>();
+  for (const call of calls) {
+    if (!call.id || seen.has(call.id)) call.id = portableId(randomBytes(12));
+    seen.add(call.id);
+  }
+}
+
+/** Nine letters and digits, the one form of call id that every provider takes. */
+export function portableId(seed: string | Buffer): string {
+  return createHash("sha256").update(seed).digest("base64").replace(/\W/g, "").slice(0, 9);
+}
+
+/** A model may have called a tool by a name that no tool could have. */
+export function acceptedName(name: string): string {
+  return name.replace(/[^\w-]/g, "_").slice(0, 64) || "unnamed";
+}
+
+/** A call's arguments as the text of a JSON object. This is only the record: it never decides what a tool is given. */
+export function acceptedArguments(text: string): string {
+  const value = parseJson(text);
+  if (isRecord(value)) return /\\ud[89a-f]/i.test(text) ? wellFormedJson(value) : text;
+  try {
+    const repaired: unknown = JSON.parse(typeof value === "string" ? value : jsonrepair(text));
+    return isRecord(repaired) ? wellFormedJson(repaired) : "{}";
+  } catch {
+    return "{}";
+  }
+}
+
+/** OpenAI wants `type` and `properties` even when a tool takes nothing, and Gemini refuses `$schema`. */
+export function acceptedSchema({ $schema: _, ...schema }: JsonSchema): JsonSchema {
+  return { type: "object", properties: {}, ...schema };
+}
+
+/** Reasoning and signatures mean something only to the model that made them, over the wire that it made them on. */
+export interface Replay {
+  wire: "chat" | "bridge";
+  model: string;
+}
+
+export function replayFor<Kept extends Replay>(
+  message: AssistantMessage,
+  wire: Kept["wire"],
+  model: string,
+): Kept | undefined {
+  const replay = message.replay as Kept | undefined;
+  return replay?.wire === wire && replay.model === model ? replay : undefined;
+}
+
+/** Remembers what `make` gave for an object for as long as the object lives. */
+export function byIdentity<Key extends object, Value>(make: (key: Key) => Value): (key: Key) => Value {
+  const made = new WeakMap<Key, Value>();
+  return (key) => {
+    let value = made.get(key);
+    if (value === undefined) {
+      value = make(key);
+      made.set(key, value);
+    }
+    return value;
+  };
+}

@@ -1,0 +1,103 @@
+import { ModelError, type ModelReply, type ModelRequest } from "../core/model.ts";
+
+const longestTimerMs = 2 ** 31 - 1;
+
+/** One listener for each signal, however many calls are made under it. */
+const callsBySignal = new WeakMap<AbortSignal, Set<PendingCall>>();
+
+/** A model call in flight. It ends once: with a reply, a failure, an abort or too long a silence. */
+export class PendingCall {
+  readonly reply: Promise<ModelReply>;
+  settled = false;
+  /** Stops the work behind the call, when it fails or is cut short. */
+  cancel: (() => void) | undefined;
+  /** Gives the reply if all of it has come, so that a connection which then breaks or hangs loses nothing. */
+  salvage: (() => ModelReply | undefined) | undefined;
+
+  readonly #model: string;
+  readonly #siblings: Set<PendingCall>;
+  #resolve!: (reply: ModelReply) => void;
+  #reject!: (error: unknown) => void;
+  #timer: NodeJS.Timeout | undefined;
+  #silent = false;
+
+  /** Throws if the request has been aborted already. */
+  constructor(model: string, { signal, stallTimeoutMs }: ModelRequest) {
+    signal.throwIfAborted();
+    this.#model = model;
+    this.reply = new Promise((resolve, reject) => {
+      this.#resolve = resolve;
+      this.#reject = reject;
+    });
+    this.#siblings = callsUnder(signal).add(this);
+    this.allowSilence(stallTimeoutMs);
+  }
+
+  allowSilence(ms: number): void {
+    clearTimeout(this.#timer);
+    if (!this.settled) this.#timer = setTimeout(() => this.#suspectStall(ms), Math.min(ms, longestTimerMs));
+  }
+
+  /** Notes a sign of life. */
+  touch(): void {
+    this.#silent = false;
+    this.#timer?.refresh();
+  }
+
+  succeed(reply: ModelReply): void {
+    if (this.#settle()) this.#resolve(reply);
+  }
+
+  fail(error: unknown): void {
+    if (!this.#settle()) return;
+    this.#reject(error);
+    this.cancel?.();
+  }
+
+  /** Like `fail`, for when the connection is at fault and the reply may be whole. */
+  cutShort(error: ModelError): void {
+    const reply = this.settled ? undefined : this.salvage?.();
+    if (reply) {
+      this.succeed(reply);
+      this.cancel?.();
+    } else this.fail(error);
+  }
+
+  /** Timers run before sockets are read, so after a busy spell here the server gets one more turn to be heard. */
+  #suspectStall(ms: number): void {
+    this.#silent = true;
+    setImmediate(() => {
+      if (!this.#silent) return;
+      this.cutShort(
+        new ModelError(
+          "stalled",
+          `${this.#model} sent nothing for ${ms} ms. If it is only slow, raise stallTimeoutMs.`,
+        ),
+      );
+    });
+  }
+
+  #settle(): boolean {
+    if (this.settled) return false;
+    this.settled = true;
+    clearTimeout(this.#timer);
+    this.#timer = undefined;
+    this.#siblings.delete(this);
+    return true;
+  }
+}
+
+function callsUnder(signal: AbortSignal): Set<PendingCall> {
+  const known = callsBySignal.get(signal);
+  if (known) return known;
+  const calls = new Set<PendingCall>();
+  callsBySignal.set(signal, calls);
+  signal.addEventListener(
+    "abort",
+    () => {
+      for (const call of calls) call.fail(signal.reason);
+    },
+    { once: true },
+  );
+  return calls;
+}

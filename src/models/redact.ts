@@ -1,0 +1,46 @@
+import { unescape as percentDecode } from "node:querystring";
+import type { Server } from "./servers.ts";
+
+const mask = "[redacted]";
+/** Shorter values are placeholders such as "none", and masking them would garble ordinary words. */
+const shortestSecret = 6;
+const secretName = /key|token|secret|auth|pass|cookie|sig|credential/i;
+const keyShapes = /\b(sk-|gsk_|xai-|hf_|AIza)[\w*.-]{8,}|(?<=\bBearer )[\w.~+/=-]{16,}|(?<=:\/\/)[^\s/@]+(?=@)/g;
+
+export function basicCredentials({ username, password }: URL): string | undefined {
+  return username || password ? Buffer.from(percentDecode(`${username}:${password}`)).toString("base64") : undefined;
+}
+
+export function secretsOf({ key, url, headers }: Server): string[] {
+  const password = url.password || url.username;
+  return [
+    key ?? "",
+    password,
+    percentDecode(password),
+    basicCredentials(url) ?? "",
+    ...secretsAmong([...url.searchParams, ...Object.entries(headers)]),
+  ];
+}
+
+/** The values that are named like secrets or are long enough to be one, with and without a scheme such as "Bearer". */
+export function secretsAmong(fields: [name: string, value: unknown][]): string[] {
+  return fields
+    .map(([name, value]) => [name, String(value)] as const)
+    .filter(([name, value]) => secretName.test(name) || (name !== "api-version" && value.length >= 12))
+    .flatMap(([, value]) => [value, value.slice(value.indexOf(" ") + 1)]);
+}
+
+/** Masks the known secrets, as they are and as JSON or a URL would spell them, and whatever else looks like a key. */
+export function redact(text: string, secrets: readonly string[]): string {
+  return secrets
+    .filter((secret) => secret.length >= shortestSecret)
+    .flatMap((secret) => [
+      secret,
+      JSON.stringify(secret).slice(1, -1),
+      secret.replaceAll("/", "\\/"),
+      encodeURIComponent(secret),
+    ])
+    .sort((a, b) => b.length - a.length)
+    .reduce((masked, secret) => masked.replaceAll(secret, mask), text)
+    .replace(keyShapes, mask);
+}

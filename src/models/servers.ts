@@ -1,0 +1,123 @@
+import { LegateError } from "../core/errors.ts";
+import type { ProviderOptions } from "../core/model.ts";
+
+/** Where a provider is and how to be let in, with the settings to name when either is wrong. */
+export interface Server {
+  api: "chat" | "anthropic" | "openai" | "google";
+  url: URL;
+  urlSetting: string;
+  key: string | undefined;
+  keySetting: string;
+  /** Names are in lower case. */
+  headers: Record<string, string>;
+}
+
+const builtIn: Record<string, () => Server> = {
+  anthropic: () =>
+    versioned(hosted("anthropic", "https://api.anthropic.com", "ANTHROPIC_BASE_URL", ["ANTHROPIC_API_KEY"]), "v1"),
+  google: () =>
+    versioned(
+      hosted("google", "https://generativelanguage.googleapis.com", "GOOGLE_GEMINI_BASE_URL", [
+        "GOOGLE_GENERATIVE_AI_API_KEY",
+        "GEMINI_API_KEY",
+      ]),
+      "v1beta",
+    ),
+  ollama,
+  openai: () =>
+    hosted(variable("OPENAI_BASE_URL") ? "chat" : "openai", "https://api.openai.com/v1", "OPENAI_BASE_URL", [
+      "OPENAI_API_KEY",
+    ]),
+  openrouter: () => hosted("chat", "https://openrouter.ai/api/v1", "OPENROUTER_BASE_URL", ["OPENROUTER_API_KEY"]),
+};
+
+export const builtInProviders: readonly string[] = Object.keys(builtIn);
+
+/** Reads the environment as it is now. */
+export function builtInServer(provider: string): Server | undefined {
+  return Object.hasOwn(builtIn, provider) ? builtIn[provider]?.() : undefined;
+}
+
+export function configuredServer(name: string, options: ProviderOptions): Server {
+  const setting = `providers.${name}`;
+  if (!/^[^\s/]+$/.test(name)) throw invalid(`"${name}" cannot name a provider. Use a name with no slash or space.`);
+  if (typeof options !== "object" || options === null) {
+    throw invalid(`${setting} must be an object, such as { baseURL: "http://127.0.0.1:8080/v1" }.`);
+  }
+  const stray = Object.keys(options).find((option) => !["baseURL", "apiKey", "headers"].includes(option));
+  if (stray) throw invalid(`${setting} has no option "${stray}". Its options are baseURL, apiKey and headers.`);
+
+  const { baseURL, apiKey, headers = {} } = options;
+  if (Object.prototype.toString.call(headers) !== "[object Object]") {
+    throw invalid(`${setting}.headers must be a plain object of names and values.`);
+  }
+  return {
+    api: "chat",
+    url: parseUrl(baseURL, `${setting}.baseURL`),
+    urlSetting: `${setting}.baseURL`,
+    key: apiKey === undefined ? undefined : headerValue(apiKey, `${setting}.apiKey`) || undefined,
+    keySetting: `${setting}.apiKey`,
+    headers: Object.fromEntries(
+      Object.entries(headers).map(([header, value]) => {
+        if (!/^[\w!#$%&'*+.^`|~-]+$/.test(header))
+          throw invalid(`${setting}.headers has a name that HTTP does not allow.`);
+        return [header.toLowerCase(), headerValue(value, `${setting}.headers.${header}`)];
+      }),
+    ),
+  };
+}
+
+function hosted(api: Server["api"], address: string, urlSetting: string, keySettings: [string, ...string[]]): Server {
+  const ownAddress = variable(urlSetting);
+  const keySetting = keySettings.find(variable) ?? keySettings[0];
+  const key = variable(keySetting);
+  // A chat-completions server of the user's own may well need no key.
+  if (!key && !(ownAddress && api === "chat")) {
+    throw invalid(
+      `${keySettings.join(" or ")} is not set. Set it to your API key, or choose a model of another provider.`,
+    );
+  }
+  const url = parseUrl(ownAddress ?? address, urlSetting);
+  return { api, url, urlSetting, key: key && headerValue(key, keySetting), keySetting, headers: {} };
+}
+
+/** The providers' own clients take these variables without the API's version, and the AI SDK takes them with it. */
+function versioned(server: Server, version: string): Server {
+  const path = server.url.pathname.replace(/\/+$/, "");
+  server.url.pathname = /\/v\d\w*$/.test(path) ? path : `${path}/${version}`;
+  return server;
+}
+
+/** As for Ollama itself, OLLAMA_HOST may leave out the scheme, the host or the port. */
+function ollama(): Server {
+  const host = (variable("OLLAMA_HOST") ?? "127.0.0.1").replace(/^:/, "127.0.0.1:");
+  const bare = !host.includes("://");
+  const url = parseUrl(bare ? `http://${host}` : host, "OLLAMA_HOST");
+  if (bare && !/:\d+(\/|$)/.test(host)) url.port = "11434";
+  if (url.hostname === "0.0.0.0") url.hostname = "127.0.0.1";
+  const keySetting = "providers.ollama.apiKey";
+  return versioned({ api: "chat", url, urlSetting: "OLLAMA_HOST", key: undefined, keySetting, headers: {} }, "v1");
+}
+
+function variable(name: string): string | undefined {
+  return process.env[name]?.trim() || undefined;
+}
+
+// These two never repeat a bad value, since it may hold a secret.
+
+function parseUrl(value: unknown, setting: string): URL {
+  const url = URL.canParse(String(value)) ? new URL(String(value)) : undefined;
+  if (url?.protocol === "http:" || url?.protocol === "https:") return url;
+  throw invalid(
+    `${setting} must be an address that starts with http:// or https://, such as http://127.0.0.1:8080/v1.`,
+  );
+}
+
+function headerValue(value: unknown, setting: string): string {
+  if (typeof value === "string" && /^[\t -~]*$/.test(value.trim())) return value.trim();
+  throw invalid(`${setting} must be one line of ASCII text. Look for a line break or a curly quote in it.`);
+}
+
+function invalid(message: string): LegateError {
+  return new LegateError("invalid-input", message);
+}
