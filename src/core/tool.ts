@@ -1,6 +1,9 @@
 import type { ModelChoice } from "./model.ts";
 import type { Infer, Schema } from "./schema.ts";
 
+/** The key under which a tool context holds the store's absolute path, if the store is a file. */
+export const storePath: unique symbol = Symbol.for("legate.storePath");
+
 /** The host's and the call's tool context, with the facts of this call on top. */
 export interface ToolContext {
   [key: string]: unknown;
@@ -11,6 +14,8 @@ export interface ToolContext {
   abortSignal: AbortSignal;
   /** The same for every attempt at one call, across crashes. */
   idempotencyKey: string;
+  /** The store's side files all begin with this path and a `-`. */
+  [storePath]?: string;
 }
 
 // biome-ignore lint/suspicious/noExplicitAny: a JSON Schema carries no type, so the tool's author states it
@@ -51,6 +56,8 @@ export interface AgentDefinition<Data extends Schema = Schema> {
   /** Tools that neither it nor its descendants may have. */
   excludeTools?: readonly string[];
   model?: ModelChoice;
+  /** One of the host's `models` aliases. Ignored if the host has none of that name. */
+  modelAlias?: string;
   provider?: string;
   /** Default 25. */
   maxSteps?: number;

@@ -1,0 +1,47 @@
+import { randomUUID } from "node:crypto";
+import { constants, type Stats } from "node:fs";
+import { access, lstat, mkdir, open, rename, rm } from "node:fs/promises";
+import { dirname, join } from "node:path";
+import { LegateError } from "../core/errors.ts";
+import type { Place } from "./boundary.ts";
+import { ifMissing } from "./real-path.ts";
+
+/** Puts `bytes` in the place of the file that `before` describes. A reader or a crash finds all of one or the other. */
+export async function writeAtomically(
+  { real, name }: Place,
+  bytes: Uint8Array,
+  before: Stats | undefined,
+  signal: AbortSignal,
+): Promise<void> {
+  // A rename asks only the folder's permission, and would replace a read-only file.
+  if (before) await access(real, constants.W_OK);
+  else await mkdir(dirname(real), { recursive: true });
+  const draft = join(dirname(real), `.legate-${randomUUID()}.tmp`);
+  const handle = await open(draft, "wx", before ? 0o600 : 0o666);
+  try {
+    try {
+      await handle.writeFile(bytes);
+      if (before) {
+        // Only root may give a file away; anyone else can at most keep its group.
+        await handle.chown(process.getuid?.() === 0 ? before.uid : -1, before.gid).catch(() => undefined);
+        await handle.chmod(before.mode);
+      }
+      await handle.datasync();
+    } finally {
+      await handle.close();
+    }
+    // Editors and formatters take no claims, and the flush above leaves them time.
+    if (stamp(await lstat(real).catch(ifMissing)) !== stamp(before)) {
+      throw new LegateError("stale-read", `${name} changed during the write. Read it, then make the change again.`);
+    }
+    signal.throwIfAborted();
+    await rename(draft, real);
+  } catch (error) {
+    await rm(draft, { force: true });
+    throw error;
+  }
+}
+
+function stamp(stats: Stats | undefined): string | undefined {
+  return stats && `${stats.ino} ${stats.size} ${stats.mtimeMs}`;
+}

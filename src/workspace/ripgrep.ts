@@ -1,0 +1,35 @@
+import { type ExecFileException, execFile } from "node:child_process";
+import { existsSync } from "node:fs";
+import { join } from "node:path";
+import { promisify } from "node:util";
+import { LegateError } from "../core/errors.ts";
+import { clip } from "../core/text.ts";
+import { workspaceLimits } from "./limits.ts";
+import { lineage } from "./real-path.ts";
+
+/**
+ * Runs ripgrep in `root` and gives its output. Text from a model may appear only as the value in a `--flag=value`,
+ * or among `names`.
+ */
+export async function ripgrep(root: string, flags: string[], names: string[], signal: AbortSignal): Promise<string> {
+  const { rgPath } = await import("@vscode/ripgrep");
+  const always = ["--no-config", "--no-messages", "--no-ignore-messages", "--hidden", "--null", "--path-separator=/"];
+  // Inside a repository this flag would let a .gitignore from above the repository hide its files.
+  if (![...lineage(root)].some((folder) => existsSync(join(folder, ".git")))) always.push("--no-require-git");
+  const args = [...always, "--glob=!.git", ...flags, "--", ...names.map((name) => `./${name}`)];
+  const { ripgrepBytes: maxBuffer, ripgrepMs: timeout } = workspaceLimits;
+  try {
+    return (await promisify(execFile)(rgPath, args, { cwd: root, signal, maxBuffer, timeout })).stdout;
+  } catch (error) {
+    signal.throwIfAborted();
+    const { code, killed, stdout = "", stderr = "" } = error as ExecFileException;
+    if (killed || code === "ERR_CHILD_PROCESS_STDIO_MAXBUFFER") {
+      throw new LegateError("invalid-input", "There is too much to look through. Narrow the path.");
+    }
+    // Status 1 is "no match", and a silent 2 is "some files could not be read".
+    if (code === 1 || (code === 2 && !stderr)) return stdout;
+    if (code !== 2) throw error;
+    const cause = clip(stderr.replace(/^rg: |\n\nConsider [\s\S]*/g, "").trim(), 500);
+    throw new LegateError("invalid-input", `${cause}\nMend the pattern: it must match within one line.`);
+  }
+}

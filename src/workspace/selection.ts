@@ -1,0 +1,36 @@
+import { LegateError } from "../core/errors.ts";
+import type { Place } from "./boundary.ts";
+import { workspaceLimits } from "./limits.ts";
+
+export const globField = { type: "string", maxLength: workspaceLimits.globChars, description: "Like *.ts or src/**" };
+
+/** The files under a place that a call asks for and may see. */
+export interface Selection {
+  /** Spare ripgrep most of the files that `includes` would reject. */
+  flags: string[];
+  includes(name: string): boolean;
+}
+
+/** The glob is matched here because ripgrep's own `--glob` would override .gitignore. */
+export async function select(place: Place, glob: string | undefined): Promise<Selection> {
+  const isOpen = (name: string): boolean => place.whyPrivate(name) === undefined;
+  if (!glob) return { flags: [], includes: isOpen };
+  const negated = glob.startsWith("!");
+  const pattern = glob.slice(negated ? 1 : 0).replace(/\/$/, "/**");
+  // Matching time grows as a power of the number of stars in one name.
+  if (!pattern || pattern.split(/[/,]/).some((part) => part.split(/\*+/).length > 5)) {
+    throw new LegateError("invalid-input", "The glob is empty or has over four * in one name. Use a simpler one.");
+  }
+  const { default: picomatch } = await import("picomatch");
+  const anchored = pattern.includes("/") ? pattern.replace(/^\.?\//, "") : `**/${pattern}`;
+  // Parentheses are plain text in a glob, and common in the folder names of web frameworks.
+  const matches = picomatch(anchored.replace(/(?<!\\)[()|]/g, "\\$&"), { dot: true, noextglob: true, posix: true });
+  // Models write a glob from the root as often as from the folder that they name.
+  const fits = (name: string): boolean =>
+    matches(name) || (place.name !== "" && matches(name.slice(place.name.length + 1)));
+  const fileName = /(?:^|\/)([\w.*-]+(?:\{[\w.-]+(?:,[\w.-]+)+\})?)$/.exec(pattern)?.[1];
+  return {
+    flags: fileName && !negated && !fileName.includes("**") ? [`--type-add=asked:${fileName}`, "--type=asked"] : [],
+    includes: (name) => fits(name) !== negated && isOpen(name),
+  };
+}

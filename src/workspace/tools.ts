@@ -1,0 +1,39 @@
+import { LegateError } from "../core/errors.ts";
+import type { ToolSet } from "../core/tool.ts";
+import { Boundary } from "./boundary.ts";
+import { listFilesTool } from "./list-files.ts";
+import { readFileTool } from "./read-file.ts";
+import { ReadLog } from "./read-log.ts";
+import { runCommandTool, type ShellOptions } from "./run-command.ts";
+import { searchFilesTool } from "./search-files.ts";
+import { writeTools } from "./write-files.ts";
+
+export interface WorkspaceOptions {
+  /** The folder that the file tools stay inside, and in which commands start. */
+  root: string;
+  /** Adds `write_file` and `edit_file`. */
+  write?: boolean;
+  /** Adds `run_command`, each call of which needs approval. */
+  shell?: boolean | ShellOptions;
+}
+
+/** File and shell tools over one folder, for `host.registerTools()`. They only read unless told otherwise. */
+export function workspaceTools(options: WorkspaceOptions): ToolSet {
+  if (typeof options?.root !== "string" || options.root === "") {
+    throw new LegateError("invalid-input", 'workspaceTools needs a folder, as in workspaceTools({ root: "." }).');
+  }
+  const { root, write = false, shell = false } = options;
+  // The text "false", as an environment variable gives it, must not switch anything on.
+  if (typeof write !== "boolean" || !["boolean", "object"].includes(typeof shell)) {
+    throw new LegateError("invalid-input", "workspaceTools takes true or false for write and shell.");
+  }
+  const boundary = new Boundary(root);
+  const reads = write ? new ReadLog() : undefined;
+  return {
+    read_file: readFileTool(boundary, reads),
+    list_files: listFilesTool(boundary),
+    search_files: searchFilesTool(boundary),
+    ...(reads && writeTools(boundary, reads)),
+    ...(shell && { run_command: runCommandTool(boundary, shell === true ? {} : shell) }),
+  };
+}

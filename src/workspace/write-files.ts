@@ -1,0 +1,107 @@
+import { existsSync } from "node:fs";
+import { dirname, join } from "node:path";
+import { LegateError } from "../core/errors.ts";
+import type { ToolContext, ToolDefinition } from "../core/tool.ts";
+import { writeAtomically } from "./atomic-write.ts";
+import type { Boundary, Place } from "./boundary.ts";
+import { claimsOn } from "./claims.ts";
+import { inOrder } from "./in-order.ts";
+import { inputOf, pathField } from "./input.ts";
+import { countLines, usualEnding, withEndingsOf } from "./line-endings.ts";
+import type { ReadLog, Span } from "./read-log.ts";
+import { ifMissing, lineage } from "./real-path.ts";
+import { checkSize, type Replacement, replaceText } from "./replace-text.ts";
+import { loadTextFile, type TextFile, versionOf } from "./text-file.ts";
+
+/** The two tools that change files. */
+export function writeTools(boundary: Boundary, reads: ReadLog): Record<"write_file" | "edit_file", ToolDefinition> {
+  const claims = ({ path }: { path: string }): Promise<string[]> =>
+    boundary.enter(path, undefined, (place) => claimsOn(place.real));
+
+  /** A run's changes apply in the order that it asked for them, and a file takes one change at a time. */
+  function change(path: string, context: ToolContext, work: (place: Place) => Promise<string>): Promise<string> {
+    return inOrder(`run:${context.runId}`, () =>
+      boundary.enter(path, context, (place) => {
+        context.abortSignal.throwIfAborted();
+        refuseGitFolder(place);
+        return inOrder(place.real, () => work(place));
+      }),
+    );
+  }
+
+  /** Refuses unless the run has read this version of the file, and gives the parts that it skipped. */
+  function checkRead({ real, name }: Place, file: TextFile, { runId }: ToolContext): Span[] {
+    if (!file.isUtf8) {
+      throw new LegateError("invalid-input", `${name} is not UTF-8, so a write would corrupt it. Tell the user.`);
+    }
+    const unread = reads.unread(runId, real, file.version);
+    if (unread) return unread;
+    throw new LegateError("stale-read", `You have not read what ${name} now holds. Read it, then make the change.`);
+  }
+
+  async function save(place: Place, text: string, before: TextFile | undefined, context: ToolContext): Promise<string> {
+    if (/[\0\p{Surrogate}]/u.test(text)) {
+      throw new LegateError("invalid-input", "The text would hold a NUL or half a character. Write it as an escape.");
+    }
+    const bytes = Buffer.from(before?.bom && !text.startsWith(before.bom) ? before.bom + text : text);
+    checkSize(bytes.length);
+    await writeAtomically(place, bytes, before?.stats, context.abortSignal);
+    return versionOf(bytes);
+  }
+
+  return {
+    write_file: {
+      description: "Create a file, or replace one that you have read.",
+      inputSchema: inputOf({ path: pathField, content: { type: "string" } }, "path", "content"),
+      claims,
+      execute: ({ path, content }: { path: string; content: string }, context) =>
+        change(path, context, async (place) => {
+          if (path.endsWith("/")) throw new LegateError("invalid-input", `${path} names a folder. Name a file in it.`);
+          const file = await loadTextFile(place).catch(ifMissing);
+          const gap = file && checkRead(place, file, context)[0];
+          if (gap) {
+            const line = countLines(file.text.slice(0, gap[0] + 1));
+            const next = `Read on from offset ${line} before you replace it all`;
+            throw new LegateError("stale-read", `You have read only part of ${place.name}. ${next}.`);
+          }
+          const text = file ? withEndingsOf(file.text, content, usualEnding(file.text)) : content;
+          reads.record(context.runId, place.real, await save(place, text, file, context), [0, Infinity]);
+          return `${file ? "Replaced" : "Created"} ${place.name}.`;
+        }),
+    },
+    edit_file: {
+      description: "Replace exact text in a file that you have read. oldText must occur once, unless replaceAll.",
+      inputSchema: inputOf(
+        {
+          path: pathField,
+          oldText: { type: "string", minLength: 1 },
+          newText: { type: "string" },
+          replaceAll: { type: "boolean" },
+        },
+        "path",
+        "oldText",
+        "newText",
+      ),
+      claims,
+      execute: (input: Replacement & { path: string }, context) =>
+        change(input.path, context, async (place) => {
+          const file = await loadTextFile(place);
+          const readWhole = checkRead(place, file, context).length === 0;
+          const [text, count] = replaceText(file.text, input);
+          // An edit moves the text, so the parts that were read can no longer be told from the rest.
+          const seen: Span = [0, readWhole ? Infinity : 0];
+          reads.record(context.runId, place.real, await save(place, text, file, context), seen);
+          return `Edited ${place.name}${count > 1 ? ` in ${count} places` : ""}.`;
+        }),
+    },
+  };
+}
+
+/** Git runs what its hooks and config say, and its folder need not be called `.git`. */
+function refuseGitFolder({ real, name }: Place): void {
+  for (const folder of lineage(dirname(real))) {
+    if (["HEAD", "objects", "refs"].every((entry) => existsSync(join(folder, entry)))) {
+      throw new LegateError("not-allowed", `${name} is off limits: it is internal to git. Go on without it.`);
+    }
+  }
+}
