@@ -1,0 +1,9 @@
+import { ANTHROPIC_MODEL_ID } from "../scenario.ts";
+import { legateTeam } from "./legate-team.ts";
+import { lookupInput } from "./lookup-input.ts";
+import type { Team, TeamOptions } from "./team.ts";
+
+/** ANTHROPIC_BASE_URL points the built-in provider at the scripted server. */
+export function createTeam(options: TeamOptions): Team {
+  return legateTeam(options, lookupInput, `anthropic/${ANTHROPIC_MODEL_ID}`);
+}

@@ -1,0 +1,8 @@
+import { compatibleModel } from "./compatible-model.ts";
+import { legateTeam } from "./legate-team.ts";
+import { lookupInput } from "./lookup-input.ts";
+import type { Team, TeamOptions } from "./team.ts";
+
+export function createTeam(options: TeamOptions): Team {
+  return legateTeam(options, lookupInput, compatibleModel(options.baseURL));
+}

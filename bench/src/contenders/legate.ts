@@ -1,0 +1,7 @@
+import { legateTeam } from "./legate-team.ts";
+import { lookupInput } from "./lookup-input.ts";
+import type { Team, TeamOptions } from "./team.ts";
+
+export function createTeam(options: TeamOptions): Team {
+  return legateTeam(options, lookupInput);
+}
