@@ -1,5 +1,6 @@
 import type { ModelFault } from "../core/model.ts";
-import { isRecord, parseJson } from "./json.ts";
+import { isRecord } from "../schemas/json-text.ts";
+import { parseJson } from "./json.ts";
 
 export type ResponseHeaders = Record<string, string | string[] | undefined>;
 
@@ -34,12 +35,15 @@ const overflow = anyOf(
 const overRate = /request too large for/i;
 const spentQuota = anyOf(
   /insufficient[_ ](quota|balance|credits|funds)|billing_(hard_limit|not_active)|exceeded_current_quota/,
-  /credit balance is too low|spend(ing)?[_ ](cap|limit)|specified (workspace )?API usage limits|credits are depleted/,
+  /credit_balance_exhausted|usage_limit_exceeded|spend_limit|spending (cap|limit)/,
+  /credit balance is too low|specified (workspace )?API usage limits|credits are depleted/,
   /"quotaId":\s*"[^"]*PerDay|free-models-per-day|, limit: 0\b/,
 );
 const badKey = /API_KEY_INVALID|invalid_api_key|authentication_error|API key (not valid|expired)/i;
 const rateLimited = /rate[_ ]limit|too many requests|RESOURCE_EXHAUSTED/i;
 const badRequest = /invalid_request|invalid_prompt|BadRequest|INVALID_ARGUMENT|permission_error|not_found_error/i;
+/** Their status misleads: llama.cpp's 500 for tools that are switched off, and OpenRouter's 403 for moderation. */
+const incurable = /requires --jinja|input was flagged/;
 /** The server could not parse the tool call that its own model wrote. Another try may write a better one. */
 const badGeneration = /tool_use_failed|output_parse_failed/;
 
@@ -48,12 +52,16 @@ export function diagnose({ status, headers = {}, body }: Complaint): Diagnosis {
   const words = wordsOf(json) || pageText(body);
   const code = status ?? statusWithin(json);
 
-  if (code === 401 || code === 403 || badKey.test(body)) return { fault: "fatal", topic: "key", words };
-  if (code === 402 || spentQuota.test(body)) return { fault: "fatal", topic: "quota", words };
-  if (overRate.test(words)) return { fault: "overflow", words };
   const retryAfterMs = retryAfter(headers, body);
-  if (code === 429) return { fault: "rate-limit", words, retryAfterMs };
+
   if (badGeneration.test(body)) return { fault: "broken", words };
+  // OpenRouter holds back credit for calls in flight, and says when it will be free again.
+  if (code === 402 && retryAfterMs !== undefined) return { fault: "rate-limit", words, retryAfterMs };
+  if (code === 402 || spentQuota.test(body)) return { fault: "fatal", topic: "quota", words };
+  if (incurable.test(words)) return { fault: "fatal", words };
+  if (code === 401 || code === 403 || badKey.test(body)) return { fault: "fatal", topic: "key", words };
+  if (overRate.test(words)) return { fault: "overflow", words };
+  if (code === 429) return { fault: "rate-limit", words, retryAfterMs };
   if (code === 413 || overflow.test(body)) return { fault: "overflow", words };
   if (code === undefined) {
     if (rateLimited.test(body)) return { fault: "rate-limit", words, retryAfterMs };

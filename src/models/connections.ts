@@ -1,4 +1,7 @@
-import { buildConnector, Client, type Dispatcher, EnvHttpProxyAgent } from "undici";
+import type { Dispatcher } from "undici";
+import buildConnector from "undici/lib/core/connect.js";
+import Client from "undici/lib/dispatcher/client.js";
+import EnvHttpProxyAgent from "undici/lib/dispatcher/env-http-proxy-agent.js";
 
 /** Silence is timed by each call, far more finely than undici's timers could. */
 const untimed = { headersTimeout: 0, bodyTimeout: 0 };
@@ -43,7 +46,7 @@ export class Connections {
 
   #open(): Dispatcher {
     const connection: Dispatcher = this.proxied
-      ? new EnvHttpProxyAgent({ ...untimed, connections: 1 })
+      ? new EnvHttpProxyAgent({ ...untimed, connections: 1, proxyTunnel: false })
       : new Client(this.#origin, { ...untimed, connect: this.#connect });
     return connection.on("disconnect", () => {
       const index = this.#idle.indexOf(connection);

@@ -1,12 +1,13 @@
 import { messageOf } from "../core/errors.ts";
 import { limits } from "../core/limits.ts";
 import { ModelError } from "../core/model.ts";
-import { oneLine } from "../core/text.ts";
+import { head, oneLine } from "../core/text.ts";
 import { type Complaint, type Diagnosis, diagnose } from "./complaint.ts";
 import { redact, secretsOf } from "./redact.ts";
 import type { Server } from "./servers.ts";
 
 const quotedChars = 600;
+const readChars = 64 * 1024;
 const neverConnected = /^(ECONNREFUSED|ENOTFOUND|EAI_AGAIN|EHOSTUNREACH|ENETUNREACH|UND_ERR_CONNECT_TIMEOUT)$/;
 const untrusted = /CERT|SELF_SIGNED|UNABLE_TO_VERIFY/;
 const causes: Record<string, string> = {
@@ -113,7 +114,8 @@ export class Faults {
 
   /** Redacts before it cuts, so that no half of a key is left. */
   #quote(text: string): string {
-    return oneLine(redact(text, this.#secrets()), quotedChars).replace(/\p{Cc}/gu, "");
+    const printable = head(text, readChars).replace(/[^\P{Cc}\s]/gu, "");
+    return oneLine(redact(printable, this.#secrets()).replace(/\s+/g, " "), quotedChars);
   }
 }
 

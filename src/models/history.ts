@@ -1,13 +1,14 @@
 import { createHash, randomBytes } from "node:crypto";
 import { jsonrepair } from "jsonrepair";
-import type { AssistantMessage, ToolCall } from "../core/messages.ts";
-import type { JsonSchema } from "../core/schema.ts";
-import { isRecord, parseJson, wellFormedJson } from "./json.ts";
+import type { ToolCall } from "../core/messages.ts";
+import { isRecord, readJson } from "../schemas/json-text.ts";
+import { wellFormedJson } from "./json.ts";
 
 // What both wires do so that any provider accepts a conversation, whichever model wrote it.
 
 /** Stands for text that several providers refuse when it is blank. */
 export const blank = "(empty)";
+const longestRepairChars = 32_000;
 
 export function orBlank(text: string): string {
   return text.trim() ? text : blank;
@@ -35,34 +36,15 @@ export function acceptedName(name: string): string {
 
 /** A call's arguments as the text of a JSON object. This is only the record: it never decides what a tool is given. */
 export function acceptedArguments(text: string): string {
-  const value = parseJson(text);
+  const value = readJson(text);
   if (isRecord(value)) return /\\ud[89a-f]/i.test(text) ? wellFormedJson(value) : text;
+  if (text.length > longestRepairChars) return "{}";
   try {
-    const repaired: unknown = JSON.parse(typeof value === "string" ? value : jsonrepair(text));
+    const repaired = readJson(typeof value === "string" ? value : jsonrepair(text));
     return isRecord(repaired) ? wellFormedJson(repaired) : "{}";
   } catch {
     return "{}";
   }
-}
-
-/** OpenAI wants `type` and `properties` even when a tool takes nothing, and Gemini refuses `$schema`. */
-export function acceptedSchema({ $schema: _, ...schema }: JsonSchema): JsonSchema {
-  return { type: "object", properties: {}, ...schema };
-}
-
-/** Reasoning and signatures mean something only to the model that made them, over the wire that it made them on. */
-export interface Replay {
-  wire: "chat" | "bridge";
-  model: string;
-}
-
-export function replayFor<Kept extends Replay>(
-  message: AssistantMessage,
-  wire: Kept["wire"],
-  model: string,
-): Kept | undefined {
-  const replay = message.replay as Kept | undefined;
-  return replay?.wire === wire && replay.model === model ? replay : undefined;
 }
 
 /** Remembers what `make` gave for an object for as long as the object lives. */

@@ -7,10 +7,6 @@ export function parseJson(text: string): unknown {
   }
 }
 
-export function isRecord(value: unknown): value is Record<string, unknown> {
-  return typeof value === "object" && value !== null && !Array.isArray(value);
-}
-
 /** JSON in which each lone surrogate is U+FFFD. `JSON.stringify` escapes them, and providers then refuse the request. */
 export function wellFormedJson(value: unknown): string {
   const json = JSON.stringify(value);

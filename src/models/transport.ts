@@ -10,7 +10,7 @@ export interface Post {
   origin: string;
   path: string;
   headers: Record<string, string>;
-  body: Buffer | string;
+  body: Buffer[] | string;
 }
 
 /** Takes a response as it comes. Whatever a method throws fails the call. */
@@ -42,7 +42,7 @@ export class Transport {
       return;
     }
     connection.dispatch(
-      { origin, path, method: "POST", headers, body },
+      { origin, path, method: "POST", headers, body: typeof body === "string" ? body : join(body, connection) },
       new Exchange(connections, connection, receiver),
     );
   }
@@ -50,6 +50,27 @@ export class Transport {
   async close(): Promise<void> {
     await Promise.all([...this.#origins.values()].map((connections) => connections.close()));
   }
+}
+
+const reusedBytes = { least: 4 * 1024, most: 2 * 1024 * 1024 };
+const scratch = new WeakMap<Dispatcher, Buffer>();
+
+/** A connection's requests share one buffer, since a new one for every step of a long conversation is most of its cost. */
+function join(parts: Buffer[], connection: Dispatcher): Buffer {
+  let length = 0;
+  for (const part of parts) length += part.length;
+  if (length < reusedBytes.least || length > reusedBytes.most) return Buffer.concat(parts, length);
+  let buffer = scratch.get(connection);
+  if (!buffer || buffer.length < length) {
+    buffer = Buffer.allocUnsafeSlow(buffer ? length * 2 : length);
+    scratch.set(connection, buffer);
+  }
+  let offset = 0;
+  for (const part of parts) {
+    buffer.set(part, offset);
+    offset += part.length;
+  }
+  return buffer.subarray(0, length);
 }
 
 const complaintBytes = 64 * 1024;
@@ -74,6 +95,7 @@ class Exchange implements Dispatcher.DispatchHandler {
 
   onRequestStart(): void {
     this.#sent = true;
+    this.#receiver.call.touch();
   }
 
   onResponseStart(_: unknown, status: number, headers: ResponseHeaders): void {

@@ -7,7 +7,8 @@ import type {
 } from "@ai-sdk/provider";
 import type { AssistantMessage, ToolCall } from "../../core/messages.ts";
 import type { ModelReply, ModelRequest, TokenUsage } from "../../core/model.ts";
-import { assignCallIds, type Replay } from "../history.ts";
+import { assignCallIds } from "../history.ts";
+import type { Replay } from "../replays.ts";
 
 type Metadata = SharedV3ProviderMetadata | undefined;
 
@@ -19,6 +20,11 @@ export interface BridgeReplay extends Replay {
     | { type: "text"; length: number }
     | { type: "call" }
   ))[];
+}
+
+export interface Ending {
+  finishReason: LanguageModelV3FinishReason;
+  usage: LanguageModelV3Usage | undefined;
 }
 
 interface Block {
@@ -71,11 +77,7 @@ export class Collector {
     }
   }
 
-  reply(
-    model: string,
-    { unified }: LanguageModelV3FinishReason,
-    reported: LanguageModelV3Usage | undefined,
-  ): ModelReply {
+  reply(model: string, ending: Ending): ModelReply {
     assignCallIds(this.#calls);
     let text = "";
     for (const block of this.#blocks) if (block.type === "text") text += block.text;
@@ -83,8 +85,9 @@ export class Collector {
     if (this.#blocks.some(({ type, metadata }) => metadata || type === "reasoning")) {
       message.replay = { wire: "bridge", model, parts: this.#blocks.map(replayPart) } satisfies BridgeReplay;
     }
+    const { unified } = ending.finishReason;
     const finishReason = unified === "length" || unified === "content-filter" ? unified : "stop";
-    const usage = readUsage(reported);
+    const usage = readUsage(ending.usage);
     return usage ? { message, finishReason, usage } : { message, finishReason };
   }
 

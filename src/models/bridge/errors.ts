@@ -1,8 +1,8 @@
 import { messageOf } from "../../core/errors.ts";
 import { ModelError } from "../../core/model.ts";
+import { isRecord } from "../../schemas/json-text.ts";
 import type { ResponseHeaders } from "../complaint.ts";
 import { codeOf, type Faults } from "../faults.ts";
-import { isRecord } from "../json.ts";
 import { secretsAmong } from "../redact.ts";
 
 /** The fields of the AI SDK's `APICallError`. It may come from any copy of the package, so we go by shape. */
@@ -12,6 +12,8 @@ interface CallError extends Error {
   responseBody?: string;
   isRetryable?: boolean;
 }
+
+const networkCode = /^(ECONN|EPIPE|ETIMEDOUT|ENOTFOUND|EAI_|EHOST|ENET|UND_ERR_)/;
 
 /** The `ModelError` for whatever an AI SDK model threw, or put in its stream. */
 export function translate(thrown: unknown, faults: Faults, inStream: boolean): ModelError {
@@ -23,8 +25,7 @@ export function translate(thrown: unknown, faults: Faults, inStream: boolean): M
   if (status >= 300) return faults.complaint({ status, headers, body: body || thrown.message });
   if (body?.includes('"error"')) return faults.complaint({ body });
   if (body && /^\s*[^\s{]/.test(body)) return faults.notAReply(body);
-  if (status || isRetryable || /^(E[A-Z_]+|UND_ERR_\w+)$/.test(codeOf(thrown).replace(/^ERR_.*/, "")))
-    return faults.network(thrown);
+  if (status || isRetryable || networkCode.test(codeOf(thrown))) return faults.network(thrown);
   return inStream ? faults.complaint({ body: messageOf(thrown) }) : faults.unusable(`failed: ${messageOf(thrown)}`);
 }
 

@@ -2,17 +2,19 @@
 import type { LanguageModelV3Message, LanguageModelV3Prompt, LanguageModelV3ToolCallPart } from "@ai-sdk/provider";
 import type { AssistantMessage, Message, ToolCall, ToolMessage } from "../../core/messages.ts";
 import type { ModelRequest } from "../../core/model.ts";
-import { acceptedArguments, acceptedName, blank, orBlank, portableId, replayFor } from "../history.ts";
+import { acceptedArguments, acceptedName, blank, byIdentity, orBlank, portableId } from "../history.ts";
+import type { Replays } from "../replays.ts";
 import type { BridgeReplay } from "./collector.ts";
 
 type AssistantContent = Extract<LanguageModelV3Message, { role: "assistant" }>["content"];
 type ToolContent = Extract<LanguageModelV3Message, { role: "tool" }>["content"];
 
+const argumentsOf = byIdentity((call: ToolCall) => acceptedArguments(call.arguments).toWellFormed());
 const cacheMarker = { anthropic: { cacheControl: { type: "ephemeral" } } };
 
 /** Built anew for every call, because a model's middleware is free to change what it is given. */
 export function promptFor(
-  model: string,
+  replays: Replays<BridgeReplay>,
   { system, messages }: ModelRequest,
   markCache: boolean,
 ): LanguageModelV3Prompt {
@@ -21,11 +23,11 @@ export function promptFor(
   for (const message of messages) {
     const last = prompt.at(-1);
     if (message.role === "tool" && last?.role === "tool") last.content.push(resultPart(message, ids));
-    else prompt.push(convert(model, message, ids));
+    else prompt.push(convert(replays, message, ids));
   }
   if (markCache) {
     // The system prompt is shared between workers. The end of the previous request is marked as well as the end of this
-    // one, because Anthropic looks back only twenty blocks for a hit, and a wide step adds more than that.
+    // one, because Anthropic looks back only a short way from each marker for a hit.
     const previousEnd = prompt.findLastIndex(({ role }) => role === "assistant") - 1;
     for (const marked of [prompt[0], prompt[previousEnd], prompt.at(-1)])
       if (marked) marked.providerOptions = cacheMarker;
@@ -50,14 +52,14 @@ class CallIds {
   }
 }
 
-function convert(model: string, message: Message, ids: CallIds): LanguageModelV3Message {
+function convert(replays: Replays<BridgeReplay>, message: Message, ids: CallIds): LanguageModelV3Message {
   switch (message.role) {
     case "user":
       return { role: "user", content: [{ type: "text", text: orBlank(message.text).toWellFormed() }] };
     case "tool":
       return { role: "tool", content: [resultPart(message, ids)] };
     case "assistant":
-      return { role: "assistant", content: assistantContent(model, message, ids) };
+      return { role: "assistant", content: assistantContent(replays, message, ids) };
   }
 }
 
@@ -71,11 +73,11 @@ function resultPart({ callId, toolName, text, isError }: ToolMessage, ids: CallI
 }
 
 /** The parts in the order that the model gave them, then whatever that record does not cover. */
-function assistantContent(model: string, message: AssistantMessage, ids: CallIds): AssistantContent {
+function assistantContent(replays: Replays<BridgeReplay>, message: AssistantMessage, ids: CallIds): AssistantContent {
   const content: AssistantContent = [];
   let textUsed = 0;
   let callsUsed = 0;
-  for (const part of replayFor<BridgeReplay>(message, "bridge", model)?.parts ?? []) {
+  for (const part of replays.of(message)?.parts ?? []) {
     const options = part.metadata && { providerOptions: part.metadata };
     if (part.type === "reasoning") content.push({ type: "reasoning", text: part.text, ...options });
     else if (part.type === "text") {
@@ -95,6 +97,6 @@ function assistantContent(model: string, message: AssistantMessage, ids: CallIds
 }
 
 function callPart(call: ToolCall, ids: CallIds): LanguageModelV3ToolCallPart {
-  const input: unknown = JSON.parse(acceptedArguments(call.arguments).toWellFormed());
+  const input: unknown = JSON.parse(argumentsOf(call));
   return { type: "tool-call", toolCallId: ids.ofCall(call.id), toolName: acceptedName(call.name), input };
 }

@@ -1,7 +1,8 @@
-import type { AssistantMessage, ToolCall } from "../../core/messages.ts";
+import type { AssistantMessage } from "../../core/messages.ts";
 import type { FinishReason, ModelReply, ModelRequest, TokenUsage } from "../../core/model.ts";
-import { assignCallIds, type Replay } from "../history.ts";
-import { parseJson } from "../json.ts";
+import { assignCallIds } from "../history.ts";
+import type { Replay } from "../replays.ts";
+import { CallJoiner } from "./calls.ts";
 import type { ReasoningDetail, WireCall, WireMessage, WirePart, WireResponse, WireUsage } from "./wire.ts";
 
 export interface ChatReplay extends Replay {
@@ -28,9 +29,7 @@ export class Assembler {
 
   readonly #model: string;
   readonly #onDelta: ModelRequest["onDelta"];
-  readonly #calls: ToolCall[] = [];
-  /** The position in `#calls` of the latest call at each index of the stream. */
-  #positions: Map<number, number> | undefined;
+  #joiner: CallJoiner | undefined;
   #text = "";
   #refused = false;
   #usage: WireUsage | undefined;
@@ -42,7 +41,7 @@ export class Assembler {
   }
 
   get isEmpty(): boolean {
-    return this.#text === "" && this.#calls.length === 0;
+    return this.#text === "" && !this.#joiner;
   }
 
   add(response: WireResponse): void {
@@ -61,8 +60,9 @@ export class Assembler {
   }
 
   reply(): ModelReply {
-    assignCallIds(this.#calls);
-    const message: AssistantMessage = { role: "assistant", text: this.#text, toolCalls: this.#calls };
+    const toolCalls = this.#joiner?.calls ?? [];
+    assignCallIds(toolCalls);
+    const message: AssistantMessage = { role: "assistant", text: this.#text, toolCalls };
     if (this.#replay) message.replay = this.#replay;
     const finishReason = this.#refused ? "content-filter" : (finishReasons.get(this.finish) ?? "stop");
     const usage = this.#usage && readUsage(this.#usage);
@@ -114,23 +114,8 @@ export class Assembler {
   }
 
   #addCall(piece: WireCall, whole: boolean): void {
-    const id = String(piece.id ?? "");
-    const name = String(piece.function?.name ?? "");
-    const given = piece.function?.arguments ?? "";
-    const text = typeof given === "string" ? given : JSON.stringify(given);
-
-    this.#positions ??= new Map();
-    const index = piece.index ?? 0;
-    let position = whole ? undefined : this.#positions.get(index);
-    let call = position === undefined ? undefined : this.#calls[position];
-    if (position === undefined || !call || startsAnother(call, id, name, text)) {
-      call = { id, name, arguments: "" };
-      position = this.#calls.push(call) - 1;
-      this.#positions.set(index, position);
-    }
-    call.id ||= id;
-    call.name ||= name;
-    call.arguments += text;
+    this.#joiner ??= new CallJoiner();
+    const position = this.#joiner.add(piece, whole);
     if (piece.extra_content) {
       const replay = this.#kept();
       replay.calls ??= [];
@@ -149,14 +134,6 @@ export class Assembler {
     replay.fields ??= {};
     return replay.fields;
   }
-}
-
-/** Some servers put every parallel call at one index, and others repeat the id or the name in every piece of one call. */
-function startsAnother(call: ToolCall, id: string, name: string, text: string): boolean {
-  if (!name || !call.name) return false;
-  if (name !== call.name || (id && call.id && id !== call.id)) return true;
-  const opens = text === "" ? !id || !call.id : text.trimStart().startsWith("{");
-  return opens && call.arguments.trimEnd().endsWith("}") && parseJson(call.arguments) !== undefined;
 }
 
 /** OpenRouter streams one block of reasoning as many details. Its signature, which comes last, covers their whole text. */

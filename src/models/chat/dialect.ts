@@ -8,7 +8,8 @@ const signs = {
   noTemperature:
     /unsupported (value|parameter):? ['"`\\]*temperature|temperature.{0,40}(not supported|does not support|deprecated)|invalid temperature: only/i,
   /** Older Azure and Mistral. */
-  noStreamOptions: /stream_options/,
+  noStreamOptions:
+    /(unrecognized|unknown|unsupported|unexpected|extra_forbidden)[^{}]{0,60}stream_options|stream_options[^{}]{0,40}(unsupported|not (permitted|allowed|supported))/i,
   /** Mistral, and chat templates that insist on turns. */
   alternateRoles: /Unexpected role ['"`\\]*user['"`\\]* after role|roles must alternate|successive user/i,
   /** Mistral takes only ids of its own form, and OpenAI none that is long. */
@@ -26,7 +27,11 @@ const signs = {
 type Quirk = keyof typeof signs;
 
 /** How one model wants to be asked. Never changed once made. */
-export type Dialect = { readonly [quirk in Quirk]?: true } & { readonly outputCeiling?: number };
+export type Dialect = { readonly [quirk in Quirk]?: true } & {
+  readonly outputCeiling?: number;
+  /** Claude, through OpenRouter, caches only up to a marker. */
+  readonly markCache?: boolean;
+};
 
 const outputCeiling =
   /(?:supports at most|max_(?:completion_)?tokens\W{0,3} must be less than or equal to|range of max_tokens (?:is|should be) \[1,|max_tokens: \d+ >)\W{0,3}(\d+)/i;

@@ -1,16 +1,9 @@
 import type { AssistantMessage, Message } from "../../core/messages.ts";
 import type { ModelRequest, ToolDescription } from "../../core/model.ts";
-import {
-  acceptedArguments,
-  acceptedName,
-  acceptedSchema,
-  blank,
-  byIdentity,
-  orBlank,
-  portableId,
-  replayFor,
-} from "../history.ts";
+import { acceptedArguments, acceptedName, blank, byIdentity, orBlank, portableId } from "../history.ts";
 import { wellFormedJson } from "../json.ts";
+import type { Replays } from "../replays.ts";
+import { acceptedSchema } from "../tool-schema.ts";
 import type { ChatReplay } from "./assembler.ts";
 import type { Dialect } from "./dialect.ts";
 
@@ -31,14 +24,16 @@ const listEnd = Buffer.from("]");
 /** Writes the request bodies of one model in one dialect. Each message is encoded once, and its bytes are kept. */
 export class Encoder {
   readonly dialect: Dialect;
-  readonly #name: string;
+  readonly replaysVersion: number;
+  readonly #replays: Replays<ChatReplay>;
   readonly #opening: Buffer;
   readonly #systemPrompts = new Map<string, Buffer>();
   readonly #encodeMessage = byIdentity((message: Message) => listItem(this.#wireMessage(message)));
 
-  constructor(name: string, modelId: string, dialect: Dialect) {
+  constructor(modelId: string, dialect: Dialect, replays: Replays<ChatReplay>) {
     this.dialect = dialect;
-    this.#name = name;
+    this.replaysVersion = replays.version;
+    this.#replays = replays;
     this.#opening = Buffer.from(`{"model":${wellFormedJson(modelId)},"messages":[`);
   }
 
@@ -48,7 +43,7 @@ export class Encoder {
       : Math.min(maxOutputTokens, this.dialect.outputCeiling ?? Infinity);
   }
 
-  encode(request: ModelRequest): Buffer {
+  encode(request: ModelRequest): Buffer[] {
     const parts = [this.#opening];
     if (request.system) parts.push(this.#encodeSystem(request.system));
     let previous: Message["role"] = "assistant";
@@ -57,11 +52,14 @@ export class Encoder {
       parts.push(this.#encodeMessage(message));
       previous = message.role;
     }
+    const last = request.messages.at(-1);
+    if (this.dialect.markCache && last && last.role !== "assistant")
+      parts[parts.length - 1] = listItem(cacheMarked(this.#wireMessage(last)));
     if (parts[1]) parts[1] = parts[1].subarray(1);
     parts.push(listEnd);
     if (request.tools.length > 0) parts.push(encodeTools(request.tools));
     parts.push(Buffer.from(this.#settings(request)));
-    return Buffer.concat(parts);
+    return parts;
   }
 
   #settings(request: ModelRequest): string {
@@ -81,7 +79,8 @@ export class Encoder {
     let bytes = this.#systemPrompts.get(content);
     if (!bytes) {
       if (this.#systemPrompts.size === keptSystemPrompts) this.#systemPrompts.clear();
-      bytes = listItem({ role: "system", content });
+      const message = { role: "system", content };
+      bytes = listItem(this.dialect.markCache ? cacheMarked(message) : message);
       this.#systemPrompts.set(content, bytes);
     }
     return bytes;
@@ -101,7 +100,7 @@ export class Encoder {
   #wireAssistant(message: AssistantMessage): object {
     const { text, toolCalls } = message;
     const { alwaysReasoning, noReasoning, signCalls } = this.dialect;
-    const replay = replayFor<ChatReplay>(message, "chat", this.#name);
+    const replay = this.#replays.of(message);
     const said = toolCalls.length === 0 ? orBlank(text) : text.trim() ? text : null;
     const thinking = noReasoning ? undefined : replay?.thinking;
     return {
@@ -124,6 +123,10 @@ export class Encoder {
   #callId(id: string): string {
     return this.dialect.portableIds && !/^[a-z\d]{9}$/i.test(id) ? portableId(id) : id;
   }
+}
+
+function cacheMarked(message: { content?: unknown }): object {
+  return { ...message, content: [{ type: "text", text: message.content, cache_control: { type: "ephemeral" } }] };
 }
 
 /** With the comma that goes before it. */

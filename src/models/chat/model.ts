@@ -3,8 +3,10 @@ import type { Complaint } from "../complaint.ts";
 import { Faults } from "../faults.ts";
 import { PendingCall } from "../pending-call.ts";
 import { basicCredentials } from "../redact.ts";
+import { Replays } from "../replays.ts";
 import type { Server } from "../servers.ts";
 import type { Post, Transport } from "../transport.ts";
+import type { ChatReplay } from "./assembler.ts";
 import { lessonFrom } from "./dialect.ts";
 import { Encoder } from "./encoder.ts";
 import { Reader } from "./reader.ts";
@@ -16,6 +18,7 @@ export class ChatModel implements Model {
   readonly #transport: Transport;
   readonly #faults: Faults;
   readonly #target: Omit<Post, "body">;
+  readonly #replays: Replays<ChatReplay>;
   #encoder: Encoder;
 
   constructor(name: string, modelId: string, server: Server, transport: Transport) {
@@ -24,7 +27,9 @@ export class ChatModel implements Model {
     this.#transport = transport;
     this.#faults = new Faults(name, server);
     this.#target = targetOf(server);
-    this.#encoder = new Encoder(name, modelId, {});
+    this.#replays = new Replays("chat", name);
+    const viaOpenRouter = name.startsWith("openrouter/") || server.url.hostname === "openrouter.ai";
+    this.#encoder = new Encoder(modelId, { markCache: viaOpenRouter && modelId.includes("anthropic/") }, this.#replays);
   }
 
   call(request: ModelRequest): Promise<ModelReply> {
@@ -46,8 +51,10 @@ export class ChatModel implements Model {
 
   #learnFrom(complaint: Complaint, sentBy: Encoder, request: ModelRequest): ModelError {
     const lesson = lessonFrom(complaint, sentBy.dialect, sentBy.outputCap(request));
-    if (lesson) this.#encoder = new Encoder(this.name, this.#modelId, { ...this.#encoder.dialect, ...lesson });
-    return this.#faults.complaint(complaint, lesson !== undefined);
+    const adapted =
+      lesson !== undefined || this.#replays.withdrawIfBlamed(complaint.body, request.messages, sentBy.replaysVersion);
+    if (adapted) this.#encoder = new Encoder(this.#modelId, { ...this.#encoder.dialect, ...lesson }, this.#replays);
+    return this.#faults.complaint(complaint, adapted);
   }
 }
 

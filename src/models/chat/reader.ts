@@ -1,9 +1,10 @@
 import { StringDecoder } from "node:string_decoder";
 import { createParser, type EventSourceMessage, type EventSourceParser } from "eventsource-parser";
 import type { ModelError, ModelReply, ModelRequest } from "../../core/model.ts";
+import { isRecord } from "../../schemas/json-text.ts";
 import type { Complaint } from "../complaint.ts";
 import type { Faults } from "../faults.ts";
-import { isRecord, parseJson } from "../json.ts";
+import { parseJson } from "../json.ts";
 import type { PendingCall } from "../pending-call.ts";
 import type { Receiver } from "../transport.ts";
 import { Assembler } from "./assembler.ts";
@@ -41,7 +42,8 @@ export class Reader implements Receiver {
       // A request for a stream may still be answered in one piece, with an error above all.
       if (this.#streamed && /^[^{[<]/.test(text)) this.#openStream();
     }
-    if (this.#events) this.#events.feed(text);
+    if (this.#done && text.trim()) this.call.cutShort(this.faults.broken("it held no message"));
+    else if (this.#events) this.#events.feed(text);
     else this.#body += text;
   }
 
