@@ -34,9 +34,9 @@ function isStandard(schema: unknown): schema is StandardSchemaV1 {
 
 async function compile(schema: Schema): Promise<CompiledSchema> {
   if (isStandard(schema)) return checker(forModel(await inputJsonSchema(schema)), standardValidator(schema));
-  const { plainValidator } = await import("./plain.ts");
-  const validate = plainValidator(schema);
-  return checker(forModel(schema), validate);
+  const { plainValidator, readPlainSchema } = await import("./plain.ts");
+  const standard = readPlainSchema(schema);
+  return checker(forModel(standard), plainValidator(standard));
 }
 
 function checker(json: JsonSchema, validate: Validate): CompiledSchema {
@@ -52,7 +52,7 @@ function checker(json: JsonSchema, validate: Validate): CompiledSchema {
 
   function secondChance(first: Verdict, value: unknown): Checked | Promise<Checked> {
     if (first.ok) return first;
-    const mended = mend(value, json);
+    const mended = mend(value, json, first.paths);
     const verdict = Object.is(mended, value) ? first : attempt(mended);
     return verdict instanceof Promise ? verdict.then(inWords) : inWords(verdict);
   }

@@ -1,13 +1,13 @@
 import { limits } from "../core/limits.ts";
 
-/** The index just past the double-quoted string that opens at `start`, or -1 if it never closes. */
-export function stringEnd(text: string, start: number): number {
+/** The index just past the double-quoted string that opens at `start`, if it ever closes. */
+export function stringEnd(text: string, start: number): number | undefined {
   for (let quote = text.indexOf('"', start + 1); quote !== -1; quote = text.indexOf('"', quote + 1)) {
     let backslashes = 0;
     while (text[quote - 1 - backslashes] === "\\") backslashes++;
     if (backslashes % 2 === 0) return quote + 1;
   }
-  return -1;
+  return undefined;
 }
 
 /** Looks at brackets and strings alone, so that it can refuse deep nesting before a parser builds any of it. */
@@ -16,8 +16,9 @@ export function nesting(text: string): "closed" | "open" | "too-deep" {
   for (let index = 0; index < text.length; index++) {
     const char = text[index];
     if (char === '"') {
-      index = stringEnd(text, index) - 1;
-      if (index < 0) return "open";
+      const end = stringEnd(text, index);
+      if (end === undefined) return "open";
+      index = end - 1;
     } else if (char === "{" || char === "[") {
       if (++depth > limits.jsonDepth) return "too-deep";
     } else if (char === "}" || char === "]") depth--;
@@ -37,4 +38,9 @@ export function readJson(text: string): unknown {
 
 export function isRecord(value: unknown): value is Record<string, unknown> {
   return typeof value === "object" && value !== null && !Array.isArray(value);
+}
+
+/** Not a Date or any other class instance, which JSON cannot hold and a copy would destroy. */
+export function isPlain(value: unknown): value is Record<string, unknown> {
+  return isRecord(value) && Object.getPrototypeOf(Object.getPrototypeOf(value) ?? value) === null;
 }

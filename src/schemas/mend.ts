@@ -1,8 +1,9 @@
 import { isDeepStrictEqual } from "node:util";
 import { limits } from "../core/limits.ts";
 import type { JsonSchema } from "../core/schema.ts";
-import { isRecord, readJson } from "./json-text.ts";
+import { isPlain, isRecord, readJson } from "./json-text.ts";
 import { own, resolveRef } from "./keywords.ts";
+import type { Path } from "./problems.ts";
 
 interface Reading {
   /** The very same value if nothing in it was mended. */
@@ -14,18 +15,26 @@ interface Reading {
 /**
  * Mends the slips in `value` that have only one reading under `schema`, and leaves all else as it is.
  * It copies what it changes, and gives back `value` itself when there is nothing to mend.
+ * `rejected` points at values that a rule beyond the JSON Schema, such as a refinement, has turned down.
  */
-export function mend(value: unknown, schema: JsonSchema): unknown {
-  return new Mender(schema).read(value, schema, 0).value;
+export function mend(value: unknown, schema: JsonSchema, rejected: readonly Path[] = []): unknown {
+  const keysByHolder = new Map<unknown, Set<unknown>>();
+  for (const path of rejected) {
+    const holder = path.slice(0, -1).reduce(own, value);
+    keysByHolder.set(holder, (keysByHolder.get(holder) ?? new Set()).add(path.at(-1)));
+  }
+  return new Mender(schema, keysByHolder).read(value, schema, 0).value;
 }
 
 class Mender {
   readonly #root: JsonSchema;
+  readonly #rejectedKeys: Map<unknown, Set<unknown>>;
   /** Without this, a recursive union would take exponential time, and a cycle of references would never end. */
   readonly #byRef = new Map<string, Map<unknown, Reading>>();
 
-  constructor(root: JsonSchema) {
+  constructor(root: JsonSchema, rejectedKeys: Map<unknown, Set<unknown>>) {
     this.#root = root;
+    this.#rejectedKeys = rejectedKeys;
   }
 
   read(value: unknown, schema: unknown, depth: number): Reading {
@@ -73,8 +82,9 @@ class Mender {
     for (const [key, value] of Object.entries(fields)) {
       const declared = own(schema.properties, key);
       const reading = this.read(value, declared ?? undeclared(schema, key), depth);
-      const blank = value === undefined || (!reading.fits && (value === null || value === ""));
-      if (blank && declared !== undefined && !required.includes(key)) {
+      const blank = value === undefined || value === null || value === "";
+      const refused = value === undefined || !reading.fits || this.#rejectedKeys.get(fields)?.has(key);
+      if (blank && refused && declared !== undefined && !required.includes(key)) {
         changed = true;
         continue;
       }
@@ -115,7 +125,6 @@ class Mender {
 /** Whether the schema's own keywords allow this kind of value, whatever is inside it. */
 function admits(schema: JsonSchema, value: unknown): boolean {
   const { type } = schema;
-  if (value === null && schema.nullable === true) return true;
   if (type !== undefined && !(Array.isArray(type) ? type : [type]).some((name) => hasType(value, name))) return false;
   const choices = "const" in schema ? [schema.const] : schema.enum;
   if (Array.isArray(choices)) return choices.some((choice) => choice === value || isDeepStrictEqual(choice, value));
@@ -155,11 +164,6 @@ function matches(pattern: unknown, text: string): boolean {
     // A zod pattern may be valid only without the flag. Not knowing is no ground for a change.
     return text === "";
   }
-}
-
-/** Host code may pass a Date or a class instance, which a copy would destroy. */
-function isPlain(value: unknown): value is Record<string, unknown> {
-  return isRecord(value) && [Object.prototype, null].includes(Object.getPrototypeOf(value));
 }
 
 function list(value: unknown): unknown[] {

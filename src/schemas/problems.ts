@@ -1,12 +1,21 @@
 import { clip, oneLine } from "../core/text.ts";
 
+export type Path = readonly PropertyKey[];
+
 export interface Issue {
-  path: readonly PropertyKey[];
+  path: Path;
   message: string;
 }
 
-/** Issues come on request, because a value that can be mended never needs them put into words. */
-export type Verdict = { ok: true; value: unknown } | { ok: false; issues(): readonly Issue[] };
+export interface Rejection {
+  ok: false;
+  /** On request, because a value that can be mended never needs its faults put into words. */
+  issues(): readonly Issue[];
+  /** Where the faults are, from a validator that has rules beyond its JSON Schema. */
+  paths?: readonly Path[];
+}
+
+export type Verdict = { ok: true; value: unknown } | Rejection;
 
 export type Validate = (value: unknown) => Verdict | Promise<Verdict>;
 
@@ -18,11 +27,11 @@ export function describeIssues(issues: readonly Issue[]): string {
     const words = oneLine(message, 200).replace(/\.$/, "");
     return path.length > 0 ? `${describePath(path)}: ${words}` : words;
   });
-  if (issues.length > shownIssues) lines.push(`and ${issues.length - shownIssues} more`);
+  if (issues.length > shownIssues) lines.push("and more");
   return `${[...new Set(lines)].join("; ") || "The value does not fit the schema"}.`;
 }
 
-function describePath(path: readonly PropertyKey[]): string {
+function describePath(path: Path): string {
   const steps = path.map((key, index) => {
     if (typeof key === "number") return `[${key}]`;
     const name = clip(String(key), 40);

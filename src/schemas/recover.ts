@@ -1,10 +1,9 @@
 import { readJson } from "./json-text.ts";
-import { balancedSpans, type Span } from "./spans.ts";
+import { respell } from "./respell.ts";
+import { balancedSpans } from "./spans.ts";
 
 const maxCandidates = 16;
 const maxAttempts = 64;
-/** Repair takes more than linear time, so it gets only this many characters of one answer. */
-const repairChars = 100_000;
 
 /**
  * The JSON values that a model's answer may stand for, best first: the whole text, fenced blocks, then spans in prose.
@@ -17,14 +16,9 @@ export async function recoverJson(text: string): Promise<unknown[]> {
 
   const values: unknown[] = [];
   const seen = new Set<string>();
-  let repairRoom = repairChars;
-  for (const { text: source, elided } of candidates(answer)) {
+  for (const source of candidates(answer)) {
     if (seen.has(source)) continue;
-    let value = readJson(source);
-    if (value === undefined && !elided && source.length <= repairRoom) {
-      repairRoom -= source.length;
-      value = await repair(source);
-    }
+    const value = readJson(source) ?? (/^[[{]/.test(source) ? readJson(respell(source)) : undefined);
     if (value !== undefined) values.push(value);
     if (seen.add(source).size === maxAttempts || values.length === maxCandidates) break;
   }
@@ -38,19 +32,15 @@ function withoutThinking(text: string): string {
   return end === -1 ? "" : text.slice(end + "</think>".length).trim();
 }
 
-function* candidates(answer: string): Generator<Span> {
-  for (const block of last(fencedBlocks(answer))) {
-    const [span] = balancedSpans(block);
-    // Only a block that is balanced may be repaired. Any other has to parse as it stands.
-    yield span?.text === block ? span : { text: block, elided: true };
-  }
+function* candidates(answer: string): Generator<string> {
+  yield* last(fencedBlocks(answer));
   yield* last(balancedSpans(answer), (span) => !isAside(span));
   yield* last(balancedSpans(answer), isAside);
 }
 
 /** Prose is full of citations and checkboxes that happen to be JSON. */
-function isAside({ text }: Span): boolean {
-  return /^(\[[\d\s,]*\]|\{\s*\})$/.test(text);
+function isAside(span: string): boolean {
+  return /^(\[[\d\s,]*\]|\{\s*\})$/.test(span);
 }
 
 function* fencedBlocks(text: string): Generator<string> {
@@ -67,13 +57,4 @@ function last<Item>(items: Iterable<Item>, keep: (item: Item) => boolean = () =>
   const kept: Item[] = [];
   for (const item of items) if (keep(item) && kept.push(item) > maxAttempts / 2) kept.shift();
   return kept.reverse();
-}
-
-async function repair(source: string): Promise<unknown> {
-  const { jsonrepair } = await import("jsonrepair");
-  try {
-    return readJson(jsonrepair(source));
-  } catch {
-    return undefined;
-  }
 }

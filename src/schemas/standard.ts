@@ -1,5 +1,7 @@
 import type { StandardJSONSchemaV1, StandardSchemaV1 } from "@standard-schema/spec";
+import type { $ZodType } from "zod/v4/core";
 import type { JsonSchema } from "../core/schema.ts";
+import { isRecursive } from "./keywords.ts";
 import type { Validate, Verdict } from "./problems.ts";
 
 const target = "draft-2020-12";
@@ -11,37 +13,43 @@ const target = "draft-2020-12";
 export async function inputJsonSchema(schema: StandardSchemaV1): Promise<JsonSchema> {
   const standard = schema["~standard"] as StandardSchemaV1.Props & Partial<StandardJSONSchemaV1.Props>;
   const { vendor, jsonSchema } = standard;
-  if (jsonSchema) {
-    const libraryOptions = vendor === "zod" ? zodOptions : vendor === "arktype" ? arktypeOptions : undefined;
-    return jsonSchema.input({ target, libraryOptions: vendor === "valibot" ? valibotOptions : libraryOptions });
-  }
+  if (jsonSchema) return jsonSchema.input({ target, libraryOptions: libraryOptions[vendor] });
   if (vendor === "zod" && "_zod" in schema) {
     const { toJSONSchema } = await import("zod/v4/core");
-    return toJSONSchema(schema as never, { ...zodOptions, target, io: "input" }) as JsonSchema;
+    return toJSONSchema(schema as never, { ...libraryOptions.zod, target, io: "input" }) as JsonSchema;
   }
   if (vendor === "zod") {
     const { zodToJsonSchema } = await import("zod-to-json-schema");
-    return zodToJsonSchema(schema as never, zod3Options);
+    const json: JsonSchema = zodToJsonSchema(schema as never, zod3Options);
+    // By default a reused part becomes a pointer into another field, which models and providers read badly.
+    return isRecursive(json) ? json : zodToJsonSchema(schema as never, { ...zod3Options, $refStrategy: "none" });
   }
   if (vendor === "valibot") {
     const { toJsonSchema } = await import("@valibot/to-json-schema");
-    return toJsonSchema(schema as never, { ...valibotOptions, target, typeMode: "input" }) as JsonSchema;
+    return toJsonSchema(schema as never, { ...libraryOptions.valibot, target, typeMode: "input" }) as JsonSchema;
   }
   throw new Error(`this ${vendor} schema cannot describe itself. Pass a Standard JSON Schema or a plain JSON Schema`);
 }
 
-const zodOptions = {
-  unrepresentable: "any",
-  override({ zodSchema, jsonSchema }: { zodSchema: { _zod: { def: { type: string } } }; jsonSchema: object }): void {
-    if (zodSchema._zod.def.type === "date") Object.assign(jsonSchema, { type: "string", format: "date-time" });
-  },
+const libraryOptions: Record<string, Record<string, unknown>> = {
+  zod: { unrepresentable: "any", override: refineZodOutput },
+  valibot: { errorMode: "ignore" },
+  arktype: { fallback: ({ base }: { base: unknown }): unknown => base },
+};
+
+const zod3Options = {
+  pipeStrategy: "input",
+  effectStrategy: "input",
+  removeAdditionalStrategy: "strict",
+  allowedAdditionalProperties: undefined,
 } as const;
 
-const zod3Options = { pipeStrategy: "input", effectStrategy: "input", removeAdditionalStrategy: "strict" } as const;
-
-const valibotOptions = { errorMode: "ignore" } as const;
-
-const arktypeOptions = { fallback: ({ base }: { base: unknown }): unknown => base };
+function refineZodOutput(part: { zodSchema: $ZodType; jsonSchema: Record<string, unknown> }): void {
+  const { zodSchema, jsonSchema } = part;
+  if (zodSchema._zod.def.type === "date") Object.assign(jsonSchema, { type: "string", format: "date-time" });
+  // zod spells these formats out again as long patterns, which every call would pay for.
+  if (/^(email|uuid|date|duration|ipv[46])$/.test(String(jsonSchema.format))) delete jsonSchema.pattern;
+}
 
 export function standardValidator(schema: StandardSchemaV1): Validate {
   const standard = schema["~standard"];
@@ -53,13 +61,9 @@ export function standardValidator(schema: StandardSchemaV1): Validate {
 
 function verdict(result: StandardSchemaV1.Result<unknown>): Verdict {
   if (!result.issues) return { ok: true, value: result.value };
-  const { issues } = result;
-  return {
-    ok: false,
-    issues: () =>
-      Array.from(issues, ({ message, path = [] }) => ({
-        message,
-        path: Array.from(path, (step) => (typeof step === "object" ? step.key : step)),
-      })),
-  };
+  const issues = Array.from(result.issues, ({ message, path = [] }) => ({
+    message,
+    path: Array.from(path, (step) => (typeof step === "object" ? step.key : step)),
+  }));
+  return { ok: false, issues: () => issues, paths: issues.map((issue) => issue.path) };
 }
