@@ -56,19 +56,19 @@ export class ReplayLedger {
   /** A list, because a script may give the same call id to several conversations. */
   readonly #sent = new Map<string, Replay[]>();
 
-  remember({ task, step }: ScriptedRequest, callId: string, replay: Replay): void {
-    const key = replyKey(task, step, callId);
+  remember(request: ScriptedRequest, callId: string, replay: Replay): void {
+    const key = replyKey(request, request.step, callId);
     const others = this.#sent.get(key) ?? [];
     if (!others.some((other) => !missingField(other, replay))) this.#sent.set(key, [...others, replay]);
     if (this.#sent.size > rememberedReplies) this.#sent.delete(this.#sent.keys().next().value as string);
   }
 
-  fault({ task, messages }: ScriptedRequest): string | undefined {
+  fault(request: ScriptedRequest): string | undefined {
     if (this.#sent.size === 0) return undefined;
-    const replies = messages.filter((message) => message.role === "assistant");
+    const replies = request.messages.filter((message) => message.role === "assistant");
     for (const [step, { toolCalls, replay }] of replies.entries()) {
       const callId = toolCalls[0]?.id;
-      const sent = callId ? this.#sent.get(replyKey(task, step, callId)) : undefined;
+      const sent = callId ? this.#sent.get(replyKey(request, step, callId)) : undefined;
       const missing = sent?.map((fields) => missingField(fields, (replay ?? {}) as Replay));
       if (missing?.every(Boolean)) return `The ${missing[0]} sent with the tool call "${callId}" was not passed back.`;
     }
@@ -76,8 +76,8 @@ export class ReplayLedger {
   }
 }
 
-function replyKey(task: string, step: number, callId: string): string {
-  return JSON.stringify([step, callId, task.length, head(task, 200)]);
+function replyKey({ model, task }: ScriptedRequest, step: number, callId: string): string {
+  return JSON.stringify([model, step, callId, task.length, head(task, 200)]);
 }
 
 function missingField(sent: Replay, returned: Replay): string | undefined {

@@ -95,8 +95,8 @@ export class Player {
 
     const input = inputTokens(wire);
     const { contextWindow = Infinity } = this.#options;
-    const wanted = input + (request.maxOutputTokens ?? 0);
-    if (wanted > contextWindow) return overflow(contextWindow, wanted);
+    const cap = request.maxOutputTokens ?? 0;
+    if (input + cap > contextWindow) return overflow(contextWindow, input, cap);
 
     try {
       const reply = checkReply(await this.#nextReply(request));
@@ -166,9 +166,12 @@ function checkReply(reply: Reply): Exclude<Reply, string> {
   return reply;
 }
 
-function overflow(contextWindow: number, wanted: number): Outcome {
-  // Clients recognise an overflow by these words and this code.
-  const message = `This model's maximum context length is ${contextWindow} tokens. However, you requested ${wanted} tokens. Please reduce the length of the messages.`;
+/** Clients recognise an overflow by these words and this code. */
+function overflow(contextWindow: number, input: number, cap: number): Outcome {
+  const excess = cap
+    ? `you requested ${input + cap} tokens (${input} in the messages, ${cap} in the completion)`
+    : `your messages resulted in ${input} tokens`;
+  const message = `This model's maximum context length is ${contextWindow} tokens. However, ${excess}.`;
   return { error: { status: 400, code: "context_length_exceeded", message } };
 }
 
