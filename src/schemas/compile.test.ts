@@ -325,6 +325,9 @@ describe("JSON Schema as MCP servers send it", () => {
     const schema = { type: "string", pattern: String.raw`\A(?P<name>[\w-.]+)\:[a\-z]\_\d\Z` };
     expect(await check(schema, "a-b.c:-_1")).toMatchObject({ ok: true });
     expect(await check(schema, "a-b.c:b_1")).toMatchObject({ ok: false });
+    const braces = { type: "string", pattern: String.raw`^{\p{L}{2}\\d}$` };
+    expect(await check(braces, String.raw`{éa\d}`)).toMatchObject({ ok: true });
+    expect(await check(braces, String.raw`{é\d}`)).toMatchObject({ ok: false });
   });
 
   it("words each fault briefly, and blames only the branch that the tag chose", async () => {

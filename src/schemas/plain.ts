@@ -87,16 +87,19 @@ function restatePatterns(node: Record<string, unknown>): void {
   }
 }
 
-const anchors: Record<string, string> = { A: "^", Z: "$", z: "$" };
+const anchors: Record<string, string> = { "\\A": "^", "\\Z": "$", "\\z": "$" };
 
 /** The validator compiles patterns in Unicode mode, which refuses spellings that Python and Go accept. */
 function unicodePattern(pattern: string): string {
-  const source = pattern.replace(/\\[wds]-|\\.|\(\?P</gs, (token) => {
-    if (token === "(?P<") return "(?<";
-    if (token.length === 3) return `${token.slice(0, 2)}\\x2d`;
-    const char = token.slice(1);
-    return /[ -/:-@[-`{-~]/.test(char) ? `\\x${char.charCodeAt(0).toString(16)}` : (anchors[char] ?? token);
-  });
+  const source = pattern.replace(
+    /\\[pPu]\{[\w=]+\}|\{\d+,?\d*\}|\\[wds]-|\(\?P<|\\[\dA-Za-z]|\\?([ -/:-@[-`{-~])/g,
+    (token, mark) => {
+      if (token === "(?P<") return "(?<";
+      if (/^\\[wds]-$/.test(token)) return `${token.slice(0, 2)}\\x2d`;
+      const literal = mark !== undefined && (token !== mark || "{}".includes(mark));
+      return literal ? `\\x${mark.charCodeAt(0).toString(16)}` : (anchors[token] ?? token);
+    },
+  );
   try {
     return new RegExp(source, "u").source;
   } catch (cause) {

@@ -1,9 +1,9 @@
 import { readJson } from "./json-text.ts";
 import { respell } from "./respell.ts";
-import { balancedSpans } from "./spans.ts";
+import { findSpans } from "./spans.ts";
 
 const maxCandidates = 16;
-const maxAttempts = 64;
+const attemptsPerKind = 32;
 
 /**
  * The JSON values that a model's answer may stand for, best first: the whole text, fenced blocks, then spans in prose.
@@ -14,15 +14,10 @@ export async function recoverJson(text: string): Promise<unknown[]> {
   const whole = readJson(answer);
   if (whole !== undefined) return [whole];
 
-  const values: unknown[] = [];
-  const seen = new Set<string>();
-  for (const source of candidates(answer)) {
-    if (seen.has(source)) continue;
-    const value = readJson(source) ?? (/^[[{]/.test(source) ? readJson(respell(source)) : undefined);
-    if (value !== undefined) values.push(value);
-    if (seen.add(source).size === maxAttempts || values.length === maxCandidates) break;
-  }
-  return values;
+  return [...new Set(candidates(answer))]
+    .map((source) => readJson(source) ?? readJson(/^[[{]/.test(source) ? respell(source) : source))
+    .filter((value) => value !== undefined)
+    .slice(0, maxCandidates);
 }
 
 /** Some servers leave a model's reasoning in its text, and the drafts in there are not its answer. */
@@ -32,10 +27,15 @@ function withoutThinking(text: string): string {
   return end === -1 ? "" : text.slice(end + "</think>".length).trim();
 }
 
-function* candidates(answer: string): Generator<string> {
-  yield* last(fencedBlocks(answer));
-  yield* last(balancedSpans(answer), (span) => !isAside(span));
-  yield* last(balancedSpans(answer), isAside);
+function candidates(answer: string): string[] {
+  const { closed, cutOffAt } = findSpans(answer);
+  // When the answer itself was cut off, an example before it must not take its place.
+  if (cutOffAt !== undefined) return latest([...fencedBlocks(answer.slice(cutOffAt))]);
+  return [[...fencedBlocks(answer)], closed.filter((span) => !isAside(span)), closed.filter(isAside)].flatMap(latest);
+}
+
+function latest(sources: string[]): string[] {
+  return sources.slice(-attemptsPerKind).reverse();
 }
 
 /** Prose is full of citations and checkboxes that happen to be JSON. */
@@ -50,11 +50,4 @@ function* fencedBlocks(text: string): Generator<string> {
     if (closes) yield text.slice(start, fence.index).trim();
     start = closes ? undefined : fence.index + fence[0].length;
   }
-}
-
-/** The last items that are worth an attempt, latest first. */
-function last<Item>(items: Iterable<Item>, keep: (item: Item) => boolean = () => true): Item[] {
-  const kept: Item[] = [];
-  for (const item of items) if (keep(item) && kept.push(item) > maxAttempts / 2) kept.shift();
-  return kept.reverse();
 }

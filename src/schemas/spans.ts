@@ -5,18 +5,23 @@ import { skipBlanks, tokenEnd } from "./tokens.ts";
 const opener =
   /\{(?=\s*(?:["'“}]|\/[/*]|[\w$-]{1,64}\s*:))|\[(?=\s*(?:[[\]{"'“\d-]|\/[/*]|(?:[tT]rue|[fF]alse|null|None)\b))/g;
 
-/**
- * The outermost bracketed spans of `text`, in one pass. Nothing inside an unclosed span counts: a piece of a value
- * that was cut off could pass for the whole.
- */
-export function* balancedSpans(text: string): Generator<string> {
+export interface Spans {
+  /** The outermost bracketed spans, in order. Nothing inside an unclosed one counts: a piece could pass for the whole. */
+  closed: string[];
+  /** Where the span starts that the text ends inside, if it does. */
+  cutOffAt?: number;
+}
+
+export function findSpans(text: string): Spans {
+  const closed: string[] = [];
   for (let from = 0; ; ) {
     opener.lastIndex = from;
     const start = opener.exec(text)?.index;
-    if (start === undefined) return;
-    const { end, closed } = scan(text, start);
-    if (closed) yield text.slice(start, end);
-    from = end;
+    if (start === undefined) return { closed };
+    const span = scan(text, start);
+    if (span.closed) closed.push(text.slice(start, span.end));
+    else if (span.end === text.length) return { closed, cutOffAt: start };
+    from = span.end;
   }
 }
 
