@@ -22,5 +22,6 @@ export const workspaceLimits = {
   commandOutputChars: 24_000,
   agentFileBytes: MiB,
   frontMatterChars: 64 * 1024,
+  frontMatterDepth: 200,
   agentFolderEntries: 20_000,
 } as const;

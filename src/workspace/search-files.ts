@@ -93,11 +93,17 @@ async function matchingLines(hits: Hit[], offset: number, search: Search): Promi
     else names.push(name);
   }
   if (names.length === 0) return [];
-  const shape = ["--line-number", "--text", `--max-columns=${matchColumns}`, "--max-columns-preview"];
+  const shape = ["--column", "--text", `--max-columns=${matchColumns}`, "--max-columns-preview"];
   const output = await search([...shape, "--threads=1", `--max-count=${skip + shownMatches}`], names);
-  return [...output.matchAll(/\.\/([^\0]+)\0(\d+):([^\n]*)\n/g)]
+  return [...output.matchAll(/\.\/([^\0]+)\0(\d+):(\d+):([^\n]*)\n/g)]
     .slice(skip, skip + shownMatches)
-    .map(([, name = "", line, text = ""]) => {
-      return `${printable(name)}:${line}:${text.includes("\0") ? "[binary]" : text.trimEnd()}`;
+    .map(([, name = "", line, column, text = ""]) => {
+      const shown = text
+        .trimEnd()
+        .replace(
+          / \[\.\.\. \d+ more match(?:es)?\]$|\[\.\.\. omitted end of long line\]$/,
+          ` [cut; match near column ${column}]`,
+        );
+      return `${printable(name)}:${line}:${text.includes("\0") ? "[binary]" : shown}`;
     });
 }

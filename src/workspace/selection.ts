@@ -28,9 +28,20 @@ export async function select(place: Place, glob: string | undefined): Promise<Se
   // Models write a glob from the root as often as from the folder that they name.
   const fits = (name: string): boolean =>
     matches(name) || (place.name !== "" && matches(name.slice(place.name.length + 1)));
-  const fileName = /(?:^|\/)([\w.*-]+(?:\{[\w.-]+(?:,[\w.-]+)+\})?)$/.exec(pattern)?.[1];
   return {
-    flags: fileName && !negated && !fileName.includes("**") ? [`--type-add=asked:${fileName}`, "--type=asked"] : [],
+    flags: negated ? [] : [...onlyFileName(anchored), ...(place.name === "" ? onlyFolder(anchored) : [])],
     includes: (name) => fits(name) !== negated && isOpen(name),
   };
+}
+
+/** A file type, unlike a glob, yields to .gitignore. */
+function onlyFileName(glob: string): string[] {
+  const fileName = /(?:^|\/)([\w.*-]+(?:\{[\w.-]+(?:,[\w.-]+)+\})?)$/.exec(glob)?.[1];
+  return fileName && !fileName.includes("**") ? [`--type-add=asked:${fileName}`, "--type=asked"] : [];
+}
+
+/** So does a glob that excludes. These exclude every path that parts from the glob's leading folders at some letter. */
+function onlyFolder(glob: string): string[] {
+  const folder = /^(?:\.?[\w@][\w@.-]*\/)*/.exec(glob)?.[0] ?? "";
+  return [...folder].map((letter, at) => `--glob=!/${folder.slice(0, at)}${letter === "/" ? "?" : `[!${letter}]`}*`);
 }

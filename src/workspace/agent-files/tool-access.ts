@@ -1,0 +1,100 @@
+import { LegateError } from "../../core/errors.ts";
+import { type Field, isFalse, meaningOf, type Value } from "./field.ts";
+import { permissionRules } from "./permission-rules.ts";
+import { allowList, denyList, type Limit } from "./tool-lists.ts";
+import { changingTools, covers, ourNames, readingTools } from "./tool-names.ts";
+
+export interface ToolAccess {
+  tools?: string[];
+  excludeTools?: string[];
+  notes: string[];
+}
+
+interface ToolList {
+  field: Field;
+  only: string[];
+}
+
+/** Joins all that the fields say about tools. Each field can only take away from what the others leave. */
+export function toolAccess(fields: Field[]): ToolAccess {
+  const read = fields.map((field) => ({ field, ...limitOf(field) }));
+  const lists = read.flatMap(({ field, only }) => (only ? { field, only } : []));
+  const notes = read.flatMap((limit) => limit.notes ?? []);
+  const never = [...new Set(read.flatMap((limit) => limit.never ?? []))];
+
+  const description = fields.findIndex(({ name }) => meaningOf(name) === "description");
+  // A list above the description cannot be a part of it, so doubtful lines need no hearing.
+  const isSettled = lists.some(({ field }) => fields.indexOf(field) < description);
+  const { asked, trusted } = weigh(isSettled ? lists.filter(({ field }) => !field.doubt) : lists);
+  if (trusted?.length !== asked?.length) {
+    notes.push("Tools are left out, as their line may be part of the description. Move it above the description.");
+  }
+  const patterns = never.filter((name) => /[*?]/.test(name));
+  const excluded = new Set(never.filter((name) => !/[*?]/.test(name)));
+  const tools = trusted?.filter((tool) => !excluded.has(tool) && !patterns.some((pattern) => covers(pattern, tool)));
+  if (!tools) refuseUnenforceable(fields, patterns);
+  return {
+    ...(tools && { tools }),
+    ...(excluded.size > 0 && { excludeTools: [...excluded] }),
+    notes: [...new Set(notes)],
+  };
+}
+
+/**
+ * Of lists that may be dialogue, the surest says what is asked for. A tool that does more than read is trusted only
+ * if a sure list names it and no other list leaves it out.
+ */
+function weigh(lists: ToolList[]): { asked?: string[]; trusted?: string[] } {
+  const doubt = ([undefined, "beside-dialogue", "in-dialogue"] as const).find((level) =>
+    lists.some(({ field }) => field.doubt === level),
+  );
+  if (lists.length === 0) return {};
+  const asked = common(lists.filter(({ field }) => field.doubt === doubt));
+  const agreed = new Set(common(lists));
+  const trusts = (tool: string): boolean =>
+    readingTools.includes(tool) ? doubt !== "in-dialogue" : !doubt && agreed.has(tool);
+  return { asked, trusted: asked.filter(trusts) };
+}
+
+function common(lists: ToolList[]): string[] {
+  const [first = [], ...others] = lists.map(({ only }) => new Set(only));
+  return [...first].filter((tool) => others.every((list) => list.has(tool)));
+}
+
+function limitOf(field: Field): Limit {
+  switch (meaningOf(field.name)) {
+    case "allow":
+      return field.value instanceof Map ? permissionRules(field) : allowList(field);
+    case "deny":
+      return denyList(field);
+    case "permission":
+      return permissionRules(field);
+    case "permissionMode":
+      return /plan|read.?only/i.test(String(field.value)) ? { never: changingTools } : {};
+    case "readOnly":
+      return isFalse(field.value) ? {} : { never: changingTools };
+    case "hooks":
+      return guardedByHooks(field.value);
+    default:
+      return {};
+  }
+}
+
+/** A PreToolUse hook is how Claude Code holds a tool to some uses. Hooks are not run here, so the tool must go. */
+function guardedByHooks(hooks: Value): Limit {
+  const guards = hooks instanceof Map ? hooks.get("PreToolUse") : undefined;
+  if (!guards) return {};
+  const never = [guards].flat().flatMap((guard) => {
+    const matcher = String((guard instanceof Map && guard.get("matcher")) || "*");
+    return /^[\w|-]+$/.test(matcher) ? matcher.split("|").flatMap(ourNames) : changingTools;
+  });
+  return { never, notes: ["Tools that a PreToolUse hook guards are denied: Legate runs no hooks."] };
+}
+
+/** An agent with no list has all of its caller's tools, so a limit that cannot be kept must stop the file. */
+function refuseUnenforceable(fields: Field[], patterns: string[]): void {
+  const mend = 'list the tools that the agent may have, like "tools: Read, Grep"';
+  const unknown = fields.find(({ name }) => !meaningOf(name) && /tool|permission/i.test(name));
+  if (unknown) throw new LegateError("invalid-input", `${unknown.name} is not a known field; ${mend}`);
+  if (patterns[0]) throw new LegateError("invalid-input", `the pattern ${patterns[0]} cannot be denied; ${mend}`);
+}
