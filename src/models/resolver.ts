@@ -22,7 +22,7 @@ export class ModelResolver {
   readonly #byName = new Map<string, Model>();
   readonly #byObject = new WeakMap<LanguageModelObject, Model>();
   readonly #latestObjects = new Map<string, Model>();
-  #transport: Promise<Transport> | undefined;
+  readonly #transports = new Map<string, Promise<Transport>>();
 
   constructor(options: ResolverOptions = {}) {
     for (const [name, provider] of entriesOf(options.providers, "providers", '{ local: { baseURL: "http://…/v1" } }')) {
@@ -56,7 +56,7 @@ export class ModelResolver {
 
   /** Closes every connection. Calls still in flight on them fail. */
   async close(): Promise<void> {
-    await (await this.#transport)?.close();
+    await Promise.all([...this.#transports.values()].map(async (transport) => (await transport).close()));
   }
 
   #fromName(written: string): Model {
@@ -96,8 +96,11 @@ export class ModelResolver {
   }
 
   async #load(name: string, modelId: string, server: Server): Promise<Model> {
-    this.#transport ??= import("./transport.ts").then(({ Transport }) => new Transport());
-    const transport = await this.#transport;
+    const { origin } = server.url;
+    const opening =
+      this.#transports.get(origin) ?? import("./transport.ts").then((module) => module.openTransport(origin));
+    this.#transports.set(origin, opening);
+    const transport = await opening;
     if (server.api === "chat") return new (await import("./chat/model.ts")).ChatModel(name, modelId, server, transport);
     return (await import("./bridge/providers.ts")).providerModel(name, modelId, server, transport);
   }

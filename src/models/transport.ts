@@ -24,16 +24,20 @@ export interface Receiver {
   refused(complaint: Complaint): ModelError;
 }
 
-/** The HTTP client under both wires. */
+export async function openTransport(origin: string): Promise<Transport> {
+  return new Transport(await Connections.to(origin));
+}
+
+/** The HTTP client under both wires, for one origin. */
 export class Transport {
-  readonly #origins = new Map<string, Connections>();
+  readonly #connections: Connections;
+
+  constructor(connections: Connections) {
+    this.#connections = connections;
+  }
 
   post({ origin, path, headers, body }: Post, receiver: Receiver): void {
-    let connections = this.#origins.get(origin);
-    if (!connections) {
-      connections = new Connections(origin);
-      this.#origins.set(origin, connections);
-    }
+    const connections = this.#connections;
     let connection: Dispatcher;
     try {
       connection = connections.take();
@@ -47,8 +51,8 @@ export class Transport {
     );
   }
 
-  async close(): Promise<void> {
-    await Promise.all([...this.#origins.values()].map((connections) => connections.close()));
+  close(): Promise<void> {
+    return this.#connections.close();
   }
 }
 

@@ -7,7 +7,3 @@ declare module "undici/lib/core/connect.js" {
 declare module "undici/lib/dispatcher/client.js" {
   export { Client as default } from "undici";
 }
-
-declare module "undici/lib/dispatcher/env-http-proxy-agent.js" {
-  export { EnvHttpProxyAgent as default } from "undici";
-}

@@ -1,0 +1,217 @@
+import { createAnthropic } from "@ai-sdk/anthropic";
+import { describe, expect, it } from "vitest";
+import type { AssistantMessage } from "../../core/messages.ts";
+import {
+  after,
+  ask,
+  claudeMessage,
+  events,
+  failure,
+  type Json,
+  key,
+  listen,
+  loopback,
+  responsesModel,
+  send,
+  streamed,
+  trickle,
+  user,
+  weather,
+} from "../.fixtures/loopback.ts";
+
+const claude = "anthropic/claude-sonnet-4-5";
+const foreign: AssistantMessage = {
+  role: "assistant",
+  text: "\n",
+  toolCalls: [{ id: "functions.weather:0", name: "weather", arguments: '{"city":"\ud83d' }],
+  replay: { wire: "chat", model: "local/m", fields: { reasoning: "private" } },
+};
+
+describe("Anthropic", () => {
+  const content = [
+    { type: "thinking", thinking: "Hm", signature: "S" },
+    { type: "text", text: "First" },
+    { type: "redacted_thinking", data: "R" },
+    { type: "text", text: "Second" },
+    { type: "tool_use", id: "t1", name: "weather", input: { city: "Oslo" } },
+  ];
+
+  it("gets its blocks back in order, with the cache marked and the tools kept", async () => {
+    const server = await loopback((response) => send(response, claudeMessage(content, "tool_use")));
+    const model = server.resolver.resolve(claude);
+    const reply = await ask(model);
+    expect(reply).toMatchObject({
+      message: { text: "FirstSecond" },
+      usage: { input: 125, output: 7, cachedInput: 100, cacheWrite: 20 },
+    });
+
+    await ask(model, {
+      system: "Be brief.",
+      messages: after(reply.message),
+      tools: weather,
+      forbidTools: true,
+      maxOutputTokens: 50,
+    });
+    const marked = [{ cache_control: { type: "ephemeral" } }];
+    expect(server.sent).toMatchObject({
+      max_tokens: 50,
+      system: marked,
+      tool_choice: { type: "none" },
+      tools: [{ name: "weather" }],
+    });
+    expect(server.sent.messages).toMatchObject([{ content: marked }, { content }, { content: marked }]);
+    expect(JSON.stringify(server.sent).match(/cache_control/g)).toHaveLength(3);
+  });
+
+  it("is sent a valid history when another model wrote it", async () => {
+    const server = await loopback((response) => send(response, claudeMessage([])));
+    await ask(server.resolver.resolve(claude), { messages: [...after(foreign), ...after(foreign)] });
+    const blocks: Json[] = server.sent.messages
+      .flatMap((message: Json) => message.content)
+      .filter(({ text }: Json) => text !== "Hello");
+    expect(blocks.map(({ type }) => type)).toEqual(["tool_use", "tool_result", "tool_use", "tool_result"]);
+    expect(blocks[0]).toMatchObject({ id: expect.stringMatching(/^[\w-]+$/), input: { city: "\ufffd" } });
+    expect([blocks[1].tool_use_id, blocks[3].tool_use_id]).toEqual([blocks[0].id, blocks[2].id]);
+    expect(blocks[0].id).not.toBe(blocks[2].id);
+  });
+
+  it("goes on without its thinking once a changed history has voided the signatures", async () => {
+    const refusal = { error: { message: "messages.1.content.0: Invalid `signature` in `thinking` block" } };
+    const server = await loopback((response, body) =>
+      JSON.stringify(body).includes("signature")
+        ? send(response, refusal, 400)
+        : send(response, claudeMessage(content)),
+    );
+    const model = server.resolver.resolve(claude);
+    const messages = after((await ask(model)).message);
+    expect((await failure(ask(model, { messages }))).fault).toBe("adapted");
+    await ask(model, { messages });
+    expect(server.sent.messages[1].content).toMatchObject([{ text: "FirstSecond" }, { id: "t1" }]);
+  });
+
+  it("keeps under the output cap once it has seen middleware add a thinking budget", async () => {
+    const server = await loopback((response) => send(response, claudeMessage([])));
+    const inner = createAnthropic({ baseURL: server.url, apiKey: key })("claude-sonnet-4-5");
+    const providerOptions = { anthropic: { thinking: { type: "enabled", budgetTokens: 2000 } } };
+    const model = server.resolver.resolve({
+      specificationVersion: "v3",
+      provider: inner.provider,
+      modelId: inner.modelId,
+      doGenerate: (options: Json) => inner.doGenerate({ providerOptions, ...options }),
+      doStream: inner.doStream,
+    });
+    await ask(model);
+    await ask(model, { maxOutputTokens: 3000 });
+    expect(server.sent).toMatchObject({ max_tokens: 3000, thinking: { budget_tokens: 2000 } });
+    await ask(model, { maxOutputTokens: 500 });
+    expect([server.sent.max_tokens, server.sent.thinking?.budget_tokens]).toEqual([500, undefined]);
+  });
+});
+
+describe("Google", () => {
+  const gemini = "google/gemini-3-pro-preview";
+  const candidate = (parts: object[], finishReason?: string) => ({
+    candidates: [{ content: { role: "model", parts }, finishReason }],
+    usageMetadata: { promptTokenCount: 5, candidatesTokenCount: 2, thoughtsTokenCount: 30 },
+  });
+
+  it("streams, counts thinking as output, and gets its signature back", async () => {
+    const call = { functionCall: { name: "weather", args: { city: "Tromsø" } }, thoughtSignature: "S" };
+    const stream = events(
+      candidate([{ text: "Hm", thought: true }]),
+      candidate([{ text: "Så" }]),
+      candidate([call], "STOP"),
+    );
+    const server = await loopback((response) => trickle(response, stream, [1]));
+    const model = server.resolver.resolve(gemini);
+    const reply = await listen(model);
+    expect(reply).toMatchObject({
+      heard: { text: "Så", reasoning: "Hm" },
+      usage: { input: 5, output: 32 },
+      finishReason: "stop",
+    });
+
+    await ask(model, { messages: after(reply.message), tools: weather, maxOutputTokens: 50, ...streamed });
+    expect(server.requests[1]).toMatchObject({
+      url: "/v1beta/models/gemini-3-pro-preview:streamGenerateContent?alt=sse",
+      headers: { "x-goog-api-key": key },
+    });
+    expect(server.sent.generationConfig.maxOutputTokens).toBe(50);
+    expect(server.sent.contents[1].parts.at(-1)).toMatchObject(call);
+  });
+
+  it("is told that another model's calls have no signature", async () => {
+    const server = await loopback((response) => send(response, candidate([{ text: "ok" }], "MAX_TOKENS")));
+    expect((await ask(server.resolver.resolve(gemini), { messages: after(foreign) })).finishReason).toBe("length");
+    expect(server.sent.contents[1].parts).toMatchObject([{ thoughtSignature: "skip_thought_signature_validator" }]);
+  });
+
+  it.each([undefined, "MALFORMED_FUNCTION_CALL"])("is tried again when its stream ends on %s", async (reason) => {
+    const server = await loopback((response) => send(response, events(candidate([{ text: "half" }], reason))));
+    expect((await failure(listen(server.resolver.resolve(gemini)))).fault).toBe("broken");
+  });
+});
+
+describe("OpenAI's Responses API", () => {
+  const reasoning = { type: "reasoning", id: "rs_1", encrypted_content: "E", summary: [] };
+  const call = {
+    type: "function_call",
+    id: "fc_1",
+    call_id: "call_1",
+    name: "weather",
+    arguments: "{}",
+    status: "completed",
+  };
+  const usage = { input_tokens: 9, input_tokens_details: { cached_tokens: 4 }, output_tokens: 3 };
+  const head = { id: "r", created_at: 1, model: "gpt-5" };
+  const stream = events(
+    { type: "response.created", response: head },
+    ...[reasoning, call].flatMap((item, output_index) =>
+      ["added", "done"].map((stage) => ({ type: `response.output_item.${stage}`, output_index, item })),
+    ),
+    { type: "response.completed", response: { usage } },
+  );
+
+  it.each([{}, streamed])("stores nothing, and gets its encrypted reasoning back (%o)", async (mode) => {
+    const server = await loopback((response, body) =>
+      send(response, body.stream ? stream : { ...head, output: [reasoning, call], usage }),
+    );
+    const model = await responsesModel(server.url, "gpt-5");
+    const reply = await ask(model, mode);
+    expect(reply).toMatchObject({
+      message: { toolCalls: [{ id: "call_1" }] },
+      usage: { input: 9, output: 3, cachedInput: 4 },
+    });
+
+    await ask(model, { messages: [...after(reply.message), user("More")], tools: weather, maxOutputTokens: 50 });
+    expect(server.sent).toMatchObject({
+      store: false,
+      include: ["reasoning.encrypted_content"],
+      max_output_tokens: 50,
+      tools: [{ name: "weather", strict: false }],
+      input: [
+        { role: "user" },
+        { encrypted_content: "E" },
+        { call_id: "call_1" },
+        { output: "done" },
+        { role: "user" },
+      ],
+    });
+  });
+
+  it.each([
+    ["fatal", "insufficient_quota"],
+    ["overflow", "context_length_exceeded"],
+    ["rate-limit", "rate_limit_exceeded"],
+    ["unavailable", "server_error"],
+  ])("is %s when its stream opens with %s", async (fault, code) => {
+    const error = { type: "error", sequence_number: 1, error: { type: code, code, message: "Sorry", param: null } };
+    const server = await loopback((response) =>
+      send(response, events({ type: "response.created", response: head }, error)),
+    );
+    expect(await failure(listen(await responsesModel(server.url, "gpt-5")))).toMatchObject({
+      fault,
+      message: expect.stringContaining("Sorry"),
+    });
+  });
+});
