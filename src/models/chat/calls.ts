@@ -46,9 +46,8 @@ export class CallJoiner {
 function startsAnother({ call, renamed }: Slot, id: string, name: string, text: string): boolean {
   if (!call.name || !(name || renamed)) return false;
   if (name && (name !== call.name || (id && call.id && id !== call.id))) return true;
-  return (
-    text.trimStart().startsWith("{") &&
-    call.arguments.trimEnd().endsWith("}") &&
-    parseJson(call.arguments) !== undefined
-  );
+  if (text === "") return name !== "" && !id && !call.id;
+  if (!text.trimStart().startsWith("{") || call.arguments === "") return false;
+  // A piece with no name shows that the server does not echo. Otherwise only whole JSON can tell that a call is over.
+  return !name || (call.arguments.trimEnd().endsWith("}") && parseJson(call.arguments) !== undefined);
 }

@@ -89,6 +89,12 @@ describe("tool calls", () => {
     ["opened with empty braces", [piece(0, "a", "f", "{}"), piece(0, undefined, undefined, '{"x":1}')], ['{"x":1}']],
     ["named once more at the end", [piece(0, "a", "f", '{"x":1}'), piece(0, "a", "f", "")], ['{"x":1}']],
     ["with a new id on every piece", [piece(0, "a", "f", '{"x"'), piece(0, "b", undefined, ":1}")], ['{"x":1}']],
+    ["alike, with no ids and no arguments", [piece(0, "", "f", ""), piece(0, "", "f", "")], ["", ""]],
+    [
+      "alike, after one that is malformed",
+      [piece(0, "a", "f", '{"x":'), piece(0, "a", "f", ""), piece(0, "", "", "{}")],
+      ['{"x":', "{}"],
+    ],
     ["cut off, and left so", [piece(0, "a", "f", '{"x":')], ['{"x":']],
   ])("are read when %s", async (_, pieces, expected) => {
     const { message } = await listen(await modelSaying(events(...pieces, chunk({}, "tool_calls"))));
