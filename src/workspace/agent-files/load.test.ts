@@ -72,7 +72,6 @@ describe("lists of tools", () => {
     "tools: Read(*), search_files",
     "tools: Read, Grep, Bash\ntools: Read, Grep, Write",
     "tools: Read, Grep, Bash\ndisallowedTools: Bash",
-    "tools: Read, Grep, mcp__db__drop\ndisallowedTools: mcp__db",
     "tools: Read, Grep, Write\npermissionMode: plan",
     "tools: Read, Grep, Edit\nreadonly: true",
     "tools: Read, Grep\n<example>\ntools: Bash\n</example>",
@@ -105,6 +104,15 @@ describe("lists of tools", () => {
     "gives no tool for %j",
     async (matter) => expect((await read(described(matter))).tools).toEqual([]),
   );
+
+  it.each([
+    ["tools: mcp__db, mcp__web__get*, run*", { tools: ["mcp__db__*", "mcp__web__get*"] }],
+    ["disallowedTools: mcp__db, mcp__*__drop, Bash*", { excludeTools: ["mcp__db__*", "mcp__*", "Bash*", BASH] }],
+    ["tools:\n  db_*: false", { excludeTools: ["db_*", "mcp__db__*"] }],
+    ["tools:\n  '*': false\n  db_*: true", { tools: ["mcp__db__*"] }],
+  ])("reads the wildcards of %j", async (matter, access) => {
+    expect(await read(described(matter))).toMatchObject(access);
+  });
 
   it("keeps MCP and host names, and maps Task to delegation or to the agents that it names", async () => {
     const { tools } = await read(described("tools: mcp__db__query, lookup, Task(Code Reviewer, run_command)"));

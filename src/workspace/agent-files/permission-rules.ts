@@ -1,7 +1,7 @@
 import { LegateError } from "../../core/errors.ts";
 import { type Field, isTrue, type Value } from "./field.ts";
 import { deniedWhole, type Limit } from "./tool-lists.ts";
-import { asPattern, isKnownTool, ourNames, writingTools } from "./tool-names.ts";
+import { asPattern, isGrantable, isKnownTool, ourNames, writingTools } from "./tool-names.ts";
 
 interface Rule {
   action: string;
@@ -46,7 +46,7 @@ export function permissionRules(field: Field): Limit {
     }
     if (effect === "ask" && !allows) notes.push(`${action} is denied: Legate asks only before commands.`);
   }
-  const only = othersDenied ? [...allowed].filter((tool) => !tool.includes("*")) : undefined;
+  const only = othersDenied ? [...allowed].flatMap(withMcpNames).filter(isGrantable) : undefined;
   return { only, never: [...denied, ...partlyDenied].flatMap(withMcpNames), notes };
 }
 
@@ -76,8 +76,9 @@ function rulesOf({ name, value }: Field): Rule[] {
 /** opencode calls an MCP tool `server_tool`, and either part may hold more underscores. */
 function withMcpNames(name: string): string[] {
   if (isKnownTool(name) || name.startsWith("mcp__") || name.length > 64) return [name];
-  const cuts = Array.from(name.matchAll(/_|(?=\*)/g), ({ index, 0: joint }) =>
-    joint ? `mcp__${name.slice(0, index)}__${name.slice(index + 1)}` : `mcp__${name}`,
+  const joints = Array.from(
+    name.matchAll(/_/g),
+    ({ index }) => `mcp__${name.slice(0, index)}__${name.slice(index + 1)}`,
   );
-  return [name, ...cuts];
+  return [name, ...joints, ...(/[^_]\*$/.test(name) ? [`mcp__${name}`] : [])];
 }

@@ -2,7 +2,7 @@ import { LegateError } from "../../core/errors.ts";
 import { type Field, isFalse, meaningOf, type Value } from "./field.ts";
 import { permissionRules } from "./permission-rules.ts";
 import { allowList, denyList, type Limit } from "./tool-lists.ts";
-import { changingTools, covers, ourNames, readingTools } from "./tool-names.ts";
+import { changingTools, deniedBy, ourNames, readingTools } from "./tool-names.ts";
 
 export interface ToolAccess {
   tools?: string[];
@@ -20,7 +20,7 @@ export function toolAccess(fields: Field[]): ToolAccess {
   const read = fields.map((field) => ({ field, ...limitOf(field) }));
   const lists = read.flatMap(({ field, only }) => (only ? { field, only } : []));
   const notes = read.flatMap((limit) => limit.notes ?? []);
-  const never = [...new Set(read.flatMap((limit) => limit.never ?? []))];
+  const excluded = new Set(read.flatMap((limit) => limit.never ?? []).flatMap(deniedBy));
 
   const description = fields.findIndex(({ name }) => meaningOf(name) === "description");
   // A list above the description cannot be a part of it, so doubtful lines need no hearing.
@@ -29,10 +29,8 @@ export function toolAccess(fields: Field[]): ToolAccess {
   if (trusted?.length !== asked?.length) {
     notes.push("Tools are left out, as their line may be part of the description. Move it above the description.");
   }
-  const patterns = never.filter((name) => /[*?]/.test(name));
-  const excluded = new Set(never.filter((name) => !/[*?]/.test(name)));
-  const tools = trusted?.filter((tool) => !excluded.has(tool) && !patterns.some((pattern) => covers(pattern, tool)));
-  if (!tools) refuseUnenforceable(fields, patterns);
+  const tools = trusted?.filter((tool) => !excluded.has(tool));
+  if (!tools) refuseUnknownLimits(fields);
   return {
     ...(tools && { tools }),
     ...(excluded.size > 0 && { excludeTools: [...excluded] }),
@@ -91,10 +89,9 @@ function guardedByHooks(hooks: Value): Limit {
   return { never, notes: ["Tools that a PreToolUse hook guards are denied: Legate runs no hooks."] };
 }
 
-/** An agent with no list has all of its caller's tools, so a limit that cannot be kept must stop the file. */
-function refuseUnenforceable(fields: Field[], patterns: string[]): void {
+/** An agent with no list has all of its caller's tools, so a limit that is not understood must stop the file. */
+function refuseUnknownLimits(fields: Field[]): void {
   const mend = 'list the tools that the agent may have, like "tools: Read, Grep"';
   const unknown = fields.find(({ name }) => !meaningOf(name) && /tool|permission/i.test(name));
   if (unknown) throw new LegateError("invalid-input", `${unknown.name} is not a known field; ${mend}`);
-  if (patterns[0]) throw new LegateError("invalid-input", `the pattern ${patterns[0]} cannot be denied; ${mend}`);
 }

@@ -1,7 +1,7 @@
 import { LegateError } from "../../core/errors.ts";
 import { clip } from "../../core/text.ts";
 import type { Field, Value } from "./field.ts";
-import { asPattern, builtInTools, isKnownTool, ourNames, toolNameFrom } from "./tool-names.ts";
+import { asPattern, builtInTools, isGrantable, isKnownTool, ourNames, toolNameFrom } from "./tool-names.ts";
 
 /** What one field says about tools. */
 export interface Limit {
@@ -32,8 +32,8 @@ export function allowList(field: Field): Limit {
   const only: string[] = [];
   const notes: string[] = [];
   for (const { name, scope } of mentions(text)) {
-    if (asPattern(name).includes("*")) notes.push(`${name} is left out: name each tool.`);
-    else if (scope === undefined) only.push(...ourNames(name));
+    if (!isGrantable(name)) notes.push(`${name} is left out: name each tool.`);
+    else if (scope === undefined) only.push(...ourNames(asPattern(name)));
     else if (ourNames(name).includes("delegate_task")) only.push(...agentsIn(scope));
     else notes.push(`${name}(${clip(scope, 60)}) is left out: Legate cannot hold a tool to a pattern.`);
   }

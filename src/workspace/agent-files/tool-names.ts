@@ -54,10 +54,18 @@ export function asPattern(name: string): string {
   return /^mcp__(?!.*(?:__|\*))./.test(name) ? `${name}__*` : name;
 }
 
-/** Only the text before the first wildcard is compared, which for a denial errs on the safe side. */
-export function covers(pattern: string, tool: string): boolean {
-  const wildcard = pattern.search(/[*?]/);
-  return wildcard === -1 ? pattern === tool : tool.startsWith(pattern.slice(0, wildcard));
+/** A host takes a wildcard only at the end, so a denied pattern is cut at its first one, and denies more if anything. */
+export function deniedBy(name: string): string[] {
+  const wildcard = name.search(/[*?]/);
+  if (wildcard === -1) return [name];
+  const stem = name.slice(0, wildcard);
+  const foreign = [...counterparts].filter(([theirs]) => theirs.startsWith(stem.toLowerCase()));
+  return [`${stem}*`, ...foreign.flatMap(([, ours]) => ours)];
+}
+
+/** A wildcard may grant MCP tools only: a wider one could reach tools that the file's author never had. */
+export function isGrantable(name: string): boolean {
+  return /^(?:[^*?]+|mcp__[^*?]*\*)$/.test(name);
 }
 
 /** A valid tool name made of `name`, or "" if none of it can be kept. */
