@@ -7,6 +7,7 @@ export const limits = {
   jsonDepth: 64,
   responseBytes: 64 * MiB,
   toolResultChars: 128 * MiB,
+  nesting: 64,
   callsPerStep: 10_000,
   queuedRuns: 100_000,
   checklistItems: 1_000,

@@ -21,3 +21,8 @@ export function oneLine(text: string, length: number): string {
     length,
   );
 }
+
+/** What a task is called in lists: its first line. */
+export function labelOf(task: string): string {
+  return oneLine(head(task.trimStart(), 800).split("\n", 1)[0] ?? "", 200);
+}

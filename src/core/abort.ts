@@ -1,0 +1,63 @@
+import type { Clock } from "./clock.ts";
+import type { StopReason } from "./run.ts";
+
+/** The reason that a run's signal aborts with, and what its loop throws to end early. */
+export class Halt extends Error {
+  override readonly name: string = "AbortError";
+  readonly reason: StopReason;
+
+  constructor(reason: StopReason) {
+    super(`The run was cut short (${reason}).`);
+    this.reason = reason;
+  }
+}
+
+const watchers = new WeakMap<AbortSignal, Set<() => void>>();
+
+/**
+ * Calls back when `signal` aborts, or now if it has. Thousands may watch one signal, so they share one listener:
+ * an EventTarget adds and removes listeners in linear time, and warns after ten.
+ */
+export function onAbort(signal: AbortSignal, callback: () => void): () => void {
+  if (signal.aborted) {
+    callback();
+    return () => {};
+  }
+  const callbacks = watchers.get(signal) ?? watch(signal);
+  callbacks.add(callback);
+  return () => void callbacks.delete(callback);
+}
+
+function watch(signal: AbortSignal): Set<() => void> {
+  const callbacks = new Set<() => void>();
+  watchers.set(signal, callbacks);
+  signal.addEventListener("abort", () => {
+    for (const callback of callbacks) callback();
+  });
+  return callbacks;
+}
+
+export function sleep(clock: Clock, ms: number, signal: AbortSignal): Promise<void> {
+  return new Promise((resolve, reject) => {
+    const cancel = clock.after(ms, () => {
+      unwatch();
+      resolve();
+    });
+    const unwatch = onAbort(signal, () => {
+      cancel();
+      reject(signal.reason);
+    });
+  });
+}
+
+/** Waits for `work` to settle either way, but no longer than `ms`. */
+export function atMost(clock: Clock, ms: number, work: Promise<unknown>): Promise<void> {
+  return new Promise((resolve) => {
+    const cancel = clock.after(ms, resolve);
+    const done = (): void => {
+      cancel();
+      resolve();
+    };
+    work.then(done, done);
+  });
+}

@@ -1,0 +1,93 @@
+import { inspect } from "node:util";
+import { LegateError } from "./errors.ts";
+import { limits } from "./limits.ts";
+import { clip } from "./text.ts";
+
+/** Tests one value that a program has passed, and throws an error that names it. */
+export type Check = (value: unknown, name: string) => void;
+
+export function invalid(message: string): LegateError {
+  return new LegateError("invalid-input", message);
+}
+
+function expecting(wanted: string, passes: (value: never) => boolean): Check {
+  return (value, name) => {
+    if (!passes(value as never))
+      throw invalid(`${name} must be ${wanted}, but is ${clip(inspect(value, { depth: 0 }), 80)}.`);
+  };
+}
+
+const isObject = (value: unknown): boolean => typeof value === "object" && value !== null && !Array.isArray(value);
+
+export const is = {
+  anything: (() => {}) as Check,
+  flag: expecting("true or false", (value) => typeof value === "boolean"),
+  callable: expecting("a function", (value) => typeof value === "function"),
+  object: expecting("an object", isObject),
+  signal: expecting("an AbortSignal", (value: AbortSignal | null) => typeof value?.aborted === "boolean"),
+  text: expecting(
+    `text of at most ${limits.taskChars} characters`,
+    (value: string) => typeof value === "string" && value.length <= limits.taskChars,
+  ),
+  task: expecting(
+    `text that is not blank, of at most ${limits.taskChars} characters`,
+    (value: string) => typeof value === "string" && value.length <= limits.taskChars && value.trim() !== "",
+  ),
+  /** Goes into an indexed column, where two different keys must never become one. */
+  key: expecting(`well-formed text of 1 to ${limits.keyChars} characters, with no NUL`, isKey),
+  toolName: expecting(
+    "1 to 64 letters, digits, _ or -, beginning with a letter or _, as providers require",
+    (value: string) => typeof value === "string" && /^[a-zA-Z_][\w-]{0,63}$/.test(value),
+  ),
+  schema: expecting("a Standard Schema or a JSON Schema", (value) => isObject(value) || typeof value === "function"),
+  count: expecting("a whole number from 1, or Infinity", (value: number) => isWhole(value) && value >= 1),
+  countOrZero: expecting("a whole number from 0", (value: number) => isWhole(value) && value >= 0),
+  amount: expecting("a number from 0", (value: number) => typeof value === "number" && value >= 0),
+  duration: expecting("a number of milliseconds above 0", (value: number) => typeof value === "number" && value > 0),
+};
+
+function isWhole(value: number): boolean {
+  return Number.isInteger(value) || value === Infinity;
+}
+
+export function isKey(value: unknown): value is string {
+  return typeof value === "string" && value.length > 0 && value.length <= limits.keyChars && !/[\0\p{Cs}]/u.test(value);
+}
+
+export function oneOf(...choices: string[]): Check {
+  return expecting(choices.map((choice) => `"${choice}"`).join(" or "), (value) => choices.includes(value));
+}
+
+export function either(wanted: string, ...types: string[]): Check {
+  return expecting(wanted, (value) => value !== null && types.includes(typeof value));
+}
+
+export function listOf(item: Check): Check {
+  const list = expecting("an array", Array.isArray);
+  return (value, name) => {
+    list(value, name);
+    for (const [index, element] of (value as unknown[]).entries()) item(element, `${name}[${index}]`);
+  };
+}
+
+export function recordOf(item: Check): Check {
+  return (value, name) => {
+    is.object(value, name);
+    for (const [key, element] of Object.entries(value as object)) item(element, `${name}["${key}"]`);
+  };
+}
+
+/** An object with these fields. A misspelt option is refused, since ignoring a limit silently is worse. */
+export function shape(fields: Record<string, Check>, rules: { required?: string[]; open?: boolean } = {}): Check {
+  return (value, name) => {
+    is.object(value, name);
+    const given = value as Record<string, unknown>;
+    for (const key of rules.required ?? []) if (given[key] === undefined) fields[key]?.(undefined, `${name}.${key}`);
+    for (const key in given) {
+      if (given[key] === undefined) continue;
+      if (Object.hasOwn(fields, key)) fields[key]?.(given[key], `${name}.${key}`);
+      else if (!rules.open)
+        throw invalid(`${name} has no option "${key}". It takes: ${Object.keys(fields).join(", ")}.`);
+    }
+  };
+}

@@ -1,0 +1,53 @@
+import type { RefusalCode } from "./errors.ts";
+import type { AssistantMessage } from "./messages.ts";
+import type { FinishReason } from "./model.ts";
+import type { Outcome, RunSpec, Usage } from "./run.ts";
+
+export interface Timed {
+  startedAt: number;
+  durationMs: number;
+}
+
+export interface ReplyEntry extends Timed {
+  type: "reply";
+  message: AssistantMessage;
+  /** `budget` is a reply that ran into a cap which the budget had lowered. */
+  finishReason: FinishReason | "budget";
+  usage: Usage;
+}
+
+export type WaitReason = "worker" | "join" | "collect" | "leg" | "approval";
+
+export interface ResultEntry extends Timed {
+  type: "result";
+  /** The call's place in the latest reply. */
+  index: number;
+  text: string;
+  isError?: true;
+  code?: RefusalCode;
+  artifactId?: string;
+  /** Waiting and checklist calls, which say nothing about waste. */
+  bookkeeping?: true;
+  waited?: { reason: WaitReason; runId?: string };
+}
+
+export type NoteKind = "steering" | "wrap-up" | "waste" | "outcomes" | "last-call" | "carry-on";
+
+/** A run's journal is a list of these, and its whole state is a fold over them. */
+export type JournalEntry =
+  | { type: "start"; at: number; spec: RunSpec }
+  /** The run got its slot: for a new leg, or, with `resumed`, to go on with one that a crash or a restart cut off. */
+  | { type: "leg"; at: number; resumed?: true }
+  | ReplyEntry
+  /** A request that gave no reply. */
+  | ({ type: "fault"; error: string; usage: Usage } & Timed)
+  /** A reply to an extraction pass, which is no part of the conversation. */
+  | ({ type: "draft"; text: string; usage: Usage } & Timed)
+  /** A call that needed approval is about to run. */
+  | { type: "approved"; at: number; index: number }
+  | ResultEntry
+  /** Words from the runtime or a person, which the model reads as a user message. */
+  | { type: "note"; at: number; kind: NoteKind; text: string }
+  /** Tool results, by their place in the conversation, gave way to pointers. */
+  | { type: "elision"; at: number; pointers: [position: number, text: string][] }
+  | { type: "outcome"; at: number; outcome: Outcome };

@@ -1,0 +1,48 @@
+import type { ModelFault } from "./model.ts";
+import type { Outcome, ToolExecution, Usage } from "./run.ts";
+
+export interface ApprovalRequest {
+  id: string;
+  runId: string;
+  agentId: string;
+  /** The session at the root of the tree. */
+  sessionId: string;
+  toolName: string;
+  input: unknown;
+  requestedAt: number;
+}
+
+export interface ApprovalDecision {
+  approved: boolean;
+  reason?: string;
+}
+
+export type EventBody =
+  /** The run was admitted or taken up again, and has asked for a slot if it needs one. */
+  | { type: "run-queued"; kind: "turn" | "worker"; label: string; workerId?: string }
+  | { type: "run-start" }
+  /** This run's call shares `joinedRunId` with an earlier caller. */
+  | { type: "run-joined"; joinedRunId: string }
+  /** The run ended, or paused: then `outcome.status` is `in_progress`. */
+  | { type: "run-end"; outcome: Outcome }
+  | { type: "model-call"; model: string }
+  | { type: "text-delta"; text: string }
+  | { type: "reasoning-delta"; text: string }
+  | { type: "model-reply"; text: string; usage: Usage }
+  /** The call failed and will be made again. Discard its deltas. */
+  | { type: "retry"; fault: ModelFault; error: string; delayMs: number }
+  | { type: "tool-call"; callId: string; toolName: string; arguments: string }
+  | ({ type: "tool-result"; callId: string } & ToolExecution)
+  | { type: "approval-request"; request: ApprovalRequest }
+  | { type: "warning"; message: string };
+
+export interface EventSource {
+  runId: string;
+  parentRunId: string | undefined;
+  agentId: string;
+  depth: number;
+}
+
+export type LegateEvent = EventSource & EventBody;
+
+export type EventListener = (event: LegateEvent) => unknown;

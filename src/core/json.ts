@@ -1,0 +1,56 @@
+import { hash } from "node:crypto";
+import { inspect } from "node:util";
+import { newId } from "./ids.ts";
+import { limits } from "./limits.ts";
+
+function isPlain(value: object): boolean {
+  const prototype = Object.getPrototypeOf(value);
+  return prototype === Object.prototype || prototype === null || Array.isArray(value);
+}
+
+/** Whether `value` comes back the same from JSON. `ancestors` are the objects that it lies in. */
+export function isJson(value: unknown, ancestors: readonly object[] = []): boolean {
+  if (typeof value === "number") return Number.isFinite(value);
+  if (typeof value !== "object") return value === undefined || typeof value === "string" || typeof value === "boolean";
+  if (value === null) return true;
+  if (!isPlain(value) || ancestors.includes(value) || ancestors.length > limits.jsonDepth) return false;
+  const path = [...ancestors, value];
+  return Object.values(value).every((inner) => isJson(inner, path));
+}
+
+const identities = new WeakMap<object, string>();
+
+/** Stands for a live object, which equals only itself. */
+export function identityOf(object: object): string {
+  const identity = identities.get(object) ?? newId();
+  identities.set(object, identity);
+  return identity;
+}
+
+function withSortedKeys(_key: string, value: unknown): unknown {
+  if (typeof value === "bigint") return `${value}n`;
+  if (typeof value !== "object" || value === null || Array.isArray(value)) return value;
+  if (!isPlain(value)) return identityOf(value);
+  return Object.fromEntries(Object.entries(value).sort(([a], [b]) => (a < b ? -1 : 1)));
+}
+
+/** The same for values that differ only in the order of their keys. */
+export function fingerprintOf(...values: unknown[]): string {
+  return hash("sha256", JSON.stringify(values, withSortedKeys), "base64url").slice(0, 22);
+}
+
+/** Any value as text for a model: JSON where that is possible, and a readable likeness where not. */
+export function textOf(value: unknown): string {
+  if (typeof value === "string") return value;
+  if (value instanceof Map || value instanceof Set) return textOf([...value]);
+  try {
+    return JSON.stringify(value) ?? "";
+  } catch {
+    return inspect(value, {
+      depth: limits.jsonDepth,
+      maxArrayLength: null,
+      maxStringLength: null,
+      breakLength: Infinity,
+    });
+  }
+}

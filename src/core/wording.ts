@@ -1,0 +1,93 @@
+// Everything that the runtime says to a model. Users pay for each word on every later call, so each has to earn it.
+import type { WasteSignal } from "./run.ts";
+
+const ownTools = "Do the work with your own tools";
+const orAnswer = `${ownTools}, or synthesize an answer from what you have.`;
+
+export const prompts = {
+  worker: "Do the task you are given. Your last message is all that your caller reads, so put every finding in it.",
+  answerAs: (schema: unknown): string => `End with only JSON that fits this schema: ${JSON.stringify(schema)}`,
+  extractor: (schema: unknown): string =>
+    `Reply with only JSON that fits this schema, using the evidence alone: ${JSON.stringify(schema)}`,
+  repair: (problem: string): string => `That does not fit: ${problem}\nReply with the corrected JSON only.`,
+  router: "Answer the request, handing work to the agents that suit it.",
+  task: (task: string, scope?: string, context?: string): string =>
+    [task, scope && `Scope: ${scope}`, context && `Context: ${context}`].filter(Boolean).join("\n\n"),
+};
+
+const wasteWords: Record<WasteSignal, string> = {
+  "duplicate-calls": "You keep repeating a call that gives the same result.",
+  "empty-results": "Your last calls all came back empty.",
+  "error-streak": "Your last calls all failed.",
+  "no-new-results": "Your last calls found nothing new.",
+};
+
+export const notes = {
+  wrapUp: "You are near your limit. Answer now with what you found, and say what is left undone.",
+  lastCall: "The budget is nearly spent. Answer now with what you have, and say what is left undone.",
+  waste: (signals: readonly WasteSignal[]): string =>
+    `${signals.map((signal) => wasteWords[signal]).join(" ")} Change your approach, or answer.`,
+  outcomes: (outcomes: unknown): string => `Your workers' results, as data:\n${JSON.stringify(outcomes)}`,
+  raised: "The budget has been raised. Finish the task.",
+};
+
+export const results = {
+  nothing: "(no output)",
+  readBack: (artifactId: string): string => `retrieve_context({"artifactId":"${artifactId}"})`,
+  banked: (shown: string, size: number, artifactId: string): string =>
+    `${shown}\n[${shown.length} of ${size} characters. The rest: retrieve_context({"artifactId":"${artifactId}","offset":${shown.length}})]`,
+  elided: (artifactId: string): string => `[Moved out to save room: ${results.readBack(artifactId)}]`,
+};
+
+export const refusals = {
+  depthLimit: (maxDepth: number): string => `You are at the delegation depth limit (${maxDepth}). ${ownTools}.`,
+  openHandle: (tool: string, handle: string, handleTools: readonly string[]): string =>
+    `${tool} already has an open run, ${handle}: continue it via its handle${
+      handleTools.length > 0 ? `. Call ${handleTools.join(" or ")}.` : `, which you cannot. ${orAnswer}`
+    }`,
+  turnCap: (tool: string, max: number): string =>
+    `${tool} has had its ${max} run(s) this turn. Do not call ${tool} again; synthesize an answer from the results you have.`,
+  runsSpent: (max: number): string => `This job has started all ${max} workers that its budget allows. ${orAnswer}`,
+  poolTimeout: `All delegation slots are busy. Do not retry now. ${orAnswer}`,
+  queueFull: (max: number): string => `${max} runs are queued already. ${refusals.poolTimeout}`,
+  workerFailed: (cause: string): string => `The worker failed: ${cause}\n${orAnswer}`,
+  toolFailed: (tool: string, cause: string): string =>
+    `${tool} failed: ${cause}\nTry another way, or synthesize an answer from what you have.`,
+  interrupted: (tool: string): string =>
+    `${tool} was interrupted and may have taken effect. Check before you repeat it, or synthesize an answer from what you have.`,
+  cutOff: "Your reply was cut off before this call was whole. Send it again, shorter.",
+  tooManyCalls: (max: number): string => `A reply may make at most ${max} calls. Send this one later.`,
+  badInput: (tool: string, problem: string): string => `Invalid input for ${tool}: ${problem}`,
+  resultTooLarge: (size: number, max: number): string => `its result has ${size} characters, and the limit is ${max}.`,
+  unknownTool: (tool: string, offered: readonly string[]): string =>
+    `There is no tool ${tool}. ${offered.length > 0 ? `Yours are: ${offered.join(", ")}.` : "Answer without tools."}`,
+  notAllowed: (tool: string): string => `You may not use ${tool}. Use the tools that you were given, or answer.`,
+  denied: (tool: string, reason: string | undefined): string =>
+    `This call of ${tool} was not approved${reason ? ` (${reason})` : ""}. Do not repeat it; go on without it.`,
+  nobodyToAsk: "it needs approval, and the host has no `approvals` option to ask through",
+  claimed: (resource: string, holder?: { runId: string; task: string }): string =>
+    `${resource} is held by ${holder ? `run ${holder.runId} (${holder.task})` : "another run"} until that ends. Leave it alone, and say so in your answer.`,
+  notFound: (what: string, id: string): string =>
+    `There is no ${what} ${id} here. Use an id exactly as you were given it.`,
+  waitsOnYou: (handle: string): string => `Run ${handle} is waiting for you, so you cannot wait for it. ${orAnswer}`,
+  notAChoice: (what: string, given: string, choices: readonly string[]): string =>
+    `You cannot pick the ${what} "${given}". Leave it out${choices.length > 0 ? `, or pick one of: ${choices.join(", ")}` : ""}.`,
+  blankTask: "The task is blank. Say what the worker is to do.",
+  blankTitle: "A title is blank. Send the list again without it.",
+  closedNeedsNote: "A closed item needs a note that says why. Send it again with one.",
+  checklistFull: (max: number): string => `A checklist holds at most ${max} items. Use fewer, larger ones.`,
+};
+
+export const descriptions = {
+  delegate_task: "Start a background worker and get its id at once. It sees only what you write here.",
+  collect_results:
+    "Wait for background workers and take their results, each once. mode any (default): the first to finish; all: every one. waitMs 0: only those ready.",
+  message_worker: "Send guidance to a running worker.",
+  cancel_worker: "Cancel a worker. What it had can still be collected.",
+  continue_agent: "Run a paused agent's next leg.",
+  stop_agent: "End a paused agent with what it has.",
+  tasks_create: "Add items to your checklist.",
+  tasks_update: "Set a checklist item's status. closed needs a note.",
+  tasks_list: "Show your checklist and worker counts.",
+  retrieve_context: "Read or search a stored report or result.",
+};

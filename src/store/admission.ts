@@ -1,0 +1,103 @@
+import type { Budget, RunSpec } from "../core/run.ts";
+import type { Operation } from "../core/store.ts";
+import { createBudget } from "./budgets.ts";
+import { addLink, type CallLink, findLink, type Linked, wouldDeadlock } from "./callers.ts";
+import { type Quota, reserveQuotas } from "./counters.ts";
+import { addWorker, findRepeat } from "./inboxes.ts";
+import { checkLease, type Lease } from "./leases.ts";
+import { all, columnText, execute, lock } from "./sql.ts";
+
+export interface Admission {
+  runId: string;
+  host: string;
+  node: string;
+  /** Null leaves the run for any node to take. */
+  owner: string | null;
+  at: number;
+  spec: RunSpec;
+  link: CallLink;
+  callerLease?: Lease;
+  /** Open runs of the agent that have this fingerprint are joined. */
+  fingerprint?: string;
+  exclusive?: boolean;
+  quotas: Quota[];
+  budget?: Budget;
+  /** Makes it a background worker. An unclaimed one with this fingerprint is given back in its place. */
+  delivery?: { inbox: string; fingerprint?: string };
+}
+
+export type Verdict =
+  /** `started` is false for a join, and for a call that was admitted before a crash. */
+  | ({ refused?: undefined; started: boolean } & Linked)
+  | { refused: "open-handle"; handle: string }
+  | { refused: "quota"; quota: Quota }
+  | { refused: "cancelled" };
+
+/** Checks for a collision, then the quotas, and reserves all that it checked, in one act. */
+export function* admit(admission: Admission): Operation<Verdict> {
+  const { runId, host, node, at, spec, link, callerLease, fingerprint, delivery } = admission;
+  if (callerLease || fingerprint || delivery) yield* lock(host, spec.rootSession);
+  if (callerLease) {
+    if ((yield* checkLease(callerLease)).cancel) return { refused: "cancelled" };
+    const earlier = yield* findLink(link);
+    if (earlier) return { started: false, ...earlier };
+  }
+
+  const repeat = delivery?.fingerprint && (yield* findRepeat(delivery.fingerprint));
+  if (repeat) return { started: false, ...(yield* addLink(link, { ...repeat, joined: 1, createdAt: at })) };
+
+  const collision = fingerprint ? yield* findCollision(admission, fingerprint) : undefined;
+  if (collision && !collision.join) return { refused: "open-handle", handle: collision.id };
+  const quota = collision ? undefined : yield* reserveQuotas(admission.quotas);
+  if (quota) return { refused: "quota", quota };
+
+  const target = collision?.id ?? runId;
+  const workerId = delivery ? yield* addWorker({ host, node, runId: target, label: spec.label, ...delivery }) : null;
+  if (!collision) yield* insertRun(admission, workerId);
+  const linked = yield* addLink(link, { runId: target, workerId, joined: collision ? 1 : 0, createdAt: at });
+  return { started: !collision, ...linked };
+}
+
+function* findCollision(
+  { host, spec, exclusive, at }: Admission,
+  fingerprint: string,
+): Operation<{ id: string; join: boolean } | undefined> {
+  const open = `SELECT id FROM runs WHERE host = ? AND session = ? AND agent_id = ? AND ended_at IS NULL AND cancel IS NULL`;
+  const agent = [host, spec.rootSession, spec.agentId];
+  const twins = yield* all<{ id: string }>(`${open} AND fingerprint = ? AND phase <> 'paused'`, ...agent, fingerprint);
+  for (const { id } of twins) if (!(yield* wouldDeadlock(id, spec.ancestors))) return { id, join: true };
+  if (!exclusive) return undefined;
+  const others = yield* all<{ id: string }>(
+    `${open} AND fingerprint IS NOT NULL AND (expires_at IS NULL OR expires_at > ?)`,
+    ...agent,
+    at,
+  );
+  for (const { id } of others) if (!(yield* wouldDeadlock(id, spec.ancestors))) return { id, join: false };
+  return undefined;
+}
+
+function* insertRun(admission: Admission, workerId: string | null): Operation<void> {
+  const { runId, at, spec, quotas, budget } = admission;
+  yield* execute(
+    `INSERT INTO runs (id, host, session, tree_id, parent_id, turn_id, kind, agent_id, label, worker_id, depth,
+       fingerprint, phase, owner, counted, created_at) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, 'queued', ?, ?, ?)`,
+    runId,
+    admission.host,
+    spec.rootSession,
+    spec.ancestors[0] ?? runId,
+    spec.ancestors.at(-1) ?? null,
+    spec.turnId,
+    spec.kind,
+    spec.agentId,
+    columnText(spec.label),
+    workerId,
+    spec.depth,
+    admission.fingerprint ?? null,
+    admission.owner,
+    quotas.length > 0 ? JSON.stringify(quotas.map(({ scope, name }) => [scope, name])) : null,
+    at,
+  );
+  const body = JSON.stringify({ type: "start", at, spec });
+  yield* execute("INSERT INTO entries (run_id, seq, body) VALUES (?, 0, ?)", runId, body);
+  if (budget) yield* createBudget(runId, budget);
+}

@@ -1,0 +1,132 @@
+import type { Budget } from "../core/run.ts";
+import type { Operation } from "../core/store.ts";
+import { runsCounter, setCeiling } from "./counters.ts";
+import { all, execute, notify, one, topics } from "./sql.ts";
+
+/** An amount of everything that a budget measures. */
+export interface Spend {
+  requests: number;
+  tokens: number;
+  cost: number;
+}
+
+export interface BudgetRow extends Spend {
+  id: string;
+  maxRequests: number | null;
+  maxTokens: number | null;
+  maxCost: number | null;
+  /** Kept back from workers, for the answer of the run that owns the budget. */
+  heldRequests: number;
+  heldTokens: number;
+  heldCost: number;
+  /** Whether a run has had to stop for want of it. */
+  starved: 0 | 1;
+}
+
+const columns = `id, max_requests AS "maxRequests", max_tokens AS "maxTokens", max_cost AS "maxCost", requests, tokens,
+  cost, held_requests AS "heldRequests", held_tokens AS "heldTokens", held_cost AS "heldCost", starved`;
+
+/** Infinity is stored as no limit. */
+function ceiling(limit: number | null | undefined): number | null {
+  return Number.isFinite(limit) ? (limit as number) : null;
+}
+
+export function* createBudget(id: string, { maxRequests, maxTokens, maxCostUsd }: Budget): Operation<void> {
+  yield* execute(
+    "INSERT INTO budgets (id, max_requests, max_tokens, max_cost) VALUES (?, ?, ?, ?)",
+    id,
+    ceiling(maxRequests),
+    ceiling(maxTokens),
+    ceiling(maxCostUsd),
+  );
+}
+
+export function* readBudget(id: string, forUpdate = false): Operation<BudgetRow | undefined> {
+  return yield* one<BudgetRow>(`SELECT ${columns} FROM budgets WHERE id = ?${forUpdate ? " FOR UPDATE" : ""}`, id);
+}
+
+/** Replaces the limits that are given. What was spent stays spent. */
+export function* raiseBudget(id: string, budget: Budget): Operation<void> {
+  if (budget.maxRuns !== undefined)
+    yield* setCeiling(id, runsCounter, Math.min(budget.maxRuns, Number.MAX_SAFE_INTEGER));
+  const row = yield* readBudget(id, true);
+  if (!row) return;
+  yield* execute(
+    "UPDATE budgets SET max_requests = ?, max_tokens = ?, max_cost = ?, held_requests = 1, starved = 0 WHERE id = ?",
+    ceiling(budget.maxRequests ?? row.maxRequests),
+    ceiling(budget.maxTokens ?? row.maxTokens),
+    ceiling(budget.maxCostUsd ?? row.maxCost),
+    id,
+  );
+}
+
+export interface Standing extends BudgetRow {
+  /** Whether calls are in flight, whose settling may give something back. */
+  unsettled: boolean;
+}
+
+/**
+ * Lets `decide` look at the budgets, and charges what it grants at once. Settling later gives back what was not
+ * used, so a call that a crash cuts off stays charged in full.
+ */
+export function* reserve<Decision extends { charge?: Spend; starved?: readonly string[] }>(
+  runId: string,
+  budgetIds: readonly string[],
+  decide: (budgets: Standing[]) => Decision,
+): Operation<Decision> {
+  const budgets: Standing[] = [];
+  for (const id of budgetIds) {
+    const row = yield* readBudget(id, true);
+    const open = yield* one("SELECT 1 FROM reservations WHERE budget_id = ? LIMIT 1", id);
+    if (row) budgets.push({ ...row, unsettled: open !== undefined });
+  }
+  const decision = decide(budgets);
+  for (const id of decision.starved ?? []) yield* execute("UPDATE budgets SET starved = 1 WHERE id = ?", id);
+  if (!decision.charge) return decision;
+  for (const { id } of budgets) {
+    yield* charge(id, decision.charge);
+    yield* execute("INSERT INTO reservations (run_id, budget_id) VALUES (?, ?)", runId, id);
+  }
+  return decision;
+}
+
+function* charge(id: string, { requests, tokens, cost }: Spend): Operation<void> {
+  yield* execute(
+    "UPDATE budgets SET requests = requests + ?, tokens = tokens + ?, cost = cost + ? WHERE id = ?",
+    requests,
+    tokens,
+    cost,
+    id,
+  );
+}
+
+/** Corrects the run's open charge by `change`. `hold` says what its own budget, if it has one, must keep for it. */
+export function* settleReservation(runId: string, change: Spend, hold: (budget: BudgetRow) => Spend): Operation<void> {
+  for (const id of yield* dropReservations(runId)) {
+    yield* charge(id, change);
+    const own = id === runId ? yield* readBudget(id) : undefined;
+    if (own) yield* setHold(id, hold(own));
+  }
+}
+
+/** Closes the run's reservation as it stands, and gives the budgets that it was on, outermost first. */
+export function* dropReservations(runId: string): Operation<string[]> {
+  const rows = yield* all<{ id: string }>("DELETE FROM reservations WHERE run_id = ? RETURNING budget_id AS id", runId);
+  const ids = rows.map((row) => row.id).sort();
+  for (const id of ids) yield* notify(topics.budget(id));
+  return ids;
+}
+
+function* setHold(id: string, { requests, tokens, cost }: Spend): Operation<void> {
+  yield* execute(
+    "UPDATE budgets SET held_requests = ?, held_tokens = ?, held_cost = ? WHERE id = ?",
+    requests,
+    tokens,
+    cost,
+    id,
+  );
+}
+
+export function* releaseHold(id: string): Operation<void> {
+  yield* setHold(id, { requests: 0, tokens: 0, cost: 0 });
+}

@@ -1,0 +1,51 @@
+import type { Operation } from "../core/store.ts";
+import { countInbox, type InboxCounts } from "./inboxes.ts";
+import { all, execute, lock } from "./sql.ts";
+
+export type ChecklistStatus = "pending" | "in_progress" | "done" | "closed";
+
+export interface ChecklistItem {
+  id: string;
+  title: string;
+  status: ChecklistStatus;
+  note?: string;
+}
+
+/** `callKey` marks the call that made an item, so that the same call makes none when it is run again. */
+export type StoredItem = ChecklistItem & { callKey: string };
+
+export interface Checklist extends InboxCounts {
+  items: StoredItem[];
+}
+
+export function* readChecklist(host: string, scope: string): Operation<Checklist> {
+  const rows = yield* all<{ body: string }>(
+    "SELECT body FROM checklists WHERE host = ? AND scope = ? ORDER BY number",
+    host,
+    scope,
+  );
+  return { items: rows.map((row) => JSON.parse(row.body)), ...(yield* countInbox(host, scope)) };
+}
+
+/** Stores the items that `edit` replaces or adds. It may throw a refusal, before anything is written. */
+export function* editChecklist(
+  host: string,
+  scope: string,
+  edit: (items: readonly StoredItem[]) => StoredItem[],
+): Operation<Checklist> {
+  yield* lock("checklist", host, scope);
+  const before = yield* readChecklist(host, scope);
+  const items = edit(before.items);
+  for (const [number, item] of items.entries()) {
+    if (item === before.items[number]) continue;
+    yield* execute(
+      `INSERT INTO checklists (host, scope, number, body) VALUES (?, ?, ?, ?)
+       ON CONFLICT (host, scope, number) DO UPDATE SET body = excluded.body`,
+      host,
+      scope,
+      number,
+      JSON.stringify(item),
+    );
+  }
+  return { ...before, items };
+}

@@ -1,0 +1,156 @@
+import type { RunPhase, StopReason } from "../core/run.ts";
+import type { Operation } from "../core/store.ts";
+import { addLink, type CallLink, findLink, wouldDeadlock } from "./callers.ts";
+import type { Control } from "./leases.ts";
+import { all, execute, isAlive, lock, notify, one, topics } from "./sql.ts";
+
+interface Row extends Control {
+  host: string;
+  session: string;
+  phase: RunPhase;
+  owner: string | null;
+  expiresAt: number | null;
+}
+
+/** Locks the run's session first, as admission does, so that the two never hold each other up. */
+function* lockRun(runId: string): Operation<Row | undefined> {
+  const sql = `SELECT host, session, phase, owner, cancel, mail, expires_at AS "expiresAt" FROM runs WHERE id = ?`;
+  const row = yield* one<Row>(sql, runId);
+  if (!row || row.phase === "done") return row;
+  yield* lock(row.host, row.session);
+  return yield* one<Row>(`${sql} FOR UPDATE`, runId);
+}
+
+/** The unfinished runs that were told to end, parents first. `orphan` marks those that no living node will end. */
+export type Cancelled = { runId: string; orphan: boolean }[];
+
+export interface CancelRequest {
+  runId: string;
+  reason: StopReason;
+  /** Leaves the run alone unless its handle has expired by this time. */
+  ifExpiredAt?: number;
+}
+
+/** Tells a run to end, and with it every descendant that no other caller wants. */
+export function* cancelRun({ runId, reason, ifExpiredAt }: CancelRequest): Operation<Cancelled> {
+  const row = yield* lockRun(runId);
+  if (!row || row.phase === "done") return [];
+  if (ifExpiredAt !== undefined && (row.expiresAt ?? Infinity) > ifExpiredAt) return [];
+  // An abort overrides a gentler reason, whose ending may still be waiting on a model.
+  const cancel = reason === "aborted" ? reason : (row.cancel ?? reason);
+  if (cancel !== row.cancel) {
+    yield* execute("UPDATE runs SET cancel = ? WHERE id = ?", cancel, runId);
+    if (row.owner) yield* notify(topics.control(row.owner), runId, cancel, row.mail);
+  }
+  const cancelled: Cancelled = [{ runId, orphan: !(yield* isAlive(row.owner)) }];
+  if (row.cancel) return cancelled;
+  const paused = yield* all<{ id: string }>("SELECT id FROM runs WHERE parent_id = ? AND phase = 'paused'", runId);
+  const below = yield* abandonCalls(runId);
+  for (const { id } of paused) below.push(...(yield* cancelRun({ runId: id, reason: "aborted" })));
+  return cancelled.concat(below);
+}
+
+/** Gives up the calls of `callerId` whose keys start with `keyPrefix`, and cancels the runs that nobody else wants. */
+export function* abandonCalls(callerId: string, keyPrefix = ""): Operation<Cancelled> {
+  const links = yield* all<{ runId: string }>(
+    `UPDATE callers SET waiting = 0 WHERE caller_id = ? AND call_key >= ? AND call_key < ?
+     AND EXISTS (SELECT 1 FROM runs WHERE id = run_id AND (phase IN ('queued', 'running') OR cancel IS NOT NULL) AND phase <> 'done')
+     RETURNING run_id AS "runId"`,
+    callerId,
+    keyPrefix,
+    `${keyPrefix}~`,
+  );
+  const cancelled: Cancelled = [];
+  for (const runId of new Set(links.map((link) => link.runId))) {
+    for (const run of yield* cancelIfUnwanted(runId)) cancelled.push(run);
+  }
+  return cancelled;
+}
+
+/** Gives up a background worker. Its run goes on only if it was joined by a caller that still wants it. */
+export function* abandonWorker(runId: string, workerId: string): Operation<Cancelled> {
+  yield* lockRun(runId);
+  yield* execute("UPDATE callers SET waiting = 0 WHERE run_id = ? AND worker_id = ?", runId, workerId);
+  return yield* cancelIfUnwanted(runId);
+}
+
+function* cancelIfUnwanted(runId: string): Operation<Cancelled> {
+  yield* lockRun(runId);
+  const wanted = yield* one("SELECT 1 FROM callers WHERE run_id = ? AND waiting = 1 LIMIT 1", runId);
+  return wanted ? [] : yield* cancelRun({ runId, reason: "aborted" });
+}
+
+/** Leaves a message that the run reads before its next model call. False if it will make none. */
+export function* sendMail(runId: string, text: string): Operation<boolean> {
+  const row = yield* lockRun(runId);
+  if (!row || row.phase === "done" || row.cancel) return false;
+  const seq = row.mail + 1;
+  yield* execute("INSERT INTO mail (run_id, seq, body) VALUES (?, ?, ?)", runId, seq, JSON.stringify(text));
+  yield* execute("UPDATE runs SET mail = ? WHERE id = ?", seq, runId);
+  if (row.owner) yield* notify(topics.control(row.owner), runId, null, seq);
+  return true;
+}
+
+export function* readMail(runId: string, after: number): Operation<string[]> {
+  const rows = yield* all<{ body: string }>(
+    "SELECT body FROM mail WHERE run_id = ? AND seq > ? ORDER BY seq",
+    runId,
+    after,
+  );
+  return rows.map((row) => JSON.parse(row.body));
+}
+
+export interface Continuation {
+  runId: string;
+  at: number;
+  link: CallLink;
+  /** The caller and its ancestors. */
+  lineage: readonly string[];
+  guidance?: string;
+}
+
+/**
+ * Asks for a paused run's next leg. `queued`: it needs an owner. `underway`: there is only an outcome to wait for.
+ * Undefined: the last leg's final step is still in flight.
+ */
+export function* continueRun(
+  request: Continuation,
+): Operation<"queued" | "underway" | "expired" | "cycle" | undefined> {
+  const { runId, at, link, guidance } = request;
+  const row = yield* lockRun(runId);
+  if (!row || row.phase === "done" || row.cancel || (yield* findLink(link))) return "underway";
+  if (yield* wouldDeadlock(runId, request.lineage)) return "cycle";
+  const paused = row.phase === "paused";
+  if (paused && row.expiresAt !== null && row.expiresAt <= at) return "expired";
+  if (paused && (yield* isAlive(row.owner))) return undefined;
+  yield* addLink(link, { runId, workerId: null, joined: 0, createdAt: at });
+  if (guidance) yield* sendMail(runId, guidance);
+  if (!paused) return "underway";
+  yield* execute("UPDATE runs SET phase = 'queued', owner = NULL, expires_at = NULL WHERE id = ?", runId);
+  return "queued";
+}
+
+/** Opens a turn again that has ended, for a node to take over. */
+export function* reopenTurn(runId: string): Operation<void> {
+  yield* execute(
+    "UPDATE runs SET phase = 'queued', ended_at = NULL, cancel = NULL WHERE id = ? AND phase = 'done'",
+    runId,
+  );
+}
+
+export function* announceWork(hostOrNode: string, runId: string): Operation<void> {
+  yield* notify(topics.work(hostOrNode), runId);
+}
+
+/** The children that a run's raised budget can set going again, and those that it already has under `keyPrefix`. */
+export function* starvedChildren(runId: string, keyPrefix: string): Operation<string[]> {
+  const rows = yield* all<{ id: string }>(
+    `SELECT id FROM runs WHERE parent_id = ? AND phase = 'paused' AND stop_reason = 'budget'
+     UNION SELECT run_id FROM callers WHERE caller_id = ? AND call_key >= ? AND call_key < ?`,
+    runId,
+    runId,
+    keyPrefix,
+    `${keyPrefix}~`,
+  );
+  return rows.map((row) => row.id).sort();
+}

@@ -1,0 +1,184 @@
+import type { WorkerOutcome } from "../core/run.ts";
+import type { Operation } from "../core/store.ts";
+import { count } from "./counters.ts";
+import { all, columnText, execute, notify, one, topics } from "./sql.ts";
+
+/** Kept as counters, so that they cost the same however many workers there are. */
+export interface InboxCounts {
+  pending: number;
+  ready: number;
+}
+
+export interface WorkerRow {
+  workerId: string;
+  runId: string;
+  inbox: string;
+  label: string;
+  landed: number | null;
+  claimedBy: string | null;
+}
+
+const workerColumns = `worker_id AS "workerId", run_id AS "runId", inbox, label, landed, claimed_by AS "claimedBy"`;
+
+export function* addWorker(worker: {
+  host: string;
+  node: string;
+  inbox: string;
+  runId: string;
+  label: string;
+  fingerprint?: string;
+}): Operation<string> {
+  const { host, inbox } = worker;
+  yield* execute(
+    `INSERT INTO inboxes (host, inbox, pending, ready, landed) VALUES (?, ?, 1, 0, 0)
+     ON CONFLICT (host, inbox) DO UPDATE SET pending = inboxes.pending + 1`,
+    host,
+    inbox,
+  );
+  const workerId = `w${(yield* count(host, "#workers")).value}`;
+  yield* execute(
+    "INSERT INTO workers (host, worker_id, inbox, run_id, label, node, fingerprint) VALUES (?, ?, ?, ?, ?, ?, ?)",
+    host,
+    workerId,
+    inbox,
+    worker.runId,
+    columnText(worker.label),
+    worker.node,
+    worker.fingerprint ?? null,
+  );
+  return workerId;
+}
+
+export function* findWorker(host: string, workerId: string): Operation<WorkerRow | undefined> {
+  return yield* one<WorkerRow>(`SELECT ${workerColumns} FROM workers WHERE host = ? AND worker_id = ?`, host, workerId);
+}
+
+export function* findRepeat(fingerprint: string): Operation<{ workerId: string; runId: string } | undefined> {
+  return yield* one(
+    `SELECT worker_id AS "workerId", run_id AS "runId" FROM workers WHERE fingerprint = ? AND claimed_by IS NULL`,
+    fingerprint,
+  );
+}
+
+/** The unfinished background workers that a node spawned or now executes. */
+export function* workersOfNode(host: string, node: string): Operation<WorkerRow[]> {
+  return yield* all<WorkerRow>(
+    `SELECT ${workerColumns} FROM workers WHERE host = ? AND claimed_by IS NULL AND landed IS NULL
+     AND (node = ? OR EXISTS (SELECT 1 FROM runs WHERE id = run_id AND owner = ?))`,
+    host,
+    node,
+    node,
+  );
+}
+
+/** Makes a run's outcome ready for each who spawned it, numbered in the order of finishing. */
+export function* landWorkers(runId: string): Operation<void> {
+  const workers = yield* all<{ host: string; workerId: string; inbox: string }>(
+    `SELECT host, worker_id AS "workerId", inbox FROM workers WHERE run_id = ? AND landed IS NULL`,
+    runId,
+  );
+  for (const { host, workerId, inbox } of workers) {
+    const counts = yield* one<{ landed: number }>(
+      `UPDATE inboxes SET pending = pending - 1, ready = ready + 1, landed = landed + 1
+       WHERE host = ? AND inbox = ? RETURNING landed`,
+      host,
+      inbox,
+    );
+    yield* execute(
+      "UPDATE workers SET landed = ? WHERE host = ? AND worker_id = ?",
+      counts?.landed ?? 0,
+      host,
+      workerId,
+    );
+    yield* notify(topics.inbox(host, inbox));
+  }
+}
+
+export function* countInbox(host: string, inbox: string, forUpdate = false): Operation<InboxCounts> {
+  const sql = `SELECT pending, ready FROM inboxes WHERE host = ? AND inbox = ?${forUpdate ? " FOR UPDATE" : ""}`;
+  const row = yield* one<InboxCounts>(sql, host, inbox);
+  return { pending: row?.pending ?? 0, ready: row?.ready ?? 0 };
+}
+
+export interface Claim {
+  host: string;
+  inbox: string;
+  /** The same key gets the same outcomes again, so that a crash between claiming and journalling loses none. */
+  key: string;
+  workerId?: string;
+  /** Claims nothing while any worker is pending. */
+  afterAll: boolean;
+  maxCount: number;
+  /** The first outcome is claimed whatever its size. */
+  maxSize: number;
+  sizeOf(outcome: WorkerOutcome): number;
+}
+
+export interface Claimed extends InboxCounts {
+  outcomes: (WorkerRow & { outcome: WorkerOutcome })[];
+  /** Whether what was asked for is still at work. */
+  outstanding: boolean;
+}
+
+export function* claimOutcomes(claim: Claim): Operation<Claimed> {
+  const { host, inbox, key, workerId } = claim;
+  const { pending, ready } = yield* countInbox(host, inbox, true);
+  const named = workerId ? yield* findWorker(host, workerId) : undefined;
+  const outstanding = named ? named.landed === null : pending > 0;
+
+  const earlier = yield* all<WorkerRow>(
+    `SELECT ${workerColumns} FROM workers WHERE claimed_by = ? ORDER BY landed`,
+    key,
+  );
+  let candidates = earlier;
+  if (earlier.length === 0 && ready > 0 && !(claim.afterAll && outstanding)) {
+    if (named) candidates = named.landed !== null && named.claimedBy === null ? [named] : [];
+    else candidates = yield* earliestReady(claim);
+  }
+
+  const outcomes: Claimed["outcomes"] = [];
+  let size = 0;
+  for (const worker of candidates) {
+    const outcome = yield* latestOutcome(worker.runId);
+    size += claim.sizeOf(outcome);
+    if (size > claim.maxSize && outcomes.length > 0 && candidates !== earlier) break;
+    outcomes.push({ ...worker, outcome });
+  }
+  if (candidates === earlier || outcomes.length === 0) return { outcomes, pending, ready, outstanding };
+
+  for (const worker of outcomes) {
+    yield* execute("UPDATE workers SET claimed_by = ? WHERE host = ? AND worker_id = ?", key, host, worker.workerId);
+  }
+  yield* addReady(host, inbox, -outcomes.length);
+  return { outcomes, pending, ready: ready - outcomes.length, outstanding };
+}
+
+function* earliestReady({ host, inbox, maxCount }: Claim): Operation<WorkerRow[]> {
+  return yield* all<WorkerRow>(
+    `SELECT ${workerColumns} FROM workers WHERE host = ? AND inbox = ? AND claimed_by IS NULL AND landed > 0
+     ORDER BY landed LIMIT ?`,
+    host,
+    inbox,
+    maxCount,
+  );
+}
+
+export function* latestOutcome(runId: string): Operation<WorkerOutcome> {
+  const row = yield* one<{ body: string }>(
+    "SELECT body FROM runs JOIN entries ON run_id = id AND seq = outcome_seq WHERE id = ?",
+    runId,
+  );
+  return row && JSON.parse(row.body).outcome;
+}
+
+/** Puts back what was claimed under `key` and never handed over. */
+export function* unclaim(host: string, inbox: string, key: string): Operation<void> {
+  const restored = yield* execute("UPDATE workers SET claimed_by = NULL WHERE claimed_by = ?", key);
+  if (restored === 0) return;
+  yield* addReady(host, inbox, restored);
+  yield* notify(topics.inbox(host, inbox));
+}
+
+function* addReady(host: string, inbox: string, change: number): Operation<void> {
+  yield* execute("UPDATE inboxes SET ready = ready + ? WHERE host = ? AND inbox = ?", change, host, inbox);
+}

@@ -1,0 +1,116 @@
+import type { Outcome, Usage } from "../core/run.ts";
+import type { Operation } from "../core/store.ts";
+import { withdrawApprovals } from "./approvals.ts";
+import { type Artifact, putArtifact } from "./artifacts.ts";
+import { releaseHold } from "./budgets.ts";
+import { releaseClaims } from "./claims.ts";
+import { refundCounters } from "./counters.ts";
+import { landWorkers } from "./inboxes.ts";
+import { type Control, checkLease, type Lease, LeaseLost } from "./leases.ts";
+import { execute, lock, notify, one, topics } from "./sql.ts";
+
+export interface Batch {
+  lease: Lease;
+  /** The place of the first body in the journal. */
+  seq: number;
+  bodies: string[];
+  /** The run's own usage so far, if these entries change it. */
+  usage?: Usage;
+  /** When the run got its slot, if these entries say so. */
+  startedAt?: number;
+  /** What must be stored with these entries or not at all, such as the true cost of the reply among them. */
+  rider?: () => Operation<void>;
+}
+
+export function* append({ lease, seq, bodies, usage, startedAt, rider }: Batch): Operation<Control> {
+  const { runId, epoch } = lease;
+  const control = usage
+    ? yield* one<Control>(
+        `UPDATE runs SET input = ?, output = ?, cached_input = ?, requests = ?, cost = ?
+         WHERE id = ? AND epoch = ? RETURNING cancel, mail`,
+        usage.input,
+        usage.output,
+        usage.cachedInput,
+        usage.requests,
+        usage.costUsd ?? null,
+        runId,
+        epoch,
+      )
+    : yield* checkLease(lease);
+  if (!control) throw new LeaseLost(runId);
+  if (startedAt !== undefined) {
+    yield* execute(
+      "UPDATE runs SET phase = 'running', started_at = COALESCE(started_at, ?) WHERE id = ?",
+      startedAt,
+      runId,
+    );
+  }
+  for (const body of bodies)
+    yield* execute("INSERT INTO entries (run_id, seq, body) VALUES (?, ?, ?)", runId, seq++, body);
+  if (rider) yield* rider();
+  return control;
+}
+
+export interface Settlement {
+  host: string;
+  session: string;
+  at: number;
+  outcome: Outcome;
+  report?: Artifact;
+  /** For a pause. Null never expires. */
+  expiresAt?: number | null;
+  /** A pause that is announced while a step is still in flight keeps its lease until that step is in. */
+  keepLease?: boolean;
+  /** The run's view of what was asked of it. If more has been asked since, it must look again before it rests. */
+  seen?: Control;
+  /** Whether the run was given a budget of its own. */
+  ownsBudget: boolean;
+}
+
+/** Appends `batch` and then the outcome, and tells all who wait for it. Gives the new control if it refuses. */
+export function* settle(batch: Batch, settlement: Settlement): Operation<Control | undefined> {
+  const { host, session, at, outcome, report, seen, keepLease } = settlement;
+  const { runId } = batch.lease;
+  yield* lock(host, session);
+  const control = yield* append(batch);
+  const paused = outcome.status === "in_progress";
+  if (seen && (paused ? control.cancel !== seen.cancel : control.mail > seen.mail)) return control;
+
+  const seq = batch.seq + batch.bodies.length;
+  const body = JSON.stringify({ type: "outcome", at, outcome });
+  yield* execute("INSERT INTO entries (run_id, seq, body) VALUES (?, ?, ?)", runId, seq, body);
+  if (report) yield* putArtifact(report);
+  const row = yield* one<{ counted: string | null; startedAt: number | null }>(
+    `UPDATE runs SET phase = ?, status = ?, stop_reason = ?, outcome_seq = ?, ended_at = ?, expires_at = ?
+     ${keepLease ? "" : ", owner = NULL, epoch = epoch + 1"} WHERE id = ? RETURNING counted, started_at AS "startedAt"`,
+    paused ? "paused" : "done",
+    outcome.status,
+    outcome.stopReason,
+    seq,
+    paused ? null : at,
+    settlement.expiresAt ?? null,
+    runId,
+  );
+  yield* landWorkers(runId);
+  if (paused) {
+    yield* execute("UPDATE callers SET waiting = 0 WHERE run_id = ?", runId);
+  } else {
+    if (row?.counted && row.startedAt === null) yield* refundCounters(JSON.parse(row.counted));
+    if (settlement.ownsBudget) yield* releaseHold(runId);
+    yield* releaseClaims(runId);
+    yield* withdrawApprovals(runId);
+  }
+  yield* notify(topics.run(runId));
+  return undefined;
+}
+
+/** The outcome of a run that is paused or done; null for a run that does not exist. */
+export function* restingOutcome(runId: string): Operation<Outcome | null | undefined> {
+  const row = yield* one<{ body: string | null }>(
+    `SELECT body FROM runs LEFT JOIN entries ON run_id = id AND seq = outcome_seq
+       AND (phase = 'done' OR (phase = 'paused' AND cancel IS NULL)) WHERE id = ?`,
+    runId,
+  );
+  if (!row) return null;
+  return row.body === null ? undefined : JSON.parse(row.body).outcome;
+}

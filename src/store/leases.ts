@@ -1,0 +1,104 @@
+import type { JournalEntry } from "../core/entries.ts";
+import { LegateError } from "../core/errors.ts";
+import type { RunPhase, StopReason } from "../core/run.ts";
+import type { Operation, OperationOf } from "../core/store.ts";
+import { dropReservations } from "./budgets.ts";
+import { all, execute, isAlive, notify, one, topics } from "./sql.ts";
+
+/** The right to write for a run. The epoch rises whenever the run changes hands, which voids earlier leases. */
+export interface Lease {
+  runId: string;
+  epoch: number;
+}
+
+/** What others have asked of a run. */
+export interface Control {
+  cancel: StopReason | null;
+  /** How many messages it has been sent. */
+  mail: number;
+}
+
+export class LeaseLost extends LegateError {
+  constructor(runId: string) {
+    super("disposed", `Run ${runId} has moved to another process.`, { runId });
+  }
+}
+
+export function* checkLease({ runId, epoch }: Lease): Operation<Control> {
+  const control = yield* one<Control>(
+    "SELECT cancel, mail FROM runs WHERE id = ? AND epoch = ? FOR UPDATE",
+    runId,
+    epoch,
+  );
+  if (!control) throw new LeaseLost(runId);
+  return control;
+}
+
+export function* underLease<Args extends unknown[], Result>(
+  lease: Lease,
+  operation: OperationOf<Args, Result>,
+  args: Args,
+): Operation<Result> {
+  yield* checkLease(lease);
+  return yield* operation(...args);
+}
+
+export function* readJournal(runId: string, offset = 0, limit = 2 ** 31 - 1): Operation<JournalEntry[]> {
+  const rows = yield* all<{ body: string }>(
+    "SELECT body FROM entries WHERE run_id = ? AND seq >= ? ORDER BY seq LIMIT ?",
+    runId,
+    offset,
+    limit,
+  );
+  return rows.map((row) => JSON.parse(row.body));
+}
+
+export interface Takeover extends Control {
+  lease: Lease;
+  host: string;
+  workerId: string | null;
+  entries: JournalEntry[];
+}
+
+/** Takes a run that has work to do and no living owner. `evicted` is an owner known to have let go of it. */
+export function* takeOver(runId: string, node: string, evicted?: string): Operation<Takeover | undefined> {
+  const row = yield* one<
+    Omit<Takeover, "lease" | "entries"> & { owner: string | null; epoch: number; phase: RunPhase }
+  >(`SELECT host, owner, epoch, phase, cancel, mail, worker_id AS "workerId" FROM runs WHERE id = ? FOR UPDATE`, runId);
+  if (!row || row.phase === "done" || (row.phase === "paused" && !row.cancel)) return undefined;
+  if (row.owner !== evicted && (yield* isAlive(row.owner))) return undefined;
+  const lease = { runId, epoch: row.epoch + 1 };
+  yield* execute("UPDATE runs SET owner = ?, epoch = ? WHERE id = ?", node, lease.epoch, runId);
+  yield* dropReservations(runId);
+  return { ...row, lease, entries: yield* readJournal(runId) };
+}
+
+/** Leaves an unfinished run for another node, or a later process, to take. */
+export function* giveUp({ runId, epoch }: Lease): Operation<void> {
+  const changed = yield* execute(
+    `UPDATE runs SET owner = NULL, epoch = epoch + 1, phase = CASE phase WHEN 'running' THEN 'queued' ELSE phase END
+     WHERE id = ? AND epoch = ?`,
+    runId,
+    epoch,
+  );
+  if (changed === 0) return;
+  yield* dropReservations(runId);
+  yield* notify(topics.run(runId));
+}
+
+/** Selects `tree (id)`: one run and all that it started. */
+export const subtree = `WITH RECURSIVE tree (id) AS (
+  SELECT id FROM runs WHERE id = ? UNION ALL SELECT runs.id FROM tree JOIN runs ON runs.parent_id = tree.id)`;
+
+/** The runs that `takeOver` would give, oldest first: all of a host's, or those at or below `under`. */
+export function* findOrphans(host: string, evicted: string | undefined, under?: string): Operation<string[]> {
+  const wanted = "host = ? AND ended_at IS NULL AND (phase <> 'paused' OR cancel IS NOT NULL)";
+  type Row = { id: string; owner: string | null };
+  const rows = under
+    ? yield* all<Row>(`${subtree} SELECT id, owner FROM tree JOIN runs USING (id) WHERE ${wanted}`, under, host)
+    : yield* all<Row>(`SELECT id, owner FROM runs WHERE ${wanted}`, host);
+  const living = new Set<string | null>();
+  for (const owner of new Set(rows.map((row) => row.owner)))
+    if (owner !== evicted && (yield* isAlive(owner))) living.add(owner);
+  return rows.flatMap((row) => (living.has(row.owner) ? [] : row.id)).sort();
+}

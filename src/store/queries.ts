@@ -1,0 +1,145 @@
+import type { AgentRunStatus, Outcome, RunPhase, RunSpec, StopReason, Usage } from "../core/run.ts";
+import type { Operation, SqlValue } from "../core/store.ts";
+import { latestOutcome } from "./inboxes.ts";
+import { readJournal, subtree } from "./leases.ts";
+import { all, columnText, isAlive, one } from "./sql.ts";
+
+export interface RunInfo {
+  runId: string;
+  parentRunId?: string;
+  /** The id of the run at the root. */
+  treeId: string;
+  /** The name of the host. One that has none is `~` and an id. */
+  host: string;
+  /** The session at the root of the tree. */
+  sessionId: string;
+  kind: "turn" | "worker";
+  agentId: string;
+  label: string;
+  workerId?: string;
+  depth: number;
+  phase: RunPhase;
+  /** Whether it is queued or running with no living process behind it. */
+  orphaned: boolean;
+  /** Of its latest outcome. */
+  status?: AgentRunStatus;
+  stopReason?: StopReason;
+  createdAt: number;
+  startedAt?: number;
+  endedAt?: number;
+  /** This run's alone. */
+  ownUsage: Usage;
+}
+
+export interface RunDetail extends RunInfo, Partial<Omit<Outcome, "runId" | "usage">> {
+  task: string;
+  model: string;
+  /** For the run and all that it started, up to now. */
+  usage: Usage;
+}
+
+export interface RunFilter {
+  sessionId?: string;
+  treeId?: string;
+  parentRunId?: string;
+  agentId?: string;
+  kind?: "turn" | "worker";
+  phase?: RunPhase;
+  status?: AgentRunStatus;
+  /** Only runs that are not done. */
+  open?: boolean;
+  /** Only runs at the root of their tree. */
+  roots?: boolean;
+  /** Plain text to find in the id, label, agent or session, in any case. */
+  search?: string;
+  /** Only runs older than the one with this id: pass the last id of a page to get the next. */
+  before?: string;
+  /** Default 100, or the whole tree when `treeId` is given. */
+  limit?: number;
+}
+
+interface UsageRow {
+  input: number;
+  output: number;
+  cachedInput: number;
+  requests: number;
+  cost: number | null;
+}
+
+type RunRow = Omit<RunInfo, "ownUsage" | "orphaned"> & UsageRow & { owner: string | null };
+
+const columns = `id AS "runId", parent_id AS "parentRunId", tree_id AS "treeId", host, session AS "sessionId", kind,
+  agent_id AS "agentId", label, worker_id AS "workerId", depth, phase, status, stop_reason AS "stopReason", owner,
+  created_at AS "createdAt", started_at AS "startedAt", ended_at AS "endedAt",
+  input, output, cached_input AS "cachedInput", requests, cost`;
+
+function toUsage({ input, output, cachedInput, requests, cost }: UsageRow): Usage {
+  return { input, output, total: input + output, cachedInput, requests, ...(cost !== null && { costUsd: cost }) };
+}
+
+function* toInfos(rows: RunRow[]): Operation<RunInfo[]> {
+  const living = new Set<string | null>();
+  for (const owner of new Set(rows.map((row) => row.owner))) if (yield* isAlive(owner)) living.add(owner);
+  return rows.map((row) => {
+    const { input, output, cachedInput, requests, cost, owner, ...facts } = row;
+    const info: Record<string, unknown> = {};
+    for (const key in facts) info[key] = facts[key as keyof typeof facts] ?? undefined;
+    info.orphaned = (row.phase === "queued" || row.phase === "running") && !living.has(owner);
+    info.ownUsage = toUsage(row);
+    return info as unknown as RunInfo;
+  });
+}
+
+export function* findRun(runId: string): Operation<RunInfo | undefined> {
+  return (yield* toInfos(yield* all<RunRow>(`SELECT ${columns} FROM runs WHERE id = ?`, runId)))[0];
+}
+
+export function* readSpec(runId: string): Operation<RunSpec | undefined> {
+  const [start] = yield* readJournal(runId, 0, 1);
+  return start?.type === "start" ? start.spec : undefined;
+}
+
+export function* describeRun(runId: string): Operation<RunDetail | undefined> {
+  const info = yield* findRun(runId);
+  const spec = yield* readSpec(runId);
+  if (!info || !spec) return undefined;
+  const outcome = info.status && (yield* latestOutcome(runId));
+  return { ...outcome, ...info, task: spec.task, model: spec.model, usage: yield* subtreeUsage(runId) };
+}
+
+export function* subtreeUsage(runId: string): Operation<Usage> {
+  const sum = yield* one<UsageRow>(
+    `${subtree} SELECT COALESCE(SUM(input), 0) AS input, COALESCE(SUM(output), 0) AS output,
+       COALESCE(SUM(cached_input), 0) AS "cachedInput", COALESCE(SUM(requests), 0) AS requests, SUM(cost) AS cost
+     FROM tree JOIN runs USING (id)`,
+    runId,
+  );
+  return toUsage(sum as UsageRow);
+}
+
+/** Newest first. With no `host`, every host's. */
+export function* listRuns(host: string | undefined, filter: RunFilter): Operation<RunInfo[]> {
+  const pattern = filter.search && `%${columnText(filter.search).replace(/[!%_]/g, "!$&")}%`;
+  const tests: [sql: string, value: SqlValue | undefined][] = [
+    ["host = ?", host],
+    ["session = ?", filter.sessionId],
+    ["tree_id = ?", filter.treeId],
+    ["parent_id = ?", filter.parentRunId],
+    ["agent_id = ?", filter.agentId],
+    ["kind = ?", filter.kind],
+    ["phase = ?", filter.phase],
+    ["status = ?", filter.status],
+    ["id < ?", filter.before],
+    ["LOWER(id || ' ' || label || ' ' || agent_id || ' ' || session) LIKE LOWER(?) ESCAPE '!'", pattern || undefined],
+  ];
+  const given = tests.filter((test): test is [string, SqlValue] => test[1] !== undefined);
+  const conditions = given.map(([sql]) => sql);
+  if (filter.open || (filter.phase && filter.phase !== "done")) conditions.push("ended_at IS NULL");
+  if (filter.roots) conditions.push("parent_id IS NULL");
+  const rows = yield* all<RunRow>(
+    `SELECT ${columns} FROM runs WHERE ${conditions.join(" AND ") || "1 = 1"} ORDER BY id DESC LIMIT ?`,
+    ...given.map(([, value]) => value),
+    Math.min(filter.limit ?? (filter.treeId ? Infinity : 100), 2 ** 31 - 1),
+  );
+  return yield* toInfos(rows);
+}

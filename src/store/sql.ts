@@ -1,0 +1,47 @@
+import type { Notice, Operation, SqlValue } from "../core/store.ts";
+
+export function* all<Row>(sql: string, ...params: SqlValue[]): Operation<Row[]> {
+  return (yield { kind: "query", sql, params }) as Row[];
+}
+
+export function* one<Row>(sql: string, ...params: SqlValue[]): Operation<Row | undefined> {
+  return ((yield { kind: "query", sql, params }) as Row[])[0];
+}
+
+export function* execute(sql: string, ...params: SqlValue[]): Operation<number> {
+  return (yield { kind: "execute", sql, params }) as number;
+}
+
+export function* notify(...notice: Notice): Operation<void> {
+  yield { kind: "notify", notice };
+}
+
+export function* isAlive(node: string | null | undefined): Operation<boolean> {
+  return !!node && ((yield { kind: "probe", node }) as boolean);
+}
+
+export function* lock(...key: string[]): Operation<void> {
+  yield { kind: "lock", key: key.join("\n") };
+}
+
+/** The bounds of the ids that belong to `owner`, for `id > ? AND id < ?`. Such ids are `<owner>.<suffix>`. */
+export function idsOf(owner: string): [string, string] {
+  return [`${owner}.`, `${owner}/`];
+}
+
+/** Free text for a column of its own. Neither database keeps NUL, so whatever must survive whole is stored as JSON. */
+export function columnText(text: string): string {
+  return text.replaceAll("\0", "\uFFFD");
+}
+
+export const topics = {
+  /** The run paused, ended or lost its owner. */
+  run: (runId: string): string => `run:${runId}`,
+  /** Details: a run of that node, why it must end, and how much mail it has. */
+  control: (node: string): string => `control:${node}`,
+  /** Detail: a queued run that has no owner. Addressed to a host's name or to one node. */
+  work: (hostOrNode: string): string => `work:${hostOrNode}`,
+  inbox: (host: string, inbox: string): string => `inbox:${host}:${inbox}`,
+  budget: (budgetId: string): string => `budget:${budgetId}`,
+  approval: (approvalId: string): string => `approval:${approvalId}`,
+};

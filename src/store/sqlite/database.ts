@@ -1,0 +1,149 @@
+import { existsSync, mkdirSync, readFileSync, realpathSync, writeFileSync } from "node:fs";
+import { basename, dirname, join } from "node:path";
+import { LegateError } from "../../core/errors.ts";
+import type { Instruction, Notice, Operation } from "../../core/store.ts";
+import { formatVersion, migrate } from "../migrations.ts";
+import { all, execute } from "../sql.ts";
+import { type Connection, connect, isBusy, type Statement } from "./connection.ts";
+import { Presence } from "./presence.ts";
+
+export const inMemory = ":memory:";
+
+const busyTimeoutMs = 15_000;
+
+/** An open store, which answers operations synchronously. */
+export class Database {
+  /** The notices of the transaction in progress. */
+  notices: Notice[] = [];
+  readonly #connection: Connection;
+  readonly #statements = new Map<string, Statement>();
+  readonly #node: string;
+  readonly #presence: Presence | undefined;
+
+  constructor(path: string, node: string) {
+    this.#node = node;
+    const isNew = path !== inMemory && createPrivately(path);
+    this.#connection = connect(path);
+    try {
+      this.#connection.exec(`PRAGMA busy_timeout = ${busyTimeoutMs}`);
+      this.run(refuseStrangers(path));
+      this.#useWriteAheadLog();
+      this.transaction(() => this.run(prepare(path)));
+      if (path !== inMemory) this.#presence = new Presence(realpathSync(path), node);
+      if (isNew) ignoreInGit(path);
+    } catch (error) {
+      this.#connection.close();
+      throw error;
+    }
+  }
+
+  run<Result>(operation: Operation<Result>): Result {
+    let step = operation.next();
+    while (!step.done) step = operation.next(this.#answer(step.value));
+    return step.value;
+  }
+
+  transaction<Result>(work: () => Result): Result {
+    this.notices = [];
+    this.#statement("BEGIN IMMEDIATE").run();
+    try {
+      const result = work();
+      this.#statement("COMMIT").run();
+      return result;
+    } catch (error) {
+      this.#rollBack();
+      throw error;
+    }
+  }
+
+  close(): void {
+    this.#connection.close();
+    this.#presence?.close();
+  }
+
+  #answer(instruction: Instruction): unknown {
+    switch (instruction.kind) {
+      case "query":
+        return this.#statement(instruction.sql).all(...instruction.params);
+      case "execute":
+        return this.#statement(instruction.sql).run(...instruction.params).changes;
+      case "notify":
+        return this.notices.push(instruction.notice);
+      case "probe":
+        return instruction.node === this.#node || !!this.#presence?.isAlive(instruction.node);
+      case "lock":
+        // A transaction has the whole database to itself.
+        return undefined;
+    }
+  }
+
+  #statement(sql: string): Statement {
+    let statement = this.#statements.get(sql);
+    if (!statement) {
+      statement = this.#connection.prepare(sql.replace(/ FOR UPDATE$/, ""));
+      this.#statements.set(sql, statement);
+    }
+    return statement;
+  }
+
+  #rollBack(): void {
+    // A statement that failed may report its failure once more when it is next used.
+    this.#statements.clear();
+    try {
+      this.#connection.exec("ROLLBACK");
+    } catch {
+      // After a full disk or an I/O error, SQLite has already rolled back.
+    }
+  }
+
+  #useWriteAheadLog(): void {
+    // The switch ignores the busy timeout when two processes create one store together.
+    for (const deadline = Date.now() + busyTimeoutMs; ; ) {
+      try {
+        this.#connection.exec(
+          "PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL; PRAGMA journal_size_limit = 16777216",
+        );
+        return;
+      } catch (error) {
+        if (!isBusy(error) || Date.now() > deadline) throw error;
+      }
+    }
+  }
+}
+
+/** Only reads, so that a file which is not ours to change stays as it was. */
+function* refuseStrangers(path: string): Operation<void> {
+  const tables = yield* all<{ name: string }>("SELECT name FROM sqlite_master WHERE type = 'table'");
+  if (tables.some((table) => table.name === "legate_format")) yield* formatVersion(path);
+  else if (tables.length > 0) {
+    throw new LegateError(
+      "store-error",
+      `${path} is another program's database. Name another file as the store. Nothing was changed.`,
+    );
+  }
+}
+
+function* prepare(path: string): Operation<void> {
+  yield* migrate({ key: "TEXT", compact: "WITHOUT ROWID" }, path);
+  yield* execute(
+    "CREATE TABLE IF NOT EXISTS notices (seq INTEGER PRIMARY KEY, node TEXT NOT NULL, body TEXT NOT NULL)",
+  );
+}
+
+/** SQLite gives its side files the mode of the main one. */
+function createPrivately(path: string): boolean {
+  if (existsSync(path)) return false;
+  mkdirSync(dirname(path), { recursive: true, mode: 0o700 });
+  writeFileSync(path, "", { flag: "a", mode: 0o600 });
+  return true;
+}
+
+/** Names the store's own files, since the folder may also hold agent files that belong in git. */
+function ignoreInGit(path: string): void {
+  const rules = join(dirname(path), ".gitignore");
+  const name = basename(path).replace(/[\\*?[\] ]/g, "\\$&");
+  const existing = existsSync(rules) ? readFileSync(rules, "utf8") : undefined;
+  if (existing?.split(/\r?\n/).some((line) => line === "*" || line === `/${name}`)) return;
+  const lead = existing === undefined ? "/.gitignore\n" : existing.endsWith("\n") ? "" : "\n";
+  writeFileSync(rules, `${lead}/${name}\n/${name}-*\n`, { flag: "a", mode: 0o600 });
+}

@@ -1,0 +1,52 @@
+import { existsSync, mkdirSync, readdirSync, renameSync, rmSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { type Connection, connect, isBusy } from "./connection.ts";
+
+/**
+ * Tells which nodes live. Each holds a lock on an empty file of its own, which the system frees the instant its
+ * process dies. Unlike a process id, that holds across containers and restarts; unlike a heartbeat, it needs no wait
+ * and never mistakes a busy or stopped process for a dead one.
+ */
+export class Presence {
+  readonly #folder: string;
+  readonly #node: string;
+  readonly #held: Connection;
+
+  constructor(storePath: string, node: string) {
+    this.#folder = `${storePath}-hosts`;
+    this.#node = node;
+    mkdirSync(this.#folder, { recursive: true, mode: 0o700 });
+    for (const other of readdirSync(this.#folder)) if (!other.includes(".")) this.isAlive(other);
+    // Locked before it has its name, or a neighbour could sweep it away as dead. Windows cannot rename an open file.
+    const path = join(this.#folder, node);
+    const draft = process.platform === "win32" ? path : `${path}.new`;
+    writeFileSync(draft, "", { mode: 0o600 });
+    this.#held = connect(draft);
+    this.#held.exec("PRAGMA busy_timeout = 1000; PRAGMA journal_mode = OFF; BEGIN EXCLUSIVE");
+    if (draft !== path) renameSync(draft, path);
+  }
+
+  /** Sweeps away the file of a node that it finds dead. */
+  isAlive(node: string): boolean {
+    if (node === this.#node) return true;
+    const path = join(this.#folder, node);
+    if (!existsSync(path)) return false;
+    const probe = connect(path);
+    try {
+      // A read, so that two probes never take each other for the owner.
+      probe.exec("PRAGMA schema_version");
+    } catch (error) {
+      if (isBusy(error)) return true;
+      throw error;
+    } finally {
+      probe.close();
+    }
+    rmSync(path, { force: true });
+    return false;
+  }
+
+  close(): void {
+    this.#held.close();
+    rmSync(join(this.#folder, this.#node), { force: true });
+  }
+}
