@@ -1,0 +1,123 @@
+import { sleep } from "../core/abort.ts";
+import type { ReplyEntry } from "../core/entries.ts";
+import { messageOf } from "../core/errors.ts";
+import { ModelError, type ModelFault, type ModelReply, type ModelRequest } from "../core/model.ts";
+import { noUsage, type Usage } from "../core/run.ts";
+import { usageOf } from "./pricing.ts";
+import type { Prompt, Reservation, Run } from "./run.ts";
+
+/** A provider that asks for a longer wait is out of service, as far as a running job goes. */
+const longestWaitMs = 600_000;
+const mostAdaptations = 10;
+const stallTimeoutsMs = { streamed: 120_000, plain: 600_000 };
+
+/** Gets one reply, through the budget, the model's gate and as many tries as its faults deserve. */
+export async function callModel(run: Run, prompt: Prompt): Promise<ReplyEntry> {
+  const { gate, retry } = run.route;
+  let failures = 0;
+  let adaptations = 0;
+  for (;;) {
+    await run.ready();
+    const reservation = run.meter && (await run.meter.reserve(prompt));
+    if (run.meter && !reservation) continue;
+
+    const successesBefore = gate.successes;
+    const backOffMs = retry.baseDelayMs * 2 ** failures * (0.5 + Math.random());
+    const result = await attempt(run, prompt, reservation, backOffMs);
+    if (!result) continue;
+    if (!(result instanceof ModelError)) return result;
+
+    // Others may be waiting for what this try had reserved.
+    void run.commit();
+    const { fault, message, retryAfterMs } = result;
+    if (fault === "fatal" || (retryAfterMs ?? 0) > longestWaitMs) throw result;
+    if (fault === "overflow" || fault === "adapted") {
+      if (fault === "adapted" ? adaptations++ < mostAdaptations : await prompt.shrink?.()) continue;
+      throw result;
+    }
+    // A rate limit that lets others through is a queue, not a failure.
+    if (fault === "rate-limit" && gate.successes > successesBefore) failures = 0;
+    else if (failures++ >= retry.maxRetries) throw result;
+    const delayMs = Math.round(retryAfterMs ?? backOffMs);
+    run.emit({ type: "retry", fault, error: message, delayMs });
+    // After a rate limit, the gate does the waiting.
+    if (fault !== "rate-limit" && delayMs > 0) await sleep(run.clock, delayMs, run.signal);
+  }
+}
+
+/** Makes at most one request. Undefined if a steering message came while it waited, which must go in first. */
+async function attempt(
+  run: Run,
+  prompt: Prompt,
+  reservation: Reservation | undefined,
+  backOffMs: number,
+): Promise<ReplyEntry | ModelError | undefined> {
+  const { route, clock, signal } = run;
+  let entered = route.gate.tryEnter();
+  let startedAt: number | undefined;
+  let billed: Usage | undefined = noUsage();
+  let toolCalls = 0;
+  try {
+    if (!entered) await route.gate.enter(signal);
+    entered = true;
+    signal.throwIfAborted();
+    if (run.hasMail) return undefined;
+
+    startedAt = clock.now();
+    const reply = await route.model.call(requestFor(run, prompt, reservation));
+    route.gate.succeeded();
+    const entry = toEntry(run, reply, reservation, startedAt);
+    billed = reply.usage && entry.usage;
+    toolCalls = entry.message.toolCalls.length;
+    if (run.heard) run.emit({ type: "model-reply", text: entry.message.text, usage: entry.usage });
+    return entry;
+  } catch (thrown) {
+    if (startedAt === undefined) throw thrown;
+    const error = thrown instanceof ModelError ? thrown : new ModelError("fatal", messageOf(thrown));
+    const usage = error.fault === "unreachable" ? noUsage() : usageOf(route, undefined);
+    billed = signal.aborted || mayBeBilled.has(error.fault) ? undefined : usage;
+    run.record({ type: "fault", error: error.message, usage, startedAt, durationMs: clock.now() - startedAt });
+    signal.throwIfAborted();
+    if (error.fault === "rate-limit" && (error.retryAfterMs ?? 0) <= longestWaitMs) {
+      route.gate.throttled(error.retryAfterMs ?? backOffMs);
+    }
+    return error;
+  } finally {
+    if (entered) route.gate.leave();
+    reservation?.settle(billed, toolCalls);
+  }
+}
+
+const mayBeBilled = new Set<ModelFault>(["broken", "stalled"]);
+
+function requestFor(run: Run, { system, messages, tools }: Prompt, reservation: Reservation | undefined): ModelRequest {
+  const { spec } = run.state;
+  const streamed = run.heard;
+  if (streamed) run.emit({ type: "model-call", model: run.route.model.name });
+  return {
+    system,
+    messages,
+    tools,
+    forbidTools: reservation?.forbidTools,
+    maxOutputTokens: reservation?.maxOutputTokens ?? spec.maxOutputTokens,
+    temperature: spec.temperature,
+    stallTimeoutMs: spec.stallTimeoutMs ?? (streamed ? stallTimeoutsMs.streamed : stallTimeoutsMs.plain),
+    signal: run.signal,
+    onDelta: streamed
+      ? (kind, text) => run.emit({ type: kind === "text" ? "text-delta" : "reasoning-delta", text })
+      : undefined,
+  };
+}
+
+function toEntry(run: Run, reply: ModelReply, reservation: Reservation | undefined, startedAt: number): ReplyEntry {
+  const { message, finishReason } = reply;
+  return {
+    type: "reply",
+    // The calls of a reply that the provider filtered are not to be trusted.
+    message: finishReason === "content-filter" ? { role: "assistant", text: message.text, toolCalls: [] } : message,
+    finishReason: finishReason === "length" && reservation?.squeezed ? "budget" : finishReason,
+    usage: usageOf(run.route, reply.usage),
+    startedAt,
+    durationMs: run.clock.now() - startedAt,
+  };
+}

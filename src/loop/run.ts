@@ -1,0 +1,80 @@
+import type { Clock } from "../core/clock.ts";
+import type { JournalEntry, NoteKind, ResultEntry } from "../core/entries.ts";
+import type { EventBody } from "../core/events.ts";
+import type { Message } from "../core/messages.ts";
+import type { Model, ModelInfo, ToolDescription } from "../core/model.ts";
+import type { Usage } from "../core/run.ts";
+import type { Gate } from "./gate.ts";
+import type { RunState } from "./state.ts";
+
+export interface RetryOptions {
+  /** Default 4. */
+  maxRetries?: number;
+  /** The first wait, which doubles with each try. Default 250. */
+  baseDelayMs?: number;
+}
+
+/** A model with all that a host knows of it. */
+export interface Route {
+  model: Model;
+  info: ModelInfo;
+  gate: Gate;
+  retry: Required<RetryOptions>;
+  /** Whether it is a live object, which no other node can name. */
+  local: boolean;
+}
+
+/** What one model call is about to say. */
+export interface Prompt {
+  system: string | undefined;
+  messages: readonly Message[];
+  tools: readonly ToolDescription[];
+  measured?: RunState["measured"];
+  /** Makes it smaller if it can. */
+  shrink?(): Promise<boolean>;
+}
+
+export interface Reservation {
+  maxOutputTokens: number | undefined;
+  /** Whether the budget, not the user, set that cap. */
+  squeezed: boolean;
+  forbidTools: boolean;
+  /** `usage` is undefined if the provider may have billed any amount. */
+  settle(usage: Usage | undefined, toolCalls: number): void;
+}
+
+export interface Meter {
+  /** Undefined when the prompt has changed meanwhile: ask again. Throws a `Halt` when the budget is spent. */
+  reserve(prompt: Prompt): Promise<Reservation | undefined>;
+}
+
+/** All that the loop needs of a run. Delegation, the store and the pool lie behind it. */
+export interface Run {
+  readonly state: RunState;
+  readonly signal: AbortSignal;
+  readonly clock: Clock;
+  readonly route: Route;
+  readonly tools: readonly ToolDescription[];
+  readonly meter: Meter | undefined;
+  /** Whether anyone listens to its events. */
+  readonly heard: boolean;
+  /** Whether a steering message waits. */
+  readonly hasMail: boolean;
+  /** When it first got its slot in this process. */
+  readonly grantedAt: number;
+  /** Whether its caller has been told that the leg is over. */
+  readonly overtime: boolean;
+  emit(event: EventBody): void;
+  /** Applies the entry now; it is durable after the next `commit`. */
+  record(entry: JournalEntry): void;
+  note(kind: NoteKind, text: string): void;
+  commit(): Promise<unknown>;
+  /** Takes in mail, commits, and waits for a slot: all that must come before a model call. */
+  ready(): Promise<void>;
+  /** Rejects only for what ends the run. Whatever else goes wrong is a result that the model reads. */
+  callTool(index: number): Promise<ResultEntry>;
+  /** Once the model has answered: gives it whatever it has yet to read, and says whether there was any. */
+  deliverRest(): Promise<boolean>;
+  /** Stores text for `retrieve_context`, and gives its id. */
+  bank(name: string, text: string): Promise<string>;
+}
