@@ -1,0 +1,104 @@
+import { invalid, isKey } from "../core/checks.ts";
+import { LegateError } from "../core/errors.ts";
+import { newId } from "../core/ids.ts";
+import { limits } from "../core/limits.ts";
+import type { ArtifactRef } from "../core/run.ts";
+import { boundary, head } from "../core/text.ts";
+import { refusals, results } from "../core/wording.ts";
+import { type Artifact, type ArtifactSlice, putArtifact, sliceArtifact } from "../store/artifacts.ts";
+import { type Caller, writeFor } from "./caller.ts";
+
+const previewChars = 300;
+const pageChars = { usual: 50_000, most: 200_000 };
+/** How much of a very long line a search shows on each side of its match. */
+const matchMargin = 200;
+
+export function referenceTo({ id, text }: Artifact, kind: string): ArtifactRef {
+  return {
+    artifactId: id,
+    kind,
+    sizeBytes: Buffer.byteLength(text),
+    // A copy, since a slice would keep the whole text alive.
+    preview: structuredClone(head(text, previewChars)),
+    readBackHint: results.readBack(id),
+  };
+}
+
+export interface BankOptions {
+  /** What sort of text it is, in a word of the caller's choosing. */
+  kind: string;
+  label?: string;
+  sessionId?: string;
+}
+
+/** Stores host code's text: with the enclosing run's tree if there is one, and otherwise for as long as the host. */
+export async function bank(caller: Caller, text: string, { kind, label }: BankOptions): Promise<ArtifactRef> {
+  const { runtime, run, lineage } = caller;
+  if (typeof text !== "string" || text.length > limits.toolResultChars) {
+    throw invalid(`bankArtifact takes text of at most ${limits.toolResultChars} characters.`);
+  }
+  const owner = run?.id ?? (runtime.named ? "a" : runtime.host);
+  const artifact = { id: `${owner}.${newId()}`, host: runtime.host, session: lineage.rootSession, text };
+  await writeFor(caller, putArtifact, artifact);
+  return { ...referenceTo(artifact, kind), ...(label && { label }) };
+}
+
+export interface PageRequest {
+  offset?: number;
+  /** Default 50,000; at most 200,000. */
+  limit?: number;
+  /** Plain text, in any case. The page then holds the matching lines, each after its offset. */
+  search?: string;
+}
+
+export interface Page {
+  content: string;
+  offset: number;
+  totalSize: number;
+  hasMore: boolean;
+  /** Where to go on from, if there is more. */
+  nextOffset?: number;
+}
+
+export async function readSlice(caller: Caller, id: string, start?: number, end?: number): Promise<ArtifactSlice> {
+  const { runtime } = caller;
+  const slice = isKey(id) ? await runtime.store.read(sliceArtifact, id, start, end) : undefined;
+  if (slice && runtime.shows(caller, slice.host, slice.session)) return slice;
+  throw new LegateError("not-found", refusals.notFound("artifact", id));
+}
+
+export async function readPage(caller: Caller, id: string, request: PageRequest): Promise<Page> {
+  const { offset = 0, search } = request;
+  const limit = Math.min(request.limit ?? pageChars.usual, pageChars.most);
+  if (search) return findLines(await readSlice(caller, id, offset), offset, limit, search);
+
+  // One character more on each side shows whether a cut would split a pair.
+  const from = Math.max(0, offset - 1);
+  const { text, size } = await readSlice(caller, id, from, offset + limit + 1);
+  const start = boundary(text, offset - from);
+  const cut = boundary(text, offset - from + limit);
+  const content = text.slice(start, cut > start ? cut : start + 2);
+  return pageOf(content, from + start, size, from + start + content.length);
+}
+
+function findLines({ text, size }: ArtifactSlice, offset: number, limit: number, search: string): Page {
+  const pattern = new RegExp(search.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&"), "gi");
+  let content = "";
+  for (let match = pattern.exec(text); match; match = pattern.exec(text)) {
+    const from = boundary(text, Math.max(0, match.index - matchMargin));
+    const to = boundary(text, Math.min(text.length, pattern.lastIndex + matchMargin));
+    const start = from + text.slice(from, match.index).lastIndexOf("\n") + 1;
+    const rest = text.slice(pattern.lastIndex, to).indexOf("\n");
+    const end = rest < 0 ? to : pattern.lastIndex + rest;
+    const line = `${content && "\n"}${offset + start}: ${text.slice(start, end)}`;
+    if (content && content.length + line.length > limit) return pageOf(content, offset, size, offset + start);
+    content += line;
+    pattern.lastIndex = Math.max(end, pattern.lastIndex);
+  }
+  return pageOf(content, offset, size, size);
+}
+
+function pageOf(content: string, offset: number, totalSize: number, nextOffset: number): Page {
+  const hasMore = nextOffset < totalSize;
+  return { content, offset, totalSize, hasMore, ...(hasMore && { nextOffset }) };
+}

@@ -1,0 +1,75 @@
+import { Halt } from "../core/abort.ts";
+import { LegateError, messageOf } from "../core/errors.ts";
+import { ModelError } from "../core/model.ts";
+import { notes } from "../core/wording.ts";
+import { runLoop } from "../loop/loop.ts";
+import { readBudget } from "../store/budgets.ts";
+import { LeaseLost } from "../store/leases.ts";
+import type { Activation } from "./activation.ts";
+import { bind } from "./bindings.ts";
+import { announcePause, conclude, type Stop } from "./conclude.ts";
+import { continueStarved } from "./legs.ts";
+import { isInterruption } from "./tool-call.ts";
+import { disposedError } from "./waits.ts";
+
+/** A run's life in this process: wait for a slot, loop, and settle. Rejects if the run is left unfinished. */
+export async function execute(run: Activation): Promise<void> {
+  const timers: (() => void)[] = [];
+  let begun = false;
+  // Settling is refused if a message or a cancellation got in first, and then the run goes round again.
+  for (let settled = false; !settled; ) {
+    let stop: Stop;
+    try {
+      run.concluding = false;
+      run.signal.throwIfAborted();
+      if (!begun) await begin(run, timers);
+      begun = true;
+      stop = { reason: await runLoop(run) };
+      if (stop.reason === "completed" && run.meter && (await hasStarvedWorkers(run))) stop = { reason: "budget" };
+    } catch (thrown) {
+      stop = stopFor(run, run.signal.aborted ? run.signal.reason : thrown);
+    } finally {
+      for (const cancel of timers) cancel();
+    }
+    run.concluding = true;
+    settled = await conclude(run, stop);
+  }
+}
+
+async function begin(run: Activation, timers: (() => void)[]): Promise<void> {
+  const { runtime, state, spec, clock, seat } = run;
+  seat.open();
+  run.bindings ??= await bind(runtime, run.id, spec);
+  if (!seat.seated) await seat.ready();
+  run.signal.throwIfAborted();
+  if (runtime.closing) throw disposedError();
+
+  run.grantedAt = clock.now();
+  const resumed = state.leg.index > 0 && !state.outcome;
+  run.record({ type: "leg", at: run.grantedAt, ...(resumed && { resumed }) });
+  run.emit({ type: "run-start" });
+  if (spec.timeLimitMs !== undefined)
+    timers.push(clock.after(spec.timeLimitMs, () => runtime.cancelSoon(run, "time-limit")));
+  if (spec.leg?.budgetMs !== undefined) timers.push(clock.after(spec.leg.budgetMs, () => announcePause(run)));
+
+  const { follows, steps, told } = state.leg;
+  if (follows !== "budget" || steps > 0 || told.has("carry-on") || state.step) return;
+  const outcomes = await continueStarved(run);
+  if (outcomes.length > 0) run.note("carry-on", `${notes.raised} ${notes.outcomes(outcomes)}`);
+  else if (state.ending || state.hurried) run.note("carry-on", notes.raised);
+}
+
+/** An answer given after the budget stopped a worker is not the whole job. */
+async function hasStarvedWorkers(run: Activation): Promise<boolean> {
+  return run.spec.budgets.includes(run.id) && (await run.runtime.store.read(readBudget, run.id))?.starved === 1;
+}
+
+function stopFor(run: Activation, thrown: unknown): Stop {
+  if (thrown instanceof Halt) return { reason: thrown.reason };
+  // Nobody could recover a nameless host's run, so it ends here.
+  if (LegateError.is(thrown, "disposed") && !(thrown instanceof LeaseLost) && !run.runtime.named)
+    return { reason: "aborted" };
+  if (isInterruption(thrown)) throw thrown;
+  const stalled = thrown instanceof ModelError && thrown.fault === "stalled";
+  return { reason: stalled ? "stalled" : "provider-error", error: messageOf(thrown) };
+}

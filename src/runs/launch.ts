@@ -1,0 +1,165 @@
+import { Halt } from "../core/abort.ts";
+import { invalid } from "../core/checks.ts";
+import { LegateError } from "../core/errors.ts";
+import type { EventListener } from "../core/events.ts";
+import { newId } from "../core/ids.ts";
+import { identityOf, isJson } from "../core/json.ts";
+import { limits } from "../core/limits.ts";
+import type { Lineage, RunSpec } from "../core/run.ts";
+import type { Extraction } from "../core/tool.ts";
+import { prompts, refusals } from "../core/wording.ts";
+import { pricesOf } from "../loop/pricing.ts";
+import type { Route } from "../loop/run.ts";
+import { RunState } from "../loop/state.ts";
+import { compileSchema } from "../schemas/compile.ts";
+import { type Admission, admit, type Verdict } from "../store/admission.ts";
+import { runsCounter } from "../store/counters.ts";
+import { type Caller, linkOf } from "./caller.ts";
+import { isListed } from "./catalog.ts";
+
+export const defaultMaxRuns = 256;
+
+type Derived = keyof Lineage | "model" | "context" | "liveKeys" | "home" | "needsSlot" | "extraction";
+
+/** A run that someone wants. Turns, agent tools, isolated runs and background workers differ only in this. */
+export interface Plan extends Pick<Admission, "fingerprint" | "exclusive" | "delivery" | "budget"> {
+  settings: Omit<RunSpec, Derived>;
+  route: Route;
+  tools: readonly string[];
+  excludeTools?: readonly string[];
+  extraction?: Extraction;
+  /** A limit on the runs that one tool starts in a turn. */
+  cap?: { name: string; max: number };
+  listener?: EventListener;
+  /** Whether it must begin on this node. */
+  stays?: boolean;
+}
+
+export type Launched = Exclude<Verdict, { refused: "cancelled" }>;
+
+/** The one way in: admits a run through the store, and sets it going if it is new. */
+export async function launch(caller: Caller, plan: Plan): Promise<Launched> {
+  const { runtime, run: parent } = caller;
+  const { route, settings, budget } = plan;
+  const runId = newId();
+  const lineage = lineageOf(caller, plan, runId);
+  if (lineage.costBound && !pricesOf(route)) {
+    throw invalid(
+      `maxCostUsd needs a price for ${route.model.name}. Give its inputPrice and outputPrice in the host's modelInfo.`,
+    );
+  }
+  if (lineage.ancestors.length >= limits.nesting)
+    throw new LegateError("depth-limit", refusals.depthLimit(limits.nesting));
+  if (settings.kind === "worker" && runtime.dispatcher.stats().queued >= limits.queuedRuns) {
+    throw new LegateError("pool-timeout", refusals.queueFull(limits.queuedRuns));
+  }
+  const toolbox = await runtime.catalog.toolbox(lineage);
+  const extractionSchema = plan.extraction && (await compileSchema(plan.extraction.schema));
+
+  const { context, liveKeys } = storable(caller.context);
+  const isLive = route.local || liveKeys !== undefined || (extractionSchema !== undefined && !settings.registered);
+  const spec: RunSpec = {
+    ...finite(settings),
+    leg: settings.leg && finite(settings.leg),
+    waste: settings.waste && finite(settings.waste),
+    ...lineage,
+    model: route.model.name,
+    context,
+    liveKeys,
+    home: isLive ? runtime.node : undefined,
+    needsSlot: settings.kind === "worker" || !!parent?.spec.needsSlot,
+  };
+  if (extractionSchema) {
+    const { maxRetries = 2, timeoutMs = 60_000 } = plan.extraction ?? {};
+    spec.extraction = finite({ schema: extractionSchema.json, maxRetries, timeoutMs });
+    spec.system = [spec.system, prompts.answerAs(extractionSchema.json)].filter(Boolean).join("\n\n");
+  }
+
+  const fleet = isLive || plan.stays || caller.vouched ? undefined : runtime.fleet;
+  const quotas = caller.isModel ? caller.lineage.runQuotas.map((quota) => ({ ...quota, name: runsCounter })) : [];
+  if (plan.cap) quotas.unshift({ ...plan.cap, scope: lineage.turnId });
+  runtime.assertOpen();
+  if (parent) parent.mayHaveChildren = true;
+  const verdict = await runtime.store.write(admit, {
+    runId,
+    host: runtime.host,
+    node: runtime.node,
+    owner: fleet ? null : runtime.node,
+    at: runtime.clock.now(),
+    spec,
+    link: linkOf(caller),
+    callerLease: parent?.lease,
+    fingerprint: plan.fingerprint,
+    exclusive: plan.exclusive,
+    delivery: plan.delivery,
+    quotas,
+    budget: lineage.budgets.includes(runId) ? budget : undefined,
+  });
+  if (verdict.refused === "cancelled") throw new Halt("aborted");
+  if (verdict.refused) return verdict;
+
+  if (verdict.joined) parent?.emit({ type: "run-joined", joinedRunId: verdict.runId });
+  if (verdict.started && fleet) await fleet.offer(runId, spec);
+  else if (verdict.started) {
+    runtime.activate({
+      lease: { runId, epoch: 0 },
+      host: runtime.host,
+      state: new RunState(spec),
+      journalLength: 1,
+      bindings: { route, context: caller.context, extractionSchema, toolbox },
+      listeners: plan.listener ? [...caller.listeners, plan.listener] : caller.listeners,
+      workerId: verdict.workerId,
+      vouched: caller.vouched,
+    });
+  }
+  return verdict;
+}
+
+function lineageOf(
+  { lineage }: Caller,
+  { settings, tools, excludeTools = [], delivery, budget = {} }: Plan,
+  runId: string,
+): Lineage {
+  const excluded = [...lineage.excluded, ...excludeTools];
+  const isMetered = (budget.maxRequests ?? budget.maxTokens ?? budget.maxCostUsd) !== undefined;
+  const maxRuns = budget.maxRuns ?? (lineage.runQuotas.length === 0 ? defaultMaxRuns : undefined);
+  return {
+    sessionId: delivery ? runId : lineage.sessionId,
+    rootSession: lineage.rootSession,
+    turnId: lineage.turnId || runId,
+    depth: lineage.depth + (settings.kind === "worker" ? 1 : 0),
+    ancestors: lineage.ancestors,
+    tools: excluded.length > 0 ? tools.filter((name) => !isListed(name, excluded)) : tools,
+    excluded,
+    budgets: isMetered ? [...lineage.budgets, runId] : lineage.budgets,
+    runQuotas:
+      maxRuns === undefined ? lineage.runQuotas : [...lineage.runQuotas, finite({ scope: runId, max: maxRuns })],
+    costBound: lineage.costBound || Number.isFinite(budget.maxCostUsd),
+  };
+}
+
+/** The journal is JSON, which has no Infinity. */
+function finite<Limits extends object>(limits: Limits): Limits {
+  const copy = { ...limits };
+  for (const key in copy) if (copy[key] === Infinity) Object.assign(copy, { [key]: Number.MAX_SAFE_INTEGER });
+  return copy;
+}
+
+interface Storable {
+  context: Record<string, unknown>;
+  liveKeys?: string[];
+  /** Equal for two contexts that hold the same JSON and the very same live objects. */
+  identity: unknown;
+}
+
+export function storable(context: Record<string, unknown>): Storable {
+  const liveKeys = Object.keys(context).filter((key) => !isJson(context[key]));
+  if (liveKeys.length === 0) return { context, identity: context };
+  const json = Object.fromEntries(Object.entries(context).filter(([key]) => !liveKeys.includes(key)));
+  const identify = (value: unknown): string => (Object(value) === value ? identityOf(value as object) : String(value));
+  return {
+    context: json,
+    liveKeys,
+    identity: [json, Object.fromEntries(liveKeys.map((key) => [key, identify(context[key])]))],
+  };
+}

@@ -1,0 +1,108 @@
+import { invalid } from "../core/checks.ts";
+import type { RunSpec } from "../core/run.ts";
+import { findOrphans } from "../store/leases.ts";
+import { readSpec } from "../store/queries.ts";
+import { expiredHandles, pruneTrees } from "../store/retention.ts";
+import { isAlive } from "../store/sql.ts";
+import { lacks } from "./bindings.ts";
+import type { Runtime } from "./runtime.ts";
+
+export interface Recovered {
+  /** Pass each to `resume` for its result. */
+  turns: string[];
+  workers: string[];
+  /** Runs that were left as they are, because this host lacks something that they need. */
+  skipped?: { runId: string; lacks: string }[];
+}
+
+const housekeepingMs = 600_000;
+
+export async function recoverHost(runtime: Runtime): Promise<Recovered> {
+  runtime.assertOpen();
+  const [recovered] = await Promise.all([recoverRuns(runtime), expireHandles(runtime)]);
+  for (const { runId, lacks } of recovered.skipped ?? [])
+    runtime.warn(`Run ${runId} was not recovered: this host lacks ${lacks}.`, runId);
+  return recovered;
+}
+
+export async function serveFleet(runtime: Runtime): Promise<void> {
+  runtime.assertOpen();
+  if (!runtime.fleet)
+    throw invalid('work() is for a fleet. Give the host `store: postgres({ url })`, from "legate/postgres".');
+  await runtime.fleet.serve({
+    async lacks(runId) {
+      const spec = await runtime.store.read(readSpec, runId);
+      return spec && lacks(runtime, runId, spec);
+    },
+    adopt: async (runId, ticket) => (await runtime.revive(runId, { ticket })) !== undefined,
+  });
+}
+
+/** Takes over the unfinished runs whose process is gone: all of the host's, or those at or below `under`. */
+export async function recoverRuns(runtime: Runtime, under?: string): Promise<Recovered> {
+  const orphans = await runtime.store.read(
+    findOrphans,
+    runtime.host,
+    runtime.stranded.size > 0 ? runtime.node : undefined,
+    under,
+  );
+  const specs = await Promise.all(orphans.map((runId) => runtime.store.read(readSpec, runId)));
+  const recovered: Recovered = { turns: [], workers: [] };
+  // Oldest first, so that parents are there before their children and the queue keeps its order.
+  const taken = await Promise.all(
+    orphans.map(async (runId, index) => {
+      const spec = specs[index];
+      if (!spec || runtime.live.has(runId) || (await belongsElsewhere(runtime, spec))) return undefined;
+      const missing = lacks(runtime, runId, spec);
+      if (!missing) return runtime.revive(runId);
+      recovered.skipped ??= [];
+      recovered.skipped.push({ runId, lacks: missing });
+      return undefined;
+    }),
+  );
+  for (const run of taken) {
+    // A turn that a tool made is its parent's to wait for.
+    if (run)
+      (run.spec.kind === "turn" && run.spec.ancestors.length === 0 ? recovered.turns : recovered.workers).push(run.id);
+  }
+  return recovered;
+}
+
+async function belongsElsewhere(runtime: Runtime, { home }: RunSpec): Promise<boolean> {
+  return home !== undefined && home !== runtime.node && (await runtime.store.read(isAlive, home));
+}
+
+/** Answers another process's call for someone to execute a run. */
+export async function adoptIfAble(runtime: Runtime, runId: string): Promise<void> {
+  const spec = await runtime.store.read(readSpec, runId);
+  if (spec && !lacks(runtime, runId, spec)) await runtime.revive(runId);
+}
+
+export async function expireHandles(runtime: Runtime): Promise<void> {
+  const expired = await runtime.store.read(expiredHandles, runtime.host, runtime.clock.now());
+  await Promise.all(expired.map((runId) => runtime.expire(runId)));
+}
+
+/** Deletes the finished trees that are older than `ageMs`, and gives how many. With no `host`, every host's. */
+export async function prune(runtime: Runtime, host: string | undefined, ageMs: number): Promise<number> {
+  if (ageMs === Infinity) return 0;
+  const before = runtime.clock.now() - ageMs;
+  let pruned = 0;
+  for (let after: string | undefined = ""; after !== undefined; ) {
+    const batch: { trees: number; next?: string } = await runtime.store.write(pruneTrees, { host, before, after });
+    pruned += batch.trees;
+    after = runtime.closing ? undefined : batch.next;
+  }
+  return pruned;
+}
+
+/** Tidies the store now and then, from the host's first run on. Gives the function that stops it. */
+export function startHousekeeping(runtime: Runtime): () => void {
+  let cancelTimer: () => void;
+  const tidy = (): void => {
+    runtime.own(Promise.all([prune(runtime, runtime.host, runtime.retentionMs), expireHandles(runtime)]));
+    cancelTimer = runtime.clock.after(Math.min(housekeepingMs, Math.max(runtime.retentionMs, 1000)), tidy);
+  };
+  tidy();
+  return () => cancelTimer();
+}
