@@ -1,0 +1,95 @@
+import { type Refusal, refusal } from "../core/errors.ts";
+import { limits } from "../core/limits.ts";
+import type { Outcome } from "../core/run.ts";
+import type { AgentDefinition } from "../core/tool.ts";
+import { refusals } from "../core/wording.ts";
+import type { Caller } from "../runs/caller.ts";
+import { awaitCalled } from "../runs/cancel.ts";
+import type { BuiltInTool } from "../runs/catalog.ts";
+import type { Plan } from "../runs/launch.ts";
+import { type AgentToolResult, summarize } from "../runs/outcomes.ts";
+import type { RunOverrides } from "../runs/turns.ts";
+import {
+  admitWorker,
+  isSharedSession,
+  type Leash,
+  likeness,
+  type PoolingOptions,
+  queueTimeoutOf,
+  taskOf,
+  workerPlan,
+} from "./workers.ts";
+
+export interface AgentToolOptions extends PoolingOptions, Leash {
+  /** Default: the definition's id. */
+  name?: string;
+  maxDelegationsPerTurn?: number;
+  /** Whether a session may have only one open run of it. Default: true when `leg` is set. */
+  exclusive?: boolean;
+}
+
+const taskSchema = { type: "object", properties: { task: { type: "string" } }, required: ["task"] };
+
+/** An agent as an ordinary tool: a call admits a worker and waits for it. */
+export class AgentTool implements BuiltInTool {
+  readonly name: string;
+  readonly definition: AgentDefinition;
+  readonly description: string;
+  readonly inputSchema: BuiltInTool["inputSchema"];
+  readonly maxDepth: number;
+  readonly givesHandles: BuiltInTool["givesHandles"];
+  readonly #options: AgentToolOptions;
+  readonly #exclusive: boolean;
+
+  constructor(definition: AgentDefinition, options: AgentToolOptions) {
+    this.name = options.name ?? definition.id;
+    this.definition = definition;
+    this.description = definition.description ?? definition.name ?? definition.id;
+    this.inputSchema = definition.inputSchema ?? taskSchema;
+    this.maxDepth = options.maxDepth ?? 2;
+    this.#options = options;
+    this.#exclusive = options.exclusive ?? options.leg !== undefined;
+    this.givesHandles = options.leg || this.#exclusive ? "always" : "on-budget";
+  }
+
+  async run(input: unknown, caller: Caller): Promise<unknown> {
+    const asked = this.definition.inputSchema ? input : { task: (input as { task: string }).task };
+    const { runId, joined } = await admitWorker(caller, this.plan(caller, asked), this.name);
+    caller.waited = { reason: joined ? "join" : "worker", runId };
+    return toolResultOf(await awaitCalled(caller, runId), joined === 1);
+  }
+
+  /** A worker under this agent's admission rules. */
+  plan(caller: Caller, input: unknown, adjust?: { overrides: RunOverrides; narrow(plan: Plan): void }): Plan {
+    const { maxDelegationsPerTurn: max } = this.#options;
+    const plan = workerPlan(caller, this.definition, taskOf(input), this.#options, adjust?.overrides);
+    plan.settings.queueTimeout = queueTimeoutOf(this.#options, 30_000);
+    plan.settings.registered = caller.runtime.catalog.agents.get(this.definition.id) === this.definition;
+    adjust?.narrow(plan);
+    const shared = isSharedSession(caller);
+    const among = shared ? caller.lineage.turnId || caller.key : "";
+    plan.fingerprint = likeness(caller, plan, among, this.definition.instructions, trimmed(input));
+    plan.exclusive = this.#exclusive && !shared;
+    if (max !== undefined) plan.cap = { name: this.name, max };
+    return plan;
+  }
+}
+
+function trimmed(value: unknown, depth = 0): unknown {
+  if (typeof value === "string") return value.trim();
+  if (typeof value !== "object" || value === null || depth > limits.jsonDepth) return value;
+  if (Array.isArray(value)) return value.map((item) => trimmed(item, depth + 1));
+  if (Object.getPrototypeOf(value) !== Object.prototype) return value;
+  return Object.fromEntries(Object.entries(value).map(([key, item]) => [key, trimmed(item, depth + 1)]));
+}
+
+/** A failure is a refusal, so that no model takes it for an answer, and still shows the work that was done. */
+export function toolResultOf(outcome: Outcome, joined = false): AgentToolResult | Refusal {
+  if (outcome.stopReason === "queue-timeout") return refusal("pool-timeout", refusals.poolTimeout);
+  const result = summarize(outcome);
+  if (joined) result.joined = true;
+  if (outcome.status !== "error") return result;
+  const refused = refusal("failed", refusals.workerFailed(outcome.error ?? outcome.stopReason));
+  // Twice, to come first for the reader and last for the `error`.
+  return Object.assign({ ...refused }, result, refused);
+}

@@ -1,0 +1,322 @@
+import { invalid, is } from "./core/checks.ts";
+import { systemClock } from "./core/clock.ts";
+import type { PoolStats } from "./core/dispatcher.ts";
+import type { ApprovalDecision, ApprovalRequest, EventListener } from "./core/events.ts";
+import type { ArtifactRef } from "./core/run.ts";
+import type { Infer, Schema } from "./core/schema.ts";
+import type { AgentDefinition, ToolDefinition, ToolSet } from "./core/tool.ts";
+import { AgentTool, type AgentToolOptions } from "./delegation/agent-tool.ts";
+import {
+  cancelWorkers,
+  type DelegateCollectRequest,
+  type DelegateHandle,
+  type DelegateSpawnOptions,
+  type DelegationToolOptions,
+  spawn,
+  steer,
+} from "./delegation/background.ts";
+import { type ChecklistToolResult, checklistOf, checklistTools } from "./delegation/checklist.ts";
+import {
+  callAsModel,
+  type ExternalTurn,
+  type ExternalTurnOptions,
+  type ListedTool,
+  listOffered,
+  openExternalTurn,
+} from "./delegation/external-turn.ts";
+import { type AgentRunResult, agentResult, type IsolatedRunOptions, runIsolated } from "./delegation/isolated.ts";
+import { processWidePool } from "./delegation/pool.ts";
+import { backgroundTools, collectFor, handleTools, retrieveContext } from "./delegation/tools.ts";
+import { streamOf, type TurnStream } from "./event-stream.ts";
+import { ModelResolver } from "./models/resolver.ts";
+import { Operator } from "./operator.ts";
+import { checks, type LegateOptions } from "./options.ts";
+import { decide } from "./runs/approvals.ts";
+import { type BankOptions, bank, readSlice } from "./runs/artifacts.ts";
+import { type Caller, type CallOptions, hostCaller, splitContext } from "./runs/caller.ts";
+import type { DelegateCollectResult } from "./runs/collect.ts";
+import { continueLeg, findVisible, stopRun } from "./runs/legs.ts";
+import { type Recovered, recoverHost, serveFleet } from "./runs/recovery.ts";
+import { Routes } from "./runs/routes.ts";
+import { Runtime } from "./runs/runtime.ts";
+import {
+  enlargeBudget,
+  type GenerateOptions,
+  type GenerateResult,
+  type ResumeOptions,
+  resumeTurn,
+  runTurn,
+} from "./runs/turns.ts";
+import { openApprovals } from "./store/approvals.ts";
+import { listRuns, type RunDetail, type RunFilter, type RunInfo } from "./store/queries.ts";
+import { namelessMark } from "./store/retention.ts";
+import { sqlite } from "./store/sqlite/store.ts";
+
+const dayMs = 86_400_000;
+
+/** For the package's own parts that stand beside the host. */
+export let runtimeOf: (host: Legate) => Runtime;
+
+/** Holds tools and agents, and runs them: under one pool, into one store. Constructing it does no I/O. */
+export class Legate {
+  /** Reads and steers every run in the store, other hosts' included. */
+  readonly operator: Operator;
+  readonly #runtime: Runtime;
+  #delegation: DelegationToolOptions = {};
+  #disposing: Promise<void> | undefined;
+
+  static {
+    runtimeOf = (host) => host.#runtime;
+  }
+
+  constructor(options: LegateOptions = {}) {
+    checks.host(options, "Legate options");
+    const { name, store = ".legate/legate.db", clock = systemClock } = options;
+    if (name?.startsWith(namelessMark))
+      throw invalid(`A host's name cannot begin with "${namelessMark}", which marks hosts that have none.`);
+    this.#runtime = new Runtime({
+      name,
+      clock,
+      store: typeof store === "string" ? sqlite(store) : store,
+      pool: options.pool ?? processWidePool(),
+      routes: new Routes(new ModelResolver({ providers: options.providers, aliases: options.models }), options, clock),
+      approvals: options.approvals,
+      retentionMs: options.retentionMs ?? 30 * dayMs,
+    });
+    this.operator = new Operator(this.#runtime);
+    this.#runtime.catalog.add({ retrieve_context: retrieveContext });
+    this.#raisePool(options);
+  }
+
+  // Tools
+
+  registerTool<S extends Schema>(name: string, tool: ToolDefinition<S>): void {
+    this.registerTools({ [name]: tool });
+  }
+
+  /** Registers them all, or none. */
+  registerTools(tools: ToolSet): void {
+    is.object(tools, "The tools");
+    for (const [name, tool] of Object.entries(tools)) {
+      is.toolName(name, "A tool's name");
+      checks.tool(tool, name);
+    }
+    this.#runtime.catalog.add(tools);
+  }
+
+  /** Makes an agent an ordinary tool. */
+  registerAgentTool(definition: AgentDefinition, options: AgentToolOptions = {}): { name: string } {
+    checks.agent(definition, "agent");
+    checks.agentTool(options, "registerAgentTool options");
+    const { catalog, routes } = this.#runtime;
+    const tool = new AgentTool(definition, options);
+    is.toolName(tool.name, "An agent's tool name (its id, unless the `name` option gives another)");
+    routes.introduce(definition);
+    catalog.add({ [tool.name]: tool });
+    catalog.provide(handleTools);
+    catalog.agents.set(definition.id, definition);
+    this.#raisePool(options);
+    return { name: tool.name };
+  }
+
+  /** Adds `delegate_task`, `collect_results`, `message_worker` and `cancel_worker`. A later call updates the options. */
+  registerDelegationTools(options: DelegationToolOptions = {}): void {
+    checks.delegationTools(options, "registerDelegationTools options");
+    this.#delegation = { ...this.#delegation, ...options };
+    this.#runtime.catalog.provide({ ...backgroundTools(this.#runtime, this.#delegation), ...handleTools });
+    this.#raisePool(options);
+  }
+
+  /** Adds `tasks_create`, `tasks_update` and `tasks_list`. */
+  registerTaskTools(): void {
+    this.#runtime.catalog.provide(checklistTools);
+  }
+
+  /** Replaces the values that every tool of later calls finds in its context. */
+  setToolContext(values: Record<string, unknown>): void {
+    is.object(values, "The tool context");
+    splitContext(values);
+    this.#runtime.toolContext = { ...values };
+  }
+
+  getToolContext(): Record<string, unknown> {
+    return { ...this.#runtime.toolContext };
+  }
+
+  listTools(): Promise<ListedTool[]> {
+    return this.#call({}, listOffered);
+  }
+
+  /** Takes the path of a model's call, and gives the tool's own value or a `Refusal`. */
+  executeTool<Value = unknown>(name: string, input?: unknown, context?: Record<string, unknown>): Promise<Value> {
+    return this.#call(
+      { context, subject: [name, input] },
+      (caller) => callAsModel(caller, name, input) as Promise<Value>,
+    );
+  }
+
+  /** Lends the host's tools to one turn of another loop. */
+  externalTurn(options: ExternalTurnOptions = {}): ExternalTurn {
+    checks.externalTurn(options, "externalTurn options");
+    return openExternalTurn(this.#runtime, options);
+  }
+
+  // Turns
+
+  generate(options: GenerateOptions | string): Promise<GenerateResult> {
+    return this.#turn(options);
+  }
+
+  stream(options: GenerateOptions | string): TurnStream {
+    return streamOf((listener) => this.#turn(options, listener));
+  }
+
+  /** Hears every run that this process executes for the host, until the function that it returns is called. */
+  onEvent(listener: EventListener): () => void {
+    is.callable(listener, "The listener");
+    const own: EventListener = (event) => listener(event);
+    this.#runtime.listeners.add(own);
+    return () => void this.#runtime.listeners.delete(own);
+  }
+
+  // Isolated runs and legs
+
+  async runIsolatedAgent<Data extends Schema = Schema>(
+    definition: AgentDefinition<Data>,
+    input: string | object,
+    options: IsolatedRunOptions = {},
+  ): Promise<AgentRunResult<Infer<Data>>> {
+    checks.agent(definition, "agent");
+    checks.isolated(options, "runIsolatedAgent options");
+    return this.#runtime.track(runIsolated(this.#runtime, definition, input, options)) as Promise<
+      AgentRunResult<Infer<Data>>
+    >;
+  }
+
+  /** Runs a paused agent's next leg, or waits for the one under way. */
+  async continueAgent(handle: string, guidance?: string, options: ResumeOptions = {}): Promise<AgentRunResult> {
+    if (guidance !== undefined) is.text(guidance, "The guidance");
+    checks.continuation(options, "continueAgent options");
+    return this.#call({ ...options, subject: handle }, async (caller) => {
+      const info = await findVisible(caller, handle, "handle");
+      if (options.budget) await enlargeBudget(this.#runtime, info, options.budget);
+      return agentResult(this.#runtime, handle, () => continueLeg(caller, info, guidance));
+    });
+  }
+
+  /** Ends an agent's run with what it has. */
+  stopAgent(handle: string): Promise<AgentRunResult> {
+    return this.#call({}, async (caller) => {
+      await findVisible(caller, handle, "handle");
+      return agentResult(this.#runtime, handle, () => stopRun(caller, handle));
+    });
+  }
+
+  // Background workers
+
+  async spawnDelegate(options: DelegateSpawnOptions): Promise<DelegateHandle> {
+    checks.spawn(options, "spawnDelegate options");
+    const { sessionId, abortSignal, task } = options;
+    return this.#call({ sessionId, abortSignal, subject: task }, (caller) => spawn(caller, options, this.#delegation));
+  }
+
+  /** Claims outcomes in the order that they finished, each exactly once. */
+  async collectDelegates(request: DelegateCollectRequest = {}): Promise<DelegateCollectResult> {
+    checks.collect(request, "collectDelegates options");
+    return this.#call({ ...request, subject: "collect" }, (caller) => collectFor(caller, request));
+  }
+
+  /** Cancels one worker, or all of this instance's, and gives how many. Their outcomes can still be collected. */
+  cancelDelegates(workerId?: string): Promise<number> {
+    return this.#call({}, (caller) => cancelWorkers(caller, workerId));
+  }
+
+  async steerDelegate(workerId: string, message: string): Promise<{ delivered: boolean }> {
+    is.task(message, "The message");
+    return this.#call({}, (caller) => steer(caller, workerId, message));
+  }
+
+  getChecklist(sessionId?: string): Promise<ChecklistToolResult> {
+    return this.#call({ sessionId }, checklistOf);
+  }
+
+  /** The pool's, or the whole fleet's as last seen. */
+  poolStats(): PoolStats {
+    return this.#runtime.dispatcher.stats();
+  }
+
+  // The store
+
+  /** Stores text that the session's models can read with `retrieve_context`. */
+  async bankArtifact(text: string, options: BankOptions): Promise<ArtifactRef> {
+    checks.bank(options, "bankArtifact options");
+    return this.#call(options, (caller) => bank(caller, text, options));
+  }
+
+  readArtifact(artifactId: string): Promise<string> {
+    return this.#call({}, async (caller) => (await readSlice(caller, artifactId)).text);
+  }
+
+  async getRun(runId: string): Promise<RunDetail | undefined> {
+    const run = await this.operator.getRun(runId);
+    return run?.host === this.#runtime.host ? run : undefined;
+  }
+
+  /** Newest first. */
+  async listRuns(filter: RunFilter = {}): Promise<RunInfo[]> {
+    checks.runFilter(filter, "The filter of listRuns");
+    return this.#runtime.store.read(listRuns, this.#runtime.host, filter);
+  }
+
+  listApprovals(): Promise<ApprovalRequest[]> {
+    return this.#runtime.store.read(openApprovals, this.#runtime.host);
+  }
+
+  async resolveApproval(id: string, decision: ApprovalDecision): Promise<void> {
+    checks.decision(decision, "The decision");
+    await decide(this.#runtime, this.#runtime.host, id, decision);
+  }
+
+  // Processes
+
+  /** Takes over this name's unfinished runs whose process is gone. Register the tools and agents first. */
+  recover(): Promise<Recovered> {
+    return this.#runtime.track(recoverHost(this.#runtime));
+  }
+
+  /** Gives a turn's result, carrying it on first if a crash, a spent budget or a failing provider cut it short. */
+  async resume(runId: string, options: ResumeOptions = {}): Promise<GenerateResult> {
+    checks.continuation(options, "resume options");
+    return this.#call(options, (caller) => resumeTurn(caller, runId, options.budget));
+  }
+
+  /** Makes this node execute its fleet's workers, until it is disposed. */
+  work(): Promise<void> {
+    return serveFleet(this.#runtime);
+  }
+
+  /** Stops admitting, gives steps in flight `graceMs` (default 0) to finish, aborts the rest, and frees everything. */
+  async dispose(options: { graceMs?: number } = {}): Promise<void> {
+    checks.dispose(options, "dispose options");
+    this.#disposing ??= this.#runtime.dispose(options.graceMs ?? 0);
+    await this.#disposing;
+  }
+
+  [Symbol.asyncDispose](): Promise<void> {
+    return this.dispose();
+  }
+
+  async #call<Result>(options: CallOptions, work: (caller: Caller) => Promise<Result>): Promise<Result> {
+    return this.#runtime.track(work(hostCaller(this.#runtime, options)));
+  }
+
+  async #turn(given: GenerateOptions | string, listener?: EventListener): Promise<GenerateResult> {
+    const options = typeof given === "string" ? { input: given } : given;
+    checks.generate(options, "generate options");
+    return this.#runtime.track(runTurn(this.#runtime, options, { listener }));
+  }
+
+  #raisePool({ maxConcurrent }: { maxConcurrent?: number }): void {
+    if (maxConcurrent !== undefined) this.#runtime.dispatcher.raise(maxConcurrent);
+  }
+}

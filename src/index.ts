@@ -1,0 +1,56 @@
+export type { Clock } from "./core/clock.ts";
+export type { PoolStats } from "./core/dispatcher.ts";
+export type { JournalEntry, NoteKind, ReplyEntry, ResultEntry, WaitReason } from "./core/entries.ts";
+export { type ErrorCode, isRefusal, LegateError, type Refusal, type RefusalCode } from "./core/errors.ts";
+export type { ApprovalDecision, ApprovalRequest, EventListener, LegateEvent } from "./core/events.ts";
+export { limits } from "./core/limits.ts";
+export type { Message, ToolCall } from "./core/messages.ts";
+export type { LanguageModelObject, ModelChoice, ModelFault, ModelInfo, ProviderOptions } from "./core/model.ts";
+export type {
+  AgentRunStatus,
+  ArtifactRef,
+  Budget,
+  LegOptions,
+  Outcome,
+  RunPhase,
+  RunSpec,
+  StopReason,
+  ToolExecution,
+  Usage,
+  WasteOptions,
+  WasteSignal,
+} from "./core/run.ts";
+export type { JsonSchema, Schema } from "./core/schema.ts";
+export type { StoreProvider } from "./core/store.ts";
+export type { AgentDefinition, Extraction, ToolContext, ToolDefinition, ToolSet } from "./core/tool.ts";
+export type { AgentToolOptions } from "./delegation/agent-tool.ts";
+export type {
+  DelegateCollectRequest,
+  DelegateHandle,
+  DelegateSpawnOptions,
+  DelegationToolOptions,
+} from "./delegation/background.ts";
+export type { ChecklistToolResult } from "./delegation/checklist.ts";
+export type { ExternalTurn, ExternalTurnOptions, ListedTool } from "./delegation/external-turn.ts";
+export type { AgentRunResult, IsolatedRunOptions } from "./delegation/isolated.ts";
+export { acquireDelegationSlot, DelegationPool, type DelegationPoolOptions } from "./delegation/pool.ts";
+export type { TurnStream } from "./event-stream.ts";
+export { Legate } from "./host.ts";
+export type { RetryOptions } from "./loop/run.ts";
+export {
+  AgentNetwork,
+  type AgentNetworkOptions,
+  type AgentNetworkRequest,
+  type AgentNetworkResult,
+} from "./network.ts";
+export type { Operator } from "./operator.ts";
+export type { LegateOptions } from "./options.ts";
+export type { Approver } from "./runs/approvals.ts";
+export type { BankOptions, Page, PageRequest } from "./runs/artifacts.ts";
+export { runWithNestedDelegationDepth } from "./runs/caller.ts";
+export type { DelegateCollectResult, DelegateOutcome } from "./runs/collect.ts";
+export type { AgentToolResult } from "./runs/outcomes.ts";
+export type { Recovered } from "./runs/recovery.ts";
+export type { ChatMessage, GenerateOptions, GenerateResult, ResumeOptions, RunOverrides } from "./runs/turns.ts";
+export type { ChecklistItem, ChecklistStatus } from "./store/checklists.ts";
+export type { RunDetail, RunFilter, RunInfo } from "./store/queries.ts";

@@ -1,0 +1,207 @@
+// What the host's methods take, each type beside the check that holds untyped callers to it.
+import { type Check, either, is, listOf, oneOf, recordOf, shape } from "./core/checks.ts";
+import type { Clock } from "./core/clock.ts";
+import type { ProviderOptions } from "./core/model.ts";
+import type { StoreProvider } from "./core/store.ts";
+import type { DelegationPool } from "./delegation/pool.ts";
+import type { Approver } from "./runs/approvals.ts";
+import type { RouteOptions } from "./runs/routes.ts";
+
+export interface LegateOptions extends RouteOptions {
+  /** Chat-completions servers, by the name that goes before the `/` of a model. */
+  providers?: Record<string, ProviderOptions>;
+  /** A SQLite file, `":memory:"`, or `postgres(…)`. Default `.legate/legate.db`. */
+  store?: string | StoreProvider;
+  /** Hosts of one name on one store share their state, and can recover each other's runs. */
+  name?: string;
+  /** Default: the one pool of the process. */
+  pool?: DelegationPool;
+  /** Raises the pool. */
+  maxConcurrent?: number;
+  /** Who decides on tools that need approval. With none, such calls are denied. */
+  approvals?: Approver | "queue";
+  /** How long finished trees are kept. Default 30 days. */
+  retentionMs?: number;
+  /** For tests. */
+  clock?: Clock;
+}
+
+const names = listOf(is.key);
+const model = {
+  model: either('"provider/model-id" or an AI SDK language model', "string", "object"),
+  provider: is.key,
+};
+const budget = shape({
+  maxRequests: is.countOrZero,
+  maxTokens: is.countOrZero,
+  maxCostUsd: is.amount,
+  maxRuns: is.countOrZero,
+});
+const call = { sessionId: is.key, abortSignal: is.signal };
+const pooling = { maxDepth: is.countOrZero, maxConcurrent: is.count, poolQueueTimeoutMs: is.amount };
+const leash = {
+  leg: shape({ budgetMs: is.duration, budgetToolCalls: is.count }),
+  handleTtlMs: is.duration,
+  waste: shape({
+    duplicateCallLimit: is.count,
+    emptyResultStreakLimit: is.count,
+    errorStreakLimit: is.count,
+    noNewResultsLimit: is.count,
+  }),
+};
+const overrides = {
+  ...model,
+  maxSteps: is.count,
+  maxTokens: is.count,
+  turnTimeoutMs: is.duration,
+  stallTimeoutMs: is.duration,
+};
+const modelInfo = shape({
+  contextWindow: is.count,
+  maxOutputTokens: is.count,
+  inputPrice: is.amount,
+  outputPrice: is.amount,
+  cachedInputPrice: is.amount,
+  cacheWritePrice: is.amount,
+});
+const agent = shape(
+  {
+    ...model,
+    id: is.key,
+    name: is.text,
+    description: is.text,
+    instructions: is.text,
+    tools: names,
+    excludeTools: names,
+    maxSteps: is.count,
+    temperature: is.amount,
+    inputSchema: is.schema,
+    extraction: shape(
+      { schema: is.schema, maxRetries: is.countOrZero, timeoutMs: is.duration },
+      { required: ["schema"] },
+    ),
+  },
+  { required: ["id", "instructions"], open: true },
+);
+
+/** Applies the check that suits the type of a value which may have either of two. */
+function stringOr(ifString: Check, otherwise: Check): Check {
+  return (value, name) => (typeof value === "string" ? ifString : otherwise)(value, name);
+}
+
+export const checks = {
+  host: shape({
+    ...model,
+    providers: is.object,
+    models: is.object,
+    modelInfo: recordOf(modelInfo),
+    retry: shape({ maxRetries: is.countOrZero, baseDelayMs: is.amount }),
+    store: stringOr(is.task, shape({ connect: is.callable }, { required: ["connect"], open: true })),
+    name: is.key,
+    pool: is.object,
+    maxConcurrent: is.count,
+    approvals: stringOr(oneOf("queue"), is.callable),
+    retentionMs: is.amount,
+    clock: is.object,
+  }),
+  tool: shape(
+    {
+      description: is.text,
+      inputSchema: is.schema,
+      execute: is.callable,
+      idempotent: is.flag,
+      needsApproval: either("true, false or a function", "boolean", "function"),
+      claims: is.callable,
+    },
+    { required: ["description", "inputSchema", "execute"], open: true },
+  ),
+  agent,
+  agentTool: shape({
+    ...pooling,
+    ...leash,
+    name: is.toolName,
+    maxDelegationsPerTurn: is.countOrZero,
+    exclusive: is.flag,
+  }),
+  delegationTools: shape(pooling),
+  generate: shape(
+    {
+      ...call,
+      ...overrides,
+      input: stringOr(is.task, shape({ text: is.task }, { required: ["text"] })),
+      systemPrompt: is.text,
+      temperature: is.amount,
+      context: is.object,
+      tools: names,
+      excludeTools: names,
+      messages: listOf(
+        shape(
+          { role: oneOf("user", "assistant", "system"), content: is.text },
+          { required: ["role", "content"], open: true },
+        ),
+      ),
+      continueFrom: is.key,
+      budget,
+      awaitDelegates: is.flag,
+    },
+    { required: ["input"] },
+  ),
+  isolated: shape({
+    ...call,
+    ...leash,
+    toolContext: is.object,
+    overrides: shape(overrides),
+    budget,
+    onEvent: is.callable,
+  }),
+  continuation: shape({ abortSignal: is.signal, budget }),
+  spawn: shape(
+    {
+      ...call,
+      ...model,
+      task: is.task,
+      scope: is.text,
+      context: is.text,
+      tools: names,
+      agent: is.key,
+      label: is.text,
+      maxSteps: is.count,
+      budgetMs: is.duration,
+      budget,
+    },
+    { required: ["task"] },
+  ),
+  collect: shape({ ...call, mode: oneOf("any", "all"), workerId: is.key, waitMs: is.amount }),
+  externalTurn: shape({ sessionId: is.key, context: is.object }),
+  bank: shape({ kind: is.key, label: is.text, sessionId: is.key }, { required: ["kind"] }),
+  decision: shape({ approved: is.flag, reason: is.text }, { required: ["approved"] }),
+  dispose: shape({ graceMs: is.amount }),
+  page: shape({ offset: is.countOrZero, limit: is.count, search: is.text }),
+  runFilter: shape({
+    sessionId: is.key,
+    treeId: is.key,
+    parentRunId: is.key,
+    agentId: is.key,
+    kind: oneOf("turn", "worker"),
+    phase: oneOf("queued", "running", "paused", "done"),
+    status: oneOf("completed", "partial", "in_progress", "insufficient_data", "error"),
+    open: is.flag,
+    roots: is.flag,
+    search: is.text,
+    before: is.key,
+    limit: is.count,
+  }),
+  network: shape(
+    {
+      name: is.key,
+      description: is.text,
+      agents: listOf(stringOr(is.key, agent)),
+      router: shape({ ...model, instructions: is.text }),
+    },
+    { required: ["name", "agents"] },
+  ),
+  networkCall: shape(
+    { ...call, message: is.task, context: is.object, maxSteps: is.count, budget },
+    { required: ["message"] },
+  ),
+};
