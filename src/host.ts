@@ -51,6 +51,7 @@ import { openApprovals } from "./store/approvals.ts";
 import { listRuns, type RunDetail, type RunFilter, type RunInfo } from "./store/queries.ts";
 import { namelessMark } from "./store/retention.ts";
 import { sqlite } from "./store/sqlite/store.ts";
+import { Telemetry } from "./telemetry/telemetry.ts";
 
 const dayMs = 86_400_000;
 
@@ -81,6 +82,7 @@ export class Legate {
       pool: options.pool ?? processWidePool(),
       routes: new Routes(new ModelResolver({ providers: options.providers, aliases: options.models }), options, clock),
       approvals: options.approvals,
+      telemetry: new Telemetry(options.telemetry),
       retentionMs: options.retentionMs ?? 30 * dayMs,
     });
     this.operator = new Operator(this.#runtime);

@@ -3,6 +3,7 @@ import { type Check, either, is, listOf, oneOf, recordOf, shape } from "./core/c
 import type { Clock } from "./core/clock.ts";
 import type { ProviderOptions } from "./core/model.ts";
 import type { StoreProvider } from "./core/store.ts";
+import type { TelemetryOptions } from "./core/tracing.ts";
 import type { DelegationPool } from "./delegation/pool.ts";
 import type { Approver } from "./runs/approvals.ts";
 import type { RouteOptions } from "./runs/routes.ts";
@@ -22,6 +23,7 @@ export interface LegateOptions extends RouteOptions {
   approvals?: Approver | "queue";
   /** How long finished trees are kept. Default 30 days. */
   retentionMs?: number;
+  telemetry?: TelemetryOptions;
   /** For tests. */
   clock?: Clock;
 }
@@ -102,6 +104,7 @@ export const checks = {
     maxConcurrent: is.count,
     approvals: stringOr(oneOf("queue"), is.callable),
     retentionMs: is.amount,
+    telemetry: shape({ recordContent: is.flag }),
     clock: is.object,
   }),
   tool: shape(

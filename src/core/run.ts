@@ -131,8 +131,15 @@ export interface RunSpec extends Lineage {
   waste?: WasteOptions;
   extraction?: { schema: JsonSchema; maxRetries: number; timeoutMs: number };
   awaitDelegates?: boolean;
-  /** The W3C trace context of the call that started the run. */
-  trace?: Record<string, string>;
+  /** The span of the call that started the run. */
+  trace?: SpanReference;
+}
+
+export interface SpanReference {
+  traceId: string;
+  spanId: string;
+  traceFlags: number;
+  traceState?: string;
 }
 
 /** How a run, or one leg of it, ended. */

@@ -64,7 +64,8 @@ async function attempt(
     if (run.hasMail) return undefined;
 
     startedAt = clock.now();
-    const reply = await route.model.call(requestFor(run, prompt, reservation));
+    const request = requestFor(run, prompt, reservation);
+    const reply = await (run.trace?.chat(request, () => route.model.call(request)) ?? route.model.call(request));
     route.gate.succeeded();
     const entry = toEntry(run, reply, reservation, startedAt);
     billed = reply.usage && entry.usage;

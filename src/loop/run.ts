@@ -4,6 +4,7 @@ import type { EventBody } from "../core/events.ts";
 import type { Message } from "../core/messages.ts";
 import type { Model, ModelInfo, ToolDescription } from "../core/model.ts";
 import type { Usage } from "../core/run.ts";
+import type { RunTrace } from "../core/tracing.ts";
 import type { Gate } from "./gate.ts";
 import type { RunState } from "./state.ts";
 
@@ -56,6 +57,7 @@ export interface Run {
   readonly route: Route;
   readonly tools: readonly ToolDescription[];
   readonly meter: Meter | undefined;
+  readonly trace: RunTrace | undefined;
   /** Whether anyone listens to its events. */
   readonly heard: boolean;
   /** Whether a steering message waits. */

@@ -6,6 +6,7 @@ import type { EventBody, EventListener } from "../core/events.ts";
 import type { ToolDescription } from "../core/model.ts";
 import { type Lineage, type RunSpec, type StopReason, scopeOf } from "../core/run.ts";
 import type { CompiledSchema } from "../core/schema.ts";
+import type { RunTrace } from "../core/tracing.ts";
 import type { Meter, Route, Run } from "../loop/run.ts";
 import type { RunState } from "../loop/state.ts";
 import { putArtifact } from "../store/artifacts.ts";
@@ -55,6 +56,7 @@ export class Activation implements Run {
   readonly journal: Journal;
   readonly seat: Seat;
   readonly meter: Meter | undefined;
+  readonly trace: RunTrace | undefined;
   readonly listeners: readonly EventListener[];
   readonly workerId: string | null;
   /** The step that was open when the run was taken up, whose calls may already have had their effect. */
@@ -93,6 +95,7 @@ export class Activation implements Run {
     this.inheritedStep = options.state.step;
     this.mayHaveChildren = options.state.replies > 0;
     this.journal = new Journal(runtime.store, this, options.journalLength);
+    this.trace = runtime.tracing?.run(this.id, spec);
     this.meter = spec.budgets.length > 0 ? new BudgetMeter(this) : undefined;
     this.seat = new Seat({
       dispatcher: spec.needsSlot || options.vouched ? runtime.dispatcher : undefined,
@@ -203,6 +206,7 @@ export class Activation implements Run {
         route: this.route,
         activity,
         signal: this.signal,
+        span: this.trace?.span,
         listeners: this.listeners,
         isModel: true,
         passive: true,

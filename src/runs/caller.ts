@@ -4,7 +4,7 @@ import type { ResultEntry } from "../core/entries.ts";
 import type { EventListener } from "../core/events.ts";
 import { newId } from "../core/ids.ts";
 import { fingerprintOf, textOf } from "../core/json.ts";
-import { defaultSession, type Lineage } from "../core/run.ts";
+import { defaultSession, type Lineage, type SpanReference } from "../core/run.ts";
 import type { OperationOf } from "../core/store.ts";
 import type { Route } from "../loop/run.ts";
 import type { CallLink } from "../store/callers.ts";
@@ -32,6 +32,8 @@ export interface Caller {
   /** Cancels only this call. */
   ownSignal?: AbortSignal;
   listeners: readonly EventListener[];
+  /** The parent of the spans of whatever it starts. */
+  span?: SpanReference;
   /** Whether a model is asking, which is then held to its session. */
   isModel: boolean;
   /** Whether it may reach every host in the store. */
@@ -108,6 +110,7 @@ export function hostCaller(runtime: Runtime, options: CallOptions = {}): Caller 
     signal: enclosing?.signal,
     ownSignal: outer?.run && ownSignal === outer.signal ? undefined : ownSignal,
     listeners: outer?.listeners ?? [],
+    span: runtime.tracing?.active() ?? enclosing?.span,
     isModel: false,
     passive: false,
     vouched: !enclosing?.run && depth > 0,

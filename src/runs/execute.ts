@@ -48,6 +48,7 @@ async function begin(run: Activation, timers: (() => void)[]): Promise<void> {
   const resumed = state.leg.index > 0 && !state.outcome;
   run.record({ type: "leg", at: run.grantedAt, ...(resumed && { resumed }) });
   run.emit({ type: "run-start" });
+  run.trace?.started();
   if (spec.timeLimitMs !== undefined)
     timers.push(clock.after(spec.timeLimitMs, () => runtime.cancelSoon(run, "time-limit")));
   if (spec.leg?.budgetMs !== undefined) timers.push(clock.after(spec.leg.budgetMs, () => announcePause(run)));

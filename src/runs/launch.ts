@@ -66,6 +66,7 @@ export async function launch(caller: Caller, plan: Plan): Promise<Launched> {
     model: route.model.name,
     context,
     liveKeys,
+    trace: caller.span,
     home: isLive ? runtime.node : undefined,
     needsSlot: settings.kind === "worker" || !!parent?.spec.needsSlot,
   };

@@ -7,6 +7,7 @@ import type { EventListener, LegateEvent } from "../core/events.ts";
 import { newId } from "../core/ids.ts";
 import type { StopReason } from "../core/run.ts";
 import type { Notice, Store, StoreProvider } from "../core/store.ts";
+import type { Tracing, TracingSource } from "../core/tracing.ts";
 import { RunState } from "../loop/state.ts";
 import { cancelRun } from "../store/control.ts";
 import { type Control, checkLease, giveUp, LeaseLost, takeOver } from "../store/leases.ts";
@@ -31,6 +32,7 @@ export interface RuntimeOptions {
   clock: Clock;
   approvals: Approver | "queue" | undefined;
   retentionMs: number;
+  telemetry: TracingSource;
 }
 
 /** What one host has in this process: its runs, its waits, and its end of the store. It owns every task it starts. */
@@ -60,6 +62,7 @@ export class Runtime {
   readonly lifetime: AbortController = new AbortController();
   toolContext: Record<string, unknown> = {};
   closing = false;
+  readonly #telemetry: TracingSource;
   readonly #warned = new Set<string>();
   readonly #tasks = new Set<Promise<unknown>>();
   /** Cancellations that overtook the activation of their run. */
@@ -74,6 +77,7 @@ export class Runtime {
     this.clock = options.clock;
     this.routes = options.routes;
     this.approvals = options.approvals;
+    this.#telemetry = options.telemetry;
     this.retentionMs = options.retentionMs;
     const listener = { notice: (notice: Notice) => this.#hear(notice), gap: () => this.#readAgain() };
     this.store = options.store.connect({ node: this.node, host: this.host, listener });
@@ -83,6 +87,10 @@ export class Runtime {
   }
 
   readonly seatOf = (runId: string): Seat | undefined => this.live.get(runId)?.seat;
+
+  get tracing(): Tracing | undefined {
+    return this.#telemetry.current(this.dispatcher);
+  }
 
   /** Whether `caller` may see what that host stored for that session. */
   shows(caller: Caller, host: string, session: string): boolean {
@@ -204,6 +212,7 @@ export class Runtime {
     await this.#untilIdle(() => [...this.#tasks, ...[...this.live.values()].map((run) => run.finished)]);
     for (const { cancelTimer } of this.resting.values()) cancelTimer();
     this.resting.clear();
+    this.#telemetry.close();
     await retiring;
     await Promise.all([this.store.close(), this.routes.close()]);
   }
@@ -223,6 +232,7 @@ export class Runtime {
     } finally {
       run.seat.close();
       run.seat.vacate();
+      run.trace?.end(run.state.outcome);
       if (this.live.get(run.id) === run) this.live.delete(run.id);
       this.waits.unhold();
     }

@@ -88,7 +88,23 @@ interface Attempt {
 }
 
 /** The path of every tool call: permission, validation, approval, claims, execution. Each "no" is a value. */
-export async function invoke(
+export function invoke(
+  caller: Caller,
+  toolbox: Toolbox,
+  name: string,
+  given: Checked,
+  attempt?: Attempt,
+): Promise<unknown> {
+  const { tracing } = caller.runtime;
+  if (!tracing) return perform(caller, toolbox, name, given, attempt);
+  const id = attempt && caller.run?.state.step?.calls[attempt.index]?.id;
+  return tracing.tool({ name, id, input: given.ok ? given.value : undefined, parent: caller.span }, (span) => {
+    caller.span = span;
+    return perform(caller, toolbox, name, given, attempt);
+  });
+}
+
+async function perform(
   caller: Caller,
   toolbox: Toolbox,
   name: string,
