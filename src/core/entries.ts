@@ -13,6 +13,8 @@ export interface ReplyEntry extends Timed {
   message: AssistantMessage;
   /** `budget` is a reply that ran into a cap which the budget had lowered. */
   finishReason: FinishReason | "budget";
+  /** That cap. */
+  cap?: number;
   usage: Usage;
 }
 

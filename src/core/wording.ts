@@ -36,6 +36,8 @@ export const results = {
   readBack: (artifactId: string): string => `retrieve_context({"artifactId":"${artifactId}"})`,
   banked: (shown: string, size: number, artifactId: string): string =>
     `${shown}\n[${shown.length} of ${size} characters. The rest: retrieve_context({"artifactId":"${artifactId}","offset":${shown.length}})]`,
+  trimmed: (shown: string, artifactId: string): string =>
+    `${shown}\n[The rest: retrieve_context({"artifactId":"${artifactId}","offset":${shown.length}})]`,
   elided: (artifactId: string): string => `[Moved out to save room: ${results.readBack(artifactId)}]`,
 };
 
@@ -56,7 +58,7 @@ export const refusals = {
   interrupted: (tool: string): string =>
     `${tool} was interrupted and may have taken effect. Check before you repeat it, or synthesize an answer from what you have.`,
   cutOff: "Your reply was cut off before this call was whole. Send it again, shorter.",
-  tooManyCalls: (max: number): string => `A reply may make at most ${max} calls. Send this one later.`,
+  tooManyCalls: (max: number): string => `A reply may make at most ${max} calls. Send this one, and those after it, later.`,
   badInput: (tool: string, problem: string): string => `Invalid input for ${tool}: ${problem}`,
   resultTooLarge: (size: number, max: number): string => `its result has ${size} characters, and the limit is ${max}.`,
   unknownTool: (tool: string, offered: readonly string[]): string =>

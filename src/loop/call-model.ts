@@ -1,6 +1,8 @@
-import { sleep } from "../core/abort.ts";
+import { Halt, sleep } from "../core/abort.ts";
 import type { ReplyEntry } from "../core/entries.ts";
 import { messageOf } from "../core/errors.ts";
+import { limits } from "../core/limits.ts";
+import type { AssistantMessage } from "../core/messages.ts";
 import { ModelError, type ModelFault, type ModelReply, type ModelRequest } from "../core/model.ts";
 import { noUsage, type Usage } from "../core/run.ts";
 import { usageOf } from "./pricing.ts";
@@ -11,18 +13,37 @@ const longestWaitMs = 600_000;
 const mostAdaptations = 10;
 const stallTimeoutsMs = { streamed: 120_000, plain: 600_000 };
 
-/** Gets one reply, through the budget, the model's gate and as many tries as its faults deserve. */
+/** Gets one reply. One that a budget cut short is asked for again, for as long as the budget can give it more room. */
 export async function callModel(run: Run, prompt: Prompt): Promise<ReplyEntry> {
+  let reply = await callWithRetries(run, prompt, 0);
+  while (reply.finishReason === "budget") {
+    const { usage, startedAt, durationMs } = reply;
+    const error = "The reply ran into the output cap that the budget had set.";
+    run.record({ type: "fault", error, usage, startedAt, durationMs });
+    try {
+      reply = await callWithRetries(run, prompt, reply.cap as number);
+    } catch (thrown) {
+      if (run.signal.aborted || !(thrown instanceof Halt)) throw thrown;
+      return { ...reply, usage: noUsage() };
+    }
+  }
+  return reply;
+}
+
+/** Goes through the budget, the model's gate and as many tries as its faults deserve. */
+async function callWithRetries(run: Run, prompt: Prompt, outgrown: number): Promise<ReplyEntry> {
   const { gate, retry } = run.route;
   let failures = 0;
+  let rateLimits = 0;
   let adaptations = 0;
+  let successesSeen = gate.successes;
   for (;;) {
     await run.ready();
-    const reservation = run.meter && (await run.meter.reserve(prompt));
+    const reservation = run.meter && (await run.meter.reserve(prompt, outgrown));
     if (run.meter && !reservation) continue;
+    if (outgrown) run.emit({ type: "retry", fault: "adapted", error: "The reply needs more room.", delayMs: 0 });
 
-    const successesBefore = gate.successes;
-    const backOffMs = retry.baseDelayMs * 2 ** failures * (0.5 + Math.random());
+    const backOffMs = retry.baseDelayMs * 2 ** (failures + rateLimits) * (0.5 + Math.random());
     const result = await attempt(run, prompt, reservation, backOffMs);
     if (!result) continue;
     if (!(result instanceof ModelError)) return result;
@@ -36,12 +57,15 @@ export async function callModel(run: Run, prompt: Prompt): Promise<ReplyEntry> {
       throw result;
     }
     // A rate limit that lets others through is a queue, not a failure.
-    if (fault === "rate-limit" && gate.successes > successesBefore) failures = 0;
-    else if (failures++ >= retry.maxRetries) throw result;
+    const limited = fault === "rate-limit";
+    rateLimits = gate.successes > successesSeen ? 0 : rateLimits + (limited ? 1 : 0);
+    successesSeen = gate.successes;
+    if (!limited) failures++;
+    if (failures + rateLimits > retry.maxRetries && !(limited && gate.busy)) throw result;
     const delayMs = Math.round(retryAfterMs ?? backOffMs);
     run.emit({ type: "retry", fault, error: message, delayMs });
     // After a rate limit, the gate does the waiting.
-    if (fault !== "rate-limit" && delayMs > 0) await sleep(run.clock, delayMs, run.signal);
+    if (!limited && delayMs > 0) await sleep(run.clock, delayMs, run.signal);
   }
 }
 
@@ -56,7 +80,7 @@ async function attempt(
   let entered = route.gate.tryEnter();
   let startedAt: number | undefined;
   let billed: Usage | undefined = noUsage();
-  let toolCalls = 0;
+  let message: AssistantMessage | undefined;
   try {
     if (!entered) await route.gate.enter(signal);
     entered = true;
@@ -69,7 +93,7 @@ async function attempt(
     route.gate.succeeded();
     const entry = toEntry(run, reply, reservation, startedAt);
     billed = reply.usage && entry.usage;
-    toolCalls = entry.message.toolCalls.length;
+    message = entry.message;
     if (run.heard) run.emit({ type: "model-reply", text: entry.message.text, usage: entry.usage });
     return entry;
   } catch (thrown) {
@@ -85,7 +109,7 @@ async function attempt(
     return error;
   } finally {
     if (entered) route.gate.leave();
-    reservation?.settle(billed, toolCalls);
+    reservation?.settle(billed, message);
   }
 }
 
@@ -111,13 +135,19 @@ function requestFor(run: Run, { system, messages, tools }: Prompt, reservation: 
 }
 
 function toEntry(run: Run, reply: ModelReply, reservation: Reservation | undefined, startedAt: number): ReplyEntry {
-  const { message, finishReason } = reply;
+  const { message, finishReason, usage } = reply;
+  const cap = reservation?.squeezed ? reservation.maxOutputTokens : undefined;
+  // A reply that stops well short of the cap has met a limit of the model's own.
+  const isSqueezed = finishReason === "length" && cap !== undefined && (usage?.output ?? cap) >= cap * 0.9;
+  // One call past the limit is kept, to carry the refusal.
+  if (message.toolCalls.length > limits.callsPerStep) message.toolCalls.length = limits.callsPerStep + 1;
   return {
     type: "reply",
     // The calls of a reply that the provider filtered are not to be trusted.
     message: finishReason === "content-filter" ? { role: "assistant", text: message.text, toolCalls: [] } : message,
-    finishReason: finishReason === "length" && reservation?.squeezed ? "budget" : finishReason,
-    usage: usageOf(run.route, reply.usage),
+    finishReason: isSqueezed ? "budget" : finishReason,
+    cap: isSqueezed ? cap : undefined,
+    usage: usageOf(run.route, usage),
     startedAt,
     durationMs: run.clock.now() - startedAt,
   };

@@ -1,13 +1,22 @@
-import type { Message } from "../core/messages.ts";
 import { results } from "../core/wording.ts";
 import type { Prompt, Run } from "./run.ts";
+import { bytesPerToken, estimateTokens, sizeOf } from "./size.ts";
+import type { RunState } from "./state.ts";
 
 /** Past this share of the window, results give way until `roomyShare` is left: rarely, since each time empties a cache. */
 const crowdedShare = 0.85;
 const roomyShare = 0.5;
-const bytesPerToken = 3;
 /** A shorter result is hardly longer than its pointer. */
 const shortestElided = 300;
+/** No pointer is longer. */
+export const pointerBytes = 110;
+
+/** A tool's result or a delivery of outcomes, at its place in the conversation. */
+interface Result {
+  position: number;
+  text: string;
+  bytes: number;
+}
 
 /** The run's own conversation, as it stands whenever it is read. */
 export function conversationOf(run: Run): Prompt {
@@ -19,49 +28,78 @@ export function conversationOf(run: Run): Prompt {
     get measured() {
       return state.measured;
     },
-    shrink: () =>
-      elide(run, elidable(state.messages).reduce((sum, [, { text }]) => sum + Buffer.byteLength(text), 0) / 2),
+    async shrink() {
+      const half = savingOf(resultsOf(state, 0), 0) / 2;
+      const left = half - (await elideOldest(run, half));
+      // Results that the model has not read yet are cut only if the older ones are a small part of the trouble.
+      return left < half / 2 || (await trimUnread(run, left, 0)) || left < half;
+    },
   };
-}
-
-/** The tokens that the provider has counted, and the bytes that it has not seen yet. No token is under a byte. */
-export function sizeOf({ system, messages, tools, measured }: Prompt): { tokens: number; bytes: number } {
-  const unseen = measured ? messages.slice(measured.messages) : [system, tools, messages];
-  return { tokens: measured?.tokens ?? 0, bytes: Buffer.byteLength(JSON.stringify(unseen)) };
-}
-
-export function estimateTokens(prompt: Prompt): number {
-  const { tokens, bytes } = sizeOf(prompt);
-  return Math.ceil(tokens + bytes / bytesPerToken);
 }
 
 export function nearsWindow({ route }: Run, prompt: Prompt): boolean {
   const window = route.info.contextWindow;
-  return window !== undefined && estimateTokens(prompt) > window * crowdedShare;
+  return window !== undefined && estimateTokens(sizeOf(prompt)) > window * crowdedShare;
 }
 
 export async function fitToWindow(run: Run, prompt: Prompt): Promise<void> {
-  const excess = estimateTokens(prompt) - (run.route.info.contextWindow ?? Infinity) * roomyShare;
-  const latestReply = run.state.messages.findLastIndex((message) => message.role === "assistant");
-  await elide(run, excess * bytesPerToken, latestReply);
-  // Results that the model has not read yet go only if nothing else will do.
-  if (nearsWindow(run, prompt)) await prompt.shrink?.();
+  const bytesOver = (share: number): number =>
+    (estimateTokens(sizeOf(prompt)) - (run.route.info.contextWindow ?? Infinity) * share) * bytesPerToken;
+  await elideOldest(run, bytesOver(roomyShare));
+  if (bytesOver(crowdedShare) > 0) await trimUnread(run, bytesOver((roomyShare + crowdedShare) / 2), 0);
 }
 
-function elidable(messages: readonly Message[]): [position: number, message: Message][] {
-  return [...messages.entries()].filter(([, { role, text }]) => role === "tool" && text.length >= shortestElided);
+/** The most bytes that `trimUnread` can save. */
+export function spareBytes(state: RunState, leastKept: number): number {
+  return savingOf(resultsOf(state, firstUnread(state)), leastKept);
 }
 
-/** Swaps the oldest tool results before `end` for pointers, until `bytes` are saved. False if there were none. */
-async function elide(run: Run, bytes: number, end = Infinity): Promise<boolean> {
-  const banking: Promise<[number, string]>[] = [];
+/** Cuts the longest unread results to one length, to save `bytes` if `leastKept` allows. False if it cut none. */
+export async function trimUnread(run: Run, bytes: number, leastKept: number): Promise<boolean> {
+  const unread = resultsOf(run.state, firstUnread(run.state));
+  let kept = leastKept;
+  for (let step = 2 ** 30; step >= 1; step /= 2) if (savingOf(unread, kept + step) >= Math.max(1, bytes)) kept += step;
+  const longest = unread.filter((result) => result.bytes > kept + pointerBytes);
+  await replace(run, longest, (artifactId, text) => {
+    const { read } = new TextEncoder().encodeInto(text, new Uint8Array(kept));
+    return results.trimmed(structuredClone(text.slice(0, read)), artifactId);
+  });
+  return longest.length > 0;
+}
+
+/** Swaps the oldest results that the model has read for pointers, until `bytes` are saved. Gives how many were. */
+async function elideOldest(run: Run, bytes: number): Promise<number> {
+  const oldest: Result[] = [];
   let saved = 0;
-  for (const [position, { text }] of elidable(run.state.messages)) {
-    if (saved >= bytes || position >= end) break;
-    saved += Buffer.byteLength(text);
-    banking.push(run.bank(`m${position}`, text).then((artifactId) => [position, results.elided(artifactId)]));
+  for (const result of resultsOf(run.state, 0, firstUnread(run.state))) {
+    if (saved >= bytes || result.bytes < shortestElided) continue;
+    oldest.push(result);
+    saved += result.bytes - pointerBytes;
   }
-  if (banking.length === 0) return false;
+  await replace(run, oldest, results.elided);
+  return saved;
+}
+
+async function replace(run: Run, old: Result[], standIn: (artifactId: string, text: string) => string): Promise<void> {
+  if (old.length === 0) return;
+  const banking = old.map(async ({ position, text, bytes }): Promise<[number, string]> => {
+    // A result may give way more than once, and is shorter each time.
+    return [position, standIn(await run.bank(`m${position}.${bytes}`, text), text)];
+  });
   run.record({ type: "elision", at: run.clock.now(), pointers: await Promise.all(banking) });
-  return true;
+}
+
+function firstUnread({ messages }: RunState): number {
+  return messages.findLastIndex((message) => message.role === "assistant") + 1;
+}
+
+function resultsOf({ messages, deliveries }: RunState, start: number, end?: number): Result[] {
+  return messages.slice(start, end).flatMap(({ role, text }, index) => {
+    const position = start + index;
+    return role === "tool" || deliveries.includes(position) ? [{ position, text, bytes: Buffer.byteLength(text) }] : [];
+  });
+}
+
+function savingOf(all: readonly Result[], kept: number): number {
+  return all.reduce((sum, { bytes }) => sum + Math.max(0, bytes - kept - pointerBytes), 0);
 }

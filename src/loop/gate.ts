@@ -8,11 +8,18 @@ export class Gate {
   readonly #waiting = new Set<() => void>();
   #active = 0;
   #width = Infinity;
+  /** The rounds of calls that have got through since the last 429. */
+  #calmRounds = 0;
   #heldUntil = 0;
   #cancelTimer: (() => void) | undefined;
 
   constructor(clock: Clock) {
     this.#clock = clock;
+  }
+
+  /** Whether calls are in flight, which may yet get through. */
+  get busy(): boolean {
+    return this.#active > 0;
   }
 
   /** Takes a place if one is free and nobody is ahead. */
@@ -47,12 +54,15 @@ export class Gate {
   succeeded(): void {
     this.successes++;
     const alone = this.#active === 1 && this.#waiting.size === 0;
-    this.#width = alone ? Infinity : this.#width + 0.5 / this.#width;
+    // Careful near the width that was refused, and then faster, up to doubling with each round.
+    this.#calmRounds += 1 / this.#width;
+    this.#width = alone ? Infinity : this.#width + Math.min(1, 2 ** (this.#calmRounds - 2) / this.#width);
   }
 
   /** The calls still in flight are the best guess at what the provider will bear. */
   throttled(holdMs: number): void {
     this.#width = Math.max(1, Math.min(this.#width, this.#active - 1));
+    this.#calmRounds = 0;
     this.#heldUntil = Math.max(this.#heldUntil, this.#clock.now() + holdMs);
   }
 

@@ -1,7 +1,7 @@
 import type { Clock } from "../core/clock.ts";
 import type { JournalEntry, NoteKind, ResultEntry } from "../core/entries.ts";
 import type { EventBody } from "../core/events.ts";
-import type { Message } from "../core/messages.ts";
+import type { AssistantMessage, Message } from "../core/messages.ts";
 import type { Model, ModelInfo, ToolDescription } from "../core/model.ts";
 import type { Usage } from "../core/run.ts";
 import type { RunTrace } from "../core/tracing.ts";
@@ -40,13 +40,16 @@ export interface Reservation {
   /** Whether the budget, not the user, set that cap. */
   squeezed: boolean;
   forbidTools: boolean;
-  /** `usage` is undefined if the provider may have billed any amount. */
-  settle(usage: Usage | undefined, toolCalls: number): void;
+  /** `usage` is undefined if the provider did not say what it billed. */
+  settle(usage: Usage | undefined, reply: AssistantMessage | undefined): void;
 }
 
 export interface Meter {
-  /** Undefined when the prompt has changed meanwhile: ask again. Throws a `Halt` when the budget is spent. */
-  reserve(prompt: Prompt): Promise<Reservation | undefined>;
+  /**
+   * Undefined when the prompt has changed meanwhile: ask again. Throws a `Halt` when the budget is spent.
+   * `outgrown` is the cap that cut the last try short, or 0.
+   */
+  reserve(prompt: Prompt, outgrown: number): Promise<Reservation | undefined>;
 }
 
 /** All that the loop needs of a run. Delegation, the store and the pool lie behind it. */

@@ -37,6 +37,8 @@ export class RunState {
   readonly narrative: string[] = [];
   readonly usage: Usage = noUsage();
   readonly waste: WasteWatch | undefined;
+  /** The places in the conversation of the notes that hand over workers' outcomes. */
+  readonly deliveries: number[] = [];
   replies = 0;
   step: OpenStep | undefined;
   leg: Leg = newLeg(0, 0);
@@ -49,7 +51,7 @@ export class RunState {
   mailRead = 0;
   /** Whether the model has been told that the budget is nearly spent, and not yet that it was raised. */
   hurried = false;
-  /** The provider's own count for the conversation's first `messages`, and for its reply to them. */
+  /** The provider's own count for the conversation's first `messages`, the last of which is its reply. */
   measured: { tokens: number; messages: number } | undefined;
   #lastText = "";
 
@@ -94,6 +96,7 @@ export class RunState {
         this.#result(entry);
         return;
       case "note":
+        if (entry.kind === "outcomes" || entry.kind === "carry-on") this.deliveries.push(this.messages.length);
         this.messages.push({ role: "user", text: entry.text });
         this.ending = undefined;
         this.leg.told.add(entry.kind);
@@ -103,9 +106,10 @@ export class RunState {
         if (entry.kind === "waste" && this.waste) this.waste.warnings = [];
         return;
       case "elision":
-        for (const [position, text] of entry.pointers)
+        for (const [position, text] of entry.pointers) {
           this.messages[position] = { ...(this.messages[position] as Message), text };
-        this.measured = undefined;
+          if (position < (this.measured?.messages ?? 0)) this.measured = undefined;
+        }
         return;
       case "outcome":
         this.outcome = entry.outcome;
@@ -124,10 +128,10 @@ export class RunState {
     this.replies++;
     this.leg.steps++;
     this.#lastText = spoke ? message.text : "";
-    if (usage.input > 0) this.measured = { tokens: usage.total, messages: this.messages.length };
     if (spoke) this.narrative.push(message.text);
     // Providers refuse a history that holds an empty reply.
     if (spoke || calls.length > 0) this.messages.push(message);
+    if (usage.input > 0) this.measured = { tokens: usage.total, messages: this.messages.length };
     if (calls.length === 0) this.ending = finishReason;
     else this.step = { calls, results: [], missing: calls.length, approved: [], truncated: finishReason !== "stop" };
   }

@@ -1,7 +1,9 @@
 import type { ResultEntry } from "../core/entries.ts";
+import { fingerprintOf } from "../core/json.ts";
 import type { ToolCall } from "../core/messages.ts";
 import type { WasteOptions, WasteSignal } from "../core/run.ts";
 import { results } from "../core/wording.ts";
+import { readJson } from "../schemas/json-text.ts";
 
 export interface FinishedCall {
   call: ToolCall;
@@ -14,6 +16,16 @@ function isEmpty({ text, isError }: ResultEntry): boolean {
   return !isError && (emptyTexts.has(text) || text.trim() === "");
 }
 
+/** A banked result names its artifact, which is new each time. */
+function essenceOf({ text, artifactId }: ResultEntry): string {
+  return artifactId ? text.replace(artifactId, "") : text;
+}
+
+/** The same for calls that differ only in white space and the order of keys. */
+function identityOf({ name, arguments: text }: ToolCall): string {
+  return fingerprintOf(name, readJson(text) ?? text);
+}
+
 /** Spots a worker that is going in circles. It sees only the journal, so a recovered run is judged alike. */
 export class WasteWatch {
   /** Every signal that has tripped. */
@@ -24,8 +36,8 @@ export class WasteWatch {
   exhausted = false;
   readonly #limits: Required<WasteOptions>;
   readonly #onlyDuplicatesEnd: boolean;
-  /** For each result, how often each call has given it. */
-  readonly #seen = new Map<string, Map<string, number>>();
+  /** For each result, the first call that gave it and, once it has come again, how often each call has. */
+  readonly #seen = new Map<string, { first: ToolCall; counts?: Map<string, number> }>();
   readonly #streaks = new Map<WasteSignal, number>();
 
   constructor(options: WasteOptions | undefined, onlyDuplicatesEnd: boolean) {
@@ -55,17 +67,23 @@ export class WasteWatch {
     this.#streak(
       "no-new-results",
       limits.noNewResultsLimit,
-      calls.every(({ result }) => this.#seen.has(result.text)),
+      calls.every(({ result }) => this.#seen.has(essenceOf(result))),
     );
     const mostRepeats = calls.reduce((most, finished) => Math.max(most, this.#count(finished)), 0);
     if (mostRepeats > limits.duplicateCallLimit) this.#trip("duplicate-calls");
   }
 
   #count({ call, result }: FinishedCall): number {
-    const callers = this.#seen.get(result.text) ?? new Map<string, number>();
-    const key = `${call.name} ${call.arguments}`;
-    const count = (callers.get(key) ?? 0) + 1;
-    this.#seen.set(result.text, callers.set(key, count));
+    const essence = essenceOf(result);
+    const givers = this.#seen.get(essence);
+    if (!givers) {
+      this.#seen.set(essence, { first: call });
+      return 1;
+    }
+    givers.counts ??= new Map([[identityOf(givers.first), 1]]);
+    const identity = identityOf(call);
+    const count = (givers.counts.get(identity) ?? 0) + 1;
+    givers.counts.set(identity, count);
     return count;
   }
 

@@ -61,8 +61,8 @@ export function* raiseBudget(id: string, budget: Budget): Operation<void> {
 }
 
 export interface Standing extends BudgetRow {
-  /** Whether calls are in flight, whose settling may give something back. */
-  unsettled: boolean;
+  /** The calls in flight, whose settling may give something back. */
+  open: number;
 }
 
 /**
@@ -77,8 +77,8 @@ export function* reserve<Decision extends { charge?: Spend; starved?: readonly s
   const budgets: Standing[] = [];
   for (const id of budgetIds) {
     const row = yield* readBudget(id, true);
-    const open = yield* one("SELECT 1 FROM reservations WHERE budget_id = ? LIMIT 1", id);
-    if (row) budgets.push({ ...row, unsettled: open !== undefined });
+    const open = yield* one<{ count: number }>("SELECT COUNT(*) AS count FROM reservations WHERE budget_id = ?", id);
+    if (row) budgets.push({ ...row, open: Number(open?.count) });
   }
   const decision = decide(budgets);
   for (const id of decision.starved ?? []) yield* execute("UPDATE budgets SET starved = 1 WHERE id = ?", id);
