@@ -39,12 +39,18 @@ export function fingerprintOf(...values: unknown[]): string {
   return hash("sha256", JSON.stringify(values, withSortedKeys), "base64url").slice(0, 22);
 }
 
+function withContents(_key: string, value: unknown): unknown {
+  if (value instanceof Map || value instanceof Set) return [...value];
+  return value instanceof Error || value instanceof RegExp ? String(value) : value;
+}
+
 /** Any value as text for a model: JSON where that is possible, and a readable likeness where not. */
 export function textOf(value: unknown): string {
   if (typeof value === "string") return value;
-  if (value instanceof Map || value instanceof Set) return textOf([...value]);
   try {
-    return JSON.stringify(value) ?? "";
+    const json = JSON.stringify(value) ?? "";
+    // A replacer is slow, and all that needs one comes out as an empty object without it.
+    return json.includes("{}") ? JSON.stringify(value, withContents) : json;
   } catch {
     return inspect(value, {
       depth: limits.jsonDepth,

@@ -9,7 +9,7 @@ import { type Artifact, type ArtifactSlice, putArtifact, sliceArtifact } from ".
 import { type Caller, writeFor } from "./caller.ts";
 
 const previewChars = 300;
-const pageChars = { usual: 50_000, most: 200_000 };
+const pageChars = { usual: 50_000, most: 200_000, perWindowToken: 1.6 };
 /** How much of a very long line a search shows on each side of its match. */
 const matchMargin = 200;
 
@@ -69,7 +69,9 @@ export async function readSlice(caller: Caller, id: string, start?: number, end?
 
 export async function readPage(caller: Caller, id: string, request: PageRequest): Promise<Page> {
   const { offset = 0, search } = request;
-  const limit = Math.min(request.limit ?? pageChars.usual, pageChars.most);
+  // A page that the model's window cannot hold would only be cut and banked again.
+  const fitting = Math.ceil((caller.route?.info.contextWindow ?? Infinity) * pageChars.perWindowToken);
+  const limit = Math.min(request.limit ?? pageChars.usual, pageChars.most, fitting);
   if (search) return findLines(await readSlice(caller, id, offset), offset, limit, search);
 
   // One character more on each side shows whether a cut would split a pair.

@@ -43,6 +43,8 @@ export async function conclude(run: Activation, stop: Stop): Promise<boolean> {
     await seeThrough(runtime, await writeFor({ runtime, run }, abandonCalls, run.id));
   }
   const extracted = spec.extraction && !skipsExtraction.has(stop.reason) ? await extract(run) : undefined;
+  if (extracted?.ok === false && extracted.starved && stop.reason === "completed" && !run.control.cancel)
+    return rest(run, { reason: "budget" }, { pauses: true });
   return rest(run, run.control.cancel === "aborted" && extracted ? { reason: "aborted" } : stop, { extracted });
 }
 

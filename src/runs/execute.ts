@@ -3,7 +3,7 @@ import { LegateError, messageOf } from "../core/errors.ts";
 import { ModelError } from "../core/model.ts";
 import { notes } from "../core/wording.ts";
 import { runLoop } from "../loop/loop.ts";
-import { readBudget } from "../store/budgets.ts";
+import { leavesStarved } from "../store/budgets.ts";
 import { LeaseLost } from "../store/leases.ts";
 import type { Activation } from "./activation.ts";
 import { bind } from "./bindings.ts";
@@ -61,8 +61,8 @@ async function begin(run: Activation, timers: (() => void)[]): Promise<void> {
 }
 
 /** An answer given after the budget stopped a worker is not the whole job. */
-async function hasStarvedWorkers(run: Activation): Promise<boolean> {
-  return run.spec.budgets.includes(run.id) && (await run.runtime.store.read(readBudget, run.id))?.starved === 1;
+async function hasStarvedWorkers({ id, spec, runtime, mayHaveChildren }: Activation): Promise<boolean> {
+  return (mayHaveChildren || spec.budgets.includes(id)) && runtime.store.read(leavesStarved, id, spec.budgets);
 }
 
 function stopFor(run: Activation, thrown: unknown): Stop {

@@ -13,7 +13,7 @@ import { bind } from "./bindings.ts";
 import { isInterruption } from "./tool-call.ts";
 
 /** `json` is the value if that can be stored, and otherwise the JSON that the schema made it from. */
-export type Extracted = { ok: true; json: unknown } | { ok: false; problem: string };
+export type Extracted = { ok: true; json: unknown } | { ok: false; problem: string; starved?: boolean };
 
 const mostEvidenceChars = 120_000;
 
@@ -47,6 +47,7 @@ export async function extract(run: Activation): Promise<Extracted> {
     return {
       ok: false,
       problem: thrown.reason === "time-limit" ? `Extraction took over ${timeoutMs} ms.` : thrown.message,
+      starved: thrown.reason === "budget",
     };
   } finally {
     cancelTimer();
@@ -54,12 +55,13 @@ export async function extract(run: Activation): Promise<Extracted> {
 }
 
 async function draft(run: Activation, system: string, messages: Message[]): Promise<string> {
-  const { message, usage, startedAt, durationMs } = await callModel(run, {
+  const { message, finishReason, usage, startedAt, durationMs } = await callModel(run, {
     system,
     messages: [...messages],
     tools: [],
   });
   run.record({ type: "draft", text: message.text, usage, startedAt, durationMs });
+  if (finishReason === "budget") throw new Halt("budget");
   return message.text;
 }
 

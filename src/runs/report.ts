@@ -1,3 +1,4 @@
+import { limits } from "../core/limits.ts";
 import type { Outcome, StopReason, ToolExecution } from "../core/run.ts";
 import { oneLine } from "../core/text.ts";
 import type { RunState } from "../loop/state.ts";
@@ -47,8 +48,12 @@ export async function renderReport({ state, spec, runtime }: Activation, outcome
   section("Narrative", state.narrative.join("\n\n"));
   section("Data", JSON.stringify(outcome.data, null, 2));
   section("Tool use", tally(state.calls));
+  let room = limits.toolResultChars;
   for (const [index, { call, result }] of state.calls.entries()) {
-    const whole = result.artifactId ? (await runtime.store.read(sliceArtifact, result.artifactId))?.text : result.text;
+    // Past the limit a banked result stays behind its pointer, or the report would outgrow the longest string.
+    const banked = result.artifactId ? await runtime.store.read(sliceArtifact, result.artifactId, 0, room) : undefined;
+    const whole = banked && banked.size <= room ? banked.text : result.text;
+    room = Math.max(0, room - (banked?.size ?? 0));
     section(`Call ${index + 1}: ${call.name}${result.isError ? " (error)" : ""}`, `${call.arguments}\n${whole}`);
   }
   return parts.join("\n\n");

@@ -60,6 +60,16 @@ export function* raiseBudget(id: string, budget: Budget): Operation<void> {
   );
 }
 
+/** Whether a run that has answered leaves work undone that one of its budgets stopped. */
+export function* leavesStarved(runId: string, budgetIds: readonly string[]): Operation<boolean> {
+  for (const id of budgetIds.toReversed()) {
+    if ((yield* readBudget(id))?.starved !== 1) continue;
+    const children = "SELECT 1 FROM runs WHERE parent_id = ? AND phase = 'paused' AND stop_reason = 'budget' LIMIT 1";
+    return id === runId || (yield* one(children, runId)) !== undefined;
+  }
+  return false;
+}
+
 export interface Standing extends BudgetRow {
   /** The calls in flight, whose settling may give something back. */
   open: number;
