@@ -53,11 +53,9 @@ export class AgentNetwork {
       if (typeof agent === "string") continue;
       is.toolName(agent.id, "The id of a network's agent");
       this.#runtime.routes.introduce(agent);
-      const tools = { get: () => agent.tools ?? this.#runtime.catalog.names };
-      const definition = Object.defineProperty({ ...agent }, "tools", tools);
       this.#own.set(
         `${options.name}/${agent.id}`,
-        Object.assign(new AgentTool(definition, {}), { offeredAs: agent.id, givesHandles: undefined }),
+        Object.assign(new AgentTool(agent, {}), { offeredAs: agent.id, givesHandles: undefined }),
       );
     }
     this.#file();

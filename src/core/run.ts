@@ -131,6 +131,8 @@ export interface RunSpec extends Lineage {
   waste?: WasteOptions;
   extraction?: { schema: JsonSchema; maxRetries: number; timeoutMs: number };
   awaitDelegates?: boolean;
+  /** Whether it is a network's turn, which has no tools of its own to pass on. */
+  isRouter?: boolean;
   /** The span of the call that started the run. */
   trace?: SpanReference;
 }

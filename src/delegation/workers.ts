@@ -81,7 +81,7 @@ export function workerPlan(
       definition,
       routes.aliases.includes(modelAlias) ? { model: modelAlias } : undefined,
     ),
-    tools: selection?.tools ?? caller.lineage.tools,
+    tools: selection?.tools ?? (caller.run?.spec.isRouter ? catalog.names : caller.lineage.tools),
     excludeTools: definition.excludeTools,
     extraction: definition.extraction,
   };

@@ -7,6 +7,7 @@ import type { CompiledSchema } from "../core/schema.ts";
 import { clip } from "../core/text.ts";
 import { prompts } from "../core/wording.ts";
 import { callModel } from "../loop/call-model.ts";
+import type { Prompt } from "../loop/run.ts";
 import { recoverJson } from "../schemas/recover.ts";
 import type { Activation } from "./activation.ts";
 import { bind } from "./bindings.ts";
@@ -15,7 +16,7 @@ import { isInterruption } from "./tool-call.ts";
 /** `json` is the value if that can be stored, and otherwise the JSON that the schema made it from. */
 export type Extracted = { ok: true; json: unknown } | { ok: false; problem: string; starved?: boolean };
 
-const mostEvidenceChars = 120_000;
+const evidenceChars = { least: 1000, most: 120_000 };
 
 /** Gets schema-valid data from the answer, or else from passes with no tools over the evidence. */
 export async function extract(run: Activation): Promise<Extracted> {
@@ -31,10 +32,11 @@ export async function extract(run: Activation): Promise<Extracted> {
     if (extracted.ok || run.control.cancel === "aborted") return extracted;
 
     run.renew();
-    const messages: Message[] = [{ role: "user", text: evidenceOf(run) }];
+    const messages: Message[] = [];
+    const prompt = { system: prompts.extractor(json), messages, tools: [], shrink: openWithEvidence(run, messages) };
     for (let pass = 0; pass <= maxRetries && !extracted.ok; pass++) {
       // A pass that was journalled before a crash is not made again.
-      const text = state.leg.drafts[pass] ?? (await draft(run, prompts.extractor(json), messages));
+      const text = state.leg.drafts[pass] ?? (await draft(run, prompt));
       extracted = await read(run, schema, text);
       if (extracted.ok) break;
       if (text.trim()) messages.push({ role: "assistant", text, toolCalls: [] });
@@ -54,12 +56,20 @@ export async function extract(run: Activation): Promise<Extracted> {
   }
 }
 
-async function draft(run: Activation, system: string, messages: Message[]): Promise<string> {
-  const { message, finishReason, usage, startedAt, durationMs } = await callModel(run, {
-    system,
-    messages: [...messages],
-    tools: [],
-  });
+/** Makes the evidence the first message, and gives the way to halve it when the provider finds it too long. */
+function openWithEvidence(run: Activation, messages: Message[]): Prompt["shrink"] {
+  let text = evidenceOf(run, Math.min(evidenceChars.most, (run.route.info.contextWindow ?? Infinity) * 2));
+  messages[0] = { role: "user", text };
+  return async () => {
+    if (text.length < evidenceChars.least * 2) return false;
+    text = evidenceOf(run, Math.floor(text.length / 2));
+    messages[0] = { role: "user", text };
+    return true;
+  };
+}
+
+async function draft(run: Activation, prompt: Prompt): Promise<string> {
+  const { message, finishReason, usage, startedAt, durationMs } = await callModel(run, prompt);
   run.record({ type: "draft", text: message.text, usage, startedAt, durationMs });
   if (finishReason === "budget") throw new Halt("budget");
   return message.text;
@@ -79,12 +89,11 @@ async function read(run: Activation, schema: CompiledSchema, text: string): Prom
 }
 
 /** The worker's words come first in the room there is, and its tool results share the rest. */
-function evidenceOf({ state, spec, route }: Activation): string {
-  const room = Math.min(mostEvidenceChars, (route.info.contextWindow ?? Infinity) * 2);
+function evidenceOf({ state, spec }: Activation, room: number): string {
   const task = clip(spec.task, Math.floor(room / 4));
   const words = clip(state.narrative.toReversed().join("\n\n"), Math.floor(room / 2));
   const left = room - task.length - words.length;
-  const calls = state.calls.filter(({ result }) => !result.bookkeeping).slice(-Math.floor(left / 200));
+  const calls = state.calls.filter(({ result }) => !result.bookkeeping).slice(-Math.ceil(left / 200));
   const results = calls.map(({ call, result }) =>
     clip(`${call.name}(${call.arguments}):\n${result.text}`, Math.floor(left / calls.length)),
   );

@@ -120,6 +120,7 @@ export async function runTurn(
       timeLimitMs: options.turnTimeoutMs,
       stallTimeoutMs: options.stallTimeoutMs,
       awaitDelegates: options.awaitDelegates,
+      isRouter: extras.toolKeys && true,
     },
     route: runtime.routes.choose(caller.route, options),
     tools: extras.toolKeys ?? (options.tools ? runtime.catalog.require(options.tools) : caller.lineage.tools),
