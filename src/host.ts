@@ -27,7 +27,9 @@ import {
 import { type AgentRunResult, agentResult, type IsolatedRunOptions, runIsolated } from "./delegation/isolated.ts";
 import { processWidePool } from "./delegation/pool.ts";
 import { backgroundTools, collectFor, handleTools, retrieveContext } from "./delegation/tools.ts";
+import { type AiSdkTool, toolsFor } from "./delegation/tools-for.ts";
 import { streamOf, type TurnStream } from "./event-stream.ts";
+import type { McpConnection, McpServerConfig } from "./mcp/config.ts";
 import { ModelResolver } from "./models/resolver.ts";
 import { Operator } from "./operator.ts";
 import { checks, type LegateOptions } from "./options.ts";
@@ -134,6 +136,12 @@ export class Legate {
     this.#runtime.catalog.provide(checklistTools);
   }
 
+  /** Registers an MCP server's tools as `mcp__<name>__<tool>`. One connection serves every run, until `dispose`. */
+  async connectMcp(name: string, config: McpServerConfig): Promise<McpConnection> {
+    const { connectMcp } = await import("./mcp/client/connect.ts");
+    return this.#runtime.track(connectMcp(this.#runtime, name, config));
+  }
+
   /** Replaces the values that every tool of later calls finds in its context. */
   setToolContext(values: Record<string, unknown>): void {
     is.object(values, "The tool context");
@@ -161,6 +169,12 @@ export class Legate {
   externalTurn(options: ExternalTurnOptions = {}): ExternalTurn {
     checks.externalTurn(options, "externalTurn options");
     return openExternalTurn(this.#runtime, options);
+  }
+
+  /** The delegation tools and agents, as the Vercel AI SDK's loop takes them. Each call of this is one turn. */
+  toolsFor(options: ExternalTurnOptions = {}): Record<string, AiSdkTool> {
+    checks.externalTurn(options, "toolsFor options");
+    return toolsFor(this.#runtime, options);
   }
 
   // Turns

@@ -10,6 +10,8 @@ export const prompts = {
   extractor: (schema: unknown): string =>
     `Reply with only JSON that fits this schema, using the evidence alone: ${JSON.stringify(schema)}`,
   repair: (problem: string): string => `That does not fit: ${problem}\nReply with the corrected JSON only.`,
+  mcpServer:
+    "Hands self-contained work to other models. Start workers with delegate_task, carry on, then call collect_results, again while timedOut is true.",
   router: "Answer the request, handing work to the agents that suit it.",
   task: (task: string, scope?: string, context?: string): string =>
     [task, scope && `Scope: ${scope}`, context && `Context: ${context}`].filter(Boolean).join("\n\n"),
@@ -33,6 +35,7 @@ export const notes = {
 
 export const results = {
   nothing: "(no output)",
+  stillRunning: "Still running. Call continue_agent with this handle to wait for the result, or stop_agent.",
   readBack: (artifactId: string): string => `retrieve_context({"artifactId":"${artifactId}"})`,
   banked: (shown: string, size: number, artifactId: string): string =>
     `${shown}\n[${shown.length} of ${size} characters. The rest: retrieve_context({"artifactId":"${artifactId}","offset":${shown.length}})]`,
@@ -58,7 +61,8 @@ export const refusals = {
   interrupted: (tool: string): string =>
     `${tool} was interrupted and may have taken effect. Check before you repeat it, or synthesize an answer from what you have.`,
   cutOff: "Your reply was cut off before this call was whole. Send it again, shorter.",
-  tooManyCalls: (max: number): string => `A reply may make at most ${max} calls. Send this one, and those after it, later.`,
+  tooManyCalls: (max: number): string =>
+    `A reply may make at most ${max} calls. Send this one, and those after it, later.`,
   badInput: (tool: string, problem: string): string => `Invalid input for ${tool}: ${problem}`,
   resultTooLarge: (size: number, max: number): string => `its result has ${size} characters, and the limit is ${max}.`,
   unknownTool: (tool: string, offered: readonly string[]): string =>

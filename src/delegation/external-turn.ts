@@ -44,16 +44,23 @@ export interface ExternalTurn {
   executeTool(name: string, input: unknown, options?: { abortSignal?: AbortSignal }): Promise<unknown>;
 }
 
-export function openExternalTurn(runtime: Runtime, options: ExternalTurnOptions): ExternalTurn {
+/** The caller behind a turn of another loop. Inside a run, it is that run's turn. */
+export function beginTurn(runtime: Runtime, options: ExternalTurnOptions): Caller {
   const base = hostCaller(runtime, options);
   const turnId = newId();
   if (!base.run) base.lineage = { ...base.lineage, turnId, runQuotas: [{ scope: turnId, max: defaultMaxRuns }] };
+  return base;
+}
+
+export function callOfTurn(turn: Caller, abortSignal: AbortSignal | undefined = turn.ownSignal): Caller {
+  return { ...turn, key: `${turn.key}${newId()}/`, ownSignal: abortSignal, inner: undefined };
+}
+
+export function openExternalTurn(runtime: Runtime, options: ExternalTurnOptions): ExternalTurn {
+  const turn = beginTurn(runtime, options);
   return {
-    listTools: () => listOffered(base),
-    executeTool(name, input, { abortSignal = base.ownSignal } = {}) {
-      return runtime.track(
-        callAsModel({ ...base, key: `${base.key}${newId()}/`, ownSignal: abortSignal, inner: undefined }, name, input),
-      );
-    },
+    listTools: () => listOffered(turn),
+    executeTool: (name, input, { abortSignal } = {}) =>
+      runtime.track(callAsModel(callOfTurn(turn, abortSignal), name, input)),
   };
 }

@@ -10,6 +10,10 @@ const dropped = Object.assign(new Error("The connection was dropped."), { code: 
 const proxyVariables = ["http_proxy", "HTTP_PROXY", "https_proxy", "HTTPS_PROXY"];
 const loopback = /^https?:\/\/(localhost|[^/]+\.localhost|127(\.\d+){3}|\[::1\])(:\d+)?$/;
 
+export function mayBeProxied(origin: string): boolean {
+  return !loopback.test(origin) && proxyVariables.some((name) => process.env[name]);
+}
+
 /**
  * The connections to one origin, each lent to one call at a time, with no cap. undici's own pool scans all of its
  * connections for every request, and cannot drop one that is still being made; a stack does both in constant time.
@@ -25,8 +29,7 @@ export class Connections {
 
   /** The rest of undici is loaded only where a proxy may apply. */
   static async to(origin: string): Promise<Connections> {
-    const proxied = !loopback.test(origin) && proxyVariables.some((name) => process.env[name]);
-    return new Connections(origin, proxied ? (await import("undici")).EnvHttpProxyAgent : undefined);
+    return new Connections(origin, mayBeProxied(origin) ? (await import("undici")).EnvHttpProxyAgent : undefined);
   }
 
   private constructor(origin: string, ProxyAgent: typeof EnvHttpProxyAgent | undefined) {

@@ -105,19 +105,20 @@ export class Catalog {
   }
 
   /** Runs with the same tools share one toolbox, so that a model encodes its descriptions once. */
-  toolbox({ tools, excluded, depth, budgets }: Lineage): Promise<Toolbox> {
-    const metered = budgets.length > 0;
-    const key = `${tools}|${excluded}|${depth}|${metered}`;
+  toolbox(lineage: Lineage): Promise<Toolbox> {
+    const { tools, excluded, depth, budgets } = lineage;
+    const key = `${tools}|${excluded}|${depth}|${budgets.length > 0}`;
     let toolbox = this.#toolboxes.get(key);
     if (!toolbox) {
       if (this.#toolboxes.size === toolboxesKept) this.#toolboxes.clear();
-      toolbox = this.#assemble(this.#offered(tools, excluded, depth, metered));
+      toolbox = this.#assemble(this.offered(lineage));
       this.#toolboxes.set(key, toolbox);
     }
     return toolbox;
   }
 
-  #offered(names: readonly string[], excluded: readonly string[], depth: number, metered: boolean): [string, Tool][] {
+  offered({ tools: names, excluded, depth, budgets }: Lineage): [string, Tool][] {
+    const metered = budgets.length > 0;
     const allowed = new Set(names);
     const open = [...this.#tools].filter(([name, tool]) => !isListed(name, excluded) && !isTooDeep(tool, depth));
     const own = open.filter(([name]) => allowed.has(name));

@@ -1,0 +1,109 @@
+import type { ChildProcessWithoutNullStreams } from "node:child_process";
+import { once } from "node:events";
+import { existsSync } from "node:fs";
+import type { Socket } from "node:net";
+import { type JSONRPCMessage, ReadBuffer, serializeMessage, type Transport } from "@modelcontextprotocol/client";
+import { getDefaultEnvironment } from "@modelcontextprotocol/client/stdio";
+import spawn from "cross-spawn";
+import { atMost } from "../../core/abort.ts";
+import { systemClock } from "../../core/clock.ts";
+import { limits } from "../../core/limits.ts";
+import type { McpCommandConfig } from "../config.ts";
+
+/** How long a server has to leave once its input has ended, and again once it has been signalled. */
+const graceMs = 1_000;
+/** How long output may go on after the server has exited, when something that it left behind holds the pipes. */
+const drainMs = 250;
+const keptErrorChars = 1_500;
+
+const living = new Set<ChildProcessWithoutNullStreams>();
+
+function endAll(): void {
+  for (const child of living) child.kill();
+}
+
+/** A server as a child process. Unlike the SDK's transport, it keeps no program alive, and can say why it ended. */
+export class ChildTransport implements Transport {
+  onclose: Transport["onclose"];
+  onerror: Transport["onerror"];
+  onmessage: Transport["onmessage"];
+  /** How the process ended, with its last words. */
+  ending: string | undefined;
+  readonly #config: McpCommandConfig;
+  readonly #buffer = new ReadBuffer({ maxBufferSize: limits.responseBytes });
+  #child: ChildProcessWithoutNullStreams | undefined;
+  #ended: Promise<void> = Promise.resolve();
+  #errorOutput = "";
+
+  constructor(config: McpCommandConfig) {
+    this.#config = config;
+  }
+
+  async start(): Promise<void> {
+    const { command, args = [], env, cwd } = this.#config;
+    if (cwd && !existsSync(cwd)) throw new Error(`its cwd, ${cwd}, does not exist.`);
+    const options = { cwd, env: { ...getDefaultEnvironment(), ...env }, windowsHide: true };
+    const child = spawn(command, args, options) as ChildProcessWithoutNullStreams;
+    if (child.pid === undefined) throw notStarted(command, (await once(child, "error"))[0]);
+    this.#child = child;
+    if (living.add(child).size === 1) process.once("exit", endAll);
+    // A request in flight keeps the program alive by its own timer.
+    for (const handle of [child, child.stdin, child.stdout, child.stderr] as Socket[])
+      handle.on("error", (error) => this.onerror?.(error)).unref();
+    child.stdout.on("data", (chunk) => this.#read(chunk));
+    child.stderr.setEncoding("utf8").on("data", (text) => {
+      this.#errorOutput = (this.#errorOutput + text).slice(-keptErrorChars);
+    });
+    this.#ended = this.#seeOut(child);
+  }
+
+  async send(message: JSONRPCMessage): Promise<void> {
+    this.#child?.stdin.write(serializeMessage(message));
+  }
+
+  async close(): Promise<void> {
+    this.#child?.stdin.end();
+    for (const signal of ["SIGTERM", "SIGKILL"] as const) {
+      await atMost(systemClock, graceMs, this.#ended);
+      this.#child?.kill(signal);
+    }
+    await this.#ended;
+  }
+
+  #read(chunk: Buffer): void {
+    try {
+      this.#buffer.append(chunk);
+    } catch {
+      this.ending ??= `it sent a message of more than ${limits.responseBytes} bytes`;
+      this.#child?.kill("SIGKILL");
+    }
+    for (;;) {
+      try {
+        const message = this.#buffer.readMessage();
+        if (!message) return;
+        this.onmessage?.(message);
+      } catch (error) {
+        // Servers do write their logs among the messages.
+        this.onerror?.(error as Error);
+      }
+    }
+  }
+
+  async #seeOut(child: ChildProcessWithoutNullStreams): Promise<void> {
+    const drained = new Promise((resolve) => child.once("close", resolve));
+    await new Promise((resolve) => child.once("exit", resolve));
+    if (living.delete(child) && living.size === 0) process.off("exit", endAll);
+    await atMost(systemClock, drainMs, drained);
+    for (const pipe of [child.stdin, child.stdout, child.stderr]) pipe.destroy();
+    const how = child.signalCode ? `it was ended by ${child.signalCode}` : `it exited with code ${child.exitCode}`;
+    const lastWords = this.#errorOutput.trim();
+    this.ending ??= lastWords ? `${how}, after writing: ${lastWords}` : how;
+    this.onclose?.();
+  }
+}
+
+function notStarted(command: string, error: NodeJS.ErrnoException): Error {
+  if (error.code !== "ENOENT") return error;
+  const mend = /\s/.test(command) ? 'Give only the program as "command", and the rest as "args"' : "Give its full path";
+  return new Error(`the command "${command.split(/\s/)[0]}${/\s/.test(command) ? " …" : ""}" was not found. ${mend}.`);
+}

@@ -1,0 +1,3 @@
+export type { McpCommandConfig, McpConnection, McpServerConfig, McpUrlConfig } from "./config.ts";
+export { readMcpConfig } from "./config-file.ts";
+export { type McpService, type ServeMcpOptions, serveMcp } from "./server/serve.ts";

@@ -1,0 +1,146 @@
+import { onAbort } from "../../core/abort.ts";
+import { refusal } from "../../core/errors.ts";
+import { newId } from "../../core/ids.ts";
+import { clip } from "../../core/text.ts";
+import { refusals, results } from "../../core/wording.ts";
+import { AgentTool } from "../../delegation/agent-tool.ts";
+import { beginTurn, callAsModel, callOfTurn, type ListedTool, listOffered } from "../../delegation/external-turn.ts";
+import { handleTools } from "../../delegation/tools.ts";
+import { type Caller, callIdOf, hostCaller, linkOf, outsideAnyCall } from "../../runs/caller.ts";
+import { cancelWhole } from "../../runs/cancel.ts";
+import { isBuiltIn } from "../../runs/catalog.ts";
+import type { Runtime } from "../../runs/runtime.ts";
+import { findLink } from "../../store/callers.ts";
+import { unclaim } from "../../store/inboxes.ts";
+import { listRuns } from "../../store/queries.ts";
+
+export interface Pacing {
+  /** The longest that a request waits before it is told to come back. Default 45,000: most clients allow 60,000. */
+  maxWaitMs: number;
+  /** MCP has no turns, so one ends when the client has asked nothing for this long. Default 60,000. */
+  turnGapMs: number;
+}
+
+/** A tool call, which may outlast the request that made it. */
+interface Call {
+  caller: Caller;
+  controller: AbortController;
+  result: Promise<unknown>;
+}
+
+export interface Answer {
+  value: unknown;
+  /** Puts back the outcomes that it claimed, for a client that did not take them. */
+  retract?(): void;
+}
+
+type Input = Record<string, unknown>;
+
+const stillRunning = Symbol("still running");
+
+/** What one client has on the host: a session of its own, its turns, and the calls that it has yet to come back for. */
+export class ClientSession {
+  readonly id: string = `mcp-${newId()}`;
+  readonly #runtime: Runtime;
+  readonly #pacing: Pacing;
+  readonly #calls = new Set<Call>();
+  /** By handle. Asking the runtime again would start the next leg of an agent that has paused meanwhile. */
+  readonly #parked = new Map<string, Call>();
+  #turn: Caller | undefined;
+  #requests = 0;
+  #lastAnswerAt = 0;
+  #closed = false;
+
+  constructor(runtime: Runtime, pacing: Pacing) {
+    this.#runtime = runtime;
+    this.#pacing = pacing;
+  }
+
+  async listTools(): Promise<ListedTool[]> {
+    const caller = outsideAnyCall(() => hostCaller(this.#runtime, { sessionId: this.id }));
+    // Here any slow agent gives a handle.
+    const tools = [...caller.lineage.tools, ...Object.keys(handleTools)];
+    return (await listOffered({ ...caller, lineage: { ...caller.lineage, tools } })).filter((tool) => tool.builtIn);
+  }
+
+  async answer(name: string, input: Input, signal: AbortSignal): Promise<Answer> {
+    const { catalog, clock } = this.#runtime;
+    const tool = catalog.get(name);
+    if (!tool || !isBuiltIn(tool) || tool.offeredAs || this.#closed) {
+      const offered = (await this.listTools()).map((listed) => listed.name);
+      return { value: refusal("not-found", refusals.unknownTool(clip(name, 100), offered)) };
+    }
+    signal.throwIfAborted();
+    if (this.#requests++ === 0 && clock.now() - this.#lastAnswerAt >= this.#pacing.turnGapMs) this.#turn = undefined;
+    const call = this.#takeParked(name, input) ?? this.#begin(name, input);
+    const unwatch = onAbort(signal, () => call.controller.abort());
+    try {
+      if (tool instanceof AgentTool) return { value: await this.#resultOrHandle(call) };
+      if (name in handleTools) return { value: await this.#resultOrHandle(call, String(input.handle)) };
+      return { value: await call.result, retract: name === "collect_results" ? () => this.#unclaim(call) : undefined };
+    } finally {
+      unwatch();
+      this.#requests--;
+      this.#lastAnswerAt = clock.now();
+    }
+  }
+
+  /** Ends every run that the client started, and waits until they have settled. */
+  async close(): Promise<void> {
+    this.#closed = true;
+    this.#parked.clear();
+    const runtime = this.#runtime;
+    for (const { controller } of this.#calls) controller.abort();
+    const endRuns = async (): Promise<void> => {
+      const filter = { sessionId: this.id, open: true, roots: true, limit: Infinity };
+      const open = runtime.closing ? [] : await runtime.store.read(listRuns, runtime.host, filter);
+      await Promise.all(open.map(({ runId }) => cancelWhole(runtime, runId, "aborted")));
+    };
+    // Twice, since a call in flight may be admitting one more.
+    await Promise.all([endRuns(), Promise.allSettled([...this.#calls].map((call) => call.result))]);
+    await endRuns();
+  }
+
+  #begin(name: string, input: Input): Call {
+    this.#turn ??= outsideAnyCall(() => beginTurn(this.#runtime, { sessionId: this.id }));
+    const controller = new AbortController();
+    const caller = callOfTurn(this.#turn, controller.signal);
+    const { maxWaitMs } = this.#pacing;
+    const waitsTooLong = name === "collect_results" && !(Number.parseFloat(String(input.waitMs)) <= maxWaitMs);
+    const result = this.#runtime.track(
+      callAsModel(caller, name, waitsTooLong ? { ...input, waitMs: maxWaitMs } : input),
+    );
+    const call = { caller, controller, result };
+    this.#calls.add(call);
+    const forget = (): void => void this.#calls.delete(call);
+    result.then(forget, forget);
+    return call;
+  }
+
+  /** The call that a plain `continue_agent` comes back for. Guidance or a stop goes to the agent itself. */
+  #takeParked(name: string, { handle, guidance }: Input): Call | undefined {
+    if (!(name in handleTools)) return undefined;
+    const call = this.#parked.get(handle as string);
+    this.#parked.delete(handle as string);
+    return name === "continue_agent" && !guidance ? call : undefined;
+  }
+
+  async #resultOrHandle(call: Call, knownHandle?: string): Promise<unknown> {
+    const { clock, store } = this.#runtime;
+    let cancelTimer = (): void => {};
+    const timeUp = new Promise((resolve) => {
+      cancelTimer = clock.after(this.#pacing.maxWaitMs, () => resolve(stillRunning));
+    });
+    const value = await Promise.race([call.result, timeUp]).finally(cancelTimer);
+    if (value !== stillRunning) return value;
+    const handle = knownHandle ?? (await store.read(findLink, linkOf(call.caller)))?.runId;
+    if (!handle) return this.#resultOrHandle(call);
+    this.#parked.set(handle, call);
+    return { status: "in_progress", handle, content: results.stillRunning };
+  }
+
+  #unclaim({ caller }: Call): void {
+    const runtime = this.#runtime;
+    if (!runtime.closing) runtime.own(runtime.store.write(unclaim, runtime.host, caller.scope, callIdOf(caller)));
+  }
+}
