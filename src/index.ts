@@ -44,7 +44,7 @@ export {
   type AgentNetworkRequest,
   type AgentNetworkResult,
 } from "./network.ts";
-export type { Operator } from "./operator.ts";
+export type { Operator, TimelineRequest, TreeInfo, TreeTimeline } from "./operator.ts";
 export type { LegateOptions } from "./options.ts";
 export type { Approver } from "./runs/approvals.ts";
 export type { BankOptions, Page, PageRequest } from "./runs/artifacts.ts";
@@ -55,3 +55,7 @@ export type { Recovered } from "./runs/recovery.ts";
 export type { ChatMessage, GenerateOptions, GenerateResult, ResumeOptions, RunOverrides } from "./runs/turns.ts";
 export type { ChecklistItem, ChecklistStatus } from "./store/checklists.ts";
 export type { RunDetail, RunFilter, RunInfo } from "./store/queries.ts";
+export type { TreeTotals } from "./store/trees.ts";
+export type { Overview } from "./timeline/overview.ts";
+export type { ActiveRun, RunTimeline } from "./timeline/timelines.ts";
+export type { Mark, Span } from "./timeline/trace.ts";

@@ -1,5 +1,6 @@
 import { is, isKey, shape } from "./core/checks.ts";
 import type { JournalEntry } from "./core/entries.ts";
+import { LegateError } from "./core/errors.ts";
 import type { ApprovalDecision, ApprovalRequest } from "./core/events.ts";
 import { checks } from "./options.ts";
 import { decide } from "./runs/approvals.ts";
@@ -13,16 +14,46 @@ import { openApprovals } from "./store/approvals.ts";
 import { sendMail } from "./store/control.ts";
 import { readJournal } from "./store/leases.ts";
 import { describeRun, listRuns, type RunDetail, type RunFilter, type RunInfo } from "./store/queries.ts";
+import { findRuns, listRoots, outline, type TreeTotals, totalsOf } from "./store/trees.ts";
+import { type Overview, overviewOf } from "./timeline/overview.ts";
+import { type ActiveRun, type RunTimeline, Timelines } from "./timeline/timelines.ts";
 
+/** The run at the root of a tree, and the totals of all its runs. */
+export interface TreeInfo extends ActiveRun {
+  tree: TreeTotals;
+}
+
+export interface TimelineRequest {
+  /** Leaves out the runs that do not pass. */
+  filter?: RunFilter;
+  offset?: number;
+  /** Default 100. */
+  limit?: number;
+  /** With no `offset`, picks the page that holds this run. */
+  around?: string;
+}
+
+export interface TreeTimeline {
+  root: TreeInfo;
+  /** Each parent is followed by its children. `level` is the number of a run's ancestors. */
+  runs: (RunTimeline & { level: number })[];
+  offset: number;
+  /** How many runs pass the filter. */
+  total: number;
+}
+
+const checkTimeline = shape({ filter: checks.runFilter, offset: is.countOrZero, limit: is.count, around: is.key });
 const checkRange = shape({ offset: is.countOrZero, limit: is.count });
 const checkPrune = shape({ olderThanMs: is.amount });
 
 /** Reads and steers a whole store, whichever hosts and processes wrote it. The CLI and the inspector are built on it. */
 export class Operator {
   readonly #runtime: Runtime;
+  readonly #timelines: Timelines;
 
   constructor(runtime: Runtime) {
     this.#runtime = runtime;
+    this.#timelines = new Timelines(runtime.store);
   }
 
   /** Newest first. */
@@ -33,6 +64,49 @@ export class Operator {
 
   async getRun(runId: string): Promise<RunDetail | undefined> {
     return isKey(runId) ? this.#runtime.store.read(describeRun, runId) : undefined;
+  }
+
+  /** How many runs are at work, waiting, queued and paused, and how full their pools are. */
+  overview(): Promise<Overview> {
+    return overviewOf(this.#runtime.store, this.#timelines);
+  }
+
+  /** The trees in which any run passes the filter, newest first. `before` and `limit` count trees. */
+  async listTrees(filter: RunFilter = {}): Promise<TreeInfo[]> {
+    checks.runFilter(filter, "The filter of listTrees");
+    return this.#withTotals(await this.#runtime.store.read(listRoots, filter));
+  }
+
+  /** Where one run's time went, and what it is doing now. */
+  async runTimeline(runId: string): Promise<RunTimeline> {
+    return (await this.#timelines.withPast([await this.#find(runId)]))[0] as RunTimeline;
+  }
+
+  /** The same for a page of the tree that `runId` is in. */
+  async treeTimeline(runId: string, request: TimelineRequest = {}): Promise<TreeTimeline> {
+    checkTimeline(request, "The request of treeTimeline");
+    const { store } = this.#runtime;
+    const { treeId } = await this.#find(runId);
+    const [root] = await this.#withTotals([await this.#find(treeId)]);
+    if (!root) throw new LegateError("not-found", `The tree ${treeId} has just been pruned.`);
+    const places = await store.read(outline, treeId, request.filter ?? {});
+    const limit = request.limit ?? 100;
+    const position = Math.max(
+      0,
+      places.findIndex((place) => place.runId === request.around),
+    );
+    const offset = request.offset ?? position - (position % limit);
+    const page = places.slice(offset, offset + limit);
+    const infos = await store.read(
+      findRuns,
+      page.map((place) => place.runId),
+    );
+    const timelines = new Map((await this.#timelines.withPast(infos)).map((run) => [run.runId, run]));
+    const runs = page.flatMap(({ runId, level }) => {
+      const run = timelines.get(runId);
+      return run ? { ...run, level } : [];
+    });
+    return { root, runs, offset, total: places.length };
   }
 
   /** A run's journal, which holds its whole conversation and the time of everything in it. */
@@ -80,6 +154,18 @@ export class Operator {
   async prune(options: { olderThanMs?: number } = {}): Promise<number> {
     checkPrune(options, "The options of prune");
     return this.#runtime.track(prune(this.#runtime, undefined, options.olderThanMs ?? this.#runtime.retentionMs));
+  }
+
+  /** Leaves out a tree that was pruned meanwhile. */
+  async #withTotals(roots: RunInfo[]): Promise<TreeInfo[]> {
+    const totals = await this.#runtime.store.read(
+      totalsOf,
+      roots.map((root) => root.runId),
+    );
+    return (await this.#timelines.withPresent(roots)).flatMap((root) => {
+      const tree = totals.get(root.runId);
+      return tree ? { ...root, tree } : [];
+    });
   }
 
   #caller(): Caller {

@@ -5,10 +5,12 @@ import type { Dispatcher, Fleet } from "../core/dispatcher.ts";
 import { LegateError, messageOf } from "../core/errors.ts";
 import type { EventListener, LegateEvent } from "../core/events.ts";
 import { newId } from "../core/ids.ts";
+import { identityOf } from "../core/json.ts";
 import type { StopReason } from "../core/run.ts";
 import type { Notice, Store, StoreProvider } from "../core/store.ts";
 import type { Tracing, TracingSource } from "../core/tracing.ts";
 import { RunState } from "../loop/state.ts";
+import { recordPool } from "../store/activity.ts";
 import { cancelRun } from "../store/control.ts";
 import { type Control, checkLease, giveUp, LeaseLost, takeOver } from "../store/leases.ts";
 import { namelessMark } from "../store/retention.ts";
@@ -70,6 +72,7 @@ export class Runtime {
   /** Turns whose runs are being stopped for a failing store. */
   readonly #failedTurns = new Set<string>();
   #stopHousekeeping: (() => void) | undefined;
+  #recordedCapacity = 0;
 
   constructor(options: RuntimeOptions) {
     this.host = options.name ?? `${namelessMark}${this.node}`;
@@ -134,6 +137,7 @@ export class Runtime {
     const run = new Activation(this, options);
     this.live.set(run.id, run);
     this.#stopHousekeeping ??= this.closing ? undefined : startHousekeeping(this);
+    this.#recordCapacity();
     const early = this.#early.get(run.id);
     this.#early.delete(run.id);
     if (control) run.heed(control);
@@ -215,6 +219,15 @@ export class Runtime {
     this.#telemetry.close();
     await retiring;
     await Promise.all([this.store.close(), this.routes.close()]);
+  }
+
+  /** For operators in other processes. If the store fails, the run's own writes say so. */
+  #recordCapacity(): void {
+    const { capacity } = this.dispatcher.stats();
+    if (capacity === this.#recordedCapacity) return;
+    this.#recordedCapacity = capacity;
+    const pool = this.fleet ? this.host : identityOf(this.dispatcher);
+    this.own(this.store.write(recordPool, this.node, pool, capacity).catch(() => {}));
   }
 
   async #untilIdle(unfinished: () => Promise<unknown>[]): Promise<void> {

@@ -61,6 +61,7 @@ const first: Migration = ({ key, compact }) => [
   `CREATE TABLE checklists (
     host ${key} NOT NULL, scope ${key} NOT NULL, number INTEGER NOT NULL, body TEXT NOT NULL,
     PRIMARY KEY (host, scope, number))`,
+  `CREATE TABLE pools (node ${key} PRIMARY KEY, pool TEXT NOT NULL, capacity INTEGER NOT NULL) ${compact}`,
   `CREATE TABLE artifacts (
     id ${key} NOT NULL, part INTEGER NOT NULL, host ${key} NOT NULL, session ${key} NOT NULL, size BIGINT NOT NULL,
     body TEXT NOT NULL, PRIMARY KEY (id, part))`,

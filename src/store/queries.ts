@@ -58,7 +58,7 @@ export interface RunFilter {
   limit?: number;
 }
 
-interface UsageRow {
+export interface UsageRow {
   input: number;
   output: number;
   cachedInput: number;
@@ -66,20 +66,28 @@ interface UsageRow {
   cost: number | null;
 }
 
-type RunRow = Omit<RunInfo, "ownUsage" | "orphaned"> & UsageRow & { owner: string | null };
+export type RunRow = Omit<RunInfo, "ownUsage" | "orphaned"> & UsageRow & { owner: string | null };
 
-const columns = `id AS "runId", parent_id AS "parentRunId", tree_id AS "treeId", host, session AS "sessionId", kind,
+export const runColumns = `id AS "runId", parent_id AS "parentRunId", tree_id AS "treeId", host, session AS "sessionId", kind,
   agent_id AS "agentId", label, worker_id AS "workerId", depth, phase, status, stop_reason AS "stopReason", owner,
   created_at AS "createdAt", started_at AS "startedAt", ended_at AS "endedAt",
   input, output, cached_input AS "cachedInput", requests, cost`;
 
-function toUsage({ input, output, cachedInput, requests, cost }: UsageRow): Usage {
+export function toUsage({ input, output, cachedInput, requests, cost }: UsageRow): Usage {
   return { input, output, total: input + output, cachedInput, requests, ...(cost !== null && { costUsd: cost }) };
 }
 
-function* toInfos(rows: RunRow[]): Operation<RunInfo[]> {
+export const usageSums = `COALESCE(SUM(input), 0) AS input, COALESCE(SUM(output), 0) AS output,
+  COALESCE(SUM(cached_input), 0) AS "cachedInput", COALESCE(SUM(requests), 0) AS requests, SUM(cost) AS cost`;
+
+export function* livingOwners(rows: { owner: string | null }[]): Operation<Set<string | null>> {
   const living = new Set<string | null>();
   for (const owner of new Set(rows.map((row) => row.owner))) if (yield* isAlive(owner)) living.add(owner);
+  return living;
+}
+
+export function* toInfos(rows: RunRow[]): Operation<RunInfo[]> {
+  const living = yield* livingOwners(rows);
   return rows.map((row) => {
     const { input, output, cachedInput, requests, cost, owner, ...facts } = row;
     const info: Record<string, unknown> = {};
@@ -91,7 +99,7 @@ function* toInfos(rows: RunRow[]): Operation<RunInfo[]> {
 }
 
 export function* findRun(runId: string): Operation<RunInfo | undefined> {
-  return (yield* toInfos(yield* all<RunRow>(`SELECT ${columns} FROM runs WHERE id = ?`, runId)))[0];
+  return (yield* toInfos(yield* all<RunRow>(`SELECT ${runColumns} FROM runs WHERE id = ?`, runId)))[0];
 }
 
 export function* readSpec(runId: string): Operation<RunSpec | undefined> {
@@ -108,17 +116,12 @@ export function* describeRun(runId: string): Operation<RunDetail | undefined> {
 }
 
 export function* subtreeUsage(runId: string): Operation<Usage> {
-  const sum = yield* one<UsageRow>(
-    `${subtree} SELECT COALESCE(SUM(input), 0) AS input, COALESCE(SUM(output), 0) AS output,
-       COALESCE(SUM(cached_input), 0) AS "cachedInput", COALESCE(SUM(requests), 0) AS requests, SUM(cost) AS cost
-     FROM tree JOIN runs USING (id)`,
-    runId,
-  );
+  const sum = yield* one<UsageRow>(`${subtree} SELECT ${usageSums} FROM tree JOIN runs USING (id)`, runId);
   return toUsage(sum as UsageRow);
 }
 
-/** Newest first. With no `host`, every host's. */
-export function* listRuns(host: string | undefined, filter: RunFilter): Operation<RunInfo[]> {
+/** What follows `WHERE` to pick the runs that pass a filter. */
+export function matching(filter: RunFilter, host?: string): [sql: string, ...params: SqlValue[]] {
   const pattern = filter.search && `%${columnText(filter.search).replace(/[!%_]/g, "!$&")}%`;
   const tests: [sql: string, value: SqlValue | undefined][] = [
     ["host = ?", host],
@@ -136,9 +139,15 @@ export function* listRuns(host: string | undefined, filter: RunFilter): Operatio
   const conditions = given.map(([sql]) => sql);
   if (filter.open || (filter.phase && filter.phase !== "done")) conditions.push("ended_at IS NULL");
   if (filter.roots) conditions.push("parent_id IS NULL");
+  return [conditions.join(" AND ") || "1 = 1", ...given.map(([, value]) => value)];
+}
+
+/** Newest first. With no `host`, every host's. */
+export function* listRuns(host: string | undefined, filter: RunFilter): Operation<RunInfo[]> {
+  const [where, ...params] = matching(filter, host);
   const rows = yield* all<RunRow>(
-    `SELECT ${columns} FROM runs WHERE ${conditions.join(" AND ") || "1 = 1"} ORDER BY id DESC LIMIT ?`,
-    ...given.map(([, value]) => value),
+    `SELECT ${runColumns} FROM runs WHERE ${where} ORDER BY id DESC LIMIT ?`,
+    ...params,
     Math.min(filter.limit ?? (filter.treeId ? Infinity : 100), 2 ** 31 - 1),
   );
   return yield* toInfos(rows);

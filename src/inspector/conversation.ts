@@ -1,0 +1,103 @@
+import type { JournalEntry, Operator, ToolCall, Usage } from "../index.ts";
+
+export interface Excerpt {
+  text: string;
+  /** How many characters were left off its end. */
+  omitted: number;
+}
+
+/** One thing that was said or done. An entry of the journal gives none, one or several. */
+export interface Item extends Partial<Excerpt> {
+  role: "system" | "user" | "assistant" | "call" | "result" | "note" | "error" | "event";
+  title: string;
+  at?: number;
+  durationMs?: number;
+  usage?: Usage;
+  /** Why a call was refused, or `failed`. */
+  code?: string;
+  /** The run that a call waited for. */
+  runId?: string;
+  /** Where the whole of a long result is. */
+  artifactId?: string;
+}
+
+export interface ConversationPage {
+  /** `cut` says that the entry holds more than its items show. */
+  entries: { offset: number; items: Item[]; cut: boolean }[];
+  offset: number;
+  limit: number;
+  total: number;
+}
+
+const entriesPerPage = 50;
+const itemsPerEntry = 25;
+const excerptChars = 2000;
+
+export function excerptOf(whole: string): Excerpt {
+  const text = whole.length > excerptChars ? whole.slice(0, excerptChars).replace(/\p{Cs}$/u, "") : whole;
+  return { text, omitted: whole.length - text.length };
+}
+
+/** A page of excerpts, or with `whole`, the one entry at `offset` in full. */
+export async function readConversation(
+  operator: Operator,
+  runId: string,
+  offset: number,
+  whole: boolean,
+): Promise<ConversationPage> {
+  const { replyOffsets, journalLength } = await operator.runTimeline(runId);
+  const limit = whole ? 1 : entriesPerPage;
+  const journal = await operator.readJournal(runId, { offset, limit });
+  // The results that open a page answer a reply on an earlier one.
+  const replyOffset = replyOffsets.findLast((place) => place < offset);
+  let [reply] = replyOffset ? await operator.readJournal(runId, { offset: replyOffset, limit: 1 }) : [];
+  const entries = journal.map((entry, index) => {
+    if (entry.type === "reply") reply = entry;
+    const all = itemsOf(entry, reply?.type === "reply" ? reply.message.toolCalls : []);
+    // The task comes after the history, and matters more.
+    const few = entry.type === "start" ? all.slice(-itemsPerEntry) : all.slice(0, itemsPerEntry);
+    const items = whole ? all : few.map((item) => ({ ...item, ...excerptOf(item.text ?? "") }));
+    return { offset: offset + index, items, cut: items.length < all.length || items.some((item) => item.omitted) };
+  });
+  return { entries, offset, limit, total: Math.max(journalLength, journal.length && offset + journal.length) };
+}
+
+/** The tool context stays out, since applications keep credentials there. */
+function itemsOf(entry: JournalEntry, calls: ToolCall[]): Item[] {
+  const timing = "at" in entry ? { at: entry.at } : { at: entry.startedAt, durationMs: entry.durationMs };
+  switch (entry.type) {
+    case "start": {
+      const { system, history = [], task } = entry.spec;
+      const earlier = history.map(({ role, text }): Item => ({ role: "system", title: `Earlier: ${role}`, text }));
+      if (system) earlier.unshift({ role: "system", title: "Instructions", text: system });
+      return [...earlier, { role: "user", title: "Task", text: task, ...timing }];
+    }
+    case "reply":
+      return [
+        { role: "assistant", title: "Model", text: entry.message.text, usage: entry.usage, ...timing },
+        ...entry.message.toolCalls.map((call): Item => ({ role: "call", title: call.name, text: call.arguments })),
+      ];
+    case "result": {
+      const { index, text, isError, code = isError && "failed", artifactId, waited } = entry;
+      return [
+        { role: "result", title: calls[index]?.name ?? "", text, code, artifactId, runId: waited?.runId, ...timing },
+      ];
+    }
+    case "draft":
+      return [{ role: "assistant", title: "Extraction", text: entry.text, usage: entry.usage, ...timing }];
+    case "fault":
+      return [{ role: "error", title: "Request failed", text: entry.error, ...timing }];
+    case "note":
+      return [{ role: "note", title: `Note: ${entry.kind}`, text: entry.text, ...timing }];
+    case "leg":
+      return [{ role: "event", title: entry.resumed ? "Taken up again" : "Started", ...timing }];
+    case "approved":
+      return [{ role: "event", title: `Approved ${calls[entry.index]?.name}`, ...timing }];
+    case "elision":
+      return [{ role: "event", title: `${entry.pointers.length} old results gave way to pointers`, ...timing }];
+    case "outcome": {
+      const { status, stopReason } = entry.outcome;
+      return [{ role: "event", title: `${status === "in_progress" ? "Paused" : "Ended"}: ${stopReason}`, ...timing }];
+    }
+  }
+}

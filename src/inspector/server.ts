@@ -1,0 +1,51 @@
+import { randomBytes } from "node:crypto";
+import { once } from "node:events";
+import { createServer } from "node:http";
+import type { AddressInfo } from "node:net";
+import { getRequestListener } from "@hono/node-server";
+import { type Legate, LegateError } from "../index.ts";
+import { inspectorApp } from "./app.ts";
+
+export interface InspectorOptions {
+  /** Default 0, which picks a free one. */
+  port?: number;
+}
+
+export interface Inspector extends AsyncDisposable {
+  /** The link to open. It carries the token, so whoever has it can read and steer the whole store. */
+  url: string;
+  /** Stops serving. The host is left as it is. */
+  close(): Promise<void>;
+}
+
+const address = "127.0.0.1";
+
+/** Serves a live page over the host's whole store, to this machine alone. */
+export async function startInspector(host: Legate, { port = 0 }: InspectorOptions = {}): Promise<Inspector> {
+  if (!Number.isInteger(port) || port < 0 || port > 65_535)
+    throw new LegateError("invalid-input", `The port must be a whole number from 0 to 65535, but is ${port}.`);
+  // A store that cannot be read fails here, and not behind a link.
+  await host.operator.listRuns({ limit: 1 });
+
+  const token = randomBytes(24).toString("base64url");
+  const server = createServer(
+    getRequestListener(inspectorApp(host.operator, token).fetch, { overrideGlobalObjects: false }),
+  );
+  try {
+    await once(server.listen(port, address), "listening");
+  } catch (cause) {
+    const { code, message } = cause as NodeJS.ErrnoException;
+    const problem = code === "EADDRINUSE" ? "is in use" : `cannot be used (${message})`;
+    throw new LegateError("invalid-input", `Port ${port} ${problem}. Choose another, or 0 for any free one.`, {
+      cause,
+    });
+  }
+
+  const close = (): Promise<void> =>
+    new Promise((resolve) => {
+      server.close(() => resolve());
+      server.closeAllConnections();
+    });
+  const url = `http://${address}:${(server.address() as AddressInfo).port}/?token=${token}`;
+  return { url, close, [Symbol.asyncDispose]: close };
+}

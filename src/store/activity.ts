@@ -1,0 +1,81 @@
+import type { RunPhase } from "../core/run.ts";
+import type { Operation } from "../core/store.ts";
+import { livingOwners } from "./queries.ts";
+import { all, execute } from "./sql.ts";
+import { allFor } from "./trees.ts";
+
+export function* journalLengths(runIds: readonly string[]): Operation<{ runId: string; length: number }[]> {
+  return yield* allFor(
+    `SELECT id AS "runId", (SELECT MAX(seq) + 1 FROM entries WHERE run_id = id) AS length FROM runs WHERE id IN (?)`,
+    runIds,
+  );
+}
+
+/** A call that started, joined or continued a run. */
+export interface Link {
+  callerId: string;
+  callKey: string;
+  runId: string;
+  joined: 0 | 1;
+  at: number;
+}
+
+const linkColumns = `caller_id AS "callerId", call_key AS "callKey", run_id AS "runId", joined, callers.created_at AS at`;
+
+export function* linksTo(runIds: readonly string[]): Operation<Link[]> {
+  return yield* allFor(`SELECT ${linkColumns} FROM callers WHERE run_id IN (?) ORDER BY at`, runIds);
+}
+
+export function* joinsBy(callerIds: readonly string[]): Operation<Link[]> {
+  return yield* allFor(`SELECT ${linkColumns} FROM callers WHERE caller_id IN (?) AND joined = 1`, callerIds);
+}
+
+export type Awaited = Link & { runCreatedAt: number };
+
+/** The calls of these runs that are waiting for another run now. */
+export function* awaitedBy(callerIds: readonly string[]): Operation<Awaited[]> {
+  return yield* allFor(
+    `SELECT ${linkColumns}, runs.created_at AS "runCreatedAt" FROM callers JOIN runs ON id = run_id
+     WHERE caller_id IN (?) AND waiting = 1 AND callers.worker_id IS NULL AND phase IN ('queued', 'running')`,
+    callerIds,
+  );
+}
+
+/** Each is its run's id, a dot, and the key of its call. */
+export function* undecidedApprovalIds(): Operation<string[]> {
+  return (yield* all<{ id: string }>("SELECT id FROM approvals WHERE decision IS NULL")).map((row) => row.id);
+}
+
+export interface OpenRuns {
+  phase: RunPhase;
+  owner: string | null;
+  alive: boolean;
+  count: number;
+  /** The pool that the owner takes its slots from, if it has said. */
+  pool: string | null;
+  capacity: number | null;
+}
+
+export function* countOpenRuns(): Operation<OpenRuns[]> {
+  const rows = yield* all<Omit<OpenRuns, "alive">>(
+    `SELECT phase, owner, count, pool, capacity
+     FROM (SELECT phase, owner, COUNT(*) AS count FROM runs WHERE ended_at IS NULL GROUP BY phase, owner) AS counts
+     LEFT JOIN pools ON node = owner`,
+  );
+  const living = yield* livingOwners(rows);
+  return rows.map((row) => ({ ...row, alive: living.has(row.owner) }));
+}
+
+/** Tells other processes how large a node's pool is, and forgets the nodes that are gone. */
+export function* recordPool(node: string, pool: string, capacity: number): Operation<void> {
+  const others = yield* all<{ owner: string }>("SELECT node AS owner FROM pools WHERE node <> ? ORDER BY node", node);
+  const living = yield* livingOwners(others);
+  for (const { owner } of others) if (!living.has(owner)) yield* execute("DELETE FROM pools WHERE node = ?", owner);
+  yield* execute(
+    `INSERT INTO pools (node, pool, capacity) VALUES (?, ?, ?)
+     ON CONFLICT (node) DO UPDATE SET capacity = excluded.capacity`,
+    node,
+    pool,
+    capacity,
+  );
+}

@@ -1,0 +1,43 @@
+import type { Store } from "../core/store.ts";
+import { countOpenRuns } from "../store/activity.ts";
+import { listRuns } from "../store/queries.ts";
+import type { Timelines } from "./timelines.ts";
+
+/** The open runs of a whole store, each counted once. */
+export interface Overview {
+  /** In a model call or a tool. */
+  working: number;
+  /** Only waiting, on other runs or on a person. They hold no slot. */
+  waiting: number;
+  /** In line for a slot. */
+  queued: number;
+  paused: number;
+  /** Unfinished, with no living process behind them. */
+  orphaned: number;
+  slotsInUse: number;
+  /** Of the pools that have open runs, together. Absent when none has. */
+  capacity?: number;
+}
+
+/** From the store alone, since the pool of the process that asks is not where the work is. */
+export async function overviewOf(store: Store, timelines: Timelines): Promise<Overview> {
+  const overview: Overview = { working: 0, waiting: 0, queued: 0, paused: 0, orphaned: 0, slotsInUse: 0 };
+  const pools = new Map<string, number>();
+  for (const { phase, alive, count, pool, capacity } of await store.read(countOpenRuns)) {
+    if (alive && pool && capacity) pools.set(pool, Math.max(capacity, pools.get(pool) ?? 0));
+    if (phase === "queued") overview[alive || store.fleet ? "queued" : "orphaned"] += count;
+    if (phase === "running" && !alive) overview.orphaned += count;
+    if (phase === "paused") overview.paused += count;
+    // A paused run keeps its owner, and its slot, until its last step is in.
+    if (phase === "paused" && alive) overview.slotsInUse += count;
+  }
+  for (const capacity of pools.values()) overview.capacity = (overview.capacity ?? 0) + capacity;
+
+  const running = await store.read(listRuns, undefined, { phase: "running", limit: Infinity });
+  for (const run of await timelines.withPresent(running.filter((run) => !run.orphaned))) {
+    const works = run.present[0]?.kind !== "waiting";
+    overview[works ? "working" : "waiting"]++;
+    if (works && (run.kind === "worker" || (run.parentRunId && run.depth > 0))) overview.slotsInUse++;
+  }
+  return overview;
+}

@@ -1,0 +1,118 @@
+import type { Store } from "../core/store.ts";
+import { awaitedBy, joinsBy, journalLengths, type Link, linksTo, undecidedApprovalIds } from "../store/activity.ts";
+import { readJournal } from "../store/leases.ts";
+import type { RunInfo } from "../store/queries.ts";
+import { OpenWaits, presentOf } from "./present.ts";
+import { type Mark, marksKept, type Span, Trace } from "./trace.ts";
+
+export interface ActiveRun extends RunInfo {
+  /** What it is doing now, work before waits. Empty once it has ended. */
+  present: Span[];
+}
+
+export interface RunTimeline extends ActiveRun {
+  /** Its past. Spans overlap where calls ran side by side. */
+  spans: Span[];
+  marks: Mark[];
+  journalLength: number;
+  /** The place in the journal of each of the model's replies. */
+  replyOffsets: number[];
+}
+
+const tracesKept = 10_000;
+const entriesPerRead = 200;
+
+/** Works out what runs did from their journals. A journal only grows, so looking again reads only what is new. */
+export class Timelines {
+  readonly #store: Store;
+  /** The least recently used comes first. */
+  readonly #traces = new Map<string, Trace>();
+
+  constructor(store: Store) {
+    this.#store = store;
+  }
+
+  /** Reads the journals of the open runs alone. */
+  async withPresent(runs: RunInfo[]): Promise<ActiveRun[]> {
+    return this.#withPresent(runs, await this.#catchUp(runs.filter((run) => run.phase !== "done")));
+  }
+
+  async withPast(runs: RunInfo[]): Promise<RunTimeline[]> {
+    const ids = runs.map((run) => run.runId);
+    const traces = await this.#catchUp(runs);
+    const incoming = groupBy(await this.#store.read(linksTo, ids), "runId");
+    const outgoing = groupBy(await this.#store.read(joinsBy, ids), "callerId");
+    return (await this.#withPresent(runs, traces)).map((run) => {
+      const trace = traces.get(run.runId) as Trace;
+      const links = incoming.get(run.runId) ?? [];
+      const joins: Mark[] = [
+        ...(outgoing.get(run.runId) ?? []).map(({ at, runId }): Mark => ({ kind: "join", at, runId })),
+        ...links
+          .filter((link) => link.joined)
+          .map(({ at, callerId }): Mark => ({ kind: "joined", at, runId: callerId || undefined })),
+      ];
+      const spans = structuredClone(trace.spans).flatMap((span) => splitPause(span, links));
+      const [now] = run.present;
+      if (now?.kind === "queued" && trace.rest) {
+        now.from = Math.max(now.from, links.at(-1)?.at ?? 0);
+        spans.push({ kind: "paused", reason: trace.rest.reason, from: trace.rest.at, to: now.from });
+      }
+      const marks = structuredClone(trace.marks).concat(joins.slice(0, marksKept));
+      return { ...run, spans, marks, journalLength: trace.length, replyOffsets: [...trace.replyOffsets] };
+    });
+  }
+
+  async #withPresent(runs: RunInfo[], traces: Map<string, Trace>): Promise<ActiveRun[]> {
+    const store = this.#store;
+    const calling = runs.flatMap(({ runId }) => (traces.get(runId)?.openCalls.size ? runId : []));
+    const waits = new OpenWaits(
+      await store.read(awaitedBy, calling),
+      calling.length > 0 ? await store.read(undecidedApprovalIds) : [],
+    );
+    return runs.map((run) => {
+      const trace = traces.get(run.runId);
+      return { ...run, present: trace ? presentOf(run, trace, waits, store.fleet !== undefined) : [] };
+    });
+  }
+
+  async #catchUp(runs: RunInfo[]): Promise<Map<string, Trace>> {
+    const traces = new Map(runs.map((run) => [run.runId, this.#traceOf(run)]));
+    for (const { runId, length } of await this.#store.read(journalLengths, [...traces.keys()])) {
+      const trace = traces.get(runId) as Trace;
+      while (trace.length < length) {
+        const offset = trace.length;
+        const entries = await this.#store.read(readJournal, runId, offset, entriesPerRead);
+        // The run was pruned meanwhile.
+        if (entries.length === 0) break;
+        // Another reader may have got further meanwhile.
+        for (const entry of entries.slice(trace.length - offset)) trace.apply(entry);
+      }
+    }
+    return traces;
+  }
+
+  #traceOf({ runId, createdAt }: RunInfo): Trace {
+    const trace = this.#traces.get(runId) ?? new Trace(createdAt);
+    this.#traces.delete(runId);
+    this.#traces.set(runId, trace);
+    if (this.#traces.size > tracesKept) this.#traces.delete(this.#traces.keys().next().value as string);
+    return trace;
+  }
+}
+
+/** The journal shows only when the next leg began. The call that asked for it shows when the pause became a queue. */
+function splitPause(span: Span, links: Link[]): Span[] {
+  const { kind, from, to = Infinity } = span;
+  const asked = kind === "paused" ? links.find(({ at }) => at >= from && at < to) : undefined;
+  if (!asked) return [span];
+  return [
+    { ...span, to: asked.at },
+    { kind: "queued", reason: "slot", from: asked.at, to },
+  ];
+}
+
+function groupBy(links: Link[], key: "runId" | "callerId"): Map<string, Link[]> {
+  const groups = new Map<string, Link[]>();
+  for (const link of links) groups.get(link[key])?.push(link) ?? groups.set(link[key], [link]);
+  return groups;
+}
