@@ -1,0 +1,48 @@
+import type { ApprovalDecision, ApprovalRequest } from "../../index.ts";
+import { Mistake } from "../exit.ts";
+import { matchId } from "../find.ts";
+import type { ListingFlags } from "../flags.ts";
+import { commandLine, withOperator } from "../hosts/store.ts";
+import { ago } from "../terminal/figures.ts";
+import { stderr, stdout } from "../terminal/output.ts";
+import { inertLine } from "../terminal/text.ts";
+import { nameOf } from "../terminal/tree.ts";
+import { describeInput } from "../watch/ask.ts";
+
+export function approvals(flags: ListingFlags): Promise<void> {
+  return withOperator(flags, async (operator) => {
+    const requests = await operator.listApprovals();
+    if (flags.json) return stdout.json(requests);
+    if (requests.length === 0) return stderr.print("No call is waiting for approval.");
+    for (const { id, runId, agentId, toolName, input, requestedAt } of requests) {
+      const run = await operator.getRun(runId);
+      const who = run ? `${nameOf(run)} (${inertLine(run.label, 60)})` : inertLine(agentId);
+      const heading = `${stdout.paint("bold", inertLine(id))}  ${inertLine(toolName)}, for ${who}, ${ago(requestedAt)}`;
+      stdout.print([heading, ...describeInput(input), ""]);
+    }
+    stderr.print(`Decide with \`${commandLine("approvals approve <id>", flags)}\`, or deny in its place.`);
+  });
+}
+
+export function approve(typed: string, flags: ListingFlags): Promise<void> {
+  return decide(typed, { approved: true }, flags);
+}
+
+export function deny(typed: string, flags: ListingFlags & { reason?: string }): Promise<void> {
+  return decide(typed, { approved: false, reason: flags.reason }, flags);
+}
+
+function decide(typed: string, decision: ApprovalDecision, flags: ListingFlags): Promise<void> {
+  return withOperator(flags, async (operator) => {
+    const requests = await operator.listApprovals();
+    const ids = requests.map((request) => request.id);
+    const id = matchId(ids, typed, "approval");
+    if (!id) {
+      throw new Mistake(`No approval "${typed}" is open. \`${commandLine("approvals", flags)}\` lists those that are.`);
+    }
+    await operator.resolveApproval(id, decision);
+    if (flags.json) return stdout.json({ id, ...decision });
+    const { toolName, input } = requests[ids.indexOf(id)] as ApprovalRequest;
+    stdout.print([`${decision.approved ? "Approved" : "Denied"} ${inertLine(toolName)}:`, ...describeInput(input)]);
+  });
+}

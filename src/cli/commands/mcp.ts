@@ -1,0 +1,26 @@
+import { Console } from "node:console";
+import { serveMcp } from "../../mcp/index.ts";
+import type { HostFlags } from "../flags.ts";
+import { agentsFor, modelOf, withHost } from "../hosts/equip.ts";
+import { isPostgres } from "../hosts/store.ts";
+import { listenForStop } from "../signals.ts";
+import { stderr } from "../terminal/output.ts";
+import { unattended } from "../watch/ask.ts";
+import { logRuns } from "../watch/log.ts";
+
+export async function mcp(flags: HostFlags): Promise<void> {
+  // Stdout is the protocol's, whatever a config file or its tools log.
+  globalThis.console = new Console(process.stderr);
+  const root = process.cwd();
+  const model = modelOf(flags);
+  const agents = await agentsFor(root, flags);
+  await withHost({ ...flags, model, root, agents, approvals: unattended(flags.approvals) }, async (host) => {
+    host.onEvent(logRuns);
+    if (isPostgres(flags.store)) await host.work();
+    const stop = listenForStop();
+    const service = await serveMcp(host);
+    if (process.stdin.isTTY) stderr.print("This speaks MCP on stdin and stdout. Add `legate mcp` to an MCP client.");
+    await Promise.race([service.closed, stop.asked]);
+    await service.close();
+  });
+}

@@ -1,0 +1,30 @@
+import { once } from "node:events";
+import { Mistake } from "../exit.ts";
+import type { HostFlags } from "../flags.ts";
+import { agentsFor, withHost } from "../hosts/equip.ts";
+import { isPostgres } from "../hosts/store.ts";
+import { listenForStop } from "../signals.ts";
+import { elapsed } from "../terminal/figures.ts";
+import { stderr } from "../terminal/output.ts";
+import { unattended } from "../watch/ask.ts";
+import { logRuns } from "../watch/log.ts";
+
+export async function worker({ grace = 25_000, ...flags }: HostFlags & { grace?: number }): Promise<void> {
+  if (!flags.config && !(flags.name && isPostgres(flags.store))) {
+    throw new Mistake("A worker needs a fleet. Give --config, or both --store postgres://… and --name.");
+  }
+  const root = process.cwd();
+  const model = flags.model ?? process.env.LEGATE_MODEL;
+  const agents = await agentsFor(root, flags);
+  await withHost({ ...flags, model, root, agents, approvals: unattended(flags.approvals) }, async (host) => {
+    host.onEvent(logRuns);
+    await host.work();
+    const stop = listenForStop();
+    stderr.print("Waiting for work. SIGTERM or Ctrl-C drains this node.");
+    await once(stop.signal, "abort");
+    const draining = host.dispose({ graceMs: grace });
+    await stop.asked;
+    stderr.print(`Draining: steps in flight have ${elapsed(grace)} to finish, and their runs move to other nodes.`);
+    await draining;
+  });
+}

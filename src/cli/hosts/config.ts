@@ -1,0 +1,31 @@
+import { statSync } from "node:fs";
+import { resolve } from "node:path";
+import * as legate from "../../index.ts";
+import { Mistake } from "../exit.ts";
+
+/** Runs a config file, which only ever happens because `--config` names it, and gives the host that it exports. */
+export async function loadConfig(file: string): Promise<legate.Legate> {
+  const path = resolve(file);
+  if (!statSync(path, { throwIfNoEntry: false })?.isFile()) {
+    throw new Mistake(`There is no config file ${path}. Give --config the path of a .ts or .js file.`);
+  }
+  const { createJiti } = await import("jiti");
+  // The file gets this copy of the package, so that it works whether or not another is installed beside it.
+  const virtualModules = {
+    legate,
+    "legate/mcp": await import("../../mcp/index.ts"),
+    "legate/postgres": await import("../../postgres/index.ts"),
+    "legate/testing": await import("../../testing/index.ts"),
+    "legate/workspace": await import("../../workspace/index.ts"),
+  };
+  const loader = createJiti(import.meta.url, { virtualModules, fsCache: false, interopDefault: false });
+  let host: Partial<legate.Legate> | undefined;
+  try {
+    const exported = await loader.import<Record<string, Partial<legate.Legate>>>(path);
+    host = await (exported.default ?? exported.host);
+  } catch (cause) {
+    throw new Mistake(`The config file ${file} failed: ${Object(cause).message ?? cause}`, { cause });
+  }
+  if (host?.operator && typeof host.generate === "function") return host as legate.Legate;
+  throw new Mistake(`The config file ${file} exports no host. End it with: export default new Legate({ … });`);
+}

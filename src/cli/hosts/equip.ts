@@ -1,0 +1,87 @@
+// Builds the host that `run`, `resume`, `mcp` and `worker` work with.
+import { type Approver, DelegationPool, Legate } from "../../index.ts";
+import { type AgentFiles, workspaceTools } from "../../workspace/index.ts";
+import { Mistake } from "../exit.ts";
+import type { HostFlags } from "../flags.ts";
+import { counted } from "../terminal/figures.ts";
+import { stderr } from "../terminal/output.ts";
+import { printWarning } from "../watch/log.ts";
+import { findAgentFiles } from "./agent-files.ts";
+import { loadConfig } from "./config.ts";
+import { storeOption } from "./store.ts";
+
+/** The provider that `--base-url` stands for. */
+const server = "server";
+
+export interface Equipment extends Omit<HostFlags, "approvals"> {
+  root: string;
+  approvals?: Approver | "queue";
+  agents: AgentFiles["agents"];
+  /** The host of `config`, if that has been loaded already. */
+  configured?: Legate;
+}
+
+/** A config file decides on its own agents. */
+export async function agentsFor(root: string, { config }: HostFlags): Promise<AgentFiles["agents"]> {
+  if (config) return [];
+  const { agents, problems } = await findAgentFiles(root);
+  if (problems.length > 0) {
+    stderr.print(`warning: ${counted(problems.length, "agent file")} gave no agent. \`legate agents\` says why.`);
+  }
+  return agents;
+}
+
+/** The model as it was typed, here or in the environment. */
+export function modelOf({ model, baseUrl, config }: HostFlags): string | undefined {
+  const chosen = config ? model : (model ?? process.env.LEGATE_MODEL);
+  if (chosen || config) return chosen;
+  if (baseUrl) throw new Mistake("--base-url needs a model. Give the server's own id for it with --model.");
+  throw new Mistake(
+    "No model is set. Give one with --model or LEGATE_MODEL, such as anthropic/claude-sonnet-4-5 or ollama/qwen3. `legate demo` needs none.",
+  );
+}
+
+/** Lends `use` a host with its tools registered, and disposes of it afterwards. */
+export async function withHost<Result>(equipment: Equipment, use: (host: Legate) => Promise<Result>): Promise<Result> {
+  const { config, root, write, shell, concurrency, mcpConfig } = equipment;
+  const host = equipment.configured ?? (await (config ? loadConfig(config) : newHost(equipment)));
+  try {
+    if (config && concurrency && concurrency < host.poolStats().capacity) {
+      throw new Mistake(
+        `The host of ${config} runs ${host.poolStats().capacity} workers at once, and --concurrency can only raise that. Lower it in the file.`,
+      );
+    }
+    host.registerDelegationTools(config && concurrency ? { maxConcurrent: concurrency } : {});
+    host.registerTaskTools();
+    if (!config || write || shell) host.registerTools(workspaceTools({ root, write, shell }));
+    if (mcpConfig) await connectServers(host, mcpConfig);
+    for (const agent of equipment.agents) host.registerAgentTool(agent);
+    return await use(host);
+  } finally {
+    await host.dispose();
+  }
+}
+
+async function newHost(equipment: Equipment): Promise<Legate> {
+  const { name, baseUrl, price, contextWindow, concurrency, approvals } = equipment;
+  if (baseUrl && !(/^https?:\/\//i.test(baseUrl) && URL.canParse(baseUrl))) {
+    throw new Mistake("--base-url takes the address before /chat/completions, such as http://127.0.0.1:8080/v1.");
+  }
+  const model = equipment.model && (baseUrl ? `${server}/${equipment.model}` : equipment.model).trim();
+  return new Legate({
+    name,
+    model,
+    providers: baseUrl ? { [server]: { baseURL: baseUrl, apiKey: process.env.LEGATE_API_KEY || undefined } } : {},
+    modelInfo: model ? { [model]: { ...price, contextWindow } } : {},
+    store: await storeOption(equipment.store, concurrency),
+    pool: new DelegationPool({ capacity: concurrency }),
+    approvals,
+  });
+}
+
+async function connectServers(host: Legate, file: string): Promise<void> {
+  const servers = await (await import("../../mcp/index.ts")).readMcpConfig(file);
+  const stopListening = host.onEvent(printWarning);
+  await Promise.all(Object.entries(servers).map(([name, config]) => host.connectMcp(name, config)));
+  stopListening();
+}

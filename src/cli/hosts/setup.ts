@@ -1,0 +1,120 @@
+// What `run` notes in its turn's journal, so that `resume` can build the same host and no abler one.
+import { createHash } from "node:crypto";
+import { readFileSync, statSync } from "node:fs";
+import type { AgentDefinition, RunSpec } from "../../index.ts";
+import { Mistake } from "../exit.ts";
+import type { ConnectionFlags, HostFlags, StoreFlags } from "../flags.ts";
+import { shellWord } from "../terminal/text.ts";
+import { agentsFor, type Equipment } from "./equip.ts";
+
+/** The key in the turn's tool context. */
+export const setupKey = "legateCli";
+
+/** It holds no secret, and names no code to run: a store may have come with somebody else's checkout. */
+export interface Setup
+  extends Pick<HostFlags, "model" | "price" | "contextWindow" | "concurrency" | "write" | "shell" | "approvals"> {
+  root: string;
+  /** Whether other nodes execute its workers. */
+  onFleet: boolean;
+  configured: boolean;
+  /** `true` for an address that may hold a secret. */
+  baseUrl?: string | true;
+  /** Whether `openai` stood for some other server. */
+  redirected: boolean;
+  mcp?: { path: string; digest: string };
+  /** A digest of what the agents may use. */
+  agentTools: string;
+}
+
+export function digest(value: unknown): string {
+  return createHash("sha256").update(JSON.stringify(value)).digest("hex").slice(0, 32);
+}
+
+function digestOfFile(path: string): string {
+  return digest(readFileSync(path, "utf8"));
+}
+
+function digestOfTools(agents: readonly AgentDefinition[], newcomers: readonly string[] = []): string {
+  // An agent that may not delegate excludes every other agent, the new ones too.
+  const known = (names: readonly string[] = []): string[] => names.filter((name) => !newcomers.includes(name));
+  return digest(agents.map(({ id, tools, excludeTools }) => [id, tools, known(excludeTools)]));
+}
+
+function isRedirected({ model, baseUrl }: Pick<Setup, "model" | "baseUrl">): boolean {
+  return !baseUrl && !!model?.startsWith("openai/") && !!process.env.OPENAI_BASE_URL;
+}
+
+export function describeSetup(equipment: Equipment, flags: HostFlags): Setup {
+  const { root, model, price, contextWindow, concurrency, write, shell, baseUrl, mcpConfig, agents } = equipment;
+  const setup: Setup = {
+    ...{ root, model, price, contextWindow, concurrency, write, shell },
+    approvals: flags.approvals,
+    onFleet: flags.name !== undefined,
+    configured: flags.config !== undefined,
+    baseUrl: baseUrl && (/[@?#]/.test(baseUrl) || baseUrl),
+    redirected: isRedirected(equipment),
+    mcp: mcpConfig ? { path: mcpConfig, digest: digestOfFile(mcpConfig) } : undefined,
+    agentTools: digestOfTools(agents),
+  };
+  // Only plain JSON is stored with a turn.
+  return JSON.parse(JSON.stringify(setup));
+}
+
+export function setupOf(spec: RunSpec): Setup | undefined {
+  return spec.context[setupKey] as Setup | undefined;
+}
+
+/** The flags that `resume` must be given again, besides the store's. */
+export function flagsToRepeat(setup: Setup | undefined): string {
+  const mcp = setup?.mcp ? ` --mcp-config ${shellWord(setup.mcp.path)}` : "";
+  return setup?.baseUrl === true ? `${mcp} --base-url <the same URL>` : mcp;
+}
+
+/** The equipment that a turn began with, or the reason that it cannot be had. */
+export async function restoreSetup(spec: RunSpec, flags: StoreFlags & ConnectionFlags): Promise<Equipment> {
+  const { store, config, mcpConfig } = flags;
+  const setup = setupOf(spec);
+  if (!config && (!setup || setup.configured)) {
+    throw new Mistake("That run was started by a host of your own. Name the file that exports it with --config.");
+  }
+  if (!setup) return { config, mcpConfig, root: process.cwd(), agents: [] };
+  if (config && !setup.configured) throw new Mistake("That run was started without --config. Resume it without.");
+  if (!statSync(setup.root, { throwIfNoEntry: false })?.isDirectory()) {
+    throw new Mistake(`That run worked in ${setup.root}, which is gone. Put the folder back, or start a new run.`);
+  }
+  checkConnections(setup, flags);
+
+  const found = await agentsFor(setup.root, { config });
+  const agents = found.filter(({ id }) => spec.tools.includes(id));
+  const newcomers = found.filter((agent) => !agents.includes(agent)).map(({ id }) => id);
+  if (digestOfTools(agents, newcomers) !== setup.agentTools) {
+    throw new Mistake(
+      `An agent file in ${setup.root} is gone, or has other tools than when the run began. Put it back as it was, or start a new run.`,
+    );
+  }
+  const { root, model, price, contextWindow, concurrency, write, shell } = setup;
+  const baseUrl = flags.baseUrl ?? (setup.baseUrl as string | undefined);
+  return { store, config, root, model, price, contextWindow, concurrency, write, shell, baseUrl, mcpConfig, agents };
+}
+
+function checkConnections(setup: Setup, { baseUrl, mcpConfig }: ConnectionFlags): void {
+  if (setup.baseUrl === true && !baseUrl) {
+    throw new Mistake("That run's --base-url may hold a secret, so it was not stored. Give it again.");
+  }
+  if (baseUrl && !setup.baseUrl) throw new Mistake("That run was started without --base-url. Resume it without.");
+  if (setup.redirected !== isRedirected(setup)) {
+    throw new Mistake(
+      `That run was started with OPENAI_BASE_URL ${setup.redirected ? "set. Set" : "unset. Unset"} it again, or its conversation would go to another server.`,
+    );
+  }
+  if (!setup.mcp) {
+    if (mcpConfig) throw new Mistake("That run was started without --mcp-config. Resume it without.");
+  } else if (!mcpConfig) {
+    throw new Mistake(`That run used MCP servers, which start only when you name them. Add${flagsToRepeat(setup)}.`);
+  } else if (
+    !statSync(mcpConfig, { throwIfNoEntry: false })?.isFile() ||
+    digestOfFile(mcpConfig) !== setup.mcp.digest
+  ) {
+    throw new Mistake(`${mcpConfig} is not the MCP config that the run began with. Put that back, or start a new run.`);
+  }
+}

@@ -1,0 +1,143 @@
+import { createRequire } from "node:module";
+import { Command, type Option } from "commander";
+import { exitCodes } from "./exit.ts";
+import { count, duration, flag, flags, port } from "./flags.ts";
+import { inert } from "./terminal/text.ts";
+
+/** Takes the command's arguments and then its flags, and gives its exit code if that is not 0. */
+// biome-ignore lint/suspicious/noExplicitAny: each command states the types that its definition below gives it
+type Action = (...args: any[]) => Promise<number> | Promise<void>;
+
+/** Adds a command whose code is loaded only if it is the one that runs. */
+function add(parent: Command, usage: string, summary: string, options: Option[], load: () => Promise<Action>): Command {
+  const command = parent.command(usage).description(summary);
+  for (const option of [...options, ...flags.store()]) command.addOption(option);
+  return command.action(async () => {
+    const code = await (await load())(...command.processedArgs, command.optsWithGlobals());
+    process.exitCode = code ?? exitCodes.completed;
+  });
+}
+
+function hostFlags(model: Option, approvalModes: string[]): Option[] {
+  return [
+    model,
+    flags.baseUrl(),
+    ...flags.modelInfo(),
+    ...flags.permissions(),
+    flags.approvals(...approvalModes),
+    flags.mcpConfig(),
+    flags.concurrency(),
+  ];
+}
+
+/** A server has no terminal to ask on, and no turn of its own to choose a configured host's model for. */
+function serverFlags(): Option[] {
+  return hostFlags(flags.model().conflicts("config"), ["deny", "queue"]);
+}
+
+export function buildProgram(): Command {
+  const { version } = createRequire(import.meta.url)("legate/package.json");
+  const program = new Command("legate")
+    .description("Lets one LLM agent hand work to others without collisions, runaway cost or lost results.")
+    .version(version)
+    .exitOverride()
+    .configureOutput({ outputError: (text, write) => write(inert(text)) })
+    .addHelpText("after", "\nStart with `legate demo`, which needs no key. `legate <command> --help` lists its flags.");
+
+  program.commandsGroup("Work:");
+  add(
+    program,
+    "run [task...]",
+    "give a supervisor a task in this folder",
+    [
+      ...hostFlags(flags.model(), ["ask", "deny", "queue"]),
+      ...flags.budget(),
+      flag("--timeout <time>", "end with what there is after this long, such as 90s or 10m", duration("s")),
+      flag("--max-steps <n>", "the supervisor's model calls (default: 50)", count),
+      flags.name("leave the workers to this fleet's `legate worker` nodes"),
+      flags.json(),
+    ],
+    async () => (await import("./commands/run.ts")).run,
+  ).addHelpText("after", "\nExit codes: 0 completed, 3 partial, 1 failed, 2 bad input, 130 interrupted.");
+  add(
+    program,
+    "demo [folder]",
+    "watch a scripted model survey a folder",
+    [flags.json()],
+    async () => (await import("./commands/demo.ts")).demo,
+  );
+  add(
+    program,
+    "resume [run]",
+    "carry on a run that was cut short",
+    [...flags.budget(), flags.approvals("ask", "deny", "queue"), flags.baseUrl(), flags.mcpConfig(), flags.json()],
+    async () => (await import("./commands/resume.ts")).resume,
+  );
+
+  program.commandsGroup("Look:");
+  const runs = (): Promise<typeof import("./commands/runs.ts")> => import("./commands/runs.ts");
+  add(
+    program,
+    "runs",
+    "list runs, newest first",
+    [
+      flag("--open", "only those that have not ended"),
+      flag("--all", "workers too"),
+      flag("--search <text>", "only those with this in their task or id"),
+      flag("--limit <n>", "how many (default: 20)", count),
+      flags.json(),
+    ],
+    async () => (await runs()).runs,
+  );
+  add(program, "show [run]", "a run's tree, with status, time and spend", [flags.json()], async () => {
+    return (await runs()).show;
+  });
+  add(program, "report [run]", "a worker's whole report, or a run's answer", [flags.json()], async () => {
+    return (await import("./commands/report.ts")).report;
+  });
+  add(
+    program,
+    "inspect",
+    "serve the live inspector on 127.0.0.1",
+    [flag("--port <n>", "the port (default: any free one)", port)],
+    async () => (await import("./commands/inspect.ts")).inspect,
+  );
+  add(program, "agents", "list this folder's agent files", [flags.json()], async () => {
+    return (await import("./commands/agents.ts")).agents;
+  });
+
+  program.commandsGroup("Control:");
+  add(program, "cancel <run>", "end a run and all that it started", [flags.json()], async () => (await runs()).cancel);
+  const deciding = (): Promise<typeof import("./commands/approvals.ts")> => import("./commands/approvals.ts");
+  const approvals = add(program, "approvals", "list, approve and deny waiting calls", [flags.json()], async () => {
+    return (await deciding()).approvals;
+  });
+  add(approvals, "approve <id>", "let a call run", [], async () => (await deciding()).approve);
+  add(approvals, "deny <id>", "refuse a call", [flag("--reason <text>", "what the model is told")], async () => {
+    return (await deciding()).deny;
+  });
+  add(
+    program,
+    "prune",
+    "delete old finished runs",
+    [flag("--older-than <time>", "such as 7d (default: 30d)", duration()), flags.json()],
+    async () => (await runs()).prune,
+  );
+
+  program.commandsGroup("Serve:");
+  add(program, "mcp", "offer delegation to an MCP client, on stdio", serverFlags(), async () => {
+    return (await import("./commands/mcp.ts")).mcp;
+  });
+  add(
+    program,
+    "worker",
+    "execute a PostgreSQL fleet's workers",
+    [
+      flags.name("the fleet to serve, with this folder's tools"),
+      ...serverFlags(),
+      flag("--grace <time>", "how long steps may take to finish on SIGTERM (default: 25s)", duration("s")),
+    ],
+    async () => (await import("./commands/worker.ts")).worker,
+  );
+  return program;
+}

@@ -1,0 +1,109 @@
+// How runs look, in the live view, the closing summary and the listings alike.
+import type { RunInfo } from "../../index.ts";
+import { cost, counted, elapsed, number, spend, totalOf } from "./figures.ts";
+import type { Color, Output } from "./output.ts";
+import { fit, table } from "./table.ts";
+import { inertLine } from "./text.ts";
+
+export interface Standing {
+  mark: string;
+  word: string;
+  color: Color;
+}
+
+export function standingOf({ phase, orphaned, status, stopReason }: RunInfo): Standing {
+  if (orphaned) return { mark: "‖", word: "interrupted", color: "yellow" };
+  if (phase === "queued") return { mark: "·", word: "queued", color: "dim" };
+  if (phase === "running") return { mark: "•", word: "running", color: "cyan" };
+  const why = stopReason === "completed" ? "no answer" : inertLine(String(stopReason));
+  if (phase === "paused") return { mark: "‖", word: `paused: ${why}`, color: "yellow" };
+  if (status === "completed") return { mark: "✓", word: "completed", color: "green" };
+  if (status === "partial") return { mark: "!", word: `partial: ${why}`, color: "yellow" };
+  return { mark: "✗", word: `failed: ${why}`, color: "red" };
+}
+
+export function nameOf({ agentId, workerId }: Pick<RunInfo, "agentId" | "workerId">): string {
+  return inertLine(workerId && agentId === "worker" ? workerId : `${workerId ?? ""} ${agentId}`, 40);
+}
+
+export function timeOf({ startedAt, endedAt, phase, orphaned }: RunInfo): string {
+  const end = endedAt ?? (phase === "running" && !orphaned ? Date.now() : undefined);
+  return startedAt === undefined || end === undefined ? "" : elapsed(end - startedAt);
+}
+
+export interface Branch {
+  run: RunInfo;
+  /** The lines that lead to it from the root. */
+  stem: string;
+}
+
+/** A run and its descendants among `runs`, each after its parent and oldest first. */
+export function branchesOf(runs: readonly RunInfo[], rootId: string): Branch[] {
+  const children = new Map<string | undefined, RunInfo[]>();
+  for (const run of runs.toSorted((a, b) => (a.runId < b.runId ? -1 : 1))) {
+    const siblings = children.get(run.parentRunId) ?? [];
+    siblings.push(run);
+    children.set(run.parentRunId, siblings);
+  }
+  const branches: Branch[] = [];
+  function visit(run: RunInfo, stem: string, indent: string): void {
+    branches.push({ run, stem });
+    const below = children.get(run.runId) ?? [];
+    for (const child of below) {
+      const isLast = child === below.at(-1);
+      visit(child, indent + (isLast ? "└ " : "├ "), indent + (isLast ? "  " : "│ "));
+    }
+  }
+  const root = runs.find((run) => run.runId === rootId);
+  if (root) visit(root, "", "");
+  return branches;
+}
+
+export interface TreeView {
+  out: Output;
+  ids?: boolean;
+  /** Says more of a run than its record does. */
+  standing?(run: RunInfo): Standing;
+}
+
+export function drawTree(branches: readonly Branch[], { out, ids, standing = standingOf }: TreeView): string[] {
+  const rows = branches.map(({ run, stem }) => {
+    const { mark, word, color } = standing(run);
+    const { total, costUsd } = run.ownUsage;
+    return [
+      `${out.paint("dim", stem)}${out.paint(color, mark)} ${out.paint("bold", nameOf(run))}`,
+      ids ? out.paint("dim", inertLine(run.runId)) : "",
+      inertLine(run.label, 60),
+      out.paint(color, word),
+      out.paint("dim", timeOf(run)),
+      out.paint("dim", total > 0 ? `${number(total)} tok` : ""),
+      out.paint("dim", cost(costUsd)),
+    ];
+  });
+  const columns = [{ least: 14 }, {}, { least: 10 }, { least: 11 }, { right: true }, { right: true }, { right: true }];
+  return table(rows, columns, out.width);
+}
+
+export function drawTotal(branches: readonly Branch[], out: Output): string {
+  const workers = branches.filter(({ run }) => run.kind === "worker").length;
+  const usage = totalOf(branches.map(({ run }) => run.ownUsage));
+  return out.paint("dim", `Total: ${counted(workers, "worker")} · ${spend(usage)}`);
+}
+
+/** The tree in at most `height` lines. What is running keeps its place longest, and then what went wrong. */
+export function drawWithin(branches: readonly Branch[], height: number, view: TreeView): string[] {
+  const { out } = view;
+  const total = fit(drawTotal(branches, out), out.width);
+  if (branches.length < height) return [...drawTree(branches, view), total];
+  const urgency = ({ run }: Branch): number =>
+    run.phase === "running" ? 0 : run.status === "completed" ? 3 : run.phase === "queued" ? 2 : 1;
+  const kept = new Set(branches.toSorted((a, b) => urgency(a) - urgency(b)).slice(0, Math.max(1, height - 2)));
+  const hidden = new Map<string, number>();
+  for (const { run } of branches.filter((branch) => !kept.has(branch))) {
+    const { word } = standingOf(run);
+    hidden.set(word, (hidden.get(word) ?? 0) + 1);
+  }
+  const rest = `… and ${[...hidden].map(([word, runs]) => `${number(runs)} ${word}`).join(", ")}`;
+  const shown = branches.filter((branch) => kept.has(branch));
+  return [...drawTree(shown, view), fit(out.paint("dim", rest), out.width), total].slice(0, Math.max(1, height));
+}

@@ -1,0 +1,77 @@
+// Approvals, as the commands that execute runs decide them.
+import { createInterface } from "node:readline/promises";
+import { setTimeout as delay } from "node:timers/promises";
+import type { ApprovalDecision, ApprovalRequest, Approver } from "../../index.ts";
+import { Mistake } from "../exit.ts";
+import type { ApprovalFlags } from "../flags.ts";
+import { stderr } from "../terminal/output.ts";
+import type { Screen } from "../terminal/screen.ts";
+import { inertLine, verbatim } from "../terminal/text.ts";
+
+/** Keys that arrive this soon were pressed before the question could be read. */
+const typeAheadMs = 150;
+
+/** Every field of a call's input, in full. A bar sets the lines apart from our own. */
+export function describeInput(input: unknown): string[] {
+  const fields = typeof input === "object" && input !== null ? Object.entries(input) : [["input", input]];
+  return fields
+    .flatMap(([key, value]) =>
+      verbatim(`${key}: ${typeof value === "string" ? value : JSON.stringify(value)}`).split("\n"),
+    )
+    .map((line) => `  │ ${line}`);
+}
+
+export function unattended(mode: ApprovalFlags["approvals"]): Approver | "queue" {
+  if (mode === "queue") return mode;
+  return () => ({ approved: false, reason: "nobody is there to ask; the user can run with --approvals queue" });
+}
+
+/** Asks on the terminal if there is one, and otherwise denies. */
+export function approverFor(
+  mode: ApprovalFlags["approvals"],
+  screen: Screen,
+  describeRun: (request: ApprovalRequest) => string,
+  stop: AbortSignal,
+): Approver | "queue" {
+  const canAsk = process.stdin.isTTY && stderr.stream.isTTY;
+  if (mode === "ask" && !canAsk) {
+    throw new Mistake("--approvals ask needs a terminal. Use --approvals queue, and decide with `legate approvals`.");
+  }
+  if (!canAsk || (mode ?? "ask") !== "ask") return unattended(mode);
+
+  let previous: Promise<unknown> = Promise.resolve();
+  return async (request, unwanted) => {
+    const signal = AbortSignal.any([unwanted, stop]);
+    const asking = previous.then(() =>
+      signal.aborted ? undefined : screen.lend(() => ask(request, describeRun(request), signal)),
+    );
+    previous = asking;
+    // A question that was never answered stays open in the store, for `resume` to ask again.
+    return (await asking) ?? new Promise<never>(() => {});
+  };
+}
+
+async function ask(request: ApprovalRequest, who: string, signal: AbortSignal): Promise<ApprovalDecision | undefined> {
+  const { stdin } = process;
+  if (stdin.readableEnded) return { approved: false, reason: "the terminal has closed" };
+  const interrupt = (): void => void process.kill(process.pid, "SIGINT");
+  const discard = (keys: Buffer): void => void (keys.includes("\x03") && interrupt());
+  stdin.setRawMode(true).on("data", discard).resume();
+  await delay(typeAheadMs);
+  stdin.off("data", discard);
+
+  const input = describeInput(request.input);
+  stderr.print([`${stderr.paint("yellow", "?")} ${who} wants to call ${inertLine(request.toolName)}:`, ...input]);
+  const isLong = input.join("").length / stderr.width + input.length > (stderr.stream.rows || 24) - 3;
+  const prompt = `  ${isLong ? "It is longer than the screen, so scroll up first. " : ""}Allow it? [y/N] `;
+  const reader = createInterface({ input: stdin, output: stderr.stream }).on("SIGINT", interrupt);
+  const closed = new Promise<string>((resolve) => reader.on("close", () => resolve("")));
+  try {
+    const answer = await Promise.race([closed, reader.question(stderr.paint("bold", prompt), { signal })]);
+    return /^y(?:es)?$/i.test(answer.trim()) ? { approved: true } : { approved: false, reason: "the user said no" };
+  } catch {
+    return signal.aborted ? undefined : { approved: false, reason: "the user gave no answer" };
+  } finally {
+    reader.close();
+  }
+}

@@ -1,0 +1,54 @@
+// What `run` and `resume` have in common: a person at a terminal, or a script, attending one turn.
+import type { Approver, Budget, RunInfo } from "../../index.ts";
+import type { ApprovalFlags, BudgetFlags, ListingFlags } from "../flags.ts";
+import { flagsToRepeat, type Setup } from "../hosts/setup.ts";
+import { commandLine } from "../hosts/store.ts";
+import { listenForStop } from "../signals.ts";
+import { approverFor } from "./ask.ts";
+import { Progress } from "./progress.ts";
+import type { Supervision } from "./supervise.ts";
+
+export interface Attendance {
+  approvals: Approver | "queue";
+  /** From here on, a first signal stops the turn gracefully. */
+  begin(setup: Setup | undefined): Supervision;
+}
+
+export function attend(flags: ListingFlags & ApprovalFlags): Attendance {
+  const progress = new Progress();
+  const stopping = new AbortController();
+  if (flags.config || flags.approvals === "queue") progress.queue = flags;
+  return {
+    approvals: approverFor(flags.approvals, progress.screen, progress.describeAsker, stopping.signal),
+    begin(setup) {
+      const stop = listenForStop();
+      stop.signal.addEventListener("abort", () => stopping.abort());
+      return {
+        progress,
+        stop,
+        json: flags.json,
+        showCommand: (runId) => commandLine(`show ${runId}`, flags),
+        resumeCommand: (run) => resumeCommand(run, setup, flags),
+      };
+    },
+  };
+}
+
+/** Whether anyone can take up a run of this host again. */
+export function hasName({ host }: RunInfo): boolean {
+  return !host.startsWith("~");
+}
+
+function resumeCommand(run: RunInfo, setup: Setup | undefined, flags: ListingFlags & BudgetFlags): string | undefined {
+  if (!hasName(run) || flags.store === ":memory:") return undefined;
+  const { maxCost, maxTokens, maxRequests } = run.stopReason === "budget" ? flags : ({} as BudgetFlags);
+  const doubled = Object.entries({ "max-cost": maxCost, "max-tokens": maxTokens, "max-requests": maxRequests })
+    .map(([name, limit]) => (limit === undefined ? "" : ` --${name} ${limit * 2 || 1}`))
+    .join("");
+  return commandLine(`resume ${run.runId}${doubled}${flagsToRepeat(setup)}`, flags);
+}
+
+export function budgetOf({ maxCost, maxTokens, maxRequests }: BudgetFlags): Budget | undefined {
+  const isSet = (maxCost ?? maxTokens ?? maxRequests) !== undefined;
+  return isSet ? { maxCostUsd: maxCost, maxTokens, maxRequests } : undefined;
+}

@@ -1,0 +1,26 @@
+// Events as plain lines on stderr.
+import type { LegateEvent, Outcome } from "../../index.ts";
+import { elapsed } from "../terminal/figures.ts";
+import { stderr } from "../terminal/output.ts";
+import { inertLine } from "../terminal/text.ts";
+
+export function warningOf(message: string): string {
+  return `warning: ${inertLine(message, 600)}`;
+}
+
+export function endingOf({ status, stopReason, durationMs }: Outcome): string {
+  return `${status}${stopReason === status ? "" : ` (${stopReason})`} after ${elapsed(durationMs)}`;
+}
+
+export function printWarning(event: LegateEvent): void {
+  if (event.type === "warning") stderr.print(warningOf(event.message));
+}
+
+/** For a server, whose runs belong to no one tree. */
+export function logRuns(event: LegateEvent): void {
+  const say = (text: string): void => stderr.print(inertLine(`[${event.runId} ${event.agentId}] ${text}`, 800));
+  if (event.type === "run-queued") say(`took: ${event.label}`);
+  else if (event.type === "run-end") say(`${endingOf(event.outcome)} ${event.outcome.error ?? ""}`);
+  else if (event.type === "approval-request") say(`${event.request.toolName} needs approval ${event.request.id}`);
+  else printWarning(event);
+}

@@ -1,0 +1,139 @@
+import type { ApprovalRequest, LegateEvent, Operator, RunInfo } from "../../index.ts";
+import type { StoreFlags } from "../flags.ts";
+import { commandLine } from "../hosts/store.ts";
+import { elapsed } from "../terminal/figures.ts";
+import { type Color, stderr } from "../terminal/output.ts";
+import { Screen } from "../terminal/screen.ts";
+import { inertLine, shellWord } from "../terminal/text.ts";
+import { type Branch, branchesOf, drawWithin, nameOf, type Standing, standingOf } from "../terminal/tree.ts";
+import { endingOf, warningOf } from "./log.ts";
+
+const spinner = "⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏";
+const frameMs = 100;
+/** Keeps the columns still while the words in them change. */
+const activityChars = 20;
+
+interface Doings {
+  name: string;
+  label: string;
+  activity: string;
+  /** Tool names, by call id. */
+  calls: Map<string, string>;
+}
+
+/** Tells on stderr what a turn's tree is doing: as a live tree on a terminal, and otherwise line by line. */
+export class Progress {
+  readonly screen = new Screen();
+  /** The turn, once it is known. */
+  runId: string | undefined;
+  /** Where approvals are queued, if they are. */
+  queue: StoreFlags | undefined;
+  /** Takes the place of the usual remarks on joins and refusals. */
+  narrator: ((event: LegateEvent) => void) | undefined;
+  readonly #runs = new Map<string, Doings>();
+  #branches: Branch[] = [];
+
+  /** Draws the tree until the function that it returns is called. The store has the runs of other nodes too. */
+  follow(operator: Operator): () => void {
+    if (!stderr.isLive) return () => {};
+    let reading = false;
+    const timer = setInterval(async () => {
+      this.screen.redraw();
+      const { runId } = this;
+      if (reading || !runId) return;
+      reading = true;
+      // The run itself reports a store that fails.
+      const runs = await operator.listRuns({ treeId: runId }).catch(() => undefined);
+      if (runs) this.#branches = branchesOf(runs, runId);
+      reading = false;
+    }, frameMs);
+    const view = { out: stderr, standing: (run: RunInfo) => this.#standing(run) };
+    this.screen.show(() =>
+      ["", ...drawWithin(this.#branches, this.screen.height - 1, view)].slice(-this.screen.height),
+    );
+    return () => {
+      clearInterval(timer);
+      this.screen.show();
+    };
+  }
+
+  readonly hear = (event: LegateEvent): void => {
+    if (event.type === "run-queued") {
+      if (event.kind === "turn" && !event.parentRunId) this.runId ??= event.runId;
+      const label = inertLine(event.label, 100);
+      this.#runs.set(event.runId, { name: nameOf(event), label, activity: "starting", calls: new Map() });
+    }
+    const run = this.#runs.get(event.runId);
+    if (run) track(run, event);
+    if (this.narrator) this.narrator(event);
+    else this.#remark(event);
+    if (run && !stderr.isLive) this.#log(run, event);
+  };
+
+  nameOf(runId: string): string {
+    return this.#runs.get(runId)?.name ?? inertLine(runId);
+  }
+
+  readonly describeAsker = ({ runId }: ApprovalRequest): string =>
+    `${stderr.paint("bold", this.nameOf(runId))} (${this.#runs.get(runId)?.label})`;
+
+  /** What is worth keeping on the screen. */
+  #remark(event: LegateEvent): void {
+    const say = (color: Color, text: string): void =>
+      this.screen.say(`${stderr.paint(color, `[${this.nameOf(event.runId)}]`)} ${text}`);
+    if (event.type === "warning") this.screen.say(warningOf(event.message));
+    else if (event.type === "run-joined")
+      say("dim", `joined ${this.nameOf(event.joinedRunId)}, which has the same task`);
+    else if (event.type === "retry") say("yellow", `retrying in ${elapsed(event.delayMs)}: ${inertLine(event.error)}`);
+    else if (event.type === "run-end" && event.outcome.error && event.runId !== this.runId) {
+      say("red", inertLine(event.outcome.error, 600));
+    } else if (event.type === "approval-request" && this.queue) {
+      const { toolName, id } = event.request;
+      const command = commandLine("approvals", this.queue);
+      say("yellow", `${inertLine(toolName)} waits for approval ${shellWord(id)}. Decide with: ${command}`);
+    } else if (event.type === "tool-result" && event.code && (event.code === "denied" || !stderr.isLive)) {
+      const { error = event.resultText } = fieldsOf(event.resultText);
+      say("yellow", `${inertLine(event.toolName)} refused (${inertLine(event.code)}): ${inertLine(String(error))}`);
+    }
+  }
+
+  #log({ name, label }: Doings, event: LegateEvent): void {
+    const say = (text: string): void => this.screen.say(`[${name}] ${text}`);
+    if (event.type === "run-start") say(`started: ${label}`);
+    else if (event.type === "tool-call") say(`${inertLine(event.toolName)} ${inertLine(event.arguments, 100)}`);
+    else if (event.type === "run-end") say(endingOf(event.outcome));
+  }
+
+  #standing(run: RunInfo): Standing {
+    const standing = standingOf(run);
+    if (standing.word !== "running") return { ...standing, word: standing.word.padEnd(activityChars) };
+    const { calls, activity = "running" } = this.#runs.get(run.runId) ?? {};
+    const [tool] = calls?.values() ?? [];
+    const calling =
+      tool && activity !== "needs approval" && `${tool}${calls?.size === 1 ? "" : ` +${(calls?.size ?? 0) - 1}`}`;
+    return {
+      mark: spinner.charAt(Math.floor(Date.now() / frameMs) % spinner.length),
+      word: inertLine(calling || activity, activityChars).padEnd(activityChars),
+      color: "cyan",
+    };
+  }
+}
+
+function track(run: Doings, event: LegateEvent): void {
+  if (event.type === "model-call" || event.type === "reasoning-delta") run.activity = "thinking";
+  else if (event.type === "text-delta") run.activity = "writing";
+  else if (event.type === "retry") run.activity = "retrying";
+  else if (event.type === "approval-request") run.activity = "needs approval";
+  else if (event.type === "model-reply") run.activity = "waiting";
+  else if (event.type === "tool-call") run.calls.set(event.callId, event.toolName);
+  else if (event.type === "tool-result") run.calls.delete(event.callId);
+}
+
+/** A tool's result, if it is a JSON object. */
+export function fieldsOf(text: string): Record<string, unknown> {
+  try {
+    return Object(JSON.parse(text));
+  } catch {
+    return {};
+  }
+}

@@ -1,0 +1,60 @@
+import { once } from "node:events";
+import { type Legate, LegateError, type RunInfo } from "../../index.ts";
+import type { StopRequest } from "../signals.ts";
+import { stderr, stdout } from "../terminal/output.ts";
+import { type Closing, conclude, isResumable } from "./conclude.ts";
+import type { Progress } from "./progress.ts";
+
+export interface Supervision extends Closing {
+  progress: Progress;
+  stop: StopRequest;
+  /** How long steps in flight may take after a signal. */
+  graceMs?: number;
+}
+
+/** Sees a turn through to its end or to a signal, and gives the exit code. */
+export async function supervise(host: Legate, start: () => Promise<unknown>, how: Supervision): Promise<number> {
+  const { progress, stop } = how;
+  if (stop.signal.aborted) return stop.asked;
+  const stopped = once(stop.signal, "abort");
+  host.onEvent(progress.hear);
+  const unfollow = progress.follow(host.operator);
+  const ended = start().catch((error) => {
+    // The store has what a failed turn got done, and its error.
+    if (!(LegateError.is(error, "provider-error") && error.runId)) throw error;
+  });
+  try {
+    await Promise.race([ended, stopped]);
+    if (stop.signal.aborted) return await interrupt(host, how);
+  } finally {
+    unfollow();
+  }
+  const runId = progress.runId as string;
+  await cancelLeftovers(host, runId);
+  return conclude(host.operator, runId, how);
+}
+
+/** Workers outlive their turn, but nobody would ever collect these. */
+async function cancelLeftovers({ operator }: Legate, runId: string): Promise<void> {
+  if (isResumable((await operator.getRun(runId)) as RunInfo)) return;
+  const open = await operator.listRuns({ parentRunId: runId, open: true, limit: Infinity });
+  await Promise.all(open.map((run) => operator.cancel(run.runId)));
+}
+
+async function interrupt(host: Legate, how: Supervision): Promise<number> {
+  const { progress, stop, graceMs = 10_000 } = how;
+  const { runId } = progress;
+  const reading = runId ? host.operator.getRun(runId).catch(() => undefined) : undefined;
+  const disposing = host.dispose({ graceMs });
+  const [turn, code] = await Promise.all([reading, stop.asked]);
+  const resume = turn && how.resumeCommand?.({ ...turn, stopReason: undefined });
+  // Said before the wait, which a second Ctrl-C cuts short.
+  const lines = [
+    graceMs > 0 && `Stopping: steps in flight have ${graceMs / 1000}s to finish. Press Ctrl-C again to quit now.`,
+    resume && `Carry on with: ${stderr.paint("bold", resume)}`,
+  ];
+  for (const line of lines) if (line) progress.screen.say(line);
+  if (how.json) stdout.json({ runId, status: "interrupted", resume });
+  await disposing;
+  return code;
+}
