@@ -1,0 +1,52 @@
+import type { Usage } from "../../index.ts";
+
+const compact = new Intl.NumberFormat("en", { notation: "compact", maximumFractionDigits: 1 });
+const dollars = new Intl.NumberFormat("en", { style: "currency", currency: "USD" });
+const cents = new Intl.NumberFormat("en", { style: "currency", currency: "USD", maximumSignificantDigits: 2 });
+
+export function number(value: number): string {
+  return value.toLocaleString("en");
+}
+
+export function count(value: number, noun: string): string {
+  return `${number(value)} ${noun}${value === 1 ? "" : "s"}`;
+}
+
+export function duration(ms: number): string {
+  if (ms < 1000) return `${Math.max(0, Math.round(ms))}ms`;
+  if (ms < 10_000) return `${Number((ms / 1000).toFixed(1))}s`;
+  const pair = (large: number, unit: string, small: number, subunit: string): string =>
+    small ? `${large}${unit} ${small}${subunit}` : `${large}${unit}`;
+  const seconds = Math.floor(ms / 1000);
+  const minutes = Math.floor(seconds / 60);
+  const hours = Math.floor(minutes / 60);
+  if (minutes === 0) return `${seconds}s`;
+  if (hours === 0) return pair(minutes, "m", seconds % 60, "s");
+  return hours < 24 ? pair(hours, "h", minutes % 60, "m") : pair(Math.floor(hours / 24), "d", hours % 24, "h");
+}
+
+export function ago(at: number): string {
+  const ms = Date.now() - at;
+  return ms < 10_000 ? "just now" : `${duration(ms).split(" ")[0]} ago`;
+}
+
+export function moment(at: number): string {
+  return new Date(at).toLocaleString(undefined, { dateStyle: "medium", timeStyle: "medium" });
+}
+
+export function tokens({ total }: Usage): string {
+  return compact.format(total);
+}
+
+export function cost({ costUsd }: Usage): string {
+  if (costUsd === undefined) return "–";
+  return (costUsd > 0 && costUsd < 0.1 ? cents : dollars).format(costUsd);
+}
+
+export function sessionName(sessionId: string): string {
+  return sessionId === "legate:default" ? "Default session" : sessionId;
+}
+
+export function isNameless(host: string): boolean {
+  return host.startsWith("~");
+}

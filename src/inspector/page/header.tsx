@@ -1,0 +1,80 @@
+import type { JSX } from "preact";
+import { useLayoutEffect, useState } from "preact/hooks";
+import type { Status } from "../api.ts";
+import { number } from "./format.ts";
+import { linkTo } from "./route.ts";
+import type { Loaded } from "./server.ts";
+
+const counters = [
+  ["working", "running", "model", "In a model call or a tool"],
+  ["waiting", "waiting", "waiting", "Waiting on other runs or on a person, with no slot"],
+  ["queued", "queued", "queued", "In line for a slot"],
+  ["paused", "paused", "paused", "Waiting to be continued"],
+  ["orphaned", "orphaned", "warn", "Unfinished, with no living process behind them"],
+] as const;
+
+export function Header({ data, failure }: Loaded<Status>): JSX.Element {
+  return (
+    <header class="top">
+      <a class="brand" href={linkTo({})}>
+        <img src="/icon.svg" alt="" width="22" height="22" />
+        Legate
+      </a>
+      <nav class="counters" aria-label="Open runs">
+        {data &&
+          counters
+            .filter(([key]) => key !== "orphaned" || data.orphaned > 0)
+            .map(([key, label, tone, meaning]) => (
+              <a
+                key={key}
+                class={`counter ${data[key] ? tone : "idle"}`}
+                title={meaning}
+                href={linkTo({ show: key === "paused" ? "Paused" : "Open" })}
+              >
+                <b>{number(data[key])}</b> {label}
+              </a>
+            ))}
+        {data && <Pool {...data} />}
+      </nav>
+      <span class={`link-state ${failure ? "bad" : "good"}`} role="status" title={failure?.message}>
+        {failure ? "Disconnected" : "Live"}
+      </span>
+      <ThemeButton />
+    </header>
+  );
+}
+
+function Pool({ slotsInUse, capacity }: Status): JSX.Element {
+  if (capacity === undefined)
+    return <span class="pool">{slotsInUse ? `${number(slotsInUse)} slots in use` : "Pool idle"}</span>;
+  return (
+    <span class="pool">
+      <span class="gauge">
+        <i style={{ width: `${Math.min(1, slotsInUse / capacity) * 100}%` }} />
+      </span>
+      <span>
+        <b>{number(slotsInUse)}</b> of {number(capacity)} slots
+      </span>
+    </span>
+  );
+}
+
+const nextTheme = { auto: "light", light: "dark", dark: "auto" } as const;
+
+function ThemeButton(): JSX.Element {
+  const [theme, setTheme] = useState((localStorage.getItem("theme") ?? "auto") as keyof typeof nextTheme);
+  useLayoutEffect(() => {
+    document.documentElement.dataset.theme = theme;
+    localStorage.setItem("theme", theme);
+  }, [theme]);
+  return (
+    <button
+      type="button"
+      class="theme"
+      aria-label={`Theme: ${theme}`}
+      onClick={() => setTheme(nextTheme[theme] ?? "auto")}
+    >
+      {theme}
+    </button>
+  );
+}
