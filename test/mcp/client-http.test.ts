@@ -1,0 +1,95 @@
+import { execFile } from "node:child_process";
+import { once } from "node:events";
+import type { AddressInfo } from "node:net";
+import { promisify } from "node:util";
+import { serve } from "@hono/node-server";
+import { createMcpHandler, McpServer } from "@modelcontextprotocol/server";
+import { describe, expect, it, onTestFinished } from "vitest";
+import { latch, setUp } from "../support/fixture.ts";
+import { everythingOver, fixture } from "./servers.ts";
+
+const tools = ["echo", "trigger-long-running-operation"];
+
+describe.each(["streamableHttp", "sse"] as const)("the reference server over %s", (transport) => {
+  it("fails a call in flight when it dies, says when it is down, and is reached again when it is back", async () => {
+    const { host } = await setUp();
+    const first = await everythingOver(transport);
+    await host.connectMcp("all", { url: first.url, tools });
+    const echo = (message: string) => host.executeTool("mcp__all__echo", { message });
+
+    const long = host.executeTool("mcp__all__trigger-long-running-operation", { duration: 600, steps: 1 });
+    expect(await echo("one")).toBe("Echo: one");
+    await first.kill();
+    expect(await long).toMatchObject({ code: "failed", error: expect.stringContaining("may have taken effect") });
+    expect(await echo("two")).toMatchObject({ code: "failed", error: expect.stringContaining("ECONNREFUSED") });
+
+    await everythingOver(transport, first.port);
+    expect(await Promise.all(["a", "b", "c"].map(echo))).toEqual(["Echo: a", "Echo: b", "Echo: c"]);
+  });
+
+  it("lets a script that never disposes exit, after its call and not before", async () => {
+    const { url } = await everythingOver(transport);
+    const job = JSON.stringify({ config: { url, tools }, tool: tools[1], input: { duration: 0.3, steps: 1 } });
+    const { stdout } = await promisify(execFile)(process.execPath, [
+      "--import",
+      "tsx",
+      fixture("never-disposes.ts"),
+      job,
+    ]);
+    expect(stdout).toContain("completed");
+  });
+});
+
+describe("a server of the newest revision, behind a token", () => {
+  async function start() {
+    const [waiting, cancelled] = [latch(), latch()];
+    const handler = createMcpHandler(
+      () => {
+        const server = new McpServer({ name: "guarded", version: "1" });
+        server.registerTool("hello", {}, () => ({ content: [{ type: "text", text: "Hello." }] }));
+        server.registerTool("wait", {}, async ({ mcpReq }) => {
+          waiting.open();
+          await once(mcpReq.signal, "abort");
+          cancelled.open();
+          return { content: [] };
+        });
+        return server;
+      },
+      { legacy: "reject" },
+    );
+    const listener = serve({
+      hostname: "127.0.0.1",
+      port: 0,
+      overrideGlobalObjects: false,
+      fetch(request) {
+        const token = request.headers.get("authorization");
+        if (token === "Bearer the-right-token") return handler.fetch(request);
+        return new Response(`Unknown: ${token}`, { status: token ? 400 : 401 });
+      },
+    });
+    onTestFinished(() => void listener.close());
+    await once(listener, "listening");
+    return { url: `http://127.0.0.1:${(listener.address() as AddressInfo).port}/mcp`, waiting, cancelled };
+  }
+
+  it("gets the headers, and hears of a cancelled call", async () => {
+    const { host } = await setUp();
+    const { url, waiting, cancelled } = await start();
+    await host.connectMcp("guarded", { url, headers: { Authorization: "Bearer the-right-token" } });
+    const controller = new AbortController();
+    const call = host.executeTool("mcp__guarded__wait", {}, { abortSignal: controller.signal });
+    await waiting.opened;
+    controller.abort();
+    await Promise.allSettled([call, cancelled.opened]);
+    expect(await host.executeTool("mcp__guarded__hello")).toBe("Hello.");
+  });
+
+  it("refuses in words that name the mend and never the token", async () => {
+    const { host } = await setUp();
+    const { url } = await start();
+    await expect(host.connectMcp("guarded", { url })).rejects.toThrow(/401.*"headers"/);
+    await expect(
+      host.connectMcp("guarded", { url, headers: { Authorization: "Bearer a-wrong-token" } }),
+    ).rejects.toThrow(/400.*Unknown: Bearer …/);
+  });
+});
