@@ -187,7 +187,7 @@ export class Legate {
     return streamOf((listener) => this.#turn(options, listener));
   }
 
-  /** Hears every run that this process executes for the host, until the function that it returns is called. */
+  /** Hears every run that this host starts or executes, until the function that it returns is called. */
   onEvent(listener: EventListener): () => void {
     is.callable(listener, "The listener");
     const own: EventListener = (event) => listener(event);
@@ -308,7 +308,7 @@ export class Legate {
 
   /** Makes this node execute its fleet's workers, until it is disposed. */
   work(): Promise<void> {
-    return serveFleet(this.#runtime);
+    return serveFleet(this.#runtime, (graceMs) => this.dispose({ graceMs }));
   }
 
   /** Stops admitting, gives steps in flight `graceMs` (default 0) to finish, aborts the rest, and frees everything. */

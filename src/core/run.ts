@@ -118,6 +118,8 @@ export interface RunSpec extends Lineage {
   registered?: boolean;
   /** The node that holds live objects which the run depends on. */
   home?: string;
+  /** The nodes of a fleet that listen to its events, wherever it executes. */
+  audience?: readonly string[];
   /** Workers hold a slot, and so does a turn that a worker's tool makes. */
   needsSlot: boolean;
   queueTimeout?: { ms: number; strict: boolean };

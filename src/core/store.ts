@@ -1,4 +1,4 @@
-import type { Fleet } from "./dispatcher.ts";
+import type { Executor, Fleet } from "./dispatcher.ts";
 
 export type SqlValue = string | number | null;
 
@@ -9,7 +9,7 @@ export type Notice = readonly [topic: string, ...details: SqlValue[]];
 export type Instruction =
   /** Answered with the rows. A closing `FOR UPDATE` locks them where writers overlap. */
   | { kind: "query"; sql: string; params: SqlValue[] }
-  /** Answered with the number of rows changed. */
+  /** Not answered, so that a driver need not wait for it. */
   | { kind: "execute"; sql: string; params: SqlValue[] }
   /** Keeps out other operations that lock this key, until the transaction ends. */
   | { kind: "lock"; key: string }
@@ -51,6 +51,7 @@ export interface StoreClient {
   /** The name that hosts share state under. */
   host: string;
   listener: StoreListener;
+  executor: Executor;
 }
 
 /** What the `store` option takes besides a path. */

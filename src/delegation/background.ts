@@ -94,13 +94,11 @@ export async function spawn(
   const { runId, workerId, joined, createdAt } = await admitWorker(caller, plan, agent?.name ?? "delegate_task");
   if (run) run.spawned = (run.spawned ?? new Set<string>()).add(runId);
   cancelOnAbort(caller, runId);
-  const seat = runtime.seatOf(runId);
-  const { inUse, queued, capacity } = runtime.dispatcher.stats();
   return {
     workerId: workerId as string,
     runId,
     spawnedAt: createdAt,
-    queued: seat ? seat.queued : !!runtime.fleet && inUse + queued > capacity,
+    queued: runtime.fleet ? await runtime.fleet.isQueued(runId) : !!runtime.seatOf(runId)?.queued,
     ...(joined && { joined: true }),
   };
 }

@@ -1,6 +1,13 @@
 import { is, shape } from "../core/checks.ts";
 import { type Clock, systemClock } from "../core/clock.ts";
-import type { Dispatcher, Lender, PoolStats, SlotRequest, Ticket } from "../core/dispatcher.ts";
+import {
+  type Dispatcher,
+  type Lender,
+  type PoolStats,
+  poolSizes,
+  type SlotRequest,
+  type Ticket,
+} from "../core/dispatcher.ts";
 import { LegateError } from "../core/errors.ts";
 import { defaultSession } from "../core/run.ts";
 import { refusals } from "../core/wording.ts";
@@ -58,7 +65,7 @@ export class DelegationPool implements Dispatcher {
   constructor(options: DelegationPoolOptions = {}) {
     checkOptions(options, "DelegationPool options");
     this.#clock = options.clock ?? systemClock;
-    this.raise(options.capacity ?? 4);
+    this.raise(options.capacity ?? poolSizes.initial);
   }
 
   stats(): PoolStats {
@@ -68,7 +75,7 @@ export class DelegationPool implements Dispatcher {
   /** Never lowers the capacity. */
   raise(capacity: number): void {
     is.count(capacity, "maxConcurrent");
-    this.#capacity = Math.max(this.#capacity, capacity === Infinity ? 1024 : capacity);
+    this.#capacity = Math.max(this.#capacity, capacity === Infinity ? poolSizes.unbounded : capacity);
     this.#fill();
   }
 
@@ -87,7 +94,7 @@ export class DelegationPool implements Dispatcher {
         reject(new LegateError("pool-timeout", refusals.poolTimeout));
       };
       const timeout = { ms: timeoutMs, strict: true };
-      const ticket = this.request({ session: defaultSession, rank: "new", timeout, onGrant, onTimeout });
+      const ticket = this.request({ runId: "", session: defaultSession, rank: "new", timeout, onGrant, onTimeout });
       if (ticket.granted) onGrant();
     });
   }

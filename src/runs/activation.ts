@@ -2,7 +2,7 @@ import { Halt } from "../core/abort.ts";
 import type { Clock } from "../core/clock.ts";
 import type { Ticket } from "../core/dispatcher.ts";
 import type { JournalEntry, NoteKind, ResultEntry } from "../core/entries.ts";
-import type { EventBody, EventListener } from "../core/events.ts";
+import type { EventBody, EventListener, LegateEvent } from "../core/events.ts";
 import type { ToolDescription } from "../core/model.ts";
 import { type Lineage, type RunSpec, type StopReason, scopeOf } from "../core/run.ts";
 import type { CompiledSchema } from "../core/schema.ts";
@@ -11,7 +11,7 @@ import type { Meter, Route, Run } from "../loop/run.ts";
 import type { RunState } from "../loop/state.ts";
 import { putArtifact } from "../store/artifacts.ts";
 import { readMail } from "../store/control.ts";
-import type { Control, Lease } from "../store/leases.ts";
+import { type Control, type Lease, LeaseLost } from "../store/leases.ts";
 import { type Caller, writeFor } from "./caller.ts";
 import type { Toolbox } from "./catalog.ts";
 import { deliverOutcomes } from "./collect.ts";
@@ -42,6 +42,10 @@ export interface ActivationOptions {
   workerId: string | null;
   vouched?: boolean;
   ticket?: Ticket;
+}
+
+export function eventOf(runId: string, { ancestors, agentId, depth }: RunSpec, body: EventBody): LegateEvent {
+  return { runId, parentRunId: ancestors.at(-1), agentId, depth, ...body };
 }
 
 /** A run for as long as this process executes it: from admission or takeover until it pauses, ends or is given up. */
@@ -122,7 +126,7 @@ export class Activation implements Run {
   }
 
   get heard(): boolean {
-    return this.listeners.length > 0 || this.runtime.listeners.size > 0;
+    return this.listeners.length > 0 || this.runtime.listeners.size > 0 || this.spec.audience !== undefined;
   }
 
   get hasMail(): boolean {
@@ -133,10 +137,11 @@ export class Activation implements Run {
     return this.earlyPause !== undefined;
   }
 
-  emit(event: EventBody): void {
+  emit(body: EventBody): void {
     if (!this.heard) return;
-    const { ancestors, agentId, depth } = this.spec;
-    this.runtime.emit({ runId: this.id, parentRunId: ancestors.at(-1), agentId, depth, ...event }, this.listeners);
+    const event = eventOf(this.id, this.spec, body);
+    this.runtime.emit(event, this.listeners);
+    if (this.spec.audience) this.runtime.relay.send(this.spec, event);
   }
 
   record(entry: JournalEntry): void {
@@ -233,6 +238,11 @@ export class Activation implements Run {
   interrupt(reason: unknown): void {
     this.seat.close();
     this.#controller.abort(reason);
+  }
+
+  /** Stops a run that may no longer execute here. */
+  evict(): void {
+    this.interrupt(new LeaseLost(this.id));
   }
 
   /** Lets a run that was halted make the model calls that its ending needs. */

@@ -159,6 +159,6 @@ export function writeFor<Args extends unknown[], Result>(
   ...args: Args
 ): Promise<Result> {
   return run
-    ? runtime.store.write(underLease<Args, Result>, run.lease, operation, args)
+    ? runtime.store.write(underLease<Args, Result>, run, operation, args)
     : runtime.store.write(operation, ...args);
 }

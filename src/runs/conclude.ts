@@ -4,7 +4,7 @@ import { refusals } from "../core/wording.ts";
 import { abandonCalls } from "../store/control.ts";
 import { giveUp } from "../store/leases.ts";
 import { subtreeUsage } from "../store/queries.ts";
-import type { Activation } from "./activation.ts";
+import { type Activation, eventOf } from "./activation.ts";
 import { referenceTo } from "./artifacts.ts";
 import { writeFor } from "./caller.ts";
 import { seeThrough } from "./cancel.ts";
@@ -94,6 +94,9 @@ async function rest(run: Activation, stop: Stop, manner: Manner): Promise<boolea
       : undefined;
   if (report) outcome.report = referenceTo(report, "worker-report");
 
+  const end = eventOf(id, spec, { type: "run-end", outcome });
+  if (spec.audience) await runtime.relay.flush();
+
   const at = run.clock.now();
   const ttlMs = stop.reason === "budget" ? Infinity : (spec.handleTtlMs ?? defaultHandleTtlMs);
   const expiresAt = manner.pauses && ttlMs < Number.MAX_SAFE_INTEGER ? Math.ceil(at + ttlMs) : null;
@@ -106,11 +109,12 @@ async function rest(run: Activation, stop: Stop, manner: Manner): Promise<boolea
     keepLease: manner.early,
     seen: manner.pauses || stop.reason === "completed" ? { cancel: null, mail: state.mailRead } : undefined,
     ownsBudget: spec.budgets.includes(id),
+    notices: spec.audience && runtime.relay.noticesFor(spec, end),
   });
   if (!settled) return false;
   const resumable = spec.kind === "turn" && spec.home && (stop.error || stop.reason === "budget");
   runtime.noteRest(run, manner.pauses ? (expiresAt ?? Infinity) : resumable ? at + defaultHandleTtlMs : undefined);
-  run.emit({ type: "run-end", outcome });
+  runtime.emit(end, run.listeners);
   return true;
 }
 

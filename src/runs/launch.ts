@@ -14,12 +14,15 @@ import { RunState } from "../loop/state.ts";
 import { compileSchema } from "../schemas/compile.ts";
 import { type Admission, admit, type Verdict } from "../store/admission.ts";
 import { runsCounter } from "../store/counters.ts";
+import { eventOf } from "./activation.ts";
+import { lacks } from "./bindings.ts";
 import { type Caller, linkOf } from "./caller.ts";
 import { isListed } from "./catalog.ts";
+import { sharesWork } from "./placement.ts";
 
 export const defaultMaxRuns = 256;
 
-type Derived = keyof Lineage | "model" | "context" | "liveKeys" | "home" | "needsSlot" | "extraction";
+type Derived = keyof Lineage | "model" | "context" | "liveKeys" | "home" | "audience" | "needsSlot" | "extraction";
 
 /** A run that someone wants. Turns, agent tools, isolated runs and background workers differ only in this. */
 export interface Plan extends Pick<Admission, "fingerprint" | "exclusive" | "delivery" | "budget"> {
@@ -76,7 +79,13 @@ export async function launch(caller: Caller, plan: Plan): Promise<Launched> {
     spec.system = [spec.system, prompts.answerAs(extractionSchema.json)].filter(Boolean).join("\n\n");
   }
 
-  const fleet = isLive || plan.stays || caller.vouched ? undefined : runtime.fleet;
+  const listeners = plan.listener ? [...caller.listeners, plan.listener] : caller.listeners;
+  if (runtime.fleet) {
+    // What even this node could not build again from the spec, no other could.
+    if (spec.kind === "worker" && (plan.stays || lacks(runtime, runId, spec))) spec.home = runtime.node;
+    spec.audience = audienceOf(caller, listeners);
+  }
+  const fleet = spec.home || plan.stays || caller.vouched || !sharesWork(runtime) ? undefined : runtime.fleet;
   const quotas = caller.isModel ? caller.lineage.runQuotas.map((quota) => ({ ...quota, name: runsCounter })) : [];
   if (plan.cap) quotas.unshift({ ...plan.cap, scope: lineage.turnId });
   runtime.assertOpen();
@@ -100,20 +109,33 @@ export async function launch(caller: Caller, plan: Plan): Promise<Launched> {
   if (verdict.refused) return verdict;
 
   if (verdict.joined) parent?.emit({ type: "run-joined", joinedRunId: verdict.runId });
-  if (verdict.started && fleet) await fleet.offer(runId, spec);
-  else if (verdict.started) {
+  if (verdict.started && fleet) {
+    const { kind, label, rootSession: session, queueTimeout: timeout } = spec;
+    const event = eventOf(runId, spec, { type: "run-queued", kind, label, workerId: verdict.workerId ?? undefined });
+    if (spec.audience?.includes(runtime.node)) runtime.emit(event, listeners);
+    runtime.relay.send(spec, event);
+    if (spec.audience) await runtime.relay.flush();
+    await fleet.offer({ runId, epoch: 0, session, resumed: false, timeout });
+  } else if (verdict.started) {
     runtime.activate({
       lease: { runId, epoch: 0 },
       host: runtime.host,
       state: new RunState(spec),
       journalLength: 1,
       bindings: { route, context: caller.context, extractionSchema, toolbox },
-      listeners: plan.listener ? [...caller.listeners, plan.listener] : caller.listeners,
+      listeners,
       workerId: verdict.workerId,
       vouched: caller.vouched,
     });
   }
   return verdict;
+}
+
+/** A host's own listeners hear the whole of the trees that it starts. */
+function audienceOf({ runtime, run }: Caller, listeners: readonly EventListener[]): RunSpec["audience"] {
+  const inherited = run?.spec.audience;
+  const listens = listeners.length > 0 || (!run && runtime.listeners.size > 0);
+  return listens && !inherited?.includes(runtime.node) ? [...(inherited ?? []), runtime.node] : inherited;
 }
 
 function lineageOf(

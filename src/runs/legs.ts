@@ -11,6 +11,7 @@ import { lacks } from "./bindings.ts";
 import { type Caller, linkOf, writeFor } from "./caller.ts";
 import { awaitCalled, seeThrough } from "./cancel.ts";
 import { type AgentToolResult, awaitOutcome, summarize } from "./outcomes.ts";
+import { place } from "./placement.ts";
 import { until } from "./waits.ts";
 
 /** The run with this id, if the caller may see it. Another session's is not found, just as one that never was. */
@@ -53,13 +54,8 @@ export async function startLeg(caller: Caller, info: RunInfo, guidance?: string)
   if (answer === "expired") await runtime.expire(runId);
   if (answer !== "queued") return;
 
-  const spec = (await runtime.store.read(readSpec, runId)) as RunSpec;
-  const isOurs = info.host === runtime.host;
-  const home = (await runtime.store.read(isAlive, spec.home)) ? spec.home : undefined;
-  if (isOurs && runtime.fleet && !home) await runtime.fleet.offer(runId, spec);
-  else if (isOurs && (home ? home === runtime.node : !lacks(runtime, runId, spec)))
-    await runtime.revive(runId, { listeners: caller.listeners });
-  else await runtime.store.write(announceWork, home ?? info.host, runId);
+  if (info.host !== runtime.host || !(await place(runtime, runId, { listeners: caller.listeners })))
+    await runtime.store.write(announceWork, info.host, runId);
 }
 
 /** Ends a run with what it has. */

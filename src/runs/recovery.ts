@@ -5,6 +5,8 @@ import { readSpec } from "../store/queries.ts";
 import { expiredHandles, pruneTrees } from "../store/retention.ts";
 import { isAlive } from "../store/sql.ts";
 import { lacks } from "./bindings.ts";
+import { drainGraceMs, drainOnTermination } from "./drain.ts";
+import { place, sharesWork } from "./placement.ts";
 import type { Runtime } from "./runtime.ts";
 
 export interface Recovered {
@@ -25,17 +27,12 @@ export async function recoverHost(runtime: Runtime): Promise<Recovered> {
   return recovered;
 }
 
-export async function serveFleet(runtime: Runtime): Promise<void> {
+export async function serveFleet(runtime: Runtime, dispose: (graceMs: number) => Promise<void>): Promise<void> {
   runtime.assertOpen();
   if (!runtime.fleet)
     throw invalid('work() is for a fleet. Give the host `store: postgres({ url })`, from "legate/postgres".');
-  await runtime.fleet.serve({
-    async lacks(runId) {
-      const spec = await runtime.store.read(readSpec, runId);
-      return spec && lacks(runtime, runId, spec);
-    },
-    adopt: async (runId, ticket) => (await runtime.revive(runId, { ticket })) !== undefined,
-  });
+  await runtime.fleet.serve();
+  if (!runtime.closing) drainOnTermination(() => dispose(drainGraceMs), runtime.lifetime.signal);
 }
 
 /** Takes over the unfinished runs whose process is gone: all of the host's, or those at or below `under`. */
@@ -53,6 +50,7 @@ export async function recoverRuns(runtime: Runtime, under?: string): Promise<Rec
     orphans.map(async (runId, index) => {
       const spec = specs[index];
       if (!spec || runtime.live.has(runId) || (await belongsElsewhere(runtime, spec))) return undefined;
+      if (sharesWork(runtime) && spec.kind === "worker") return place(runtime, runId, { resumed: true });
       const missing = lacks(runtime, runId, spec);
       if (!missing) return runtime.revive(runId);
       recovered.skipped ??= [];
@@ -60,22 +58,17 @@ export async function recoverRuns(runtime: Runtime, under?: string): Promise<Rec
       return undefined;
     }),
   );
-  for (const run of taken) {
+  for (const [index, runId] of orphans.entries()) {
+    const spec = specs[index];
     // A turn that a tool made is its parent's to wait for.
-    if (run)
-      (run.spec.kind === "turn" && run.spec.ancestors.length === 0 ? recovered.turns : recovered.workers).push(run.id);
+    if (taken[index])
+      (spec?.kind === "turn" && spec.ancestors.length === 0 ? recovered.turns : recovered.workers).push(runId);
   }
   return recovered;
 }
 
 async function belongsElsewhere(runtime: Runtime, { home }: RunSpec): Promise<boolean> {
   return home !== undefined && home !== runtime.node && (await runtime.store.read(isAlive, home));
-}
-
-/** Answers another process's call for someone to execute a run. */
-export async function adoptIfAble(runtime: Runtime, runId: string): Promise<void> {
-  const spec = await runtime.store.read(readSpec, runId);
-  if (spec && !lacks(runtime, runId, spec)) await runtime.revive(runId);
 }
 
 export async function expireHandles(runtime: Runtime): Promise<void> {

@@ -12,16 +12,18 @@ import type { Tracing, TracingSource } from "../core/tracing.ts";
 import { RunState } from "../loop/state.ts";
 import { recordPool } from "../store/activity.ts";
 import { cancelRun } from "../store/control.ts";
-import { type Control, checkLease, giveUp, LeaseLost, takeOver } from "../store/leases.ts";
+import { type Control, checkLease, giveUp, type Lease, LeaseLost, takeOver } from "../store/leases.ts";
 import { namelessMark } from "../store/retention.ts";
 import { topics } from "../store/sql.ts";
-import { Activation, type ActivationOptions, type Bindings } from "./activation.ts";
+import { Activation, type ActivationOptions, type Bindings, eventOf } from "./activation.ts";
 import type { Approver } from "./approvals.ts";
 import { type Caller, outsideAnyCall } from "./caller.ts";
 import { cancelWhole, seeThrough } from "./cancel.ts";
 import { Catalog } from "./catalog.ts";
 import { execute } from "./execute.ts";
-import { adoptIfAble, type Recovered, recoverRuns, startHousekeeping } from "./recovery.ts";
+import { executorOf, place } from "./placement.ts";
+import { expireHandles, type Recovered, recoverRuns, startHousekeeping } from "./recovery.ts";
+import { Relay } from "./relay.ts";
 import type { Routes } from "./routes.ts";
 import type { Seat } from "./seat.ts";
 import { disposedError, Waits } from "./waits.ts";
@@ -52,6 +54,7 @@ export class Runtime {
   readonly retentionMs: number;
   readonly catalog: Catalog = new Catalog();
   readonly listeners = new Set<EventListener>();
+  readonly relay: Relay = new Relay(this);
   readonly live = new Map<string, Activation>();
   /** Runs that paused here, with the live objects that their next leg needs and the timer of their handle. */
   readonly resting = new Map<string, { bindings?: Bindings; cancelTimer(): void }>();
@@ -71,6 +74,8 @@ export class Runtime {
   readonly #early = new Map<string, Control>();
   /** Turns whose runs are being stopped for a failing store. */
   readonly #failedTurns = new Set<string>();
+  /** Leases that the store was not there to take back. */
+  readonly #unreturned = new Set<Lease>();
   #stopHousekeeping: (() => void) | undefined;
   #recordedCapacity = 0;
 
@@ -83,7 +88,7 @@ export class Runtime {
     this.#telemetry = options.telemetry;
     this.retentionMs = options.retentionMs;
     const listener = { notice: (notice: Notice) => this.#hear(notice), gap: () => this.#readAgain() };
-    this.store = options.store.connect({ node: this.node, host: this.host, listener });
+    this.store = options.store.connect({ node: this.node, host: this.host, listener, executor: executorOf(this) });
     this.fleet = this.store.fleet;
     this.dispatcher = this.fleet ?? options.pool;
     setMaxListeners(0, this.lifetime.signal);
@@ -122,6 +127,11 @@ export class Runtime {
     });
   }
 
+  /** Those who listen to a run that has these ancestors. */
+  listenersBelow(ancestors: readonly string[]): readonly EventListener[] {
+    return this.live.get(ancestors.findLast((runId) => this.live.has(runId)) ?? "")?.listeners ?? [];
+  }
+
   /** Tells the host's listeners, or the process when it has none. */
   warn(message: string, runId = ""): void {
     if (this.listeners.size === 0) process.emitWarning(message, "LegateWarning");
@@ -143,7 +153,11 @@ export class Runtime {
     if (control) run.heed(control);
     if (early) run.heed(early);
     if (this.lifetime.signal.aborted) run.interrupt(disposedError());
-    run.emit({ type: "run-queued", kind: run.spec.kind, label: run.spec.label, workerId: run.workerId ?? undefined });
+    const { kind, label, audience } = run.spec;
+    const queued = { type: "run-queued", kind, label, workerId: run.workerId ?? undefined } as const;
+    // Its audience heard this when it was offered.
+    if (!options.ticket || run.lease.epoch > 1) run.emit(queued);
+    else if (!audience?.includes(this.node)) this.emit(eventOf(run.id, run.spec, queued));
     run.finished = outsideAnyCall(() => this.#see(run));
     return run;
   }
@@ -157,8 +171,9 @@ export class Runtime {
     if (!taken) return undefined;
     this.stranded.delete(runId);
     const state = RunState.fold(taken.entries);
-    const listeners = extras.listeners ?? this.live.get(state.spec.ancestors.at(-1) ?? "")?.listeners ?? [];
+    const listeners = extras.listeners ?? this.listenersBelow(state.spec.ancestors);
     const { lease, host, workerId, entries } = taken;
+    if (!extras.ticket && state.spec.kind === "worker") this.fleet?.withdraw(runId, lease.epoch - 1);
     return this.activate(
       { lease, host, state, workerId, journalLength: entries.length, listeners, ticket: extras.ticket },
       taken,
@@ -167,6 +182,10 @@ export class Runtime {
 
   recoverRuns(under?: string): Promise<Recovered> {
     return recoverRuns(this, under);
+  }
+
+  expireHandles(): Promise<void> {
+    return expireHandles(this);
   }
 
   /** Halts a run of ours at once, and its descendants as soon as the store has said which. */
@@ -204,7 +223,7 @@ export class Runtime {
   async dispose(graceMs: number): Promise<void> {
     this.closing = true;
     this.#stopHousekeeping?.();
-    const retiring = this.fleet?.retire();
+    this.fleet?.retire();
     const deadline = this.clock.now() + graceMs;
     while (this.clock.now() < deadline && [...this.live.values()].some((run) => run.seat.executing)) await delay(5);
 
@@ -217,7 +236,7 @@ export class Runtime {
     for (const { cancelTimer } of this.resting.values()) cancelTimer();
     this.resting.clear();
     this.#telemetry.close();
-    await retiring;
+    await this.relay.flush();
     await Promise.all([this.store.close(), this.routes.close()]);
   }
 
@@ -253,6 +272,7 @@ export class Runtime {
 
   /** Leaves a run unfinished and recoverable. A failing store stops its whole tree, and all who wait hear why. */
   async #abandon(run: Activation, error: unknown): Promise<void> {
+    if (this.fleet && run.spec.kind === "worker") return this.#handBack(run, error);
     if (error instanceof LeaseLost) return;
     if (!LegateError.is(error, "disposed")) {
       const { rootSession, turnId } = run.spec;
@@ -271,19 +291,37 @@ export class Runtime {
     await this.store.write(giveUp, run.lease).catch(() => {});
   }
 
-  #hear([topic, runId, cancel, mail]: Notice): void {
+  /** Leaves a worker to the fleet: at once if this node is to blame, and otherwise to the next sweep. */
+  async #handBack(run: Activation, error: unknown): Promise<void> {
+    const blameless = LegateError.is(error, "disposed");
+    if (!blameless) this.warn(`Run ${run.id} will be tried again: ${messageOf(error)}`, run.id);
+    if (run.spec.home === this.node) this.noteRest(run, Infinity);
+    await run.commit().catch(() => {});
+    await this.#giveUp(run.lease);
+    if (blameless) this.own(run.finished.then(() => place(this, run.id, { resumed: true })));
+  }
+
+  async #giveUp(lease: Lease): Promise<void> {
+    this.#unreturned.delete(lease);
+    await this.store.write(giveUp, lease).catch(() => this.#unreturned.add(lease));
+  }
+
+  #hear(notice: Notice): void {
+    const [topic, runId, cancel, mail] = notice;
     if (topic === topics.control(this.node)) {
       const control = { cancel, mail } as Control;
       const run = this.live.get(runId as string);
       if (run) run.heed(control);
       else if (cancel) this.#early.set(runId as string, control);
     } else if (topic === topics.work(this.node) || topic === topics.work(this.host)) {
-      if (!this.closing) this.own(adoptIfAble(this, runId as string));
-    } else this.waits.wake(topic);
+      if (!this.closing) this.own(place(this, runId as string));
+    } else if (topic === topics.events(this.node)) this.relay.receive(notice);
+    else this.waits.wake(topic);
   }
 
   #readAgain(): void {
     this.waits.wakeAll();
+    for (const lease of [...this.#unreturned]) this.own(this.#giveUp(lease));
     for (const run of this.live.values()) {
       const heeding = this.store.read(checkLease, run.lease).then((control) => run.heed(control));
       this.own(heeding.catch((error) => error instanceof LeaseLost && !run.concluding && run.interrupt(error)));

@@ -84,6 +84,10 @@ export class Seat implements Lender {
     this.#update();
   }
 
+  get awaited(): Iterable<string> {
+    return this.#awaited ?? [];
+  }
+
   heir(): Ticket | undefined {
     if (this.#wanted) return this.#ticket;
     for (const runId of this.#awaited ?? []) {
@@ -108,6 +112,7 @@ export class Seat implements Lender {
   #spare(runId: string): void {
     const seat = this.#options.seatOf(runId);
     if (seat) seat.#ticket?.keepWaiting();
+    else this.#options.dispatcher?.spare?.(runId);
   }
 
   #request(dispatcher: Dispatcher): Ticket {

@@ -26,6 +26,10 @@ export class Waits {
     };
   }
 
+  isWatched(topic: string): boolean {
+    return this.#watchers.has(topic);
+  }
+
   wake(topic: string): void {
     const callbacks = this.#watchers.get(topic);
     if (callbacks) for (const callback of callbacks) callback();

@@ -1,6 +1,6 @@
 import type { ApprovalDecision, ApprovalRequest } from "../core/events.ts";
 import type { Operation } from "../core/store.ts";
-import { all, execute, idsOf, notify, one, topics } from "./sql.ts";
+import { all, change, execute, idsOf, notify, one, topics } from "./sql.ts";
 
 /** Files the request, unless it was filed before a restart. Gives the decision if there is one by now. */
 export function* requestApproval(host: string, request: ApprovalRequest): Operation<ApprovalDecision | undefined> {
@@ -20,7 +20,7 @@ export function* readDecision(id: string): Operation<ApprovalDecision | undefine
 
 /** The first decision stands. With no `host`, any host's request is decided. */
 export function* decideApproval(host: string | undefined, id: string, decision: ApprovalDecision): Operation<boolean> {
-  const changed = yield* execute(
+  const changed = yield* change(
     "UPDATE approvals SET decision = ? WHERE id = ? AND decision IS NULL AND host = COALESCE(?, host)",
     JSON.stringify(decision),
     id,

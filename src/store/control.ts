@@ -9,12 +9,13 @@ interface Row extends Control {
   session: string;
   phase: RunPhase;
   owner: string | null;
+  epoch: number;
   expiresAt: number | null;
 }
 
 /** Locks the run's session first, as admission does, so that the two never hold each other up. */
 function* lockRun(runId: string): Operation<Row | undefined> {
-  const sql = `SELECT host, session, phase, owner, cancel, mail, expires_at AS "expiresAt" FROM runs WHERE id = ?`;
+  const sql = `SELECT host, session, phase, owner, epoch, cancel, mail, expires_at AS "expiresAt" FROM runs WHERE id = ?`;
   const row = yield* one<Row>(sql, runId);
   if (!row || row.phase === "done") return row;
   yield* lock(row.host, row.session);
@@ -29,12 +30,15 @@ export interface CancelRequest {
   reason: StopReason;
   /** Leaves the run alone unless its handle has expired by this time. */
   ifExpiredAt?: number;
+  /** Leaves an offered run alone if a node has taken it. */
+  ifNeverTaken?: boolean;
 }
 
 /** Tells a run to end, and with it every descendant that no other caller wants. */
-export function* cancelRun({ runId, reason, ifExpiredAt }: CancelRequest): Operation<Cancelled> {
+export function* cancelRun({ runId, reason, ifExpiredAt, ifNeverTaken }: CancelRequest): Operation<Cancelled> {
   const row = yield* lockRun(runId);
   if (!row || row.phase === "done") return [];
+  if (ifNeverTaken && row.epoch > 0) return [];
   if (ifExpiredAt !== undefined && (row.expiresAt ?? Infinity) > ifExpiredAt) return [];
   // An abort overrides a gentler reason, whose ending may still be waiting on a model.
   const cancel = reason === "aborted" ? reason : (row.cancel ?? reason);

@@ -1,7 +1,7 @@
 import type { WorkerOutcome } from "../core/run.ts";
 import type { Operation } from "../core/store.ts";
 import { count } from "./counters.ts";
-import { all, columnText, execute, notify, one, topics } from "./sql.ts";
+import { all, change, columnText, execute, notify, one, topics } from "./sql.ts";
 
 /** Kept as counters, so that they cost the same however many workers there are. */
 export interface InboxCounts {
@@ -173,12 +173,12 @@ export function* latestOutcome(runId: string): Operation<WorkerOutcome> {
 
 /** Puts back what was claimed under `key` and never handed over. */
 export function* unclaim(host: string, inbox: string, key: string): Operation<void> {
-  const restored = yield* execute("UPDATE workers SET claimed_by = NULL WHERE claimed_by = ?", key);
+  const restored = yield* change("UPDATE workers SET claimed_by = NULL WHERE claimed_by = ?", key);
   if (restored === 0) return;
   yield* addReady(host, inbox, restored);
   yield* notify(topics.inbox(host, inbox));
 }
 
-function* addReady(host: string, inbox: string, change: number): Operation<void> {
-  yield* execute("UPDATE inboxes SET ready = ready + ? WHERE host = ? AND inbox = ?", change, host, inbox);
+function* addReady(host: string, inbox: string, more: number): Operation<void> {
+  yield* execute("UPDATE inboxes SET ready = ready + ? WHERE host = ? AND inbox = ?", more, host, inbox);
 }

@@ -1,5 +1,5 @@
 import type { Outcome, Usage } from "../core/run.ts";
-import type { Operation } from "../core/store.ts";
+import type { Notice, Operation } from "../core/store.ts";
 import { withdrawApprovals } from "./approvals.ts";
 import { type Artifact, putArtifact } from "./artifacts.ts";
 import { releaseHold } from "./budgets.ts";
@@ -7,7 +7,7 @@ import { releaseClaims } from "./claims.ts";
 import { refundCounters } from "./counters.ts";
 import { landWorkers } from "./inboxes.ts";
 import { type Control, checkLease, type Lease, LeaseLost } from "./leases.ts";
-import { execute, lock, notify, one, topics } from "./sql.ts";
+import { execute, lock, notify, notifyAll, one, topics } from "./sql.ts";
 
 export interface Batch {
   lease: Lease;
@@ -65,6 +65,8 @@ export interface Settlement {
   seen?: Control;
   /** Whether the run was given a budget of its own. */
   ownsBudget: boolean;
+  /** To be heard before the news of the outcome. */
+  notices?: Notice[];
 }
 
 /** Appends `batch` and then the outcome, and tells all who wait for it. Gives the new control if it refuses. */
@@ -100,6 +102,7 @@ export function* settle(batch: Batch, settlement: Settlement): Operation<Control
     yield* releaseClaims(runId);
     yield* withdrawApprovals(runId);
   }
+  if (settlement.notices) yield* notifyAll(settlement.notices);
   yield* notify(topics.run(runId));
   return undefined;
 }

@@ -1,9 +1,9 @@
 import type { JournalEntry } from "../core/entries.ts";
 import { LegateError } from "../core/errors.ts";
-import type { RunPhase, StopReason } from "../core/run.ts";
+import type { RunPhase, RunSpec, StopReason } from "../core/run.ts";
 import type { Operation, OperationOf } from "../core/store.ts";
 import { dropReservations } from "./budgets.ts";
-import { all, execute, isAlive, notify, one, topics } from "./sql.ts";
+import { all, change, execute, isAlive, lock, notify, one, topics } from "./sql.ts";
 
 /** The right to write for a run. The epoch rises whenever the run changes hands, which voids earlier leases. */
 export interface Lease {
@@ -34,11 +34,17 @@ export function* checkLease({ runId, epoch }: Lease): Operation<Control> {
   return control;
 }
 
+export function* readEpoch(runId: string): Operation<number> {
+  return (yield* one<{ epoch: number }>("SELECT epoch FROM runs WHERE id = ?", runId))?.epoch ?? 0;
+}
+
+/** Locks the session before the run, as admitting, cancelling and settling do, so that none deadlocks with another. */
 export function* underLease<Args extends unknown[], Result>(
-  lease: Lease,
+  { lease, host, spec }: { lease: Lease; host: string; spec: RunSpec },
   operation: OperationOf<Args, Result>,
   args: Args,
 ): Operation<Result> {
+  yield* lock(host, spec.rootSession);
   yield* checkLease(lease);
   return yield* operation(...args);
 }
@@ -75,7 +81,7 @@ export function* takeOver(runId: string, node: string, evicted?: string): Operat
 
 /** Leaves an unfinished run for another node, or a later process, to take. */
 export function* giveUp({ runId, epoch }: Lease): Operation<void> {
-  const changed = yield* execute(
+  const changed = yield* change(
     `UPDATE runs SET owner = NULL, epoch = epoch + 1, phase = CASE phase WHEN 'running' THEN 'queued' ELSE phase END
      WHERE id = ? AND epoch = ?`,
     runId,

@@ -8,12 +8,21 @@ export function* one<Row>(sql: string, ...params: SqlValue[]): Operation<Row | u
   return ((yield { kind: "query", sql, params }) as Row[])[0];
 }
 
-export function* execute(sql: string, ...params: SqlValue[]): Operation<number> {
-  return (yield { kind: "execute", sql, params }) as number;
+export function* execute(sql: string, ...params: SqlValue[]): Operation<void> {
+  yield { kind: "execute", sql, params };
+}
+
+/** Like `execute`, and gives the number of rows changed. */
+export function* change(sql: string, ...params: SqlValue[]): Operation<number> {
+  return (yield* all(`${sql} RETURNING 1`, ...params)).length;
 }
 
 export function* notify(...notice: Notice): Operation<void> {
   yield { kind: "notify", notice };
+}
+
+export function* notifyAll(notices: readonly Notice[]): Operation<void> {
+  for (const notice of notices) yield { kind: "notify", notice };
 }
 
 export function* isAlive(node: string | null | undefined): Operation<boolean> {
@@ -41,6 +50,8 @@ export const topics = {
   control: (node: string): string => `control:${node}`,
   /** Detail: a queued run that has no owner. Addressed to a host's name or to one node. */
   work: (hostOrNode: string): string => `work:${hostOrNode}`,
+  /** Details: the ancestors of a run, and an event of it for that node's listeners. */
+  events: (node: string): string => `events:${node}`,
   inbox: (host: string, inbox: string): string => `inbox:${host}:${inbox}`,
   budget: (budgetId: string): string => `budget:${budgetId}`,
   approval: (approvalId: string): string => `approval:${approvalId}`,

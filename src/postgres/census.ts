@@ -1,0 +1,70 @@
+// What a node reads of the whole fleet. These join the store's tables with BullMQ's, so they are PostgreSQL's alone.
+import type { Orphan } from "../core/dispatcher.ts";
+import type { Operation } from "../core/store.ts";
+import { all, execute, one } from "../store/sql.ts";
+import { living } from "./presence.ts";
+
+export interface Census {
+  /** The highest that a living node asks for. */
+  capacity: number | null;
+  /** What the queue is held to. */
+  bound: number | null;
+  workingNodes: number;
+  inUse: number;
+  queued: number;
+}
+
+export function* takeCensus(host: string, queue: string): Operation<Census> {
+  const census = yield* one<Census>(
+    `SELECT * FROM
+       (SELECT MAX(capacity) AS capacity, COUNT(*) FILTER (WHERE working) AS "workingNodes"
+        FROM nodes WHERE host = ? AND ${living}) AS members,
+       (SELECT MAX(value)::integer AS bound FROM meta WHERE queue = ? AND field = 'concurrency') AS bounds,
+       (SELECT COUNT(*) FILTER (WHERE state = 'active') AS "inUse", COUNT(*) FILTER (WHERE state <> 'active') AS queued
+        FROM job WHERE queue = ?) AS jobs`,
+    host,
+    queue,
+    queue,
+  );
+  return census as Census;
+}
+
+/** A run's epoch rises whenever it changes hands, so each time that it is offered, it is under a new id. */
+export function jobIdOf(runId: string, epoch: number): string {
+  return `${runId}-${epoch}`;
+}
+
+/** The runs that have work to do and no living owner, and that no job will bring to one. */
+export function* findUnattended(host: string, queue: string): Operation<Orphan[]> {
+  return yield* all<Orphan>(
+    `SELECT id AS "runId", kind, cancel IS NOT NULL AS cancelled FROM runs
+     WHERE host = ? AND ended_at IS NULL AND (phase <> 'paused' OR cancel IS NOT NULL)
+       AND NOT EXISTS (SELECT FROM nodes WHERE id = owner AND ${living})
+       AND (cancel IS NOT NULL OR NOT EXISTS (SELECT FROM job WHERE queue = ? AND id = runs.id || '-' || epoch))
+     ORDER BY id`,
+    host,
+    queue,
+  );
+}
+
+/** When the session last held a slot: `now` if it holds one, and 0 if it never has. */
+export function* lastServed(host: string, queue: string, session: string, now: number): Operation<number> {
+  const row = yield* one<{ holds: boolean; endedAt: number | null }>(
+    `SELECT EXISTS (SELECT FROM job WHERE queue = ? AND state = 'active' AND name = ?) AS holds,
+       (SELECT MAX(ended_at) FROM runs WHERE host = ? AND session = ? AND started_at IS NOT NULL AND kind = 'worker')
+       AS "endedAt"`,
+    queue,
+    session,
+    host,
+    session,
+  );
+  return row?.holds ? now : (row?.endedAt ?? 0);
+}
+
+/** Not at once, since a node that was only frozen may still ask for a receipt. */
+export function* forgetDeadNodes(): Operation<void> {
+  yield* execute(
+    `WITH dead AS (DELETE FROM nodes WHERE seen_at < now() - interval '1 day' RETURNING id)
+     DELETE FROM receipts WHERE node IN (SELECT id FROM dead)`,
+  );
+}

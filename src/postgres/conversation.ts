@@ -1,0 +1,86 @@
+import type { Client, QueryResult, QueryResultRow } from "pg";
+import type { Instruction, Notice, Operation } from "../core/store.ts";
+import type { Database } from "./database.ts";
+import { living } from "./presence.ts";
+
+const numbered = new Map<string, string>();
+
+function withNumberedPlaceholders(sql: string): string {
+  let text = numbered.get(sql);
+  if (text === undefined) {
+    let count = 0;
+    text = sql.replaceAll("?", () => `$${++count}`);
+    numbered.set(sql, text);
+  }
+  return text;
+}
+
+/** Answers operations on one connection. Only a statement whose answer is needed costs a round trip. */
+export class Conversation {
+  readonly notices: Notice[] = [];
+  readonly #database: Database;
+  readonly #client: Client;
+  readonly #node: string;
+  readonly #locked = new Set<string>();
+  #failure: unknown;
+
+  constructor(database: Database, client: Client, node: string) {
+    this.#database = database;
+    this.#client = client;
+    this.#node = node;
+  }
+
+  async run<Result>(operation: Operation<Result>): Promise<Result> {
+    let step = operation.next();
+    while (!step.done) {
+      const answer = this.#answer(step.value);
+      step = operation.next(answer instanceof Promise ? await answer : answer);
+    }
+    return step.value;
+  }
+
+  /** Its failure is thrown by the next `ask`. */
+  tell(text: string, values?: unknown[]): void {
+    this.#database.send(this.#client, text, values).catch((error) => {
+      this.#failure ??= error;
+    });
+  }
+
+  async ask<Row extends QueryResultRow>(text: string, values?: unknown[]): Promise<QueryResult<Row>> {
+    const result = await this.#database.send<Row>(this.#client, text, values).catch((error) => {
+      throw this.#failure ?? error;
+    });
+    if (this.#failure) throw this.#failure;
+    return result;
+  }
+
+  #answer(instruction: Instruction): unknown {
+    switch (instruction.kind) {
+      case "query":
+        return this.ask(withNumberedPlaceholders(instruction.sql), instruction.params).then(({ rows }) => rows);
+      case "execute":
+        return this.tell(withNumberedPlaceholders(instruction.sql), instruction.params);
+      case "lock":
+        return this.#lock(instruction.key);
+      case "notify":
+        return this.notices.push(instruction.notice);
+      case "probe":
+        return instruction.node === this.#node || this.#probe(instruction.node);
+    }
+  }
+
+  #lock(key: string): void {
+    if (this.#locked.has(key)) return;
+    this.#locked.add(key);
+    this.tell("SELECT pg_advisory_xact_lock(hashtextextended(current_setting('search_path') || $1, 0))", [key]);
+  }
+
+  async #probe(node: string): Promise<boolean> {
+    return (await this.ask(`SELECT 1 FROM nodes WHERE id = $1 AND ${living}`, [node])).rows.length > 0;
+  }
+}
+
+/** Outside any transaction, so each statement sees the latest. */
+export function readOn<Result>(database: Database, node: string, start: () => Operation<Result>): Promise<Result> {
+  return database.persist(() => database.withClient((client) => new Conversation(database, client, node).run(start())));
+}

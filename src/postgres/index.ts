@@ -1,0 +1,11 @@
+import type { StoreProvider } from "../core/store.ts";
+import { type PostgresOptions, settingsOf } from "./settings.ts";
+import { PostgresStore } from "./store.ts";
+
+export type { PostgresOptions };
+
+/** A store on PostgreSQL. The hosts of one name on it are a fleet: they share their state and one bound on workers. */
+export function postgres(options: PostgresOptions): StoreProvider {
+  const settings = settingsOf(options);
+  return { connect: (client) => new PostgresStore(settings, client) };
+}

@@ -1,0 +1,119 @@
+import type { Socket } from "node:net";
+import type { Client } from "pg";
+import type { StoreClient } from "../core/store.ts";
+import type { Database } from "./database.ts";
+import { payloadReader } from "./notices.ts";
+import type { Settings } from "./settings.ts";
+
+/** Tests a row of `nodes`, on the server's clock. A server that restarts gives every node a lease to come back in. */
+export const living = "GREATEST(seen_at, pg_postmaster_start_time()) + lease > clock_timestamp()";
+
+/** Where BullMQ announces jobs. The payload is the queue's name. */
+const jobsChannel = "bullmq_jobs";
+const reconnectMs = 100;
+
+export interface Standing {
+  capacity: number | undefined;
+  working: boolean;
+  oldestReceipt: number;
+}
+
+export interface PresenceOptions extends StoreClient {
+  standing(): Standing;
+  onJob(queue: string): void;
+}
+
+/** A node's heartbeat, on the connection that it listens on: a node that counts as alive also hears. */
+export class Presence {
+  readonly #database: Database;
+  readonly #settings: Settings;
+  readonly #options: PresenceOptions;
+  #client: Client | undefined;
+  #latest: Promise<unknown> = Promise.resolve();
+  #timer: NodeJS.Timeout | undefined;
+  #beatAt = 0;
+  #closed = false;
+
+  constructor(database: Database, settings: Settings, options: PresenceOptions) {
+    this.#database = database;
+    this.#settings = settings;
+    this.#options = options;
+  }
+
+  /** Says now how this node stands, and goes on saying so. */
+  beat(): Promise<void> {
+    const beat = this.#latest.then(() => (this.#closed ? undefined : this.#beat()));
+    this.#latest = beat.then(
+      () => this.#beatIn(this.#settings.beatMs),
+      () => this.#beatIn(reconnectMs),
+    );
+    return beat;
+  }
+
+  async close(): Promise<void> {
+    this.#closed = true;
+    clearTimeout(this.#timer);
+    await this.#latest;
+    const client = this.#client;
+    if (!client) return;
+    socketOf(client).ref();
+    // If this fails, the lease runs out instead.
+    await client
+      .query("WITH forgotten AS (DELETE FROM receipts WHERE node = $1) DELETE FROM nodes WHERE id = $1", [
+        this.#options.node,
+      ])
+      .catch(() => {});
+    await client.end();
+  }
+
+  #beatIn(ms: number): void {
+    clearTimeout(this.#timer);
+    if (!this.#closed) this.#timer = setTimeout(() => this.beat().catch(() => {}), ms).unref();
+  }
+
+  async #beat(): Promise<void> {
+    const { node, host, listener, standing } = this.#options;
+    const { leaseMs } = this.#settings;
+    const wasDeaf = !this.#client;
+    const client = this.#client ?? (await this.#listen());
+    const { capacity, working, oldestReceipt } = standing();
+    socketOf(client).ref();
+    try {
+      await client.query(
+        `WITH forgotten AS (DELETE FROM receipts WHERE node = $1 AND serial < $6)
+         INSERT INTO nodes (id, host, seen_at, lease, capacity, working) VALUES ($1, $2, now(), $3, $4, $5)
+         ON CONFLICT (id) DO UPDATE SET seen_at = now(), capacity = $4, working = $5`,
+        [node, host, `${leaseMs} ms`, capacity, working, oldestReceipt],
+      );
+    } catch (error) {
+      socketOf(client).destroy();
+      this.#client = undefined;
+      this.#database.cutOff();
+      throw error;
+    }
+    socketOf(client).unref();
+    const previous = this.#beatAt;
+    this.#beatAt = Date.now();
+    // After a lapse, runs may have been taken from this node, of which nobody tells it.
+    if (previous > 0 && (wasDeaf || this.#beatAt - previous > leaseMs)) listener.gap();
+  }
+
+  async #listen(): Promise<Client> {
+    const { node, listener, onJob } = this.#options;
+    const client = await this.#database.connectApart();
+    const read = payloadReader(node, listener.notice);
+    client.on("notification", ({ channel, payload = "" }) => (channel === jobsChannel ? onJob : read)(payload));
+    client.on("end", () => {
+      if (this.#client !== client) return;
+      this.#client = undefined;
+      this.#beatIn(0);
+    });
+    this.#client = client;
+    await client.query(`LISTEN "${this.#settings.schema}"; LISTEN ${jobsChannel}`);
+    return client;
+  }
+}
+
+function socketOf(client: Client): Socket {
+  return client.connection.stream as Socket;
+}

@@ -1,0 +1,122 @@
+import type { Notice, Operation, StoreClient } from "../core/store.ts";
+import { Conversation } from "./conversation.ts";
+import { type Database, isConflict, isOutage } from "./database.ts";
+import { toPayloads } from "./notices.ts";
+
+interface Write {
+  start(): Operation<unknown>;
+  resolve(result: unknown): void;
+  reject(error: unknown): void;
+}
+
+interface Attempt {
+  results: unknown[];
+  notices: Notice[];
+  /** Set once the commit has been sent. */
+  receipt?: number;
+}
+
+const mostInABatch = 32;
+
+/** Commits operations, each exactly once. */
+export class Writer {
+  readonly #database: Database;
+  readonly #client: StoreClient;
+  readonly #channel: string;
+  /** The writes that wait behind a transaction of this node's, by the lock that they all begin with. */
+  readonly #lanes = new Map<string, Write[]>();
+  /** The receipts that may still be asked for, oldest first. */
+  readonly #open = new Set<number>();
+  #issued = 0;
+
+  constructor(database: Database, client: StoreClient, channel: string) {
+    this.#database = database;
+    this.#client = client;
+    this.#channel = channel;
+  }
+
+  /** No receipt below this one is needed any more. */
+  get oldestReceipt(): number {
+    return this.#open.values().next().value ?? this.#issued;
+  }
+
+  write<Result>(start: () => Operation<Result>): Promise<Result> {
+    return new Promise((resolve, reject) => {
+      const write = { start, resolve, reject };
+      const first = start().next();
+      if (first.done || first.value.kind !== "lock") void this.#commit([write]);
+      else if (!this.#lanes.get(first.value.key)?.push(write)) void this.#drain(first.value.key, [write]);
+    });
+  }
+
+  /** Writes under one lock would take turns anyway. Together they share a commit, keep their order and block no pool. */
+  async #drain(key: string, lane: Write[]): Promise<void> {
+    this.#lanes.set(key, lane);
+    await new Promise(setImmediate);
+    while (lane.length > 0) await this.#commit(lane.splice(0, mostInABatch));
+    this.#lanes.delete(key);
+  }
+
+  async #commit(writes: Write[]): Promise<void> {
+    let attempt: Attempt;
+    try {
+      attempt = await this.#database.persist(() => this.#attempt(writes));
+    } catch (error) {
+      // One write's failure is no reason for the others to fail.
+      if (writes.length > 1 && !isOutage(error)) for (const write of writes) await this.#commit([write]);
+      else for (const write of writes) write.reject(error);
+      return;
+    }
+    for (const notice of attempt.notices) this.#client.listener.notice(notice);
+    for (const [index, write] of writes.entries()) write.resolve(attempt.results[index]);
+  }
+
+  async #attempt(writes: Write[]): Promise<Attempt> {
+    const attempt: Attempt = { results: [], notices: [] };
+    try {
+      await this.#database.withClient((client) =>
+        this.#transact(new Conversation(this.#database, client, this.#client.node), writes, attempt),
+      );
+    } catch (error) {
+      // Batches that deadlock would do so again.
+      if (isConflict(error) && writes.length > 1) throw new Error("A batch met a conflict.");
+      if (!isOutage(error) || attempt.receipt === undefined || !(await this.#wasApplied(attempt.receipt))) throw error;
+    } finally {
+      this.#open.delete(attempt.receipt ?? -1);
+    }
+    return attempt;
+  }
+
+  async #transact(conversation: Conversation, writes: Write[], attempt: Attempt): Promise<void> {
+    const { node } = this.#client;
+    conversation.tell("BEGIN");
+    try {
+      for (const write of writes) attempt.results.push(await conversation.run(write.start()));
+    } catch (error) {
+      if (!isOutage(error)) await conversation.ask("ROLLBACK");
+      throw error;
+    }
+    attempt.notices = conversation.notices;
+    attempt.receipt = this.#issued++;
+    this.#open.add(attempt.receipt);
+    conversation.tell(
+      `WITH receipt AS (INSERT INTO receipts (node, serial, applied) VALUES ($1, $2, true))
+       SELECT pg_notify($3, payload) FROM unnest($4::text[]) AS payload`,
+      [node, attempt.receipt, this.#channel, toPayloads(node, attempt.notices)],
+    );
+    await conversation.ask("COMMIT");
+  }
+
+  /**
+   * Settles a commit whose answer was lost. If its receipt is not there, this takes its place, so that the commit
+   * cannot succeed later. `pg_xact_status` would not do: after a crash, the id may belong to another transaction.
+   */
+  async #wasApplied(receipt: number): Promise<boolean> {
+    const { rows } = await this.#database.query<{ applied: boolean }>(
+      `INSERT INTO receipts (node, serial, applied) VALUES ($1, $2, false)
+       ON CONFLICT (node, serial) DO UPDATE SET applied = receipts.applied RETURNING applied`,
+      [this.#client.node, receipt],
+    );
+    return rows[0]?.applied === true;
+  }
+}
