@@ -1,7 +1,15 @@
 import { fileURLToPath } from "node:url";
 import { defineConfig } from "vitest/config";
+import { findServerBinaries } from "./test/support/postgres-cluster.ts";
 
 const source = fileURLToPath(new URL("src", import.meta.url));
+
+const hasPostgres = Boolean(process.env.LEGATE_TEST_POSTGRES_URL || findServerBinaries());
+
+/** The store and behaviour tests run a second time on PostgreSQL. With no server, one test is left to say so. */
+const postgres = hasPostgres
+  ? { include: ["test/{behaviour,store,fleet}/**/*.test.ts"], globalSetup: "test/support/postgres-setup.ts" }
+  : { include: ["test/fleet/server.test.ts"] };
 
 export default defineConfig({
   resolve: {
@@ -11,7 +19,19 @@ export default defineConfig({
     ],
   },
   test: {
-    include: ["src/**/*.test.ts", "test/**/*.test.ts"],
+    projects: [
+      {
+        extends: true,
+        test: {
+          name: "sqlite",
+          include: ["{src,test}/**/*.test.ts"],
+          exclude: ["**/node_modules/**", "test/fleet/**"],
+        },
+      },
+      ...(process.env.LEGATE_TEST_POSTGRES
+        ? [{ extends: true as const, test: { name: "postgres", ...postgres } }]
+        : []),
+    ],
     testTimeout: 60_000,
     hookTimeout: 60_000,
     expect: { requireAssertions: true, poll: { timeout: 20_000, interval: 10 } },

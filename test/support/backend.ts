@@ -1,7 +1,10 @@
+import { randomUUID } from "node:crypto";
 import { mkdtempSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import type { Legate, StoreProvider } from "legate";
+import { postgres } from "legate/postgres";
+import { inject } from "vitest";
 
 /** The kind of store that the tests under test/behaviour and test/store run on. */
 export interface Backend {
@@ -12,7 +15,7 @@ export interface Backend {
   start(host: Legate): Promise<void>;
 }
 
-export const backend: Backend = {
+const embedded: Backend = {
   name: "sqlite",
   async newStore() {
     const folder = mkdtempSync(join(tmpdir(), "legate-store-"));
@@ -23,3 +26,34 @@ export const backend: Backend = {
   },
   async start() {},
 };
+
+export const newSchemaName = () => `test_${randomUUID().replaceAll("-", "")}`;
+
+/** One statement on a connection of its own. */
+export async function querySql(url: string, sql: string, values?: unknown[]) {
+  const { Client } = await import("pg");
+  const client = new Client(url);
+  await client.connect();
+  return client
+    .query(sql, values)
+    .then(({ rows }) => rows)
+    .finally(() => client.end());
+}
+
+function fleetOn(url: string): Backend {
+  return {
+    name: "postgres",
+    async newStore(maxConcurrent) {
+      const schema = newSchemaName();
+      return {
+        store: () => postgres({ url, schema, maxConcurrent }),
+        remove: async () => void (await querySql(url, `DROP SCHEMA IF EXISTS ${schema} CASCADE`)),
+      };
+    },
+    start: (host) => host.work(),
+  };
+}
+
+const url = inject("postgresUrl");
+
+export const backend = url ? fleetOn(url) : embedded;
