@@ -59,6 +59,6 @@ export function isRefusal(value: unknown): value is Refusal {
 
 /** Words for anything that was thrown, error or not. */
 export function messageOf(thrown: unknown): string {
-  if (thrown instanceof Error) return thrown.message || thrown.name;
-  return typeof thrown === "string" ? thrown : inspect(thrown, { breakLength: Infinity });
+  const words = thrown instanceof Error ? thrown.message || thrown.name : thrown;
+  return typeof words === "string" ? words : inspect(words, { breakLength: Infinity });
 }

@@ -39,6 +39,23 @@ export function fingerprintOf(...values: unknown[]): string {
   return hash("sha256", JSON.stringify(values, withSortedKeys), "base64url").slice(0, 22);
 }
 
+/** No more than the length of `textOf(value)`, found without making that text. It stops counting past `limit`. */
+export function leastLength(value: unknown, limit: number, ancestors: object[] = []): number {
+  if (typeof value === "string") return value.length;
+  if (typeof value !== "object" || value === null) return 0;
+  if (ArrayBuffer.isView(value)) return value.byteLength * 2;
+  if (!isPlain(value) || "toJSON" in value || ancestors.length > limits.jsonDepth || ancestors.includes(value))
+    return 0;
+  let length = 0;
+  ancestors.push(value);
+  for (const inner of Array.isArray(value) ? value : Object.values(value)) {
+    if (inner !== undefined) length += 1 + leastLength(inner, limit - length, ancestors);
+    if (length > limit) break;
+  }
+  ancestors.pop();
+  return length;
+}
+
 function withContents(_key: string, value: unknown): unknown {
   if (value instanceof Map || value instanceof Set) return [...value];
   return value instanceof Error || value instanceof RegExp ? String(value) : value;

@@ -64,7 +64,7 @@ export const refusals = {
   tooManyCalls: (max: number): string =>
     `A reply may make at most ${max} calls. Send this one, and those after it, later.`,
   badInput: (tool: string, problem: string): string => `Invalid input for ${tool}: ${problem}`,
-  resultTooLarge: (size: number, max: number): string => `its result has ${size} characters, and the limit is ${max}.`,
+  resultTooLarge: (max: number): string => `its result has more than ${max} characters. Ask it for less.`,
   unknownTool: (tool: string, offered: readonly string[]): string =>
     `There is no tool ${tool}. ${offered.length > 0 ? `Yours are: ${offered.join(", ")}.` : "Answer without tools."}`,
   notAllowed: (tool: string): string => `You may not use ${tool}. Use the tools that you were given, or answer.`,

@@ -6,6 +6,9 @@ import type { RunState } from "./state.ts";
 /** Past this share of the window, results give way until `roomyShare` is left: rarely, since each time empties a cache. */
 const crowdedShare = 0.85;
 const roomyShare = 0.5;
+/** Unread results are cut only until this much is left. */
+const trimmedShare = 0.7;
+const usualBytesPerToken = 4;
 /** A shorter result is hardly longer than its pointer. */
 const shortestElided = 300;
 /** No pointer is longer. */
@@ -43,10 +46,11 @@ export function nearsWindow({ route }: Run, prompt: Prompt): boolean {
 }
 
 export async function fitToWindow(run: Run, prompt: Prompt): Promise<void> {
-  const bytesOver = (share: number): number =>
-    (estimateTokens(sizeOf(prompt)) - (run.route.info.contextWindow ?? Infinity) * share) * bytesPerToken;
-  await elideOldest(run, bytesOver(roomyShare));
-  if (bytesOver(crowdedShare) > 0) await trimUnread(run, bytesOver((roomyShare + crowdedShare) / 2), 0);
+  // Taken first, since the provider's own count does not outlast an elision.
+  const estimate = estimateTokens(sizeOf(prompt));
+  const over = (share: number): number => estimate - (run.route.info.contextWindow ?? Infinity) * share;
+  const saved = (await elideOldest(run, over(roomyShare) * usualBytesPerToken)) / usualBytesPerToken;
+  if (saved < over(crowdedShare)) await trimUnread(run, (over(trimmedShare) - saved) * bytesPerToken, 0);
 }
 
 /** The most bytes that `trimUnread` can save. */

@@ -1,6 +1,6 @@
 import type { ResultEntry } from "../core/entries.ts";
 import { isRefusal, LegateError, messageOf, type Refusal, type RefusalCode, refusal } from "../core/errors.ts";
-import { textOf } from "../core/json.ts";
+import { leastLength, textOf } from "../core/json.ts";
 import { limits } from "../core/limits.ts";
 import type { ToolCall } from "../core/messages.ts";
 import type { Checked } from "../core/schema.ts";
@@ -40,28 +40,27 @@ export async function callToolOfStep(run: Activation, index: number): Promise<Re
   if (run.heard) run.emit({ type: "tool-call", callId: call.id, toolName: call.name, arguments: call.arguments });
 
   let waited: ResultEntry["waited"];
-  let value = await run.call(`${name}/`, async (caller) => {
+  const value = await run.call(`${name}/`, async (caller) => {
     const history = step === run.inheritedStep ? { approved: step.approved.includes(index) } : undefined;
     const returned = await invoke(caller, toolbox, call.name, argumentsOf(step, index), { index, history });
     waited = caller.waited;
     return returned;
   });
+  const worded = wordingOf(call.name, value);
+  const { text } = worded;
   // A failure that the abort itself caused says nothing about what the tool did.
-  if (isRefusal(value) && value.code === "failed") run.signal.throwIfAborted();
+  if (worded.code === "failed") run.signal.throwIfAborted();
 
-  let text = textOf(value) || results.nothing;
-  if (text.length > limits.toolResultChars) {
-    value = refusal(
-      "failed",
-      refusals.toolFailed(call.name, refusals.resultTooLarge(text.length, limits.toolResultChars)),
-    );
-    text = textOf(value);
-  }
   const tool = toolbox.tools.get(call.name)?.tool;
   const builtIn = tool && isBuiltIn(tool) ? tool : undefined;
-  const result: ResultEntry = { type: "result", index, text, startedAt, durationMs: clock.now() - startedAt, waited };
-  if (isRefusal(value))
-    Object.assign(result, { isError: true, code: typeof value.code === "string" ? value.code : undefined });
+  const result: ResultEntry = {
+    type: "result",
+    index,
+    ...worded,
+    startedAt,
+    durationMs: clock.now() - startedAt,
+    waited,
+  };
   if (builtIn?.bookkeeping && !result.isError) result.bookkeeping = true;
   if (text.length > longestShown && !builtIn?.bounded) {
     result.artifactId = await run.bank(`t${name}`, text);
@@ -70,6 +69,22 @@ export async function callToolOfStep(run: Activation, index: number): Promise<Re
   }
   if (run.heard) run.emit({ type: "tool-result", callId: call.id, ...executionOf({ call, result }) });
   return result;
+}
+
+/** A value that is too large, or that throws when it is read, is the tool's failure. */
+function wordingOf(toolName: string, value: unknown): Pick<ResultEntry, "text" | "isError" | "code"> {
+  const most = limits.toolResultChars;
+  let cause = refusals.resultTooLarge(most);
+  try {
+    const text = leastLength(value, most) > most ? undefined : textOf(value) || results.nothing;
+    if (text !== undefined && text.length <= most) {
+      if (!isRefusal(value)) return { text };
+      return { text, isError: true, code: typeof value.code === "string" ? value.code : undefined };
+    }
+  } catch (thrown) {
+    cause = clip(messageOf(thrown), longestError);
+  }
+  return wordingOf(toolName, refusal("failed", refusals.toolFailed(toolName, cause)));
 }
 
 function argumentsOf({ calls, truncated }: OpenStep, index: number): Checked {
