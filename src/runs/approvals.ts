@@ -40,14 +40,22 @@ export async function seekApproval(caller: Caller, toolName: string, input: unkn
       requestApproval,
       runtime.host,
       isJson(input) ? request : { ...request, input: textOf(input) },
+      run && runtime.named ? null : runtime.node,
     );
     if (!decision) {
       caller.waited = { reason: "approval" };
       run?.emit({ type: "approval-request", request });
-      if (approvals !== "queue") void ask(caller, approvals, request, asking.signal);
+      const topic = topics.approval(request.id);
+      let unstored: unknown;
+      if (approvals !== "queue") {
+        ask(caller, approvals, request, asking.signal).catch((error) => {
+          unstored = error;
+          runtime.waits.wake(topic);
+        });
+      }
       decision = await until(caller, {
-        topic: topics.approval(request.id),
-        check: () => store.read(readDecision, request.id),
+        topic,
+        check: () => (unstored ? Promise.reject(unstored) : store.read(readDecision, request.id)),
       });
     }
     if (!decision.approved) throw new LegateError("denied", refusals.denied(toolName, decision.reason));
@@ -57,7 +65,7 @@ export async function seekApproval(caller: Caller, toolName: string, input: unkn
   }
 }
 
-/** Not awaited, since a person may never answer. Only `true` approves. */
+/** Not awaited, since a person may never answer. Only `true` approves. Rejects if the answer cannot be stored. */
 async function ask(
   { runtime }: Caller,
   approver: Approver,
@@ -74,7 +82,7 @@ async function ask(
   } catch (error) {
     decision = { approved: false, reason: `asking failed: ${messageOf(error)}` };
   }
-  if (!signal.aborted) runtime.own(runtime.store.write(decideApproval, runtime.host, request.id, decision));
+  if (!signal.aborted) await runtime.track(runtime.store.write(decideApproval, runtime.host, request.id, decision));
 }
 
 /** With no `host`, any host's request is decided. */

@@ -16,7 +16,7 @@ export async function seeThrough(runtime: Runtime, cancelled: Cancelled): Promis
   const giveUp = new AbortController();
   await Promise.all(
     cancelled.map(async ({ runId, orphan }) => {
-      if (orphan) await runtime.revive(runId);
+      if (orphan || runtime.stranded.has(runId)) await runtime.revive(runId);
       await runtime.live.get(runId)?.finished;
     }),
   );

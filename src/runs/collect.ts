@@ -2,7 +2,15 @@ import type { AgentRunStatus, ArtifactRef, StopReason, Usage, WorkerOutcome } fr
 import { scopeOf } from "../core/run.ts";
 import { clip } from "../core/text.ts";
 import { notes } from "../core/wording.ts";
-import { type Claimed, claimOutcomes, countInbox, unclaim, type WorkerRow } from "../store/inboxes.ts";
+import {
+  type Claimed,
+  claimOutcomes,
+  countInbox,
+  pendingWorkers,
+  spawnedBy,
+  unclaim,
+  type WorkerRow,
+} from "../store/inboxes.ts";
 import { topics } from "../store/sql.ts";
 import type { Activation } from "./activation.ts";
 import { type Caller, callIdOf, writeFor } from "./caller.ts";
@@ -78,7 +86,12 @@ export async function collect(
           sizeOf,
         });
         if (found.outcomes.length > 0 || !found.outstanding || late) return found;
-        runtime.throwIfStranded(caller.lineage.rootSession);
+        if (runtime.stranded.size > 0) {
+          for (const { runId } of worker ? [worker] : await runtime.store.read(pendingWorkers, host, inbox)) {
+            const stranded = runtime.stranded.get(runId);
+            if (stranded) throw stranded.error;
+          }
+        }
         return undefined;
       },
     });
@@ -118,8 +131,25 @@ function toDelegateOutcome({ workerId, label, outcome }: Claimed["outcomes"][num
   };
 }
 
+const occasions = ["answer", "last-call"] as const;
+
+/**
+ * For a run that is taken up again: puts back the outcomes that it claimed and never journalled, and finds its workers.
+ * It may not make the same calls again, as when it has been steered or cancelled since.
+ */
+export async function recallWorkers(run: Activation): Promise<void> {
+  const { runtime, host, id, state, spec } = run;
+  const calls = state.step?.calls.flatMap((_, index) =>
+    state.step?.results[index] ? [] : `${state.replies}.${index}`,
+  );
+  const keys = [...(calls ?? []), ...occasions.map((occasion) => `${occasion}.${state.messages.length}`)];
+  await Promise.all(keys.map((key) => writeFor({ runtime, run }, unclaim, host, scopeOf(id, spec), `${id}.${key}`)));
+  const workers = await runtime.store.read(spawnedBy, host, id);
+  if (workers.length > 0) run.spawned = new Set(workers.flatMap(({ runId, claimedBy }) => (claimedBy ? [] : runId)));
+}
+
 /** Waits for a run's background workers and hands it their outcomes. False if it had none outstanding. */
-export async function deliverOutcomes(run: Activation, occasion: "answer" | "last-call"): Promise<boolean> {
+export async function deliverOutcomes(run: Activation, occasion: (typeof occasions)[number]): Promise<boolean> {
   const { runtime, state, spec } = run;
   await run.commit();
   if (state.leg.steps >= spec.maxSteps) {

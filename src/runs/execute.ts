@@ -7,6 +7,7 @@ import { leavesStarved } from "../store/budgets.ts";
 import { LeaseLost } from "../store/leases.ts";
 import type { Activation } from "./activation.ts";
 import { bind } from "./bindings.ts";
+import { recallWorkers } from "./collect.ts";
 import { announcePause, conclude, type Stop } from "./conclude.ts";
 import { continueStarved } from "./legs.ts";
 import { isInterruption } from "./tool-call.ts";
@@ -16,6 +17,7 @@ import { disposedError } from "./waits.ts";
 export async function execute(run: Activation): Promise<void> {
   const timers: (() => void)[] = [];
   let begun = false;
+  if (run.mayHaveChildren) await recallWorkers(run);
   // Settling is refused if a message or a cancellation got in first, and then the run goes round again.
   for (let settled = false; !settled; ) {
     let stop: Stop;

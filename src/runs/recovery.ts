@@ -2,7 +2,7 @@ import { invalid } from "../core/checks.ts";
 import type { RunSpec } from "../core/run.ts";
 import { findOrphans } from "../store/leases.ts";
 import { readSpec } from "../store/queries.ts";
-import { expiredHandles, pruneTrees } from "../store/retention.ts";
+import { expiringHandles, pruneTrees } from "../store/retention.ts";
 import { isAlive } from "../store/sql.ts";
 import { lacks } from "./bindings.ts";
 import { drainGraceMs, drainOnTermination } from "./drain.ts";
@@ -21,6 +21,7 @@ const housekeepingMs = 600_000;
 
 export async function recoverHost(runtime: Runtime): Promise<Recovered> {
   runtime.assertOpen();
+  await runtime.untilStranded();
   const [recovered] = await Promise.all([recoverRuns(runtime), expireHandles(runtime)]);
   for (const { runId, lacks } of recovered.skipped ?? [])
     runtime.warn(`Run ${runId} was not recovered: this host lacks ${lacks}.`, runId);
@@ -71,9 +72,15 @@ async function belongsElsewhere(runtime: Runtime, { home }: RunSpec): Promise<bo
   return home !== undefined && home !== runtime.node && (await runtime.store.read(isAlive, home));
 }
 
+/** Ends the paused runs whose time is up, and sets a timer for those that paused in another process. */
 export async function expireHandles(runtime: Runtime): Promise<void> {
-  const expired = await runtime.store.read(expiredHandles, runtime.host, runtime.clock.now());
-  await Promise.all(expired.map((runId) => runtime.expire(runId)));
+  const handles = await runtime.store.read(expiringHandles, runtime.host);
+  await Promise.all(
+    handles.map(async ({ runId, expiresAt }) => {
+      if (expiresAt <= runtime.clock.now()) await runtime.expire(runId);
+      else if (!runtime.resting.has(runId) && !runtime.live.has(runId)) runtime.restUntil(runId, expiresAt);
+    }),
+  );
 }
 
 /** Deletes the finished trees that are older than `ageMs`, and gives how many. With no `host`, every host's. */

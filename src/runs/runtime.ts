@@ -59,9 +59,11 @@ export class Runtime {
   /** Runs that paused here, with the live objects that their next leg needs and the timer of their handle. */
   readonly resting = new Map<string, { bindings?: Bindings; cancelTimer(): void }>();
   /** Runs that a failing store stopped, until they are recovered. */
-  readonly stranded = new Map<string, { error: unknown; session: string }>();
+  readonly stranded = new Map<string, { error: unknown }>();
   readonly waits: Waits = new Waits(
-    (topic) => !this.fleet && topic.startsWith(topics.run("")) && !this.live.has(topic.slice(4)),
+    (topic) =>
+      topic.startsWith(topics.budget("")) ||
+      (!this.fleet && topic.startsWith(topics.run("")) && !this.live.has(topic.slice(4))),
   );
   /** Aborts when the host is disposed. */
   readonly lifetime: AbortController = new AbortController();
@@ -207,7 +209,10 @@ export class Runtime {
     this.resting.delete(run.id);
     const bindings = run.spec.home === this.node ? run.bindings : undefined;
     if (expiresAt === undefined || (expiresAt === Infinity && !bindings)) return;
-    const { id } = run;
+    this.restUntil(run.id, expiresAt, bindings);
+  }
+
+  restUntil(id: string, expiresAt: number, bindings?: Bindings): void {
     const onExpiry = (): void => {
       if (!this.live.has(id) || this.live.get(id)?.overtime)
         this.own(this.expire(id).finally(() => this.live.has(id) || this.resting.delete(id)));
@@ -216,8 +221,10 @@ export class Runtime {
     this.resting.set(id, { bindings, cancelTimer: this.clock.after(expiresAt - this.clock.now() + 2, onExpiry) });
   }
 
-  throwIfStranded(session: string): void {
-    for (const stranded of this.stranded.values()) if (stranded.session === session) throw stranded.error;
+  /** Waits until the runs that a failing store is stopping have let go, since only then can they be taken up again. */
+  async untilStranded(): Promise<void> {
+    const stopping = [...this.live.values()].filter((run) => LegateError.is(run.signal.reason, "store-error"));
+    await Promise.all(stopping.map((run) => run.finished));
   }
 
   async dispose(graceMs: number): Promise<void> {
@@ -275,7 +282,7 @@ export class Runtime {
     if (this.fleet && run.spec.kind === "worker") return this.#handBack(run, error);
     if (error instanceof LeaseLost) return;
     if (!LegateError.is(error, "disposed")) {
-      const { rootSession, turnId } = run.spec;
+      const { turnId } = run.spec;
       if (!this.#failedTurns.has(turnId)) {
         this.#failedTurns.add(turnId);
         for (const other of this.live.values()) if (other.spec.turnId === turnId) other.interrupt(error);
@@ -284,7 +291,7 @@ export class Runtime {
           this.waits.wakeAll();
         });
       }
-      this.stranded.set(run.id, { error, session: rootSession });
+      this.stranded.set(run.id, { error });
     }
     // If these fail too, the run is taken over when this process is gone, or by its own `recover`.
     await run.commit().catch(() => {});

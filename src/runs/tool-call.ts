@@ -9,6 +9,7 @@ import { storePath, type ToolContext, type ToolDefinition } from "../core/tool.t
 import { refusals, results } from "../core/wording.ts";
 import type { OpenStep } from "../loop/state.ts";
 import { parseArguments } from "../schemas/arguments.ts";
+import { wasRequested } from "../store/approvals.ts";
 import { abandonCalls } from "../store/control.ts";
 import { LeaseLost } from "../store/leases.ts";
 import type { Activation, Bindings } from "./activation.ts";
@@ -168,14 +169,16 @@ async function clear(
 ): Promise<void> {
   const { run, runtime } = caller;
   const history = attempt?.history;
-  const asks =
-    !history?.approved &&
-    (typeof tool.needsApproval === "function" ? await tool.needsApproval(input) : tool.needsApproval);
-  // A call that was still waiting for its approval is known not to have begun.
-  if (run && history && !asks && !tool.idempotent) {
+  // A call that was still waiting for its approval is known not to have begun. Only the store can say that it was,
+  // since a `needsApproval` function may answer otherwise now.
+  const waited = history && !history.approved && (await runtime.store.read(wasRequested, callIdOf(caller)));
+  if (run && history && !waited && !tool.idempotent && (history.approved || tool.needsApproval !== true)) {
     await seeThrough(runtime, await writeFor(caller, abandonCalls, run.id, caller.key));
     throw new LegateError("failed", refusals.interrupted(name));
   }
+  const asks =
+    !history?.approved &&
+    (waited || (typeof tool.needsApproval === "function" ? await tool.needsApproval(input) : tool.needsApproval));
   if (asks) await seekApproval(caller, name, input);
   if (tool.claims) await claimResources(caller, await tool.claims(input));
   if (asks && run && attempt) {

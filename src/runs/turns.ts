@@ -158,6 +158,7 @@ async function resultOfTurn(runtime: Runtime, runId: string, awaited: () => Prom
 /** Gives a turn's result, carrying it on first if a crash, a spent budget or a failing provider cut it short. */
 export async function resumeTurn(caller: Caller, runId: string, budget: Budget | undefined): Promise<GenerateResult> {
   const { runtime, ownSignal } = caller;
+  await runtime.untilStranded();
   const info = await findVisible(caller, runId, "run");
   if (info.kind !== "turn")
     throw invalid(`resume takes a turn, and ${runId} is a worker. Use continueAgent, collectDelegates or getRun.`);

@@ -44,7 +44,8 @@ export function* sliceArtifact(id: string, start = 0, end = 2 ** 40): Operation<
     "SELECT body FROM artifacts WHERE id = ? AND part >= ? AND part <= ? ORDER BY part",
     id,
     first,
-    Math.floor(Math.min(end, whole.size) / partChars),
+    // Parts past the end may be left from a longer text that this one replaced.
+    Math.ceil(Math.min(end, whole.size) / partChars) - 1,
   );
   const text = parts.map((part) => JSON.parse(part.body)).join("");
   return { id, ...whole, text: text.slice(start - first * partChars, end - first * partChars) };

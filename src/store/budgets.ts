@@ -1,7 +1,7 @@
 import type { Budget } from "../core/run.ts";
 import type { Operation } from "../core/store.ts";
 import { runsCounter, setCeiling } from "./counters.ts";
-import { all, execute, notify, one, topics } from "./sql.ts";
+import { all, execute, isAlive, notify, one, topics } from "./sql.ts";
 
 /** An amount of everything that a budget measures. */
 export interface Spend {
@@ -87,8 +87,7 @@ export function* reserve<Decision extends { charge?: Spend; starved?: readonly s
   const budgets: Standing[] = [];
   for (const id of budgetIds) {
     const row = yield* readBudget(id, true);
-    const open = yield* one<{ count: number }>("SELECT COUNT(*) AS count FROM reservations WHERE budget_id = ?", id);
-    if (row) budgets.push({ ...row, open: Number(open?.count) });
+    if (row) budgets.push({ ...row, open: yield* callsInFlight(id) });
   }
   const decision = decide(budgets);
   for (const id of decision.starved ?? []) yield* execute("UPDATE budgets SET starved = 1 WHERE id = ?", id);
@@ -98,6 +97,17 @@ export function* reserve<Decision extends { charge?: Spend; starved?: readonly s
     yield* execute("INSERT INTO reservations (run_id, budget_id) VALUES (?, ?)", runId, id);
   }
   return decision;
+}
+
+/** A dead node's call never settles, and its run may be one that nobody takes over soon, such as a paused one. */
+function* callsInFlight(id: string): Operation<number> {
+  const nodes = yield* all<{ owner: string | null; calls: number }>(
+    "SELECT owner, COUNT(*) AS calls FROM reservations JOIN runs ON id = run_id WHERE budget_id = ? GROUP BY owner",
+    id,
+  );
+  let open = 0;
+  for (const { owner, calls } of nodes) if (yield* isAlive(owner)) open += calls;
+  return open;
 }
 
 function* charge(id: string, { requests, tokens, cost }: Spend): Operation<void> {

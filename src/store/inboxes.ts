@@ -71,6 +71,24 @@ export function* workersOfNode(host: string, node: string): Operation<WorkerRow[
   );
 }
 
+export function* pendingWorkers(host: string, inbox: string): Operation<WorkerRow[]> {
+  return yield* all<WorkerRow>(
+    `SELECT ${workerColumns} FROM workers WHERE host = ? AND inbox = ? AND claimed_by IS NULL AND landed IS NULL`,
+    host,
+    inbox,
+  );
+}
+
+/** Every background worker that a run has asked for. */
+export function* spawnedBy(host: string, runId: string): Operation<WorkerRow[]> {
+  return yield* all<WorkerRow>(
+    `SELECT ${workerColumns} FROM workers
+     WHERE host = ? AND worker_id IN (SELECT worker_id FROM callers WHERE caller_id = ?)`,
+    host,
+    runId,
+  );
+}
+
 /** Makes a run's outcome ready for each who spawned it, numbered in the order of finishing. */
 export function* landWorkers(runId: string): Operation<void> {
   const workers = yield* all<{ host: string; workerId: string; inbox: string }>(

@@ -53,7 +53,8 @@ const first: Migration = ({ key, compact }) => [
     run_id ${key} NOT NULL, budget_id ${key} NOT NULL, PRIMARY KEY (run_id, budget_id)) ${compact}`,
   "CREATE INDEX reservations_by_budget ON reservations (budget_id)",
   `CREATE TABLE mail (run_id ${key} NOT NULL, seq INTEGER NOT NULL, body TEXT NOT NULL, PRIMARY KEY (run_id, seq))`,
-  `CREATE TABLE approvals (id ${key} PRIMARY KEY, host ${key} NOT NULL, request TEXT NOT NULL, decision TEXT)`,
+  `CREATE TABLE approvals (
+    id ${key} PRIMARY KEY, host ${key} NOT NULL, request TEXT NOT NULL, decision TEXT, lapses_with ${key})`,
   `CREATE TABLE claims (
     resource ${key} NOT NULL, holder ${key} NOT NULL, host ${key} NOT NULL, session ${key} NOT NULL,
     label TEXT NOT NULL, lapses_with ${key}, PRIMARY KEY (resource, holder))`,
@@ -68,27 +69,27 @@ const first: Migration = ({ key, compact }) => [
 ];
 
 /** The format version is the number of these that a store has had. A released one is never edited. */
-const migrations: readonly Migration[] = [first];
+export const migrations: readonly Migration[] = [first];
 
 /** Brings a store to today's format. The driver keeps other nodes out meanwhile. */
-export function* migrate(dialect: Dialect, where: string): Operation<void> {
+export function* migrate(dialect: Dialect, where: string, known: readonly Migration[] = migrations): Operation<void> {
   yield* execute("CREATE TABLE IF NOT EXISTS legate_format (version INTEGER NOT NULL)");
-  const version = yield* formatVersion(where);
-  if (version === migrations.length) return;
-  for (const migration of migrations.slice(version)) {
+  const version = yield* formatVersion(where, known);
+  if (version === known.length) return;
+  for (const migration of known.slice(version)) {
     for (const statement of migration(dialect)) yield* execute(statement);
   }
   yield* execute("DELETE FROM legate_format");
-  yield* execute("INSERT INTO legate_format (version) VALUES (?)", migrations.length);
+  yield* execute("INSERT INTO legate_format (version) VALUES (?)", known.length);
 }
 
 /** Refuses a store that a newer release has written. */
-export function* formatVersion(where: string): Operation<number> {
+export function* formatVersion(where: string, known: readonly Migration[] = migrations): Operation<number> {
   const version = (yield* one<{ version: number }>("SELECT version FROM legate_format"))?.version ?? 0;
-  if (version <= migrations.length) return version;
+  if (version <= known.length) return version;
   throw new LegateError(
     "store-error",
-    `The store ${where} has format ${version}, from a newer Legate; this one reads up to ${migrations.length}. ` +
+    `The store ${where} has format ${version}, from a newer Legate; this one reads up to ${known.length}. ` +
       "Upgrade Legate, or name another store. Nothing was changed.",
   );
 }

@@ -1,16 +1,17 @@
 import type { Operation } from "../core/store.ts";
+import { dropLapsedApprovals } from "./approvals.ts";
 import { all, execute, idsOf, isAlive, one } from "./sql.ts";
 
 /** A host with no name is known by its node, behind this mark. */
 export const namelessMark = "~";
 
-export function* expiredHandles(host: string, now: number): Operation<string[]> {
-  const rows = yield* all<{ id: string }>(
-    "SELECT id FROM runs WHERE host = ? AND ended_at IS NULL AND expires_at <= ?",
+/** The paused runs that end by themselves unless they are continued in time. */
+export function* expiringHandles(host: string): Operation<{ runId: string; expiresAt: number }[]> {
+  return yield* all(
+    `SELECT id AS "runId", expires_at AS "expiresAt" FROM runs
+     WHERE host = ? AND ended_at IS NULL AND expires_at IS NOT NULL`,
     host,
-    now,
   );
-  return rows.map((row) => row.id);
 }
 
 export interface PruneRequest {
@@ -26,6 +27,7 @@ const treesPerBatch = 100;
 
 /** Deletes one batch of old trees, so that other writers never wait long. `next` is absent after the last. */
 export function* pruneTrees({ host, before, after }: PruneRequest): Operation<{ trees: number; next?: string }> {
+  if (after === "") yield* dropLapsedApprovals();
   const batch = yield* all<{ id: string; host: string; createdAt: number }>(
     `SELECT id, host, created_at AS "createdAt" FROM runs WHERE parent_id IS NULL AND id > ? ORDER BY id LIMIT ?`,
     after,

@@ -13,10 +13,10 @@ export interface Connection {
   close(): void;
 }
 
-export function connect(path: string): Connection {
+export function connect(path: string, options: { readOnly?: boolean } = {}): Connection {
   const builtIn = Number.parseInt(process.versions.node, 10) >= 24;
   const { DatabaseSync } = createRequire(import.meta.url)(builtIn ? "node:sqlite" : "@photostructure/sqlite");
-  return new DatabaseSync(path);
+  return new DatabaseSync(path, options);
 }
 
 export function isBusy(error: unknown): boolean {

@@ -1,10 +1,10 @@
-import { existsSync, mkdirSync, readFileSync, realpathSync, writeFileSync } from "node:fs";
-import { basename, dirname, join } from "node:path";
+import { existsSync } from "node:fs";
 import { LegateError } from "../../core/errors.ts";
 import type { Instruction, Notice, Operation } from "../../core/store.ts";
 import { formatVersion, migrate } from "../migrations.ts";
 import { all, execute } from "../sql.ts";
 import { type Connection, connect, isBusy, type Statement } from "./connection.ts";
+import { createFile, keepPrivate } from "./files.ts";
 import { Presence } from "./presence.ts";
 
 export const inMemory = ":memory:";
@@ -15,22 +15,30 @@ const busyTimeoutMs = 15_000;
 export class Database {
   /** The notices of the transaction in progress. */
   notices: Notice[] = [];
-  readonly #connection: Connection;
+  #connection: Connection;
   readonly #statements = new Map<string, Statement>();
   readonly #node: string;
   readonly #presence: Presence | undefined;
 
   constructor(path: string, node: string) {
     this.#node = node;
-    const isNew = path !== inMemory && createPrivately(path);
-    this.#connection = connect(path);
+    const file = path === inMemory ? undefined : createFile(path);
+    // Closing a connection that may write would fold a log that is left over into a file that may not be ours.
+    const readOnly = file !== undefined && existsSync(`${file}-wal`);
+    this.#connection = connect(path, { readOnly });
     try {
       this.#connection.exec(`PRAGMA busy_timeout = ${busyTimeoutMs}`);
-      this.run(refuseStrangers(path));
+      if (this.run(isBlank(path)) && file) keepPrivate(file);
+      if (readOnly) {
+        const inspector = this.#connection;
+        this.#connection = connect(path);
+        this.#statements.clear();
+        inspector.close();
+        this.#connection.exec(`PRAGMA busy_timeout = ${busyTimeoutMs}`);
+      }
       this.#useWriteAheadLog();
       this.transaction(() => this.run(prepare(path)));
-      if (path !== inMemory) this.#presence = new Presence(realpathSync(path), node);
-      if (isNew) ignoreInGit(path);
+      if (file) this.#presence = new Presence(file, node);
     } catch (error) {
       this.#connection.close();
       throw error;
@@ -111,9 +119,9 @@ export class Database {
   }
 }
 
-/** Only reads, so that a file which is not ours to change stays as it was. */
-function* refuseStrangers(path: string): Operation<void> {
-  const tables = yield* all<{ name: string }>("SELECT name FROM sqlite_master WHERE type = 'table'");
+/** Refuses what is neither blank nor a store that we can read. It only reads, so that such a file stays as it was. */
+function* isBlank(path: string): Operation<boolean> {
+  const tables = yield* all<{ name: string }>("SELECT name FROM sqlite_master");
   if (tables.some((table) => table.name === "legate_format")) yield* formatVersion(path);
   else if (tables.length > 0) {
     throw new LegateError(
@@ -121,6 +129,7 @@ function* refuseStrangers(path: string): Operation<void> {
       `${path} is another program's database. Name another file as the store. Nothing was changed.`,
     );
   }
+  return tables.length === 0;
 }
 
 function* prepare(path: string): Operation<void> {
@@ -128,22 +137,4 @@ function* prepare(path: string): Operation<void> {
   yield* execute(
     "CREATE TABLE IF NOT EXISTS notices (seq INTEGER PRIMARY KEY, node TEXT NOT NULL, body TEXT NOT NULL)",
   );
-}
-
-/** SQLite gives its side files the mode of the main one. */
-function createPrivately(path: string): boolean {
-  if (existsSync(path)) return false;
-  mkdirSync(dirname(path), { recursive: true, mode: 0o700 });
-  writeFileSync(path, "", { flag: "a", mode: 0o600 });
-  return true;
-}
-
-/** Names the store's own files, since the folder may also hold agent files that belong in git. */
-function ignoreInGit(path: string): void {
-  const rules = join(dirname(path), ".gitignore");
-  const name = basename(path).replace(/[\\*?[\] ]/g, "\\$&");
-  const existing = existsSync(rules) ? readFileSync(rules, "utf8") : undefined;
-  if (existing?.split(/\r?\n/).some((line) => line === "*" || line === `/${name}`)) return;
-  const lead = existing === undefined ? "/.gitignore\n" : existing.endsWith("\n") ? "" : "\n";
-  writeFileSync(rules, `${lead}/${name}\n/${name}-*\n`, { flag: "a", mode: 0o600 });
 }
