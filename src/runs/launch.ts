@@ -42,6 +42,20 @@ export type Launched = Exclude<Verdict, { refused: "cancelled" }>;
 
 /** The one way in: admits a run through the store, and sets it going if it is new. */
 export async function launch(caller: Caller, plan: Plan): Promise<Launched> {
+  const { runtime } = caller;
+  // Those on their way in count too, or a burst in one tick would all find the queue short.
+  if (plan.settings.kind === "worker" && runtime.dispatcher.stats().queued + runtime.admitting >= limits.queuedRuns) {
+    throw new LegateError("pool-timeout", refusals.queueFull(limits.queuedRuns));
+  }
+  runtime.admitting++;
+  try {
+    return await admitAndStart(caller, plan);
+  } finally {
+    runtime.admitting--;
+  }
+}
+
+async function admitAndStart(caller: Caller, plan: Plan): Promise<Launched> {
   const { runtime, run: parent } = caller;
   const { route, settings, budget } = plan;
   const runId = newId();
@@ -53,9 +67,6 @@ export async function launch(caller: Caller, plan: Plan): Promise<Launched> {
   }
   if (lineage.ancestors.length >= limits.nesting)
     throw new LegateError("depth-limit", refusals.depthLimit(limits.nesting));
-  if (settings.kind === "worker" && runtime.dispatcher.stats().queued >= limits.queuedRuns) {
-    throw new LegateError("pool-timeout", refusals.queueFull(limits.queuedRuns));
-  }
   const toolbox = await runtime.catalog.toolbox(lineage);
   const extractionSchema = plan.extraction && (await compileSchema(plan.extraction.schema));
 

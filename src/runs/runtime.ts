@@ -69,6 +69,8 @@ export class Runtime {
   readonly lifetime: AbortController = new AbortController();
   toolContext: Record<string, unknown> = {};
   closing = false;
+  /** The launches that are under way. */
+  admitting = 0;
   readonly #telemetry: TracingSource;
   readonly #warned = new Set<string>();
   readonly #tasks = new Set<Promise<unknown>>();
