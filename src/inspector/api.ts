@@ -13,7 +13,7 @@ import {
 } from "../index.ts";
 import { type Excerpt, excerptOf, readConversation } from "./conversation.ts";
 
-export interface Status extends Overview {
+export interface InspectorStatus extends Overview {
   /** The oldest of the open requests, each with its whole input as JSON text, since that is what a person approves. */
   approvals: (Omit<ApprovalRequest, "input"> & { input: string })[];
   approvalCount: number;
@@ -39,7 +39,7 @@ export function api(operator: Operator): Hono {
       .sort((a, b) => a.requestedAt - b.requestedAt)
       .slice(0, approvalsShown)
       .map((request) => ({ ...request, input: JSON.stringify(request.input, null, 2) ?? "" }));
-    return c.json<Status>({ ...overview, approvals, approvalCount: open.length });
+    return c.json<InspectorStatus>({ ...overview, approvals, approvalCount: open.length });
   });
 
   app.get("/runs", async (c) =>

@@ -7,7 +7,7 @@ export interface Excerpt {
 }
 
 /** One thing that was said or done. An entry of the journal gives none, one or several. */
-export interface Item extends Partial<Excerpt> {
+export interface ConversationItem extends Partial<Excerpt> {
   role: "system" | "user" | "assistant" | "call" | "result" | "note" | "error" | "event";
   title: string;
   at?: number;
@@ -23,7 +23,7 @@ export interface Item extends Partial<Excerpt> {
 
 export interface ConversationPage {
   /** `cut` says that the entry holds more than its items show. */
-  entries: { offset: number; items: Item[]; cut: boolean }[];
+  entries: { offset: number; items: ConversationItem[]; cut: boolean }[];
   offset: number;
   limit: number;
   total: number;
@@ -63,19 +63,23 @@ export async function readConversation(
 }
 
 /** The tool context stays out, since applications keep credentials there. */
-function itemsOf(entry: JournalEntry, calls: ToolCall[]): Item[] {
+function itemsOf(entry: JournalEntry, calls: ToolCall[]): ConversationItem[] {
   const timing = "at" in entry ? { at: entry.at } : { at: entry.startedAt, durationMs: entry.durationMs };
   switch (entry.type) {
     case "start": {
       const { system, history = [], task } = entry.spec;
-      const earlier = history.map(({ role, text }): Item => ({ role: "system", title: `Earlier: ${role}`, text }));
+      const earlier = history.map(
+        ({ role, text }): ConversationItem => ({ role: "system", title: `Earlier: ${role}`, text }),
+      );
       if (system) earlier.unshift({ role: "system", title: "Instructions", text: system });
       return [...earlier, { role: "user", title: "Task", text: task, ...timing }];
     }
     case "reply":
       return [
         { role: "assistant", title: "Model", text: entry.message.text, usage: entry.usage, ...timing },
-        ...entry.message.toolCalls.map((call): Item => ({ role: "call", title: call.name, text: call.arguments })),
+        ...entry.message.toolCalls.map(
+          (call): ConversationItem => ({ role: "call", title: call.name, text: call.arguments }),
+        ),
       ];
     case "result": {
       const { index, text, isError, code = isError && "failed", artifactId, waited } = entry;

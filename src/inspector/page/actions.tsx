@@ -1,6 +1,6 @@
+import type { RunView } from "legate/inspector";
 import type { JSX } from "preact";
 import { useEffect, useRef, useState } from "preact/hooks";
-import type { RunView } from "../api.ts";
 import { count, isNameless } from "./format.ts";
 import { act } from "./server.ts";
 import { useAction } from "./use-action.tsx";

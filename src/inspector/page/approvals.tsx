@@ -1,12 +1,20 @@
+import type { InspectorStatus } from "legate/inspector";
 import type { JSX } from "preact";
 import { useState } from "preact/hooks";
-import type { Status } from "../api.ts";
 import { ago, count, sessionName } from "./format.ts";
 import { linkToRun } from "./route.ts";
 import { act } from "./server.ts";
 import { useAction } from "./use-action.tsx";
 
-export function Approvals({ approvals, approvalCount }: Status): JSX.Element | null {
+export type Requests = InspectorStatus["approvals"];
+
+export function Approvals({
+  approvals,
+  approvalCount = approvals.length,
+}: {
+  approvals: Requests;
+  approvalCount?: number;
+}): JSX.Element | null {
   if (approvalCount === 0) return null;
   return (
     <section class="approvals" aria-label="Approvals">
@@ -25,22 +33,17 @@ function spelledOut(json: string): string {
   return json.replace(/[\p{Cf}\x7f-\x9f]/gu, (hidden) => `\\u{${hidden.codePointAt(0)?.toString(16)}}`);
 }
 
-function Approval({
-  id,
-  runId,
-  agentId,
-  sessionId,
-  toolName,
-  input,
-  requestedAt,
-}: Status["approvals"][number]): JSX.Element {
+function Approval({ id, runId, agentId, sessionId, toolName, input, requestedAt }: Requests[number]): JSX.Element {
   const [reason, setReason] = useState("");
   const action = useAction();
-  const decide = (approved: boolean): Promise<void> =>
-    action.run(async () => {
+  const decide = (event: MouseEvent, approved: boolean): void => {
+    // The second click of a double click would land on the next request, which has moved up.
+    if (event.detail > 1) return;
+    void action.run(async () => {
       await act(["approvals", id], { approved, reason: reason || undefined });
       return "";
     });
+  };
   return (
     <article class="card request approval">
       <p>
@@ -57,10 +60,10 @@ function Approval({
           value={reason}
           onInput={(event) => setReason(event.currentTarget.value)}
         />
-        <button type="button" disabled={action.busy} onClick={() => decide(false)}>
+        <button type="button" disabled={action.busy} onClick={(event) => decide(event, false)}>
           Deny
         </button>
-        <button type="button" class="primary" disabled={action.busy} onClick={() => decide(true)}>
+        <button type="button" class="primary" disabled={action.busy} onClick={(event) => decide(event, true)}>
           Approve
         </button>
       </div>

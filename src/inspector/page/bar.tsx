@@ -1,5 +1,5 @@
+import type { RunTimeline, Span } from "legate";
 import type { JSX } from "preact";
-import type { RunTimeline, Span } from "../../index.ts";
 import { duration } from "./format.ts";
 import { describeMark, describeSpan, toneOf } from "./wording.ts";
 

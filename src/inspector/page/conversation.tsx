@@ -1,6 +1,6 @@
+import type { ConversationItem, ConversationPage } from "legate/inspector";
 import type { JSX } from "preact";
 import { useState } from "preact/hooks";
-import type { ConversationPage, Item } from "../conversation.ts";
 import { duration, moment, number, tokens } from "./format.ts";
 import { Pager, pagesOf, Trouble } from "./parts.tsx";
 import { linkTo, linkToRun } from "./route.ts";
@@ -50,13 +50,14 @@ function Entry({ offset, items, cut, ...tab }: ConversationPage["entries"][numbe
   );
 }
 
-function Said({ item, route, run }: { item: Item } & TabProps): JSX.Element {
+function Said({ item, route, run }: { item: ConversationItem } & TabProps): JSX.Element {
   const { role, title, text, omitted, at, durationMs, usage, code, runId, artifactId } = item;
   const facts = [
     usage && `${tokens(usage)} tokens`,
     durationMs !== undefined && duration(durationMs),
     at && `+${duration(at - run.createdAt)}`,
   ];
+  const shown = `${text}${omitted ? "…" : ""}`;
   const isTool = role === "call" || role === "result";
   return (
     <article class={`said ${role}${code ? " failed" : ""}`}>
@@ -77,18 +78,17 @@ function Said({ item, route, run }: { item: Item } & TabProps): JSX.Element {
         )}
         <time title={at ? moment(at) : undefined}>{facts.filter(Boolean).join(" · ")}</time>
       </header>
-      {text &&
-        (isTool ? (
-          <pre>
-            {text}
-            {omitted ? "…" : ""}
-          </pre>
-        ) : (
-          <p>
-            {text}
-            {omitted ? "…" : ""}
-          </p>
-        ))}
+      {text && (isTool ? <pre>{indented(shown)}</pre> : <p>{shown}</p>)}
     </article>
   );
+}
+
+/** Lays out long JSON, unless reading it would change what it says, as it does for a very large number. */
+function indented(text: string): string {
+  try {
+    const value = JSON.parse(text);
+    return text.length > 80 && JSON.stringify(value) === text ? JSON.stringify(value, null, 2) : text;
+  } catch {
+    return text;
+  }
 }

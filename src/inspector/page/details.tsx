@@ -1,5 +1,5 @@
+import type { Usage } from "legate";
 import type { JSX } from "preact";
-import type { Usage } from "../../index.ts";
 import { Bar, scaleOf } from "./bar.tsx";
 import { cost, duration, isNameless, moment, number, sessionName } from "./format.ts";
 import { Facts } from "./parts.tsx";

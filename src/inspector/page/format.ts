@@ -1,4 +1,4 @@
-import type { Usage } from "../../index.ts";
+import type { Usage } from "legate";
 
 const compact = new Intl.NumberFormat("en", { notation: "compact", maximumFractionDigits: 1 });
 const dollars = new Intl.NumberFormat("en", { style: "currency", currency: "USD" });

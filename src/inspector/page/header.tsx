@@ -1,6 +1,6 @@
+import type { InspectorStatus } from "legate/inspector";
 import type { JSX } from "preact";
 import { useLayoutEffect, useState } from "preact/hooks";
-import type { Status } from "../api.ts";
 import { number } from "./format.ts";
 import { linkTo } from "./route.ts";
 import type { Loaded } from "./server.ts";
@@ -13,7 +13,7 @@ const counters = [
   ["orphaned", "orphaned", "warn", "Unfinished, with no living process behind them"],
 ] as const;
 
-export function Header({ data, failure }: Loaded<Status>): JSX.Element {
+export function Header({ data, failure }: Loaded<InspectorStatus>): JSX.Element {
   return (
     <header class="top">
       <a class="brand" href={linkTo({})}>
@@ -44,7 +44,7 @@ export function Header({ data, failure }: Loaded<Status>): JSX.Element {
   );
 }
 
-function Pool({ slotsInUse, capacity }: Status): JSX.Element {
+function Pool({ slotsInUse, capacity }: InspectorStatus): JSX.Element {
   if (capacity === undefined)
     return <span class="pool">{slotsInUse ? `${number(slotsInUse)} slots in use` : "Pool idle"}</span>;
   return (
@@ -68,13 +68,8 @@ function ThemeButton(): JSX.Element {
     localStorage.setItem("theme", theme);
   }, [theme]);
   return (
-    <button
-      type="button"
-      class="theme"
-      aria-label={`Theme: ${theme}`}
-      onClick={() => setTheme(nextTheme[theme] ?? "auto")}
-    >
-      {theme}
+    <button type="button" class="theme faint" onClick={() => setTheme(nextTheme[theme] ?? "auto")}>
+      Theme: {theme}
     </button>
   );
 }

@@ -1,6 +1,6 @@
+import type { InspectorStatus } from "legate/inspector";
 import { type JSX, render } from "preact";
 import { useEffect } from "preact/hooks";
-import type { Status } from "../api.ts";
 import { Approvals } from "./approvals.tsx";
 import { Header } from "./header.tsx";
 import { onKey } from "./keyboard.ts";
@@ -13,7 +13,7 @@ import { TreeView } from "./tree-view.tsx";
 
 function App(): JSX.Element {
   const route = useRoute();
-  const status = useData<Status>(pathOf(["status"]));
+  const status = useData<InspectorStatus>(pathOf(["status"]));
   const asking = status.data?.approvalCount;
   useEffect(() => {
     document.title = asking ? `(${asking}) Legate` : "Legate";
@@ -34,7 +34,9 @@ function App(): JSX.Element {
           {status.data && <Approvals {...status.data} />}
           {route.tree ? <TreeView route={route} runId={route.tree} /> : <TreeList route={route} />}
         </main>
-        {route.run && <RunPanel key={route.run} route={route} runId={route.run} />}
+        {route.run && (
+          <RunPanel key={route.run} route={route} runId={route.run} approvals={status.data?.approvals ?? []} />
+        )}
       </div>
     </>
   );

@@ -2,10 +2,18 @@ import type { ComponentChildren, JSX } from "preact";
 import { useEffect, useRef } from "preact/hooks";
 import { amendRoute, linkTo, type Route } from "./route.ts";
 import type { Loaded } from "./server.ts";
-import type { Standing } from "./wording.ts";
+import { captionOf, type Standing } from "./wording.ts";
 
 export function Badge({ tone, label }: Pick<Standing, "tone" | "label">): JSX.Element {
   return <span class={`badge ${tone}`}>{label}</span>;
+}
+
+export function StandingLine(standing: Standing): JSX.Element {
+  return (
+    <p class="standing">
+      <Badge {...standing} /> {captionOf(standing)}
+    </p>
+  );
 }
 
 export function Empty({ title, children }: { title: string; children?: ComponentChildren }): JSX.Element {

@@ -1,5 +1,5 @@
+import type { Page } from "legate";
 import type { JSX } from "preact";
-import type { Page } from "../../index.ts";
 import { number } from "./format.ts";
 import { Empty, Pager, pagesOf, SearchBox, Trouble } from "./parts.tsx";
 import type { TabProps } from "./run-panel.tsx";

@@ -1,10 +1,11 @@
+import type { RunView } from "legate/inspector";
 import type { JSX } from "preact";
 import { useEffect, useRef } from "preact/hooks";
-import type { RunView } from "../api.ts";
 import { Actions } from "./actions.tsx";
+import { Approvals, type Requests } from "./approvals.tsx";
 import { Conversation } from "./conversation.tsx";
 import { Details } from "./details.tsx";
-import { Badge, Trouble } from "./parts.tsx";
+import { StandingLine, Trouble } from "./parts.tsx";
 import { Report } from "./report.tsx";
 import { linkTo, type Route, withoutRun } from "./route.ts";
 import { pathOf, useData } from "./server.ts";
@@ -17,7 +18,15 @@ export interface TabProps {
   run: RunView;
 }
 
-export function RunPanel({ route, runId }: { route: Route; runId: string }): JSX.Element {
+export function RunPanel({
+  route,
+  runId,
+  approvals,
+}: {
+  route: Route;
+  runId: string;
+  approvals: Requests;
+}): JSX.Element {
   const loaded = useData<RunView>(pathOf(["runs", runId]));
   const run = loaded.data;
   const panel = useRef<HTMLElement>(null);
@@ -37,6 +46,7 @@ export function RunPanel({ route, runId }: { route: Route; runId: string }): JSX
         </a>
         <Trouble {...loaded} />
         {run && <Heading run={run} />}
+        <Approvals approvals={approvals.filter((request) => request.runId === runId)} />
       </header>
       {run && (
         <>
@@ -57,15 +67,12 @@ export function RunPanel({ route, runId }: { route: Route; runId: string }): JSX
 }
 
 function Heading({ run }: { run: RunView }): JSX.Element {
-  const standing = standingOf(run);
   const problem = run.phase === "done" && (run.error ?? run.extractionError);
   return (
     <>
       <p class="faint">{[run.agentId, run.workerId, run.model].filter(Boolean).join(" · ")}</p>
       <h2>{run.label}</h2>
-      <p class="standing">
-        <Badge {...standing} /> {standing.reason}
-      </p>
+      <StandingLine {...standingOf(run)} />
       {problem && <p class="notice bad">{problem}</p>}
       {run.phase === "paused" && run.nextPlan && <p class="notice paused">Its latest words: {run.nextPlan.text}</p>}
       <Actions run={run} />

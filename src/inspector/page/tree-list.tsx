@@ -1,5 +1,5 @@
+import type { TreeInfo } from "legate";
 import type { JSX } from "preact";
-import type { TreeInfo } from "../../index.ts";
 import { ago, cost, count, duration, moment, number, sessionName, tokens } from "./format.ts";
 import { Badge, Empty, Filters, filterOf, Pager, Trouble } from "./parts.tsx";
 import { linkTo, type Route } from "./route.ts";
@@ -36,7 +36,7 @@ export function TreeList({ route }: { route: Route }): JSX.Element {
       {trees.length > 0 && (
         <div class="card trees">
           <div class="tree heads" aria-hidden="true">
-            {["Status", "Task", "Runs", "Tokens", "Cost", "Took", "Started"].map((head) => (
+            {["Status", "Task", "Runs", "Tokens", "Cost", "Duration", "Started"].map((head) => (
               <span key={head}>{head}</span>
             ))}
           </div>

@@ -1,13 +1,13 @@
+import type { TreeInfo, TreeTimeline } from "legate";
 import type { JSX } from "preact";
 import { useEffect } from "preact/hooks";
-import type { TreeInfo, TreeTimeline } from "../../index.ts";
 import { Axis, Bar, Legend, scaleOf } from "./bar.tsx";
 import { ago, cost, duration, isNameless, moment, number, sessionName, tokens } from "./format.ts";
-import { Badge, Empty, Facts, Filters, filterOf, Pager, pagesOf, Trouble } from "./parts.tsx";
+import { Empty, Facts, Filters, filterOf, Pager, pagesOf, StandingLine, Trouble } from "./parts.tsx";
 import { linkTo, type Route, withoutRun } from "./route.ts";
 import { pathOf, useData } from "./server.ts";
 import { standingOfTree } from "./tree-list.tsx";
-import { standingOf } from "./wording.ts";
+import { captionOf, standingOf } from "./wording.ts";
 
 const runsPerPage = 100;
 
@@ -44,13 +44,10 @@ export function TreeView({ route, runId }: { route: Route; runId: string }): JSX
 
 function Summary({ root }: { root: TreeInfo }): JSX.Element {
   const { runs, open, failed, usage, endedAt = Date.now() } = root.tree;
-  const standing = standingOfTree(root);
   return (
     <header class="summary">
       <h1>{root.label}</h1>
-      <p class="standing">
-        <Badge {...standing} /> {standing.reason}
-      </p>
+      <StandingLine {...standingOfTree(root)} />
       <Facts
         facts={{
           Runs: number(runs),
@@ -59,7 +56,7 @@ function Summary({ root }: { root: TreeInfo }): JSX.Element {
           Cost: cost(usage),
           Tokens: tokens(usage),
           Requests: number(usage.requests),
-          Took: duration(endedAt - root.createdAt),
+          Duration: duration(endedAt - root.createdAt),
           Started: <time title={moment(root.createdAt)}>{ago(root.createdAt)}</time>,
           Host: isNameless(root.host) ? undefined : root.host,
         }}
@@ -82,7 +79,7 @@ function Timeline({ route, root, runs }: TreeTimeline & { route: Route }): JSX.E
         <span class="spend">Spend</span>
       </div>
       {runs.map((run) => {
-        const { tone, label, reason } = standingOf(run);
+        const standing = standingOf(run);
         const href = linkTo({ ...withoutRun(route), run: run.runId, tab: route.tab });
         return (
           <a key={run.runId} class="lane" data-row href={href} aria-current={run.runId === route.run}>
@@ -91,7 +88,7 @@ function Timeline({ route, root, runs }: TreeTimeline & { route: Route }): JSX.E
                 <b>{run.workerId ? `${run.agentId} ${run.workerId}` : run.agentId}</b> {run.label}
               </span>
               <small>
-                <span class={`state ${tone}`}>{label}</span> {reason}
+                <span class={`state ${standing.tone}`}>{standing.label}</span> {captionOf(standing)}
               </small>
             </span>
             <Bar run={run} scale={scale} />

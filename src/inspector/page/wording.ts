@@ -1,4 +1,4 @@
-import type { ActiveRun, Mark, Span, StopReason } from "../../index.ts";
+import type { ActiveRun, Mark, Span, StopReason } from "legate";
 import { count } from "./format.ts";
 
 /** Names a colour of the page. */
@@ -71,6 +71,11 @@ export function describeMark({ kind, text }: Mark): string {
     join: "Joined a run that was under way",
     joined: "Joined by another caller",
   }[kind];
+}
+
+/** The reason as it reads right after the label. */
+export function captionOf({ label, reason }: Standing): string {
+  return label === "Waiting" ? reason.replace(/^Waiting /, "") : reason;
 }
 
 const openLabels = { queued: "Queued", model: "Running", tools: "Running", waiting: "Waiting", paused: "Paused" };
