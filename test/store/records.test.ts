@@ -70,11 +70,11 @@ describe("a budget", () => {
     await a.store.write(createBudget, "budget", { maxRequests: 5 });
     const [settled, cutOff] = [await a.start(), await a.start()];
     await ask(a, settled.runId);
-    expect((await ask(a, cutOff.runId)).budget.unsettled).toBe(true);
+    expect((await ask(a, cutOff.runId)).budget.open).toBe(1);
     await a.store.write(settleReservation, settled.runId, { requests: 0, tokens: -60, cost: -0.25 }, () => charge);
     await b.store.write(takeOver, cutOff.runId, b.id, a.id);
     expect(await b.store.read(readBudget, "budget")).toMatchObject({ requests: 2, tokens: 140, cost: 0.75 });
-    expect((await ask(b, cutOff.runId)).budget.unsettled).toBe(false);
+    expect((await ask(b, cutOff.runId)).budget.open).toBe(0);
   });
 });
 
