@@ -22,8 +22,8 @@ export interface DelegationPoolOptions {
 const checkOptions = shape({ capacity: is.count, clock: is.object });
 
 interface Slot {
-  /** False for one that host code has vouched for. */
-  counted: boolean;
+  /** The run that host code vouched for. Such a slot is outside the count. */
+  vouchedFor?: string;
   /** Who lent it, latest last. */
   lenders: Lender[];
 }
@@ -59,6 +59,8 @@ export class DelegationPool implements Dispatcher {
   readonly #rotation = new Line<Session>();
   readonly #returning = new Line<Place>();
   readonly #queued = new Set<Ticket>();
+  /** The runs whose vouched slot is in use. One that has lent it has to wait for it like any other. */
+  readonly #vouched = new Set<string>();
   #capacity = 0;
   #inUse = 0;
 
@@ -109,8 +111,10 @@ export class DelegationPool implements Dispatcher {
       keepWaiting: () => dropTimeout(place),
       release: (lender) => this.#release(place, lender),
     };
-    if (request.rank === "vouched") this.#seat(place, { counted: false, lenders: [] });
-    else if (this.#inUse < this.#capacity) this.#seat(place, this.#newSlot());
+    if (request.rank === "vouched" && !this.#vouched.has(request.runId)) {
+      this.#vouched.add(request.runId);
+      this.#seat(place, { vouchedFor: request.runId, lenders: [] });
+    } else if (this.#inUse < this.#capacity) this.#seat(place, this.#newSlot());
     else this.#enqueue(place);
     return place;
   }
@@ -126,7 +130,7 @@ export class DelegationPool implements Dispatcher {
 
   #newSlot(): Slot {
     this.#inUse++;
-    return { counted: true, lenders: [] };
+    return { lenders: [] };
   }
 
   #seat(place: Place, slot: Slot): void {
@@ -139,14 +143,15 @@ export class DelegationPool implements Dispatcher {
   #enqueue(place: Place): void {
     const { request, session } = place;
     this.#queued.add(place);
-    place.line = request.rank === "returning" ? this.#returning : session.waiting;
+    place.line = request.rank === "new" ? session.waiting : this.#returning;
     place.line.add(place);
     if (place.line === session.waiting) this.#rotation.add(session);
     if (request.timeout?.strict) place.cancelTimer = this.#clock.after(request.timeout.ms, () => this.#timeOut(place));
     else if (request.timeout) {
       place.softTimeoutMs = request.timeout.ms;
-      if (request.timeout.ms < session.shortestTimeoutMs) stopTimer(session);
-      session.shortestTimeoutMs = Math.min(session.shortestTimeoutMs, request.timeout.ms);
+      const shortens = request.timeout.ms < session.shortestTimeoutMs;
+      if (shortens) session.shortestTimeoutMs = request.timeout.ms;
+      if (shortens && session.cancelTimer) this.#expire(session);
     }
     this.#tend(session);
   }
@@ -191,7 +196,8 @@ export class DelegationPool implements Dispatcher {
       }
       slot.lenders.pop();
     }
-    if (slot.counted) this.#inUse--;
+    if (slot.vouchedFor === undefined) this.#inUse--;
+    else this.#vouched.delete(slot.vouchedFor);
     this.#fill();
   }
 

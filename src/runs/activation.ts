@@ -104,7 +104,8 @@ export class Activation implements Run {
     this.seat = new Seat({
       dispatcher: spec.needsSlot || options.vouched ? runtime.dispatcher : undefined,
       runId: this.id,
-      session: spec.rootSession,
+      // A pool may serve many hosts, whose sessions of one name are strangers.
+      session: runtime.fleet ? spec.rootSession : `${this.host}\0${spec.rootSession}`,
       vouched: !!options.vouched,
       ticket: options.ticket,
       timeout: isNew ? spec.queueTimeout : undefined,
