@@ -92,7 +92,10 @@ export function hostCaller(runtime: Runtime, options: CallOptions = {}): Caller 
   const depth = given.agentDepth ?? (outer?.lineage.depth ?? ambient?.agentDepth ?? 0) + (frame?.extraDepth ?? 0);
   const sameSession = outer?.lineage.sessionId === sessionId;
   const inherited = outer?.context ?? ambient?.values ?? {};
-  const ownSignal = options.abortSignal ?? given.abortSignal ?? outer?.ownSignal;
+  const asked = options.abortSignal ?? given.abortSignal ?? outer?.ownSignal;
+  // The store links no run to another host's, so only a signal can carry that one's abort here.
+  const foreign = outer ? undefined : (enclosing?.signal ?? enclosing?.ownSignal);
+  const ownSignal = asked && foreign ? AbortSignal.any([asked, foreign]) : (asked ?? foreign);
   return {
     runtime,
     lineage: {
@@ -107,7 +110,7 @@ export function hostCaller(runtime: Runtime, options: CallOptions = {}): Caller 
     run: outer?.run,
     route: outer?.route,
     activity: enclosing?.activity,
-    signal: enclosing?.signal,
+    signal: outer?.signal,
     ownSignal: outer?.run && ownSignal === outer.signal ? undefined : ownSignal,
     listeners: outer?.listeners ?? [],
     span: runtime.tracing?.active() ?? enclosing?.span,
@@ -136,6 +139,7 @@ interface SplitContext {
 
 /** Takes out the keys that the runtime owns, so that a tool may pass its whole context on. */
 export function splitContext(context: Record<string, unknown> = {}): SplitContext {
+  is.object(context, "The tool context");
   const { sessionId, agentDepth, abortSignal, runId: _runId, idempotencyKey: _key, ...values } = context;
   if (sessionId !== undefined) is.key(sessionId, "sessionId");
   if (agentDepth !== undefined) is.countOrZero(agentDepth, "agentDepth");
