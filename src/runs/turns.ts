@@ -5,6 +5,7 @@ import type { EventListener } from "../core/events.ts";
 import type { Message } from "../core/messages.ts";
 import {
   type Budget,
+  defaultSession,
   type Outcome,
   type RunSpec,
   type StopReason,
@@ -97,9 +98,12 @@ export async function runTurn(
   const task = typeof options.input === "string" ? options.input : options.input.text;
   if (options.continueFrom && options.messages)
     throw invalid("Give `messages` or `continueFrom`, not both: each is the whole history.");
-  const earlier = options.continueFrom === undefined ? undefined : await earlierTurn(runtime, options.continueFrom);
-  const sessionId = options.sessionId ?? (options.context?.sessionId ? undefined : earlier?.spec.sessionId);
-  const caller = hostCaller(runtime, { ...options, sessionId, subject: task });
+  const caller = hostCaller(runtime, { ...options, subject: task });
+  const earlier = options.continueFrom === undefined ? undefined : await earlierTurn(caller, options.continueFrom);
+  if (earlier && caller.lineage.sessionId === defaultSession) {
+    const { sessionId, rootSession } = earlier.spec;
+    caller.lineage = { ...caller.lineage, sessionId, rootSession };
+  }
   const given = options.messages ?? [];
   const system = [
     options.systemPrompt ?? earlier?.spec.system,
@@ -139,12 +143,12 @@ function toMessage({ role, content: text }: ChatMessage): Message[] {
   return [role === "user" ? { role, text } : { role, text, toolCalls: [] }];
 }
 
-async function earlierTurn(runtime: Runtime, runId: string): Promise<RunState> {
-  const { kind, phase } = await findVisible(hostCaller(runtime), runId, "run");
+async function earlierTurn(caller: Caller, runId: string): Promise<RunState> {
+  const { kind, phase } = await findVisible(caller, runId, "run");
   if (kind !== "turn")
     throw invalid(`continueFrom takes a turn, and ${runId} is a worker. Use continueAgent for a paused one.`);
   if (phase !== "done") throw invalid(`The turn ${runId} has not ended. Wait for it with resume() first.`);
-  return loadState(runtime, runId);
+  return loadState(caller.runtime, runId);
 }
 
 async function resultOfTurn(runtime: Runtime, runId: string, awaited: () => Promise<Outcome>): Promise<GenerateResult> {
