@@ -34,7 +34,10 @@ export async function continueLeg(caller: Caller, info: RunInfo, guidance?: stri
       throw new LegateError("not-found", `Run ${runId} needs ${missing}, which this host lacks.`);
     }
   }
-  await startLeg(caller, info, guidance);
+  await startLeg(caller, info, guidance).catch((error) => {
+    // A caller that gives up before the leg has begun gets the outcome that the run already has.
+    if (!caller.ownSignal?.aborted) throw error;
+  });
   caller.waited = { reason: "leg", runId };
   return awaitCalled(caller, runId);
 }
@@ -46,10 +49,10 @@ export async function startLeg(caller: Caller, info: RunInfo, guidance?: string)
   runtime.assertOpen();
   if (run) run.mayHaveChildren = true;
   const request = { runId, link: linkOf(caller), lineage: lineage.ancestors, guidance };
-  const answer = await until(
-    { ...caller, ownSignal: undefined },
-    { topic: topics.run(runId), check: () => writeFor(caller, continueRun, { ...request, at: runtime.clock.now() }) },
-  );
+  const answer = await until(caller, {
+    topic: topics.run(runId),
+    check: () => writeFor(caller, continueRun, { ...request, at: runtime.clock.now() }),
+  });
   if (answer === "cycle") throw new LegateError("not-allowed", refusals.waitsOnYou(runId));
   if (answer === "expired") await runtime.expire(runId);
   if (answer !== "queued") return;
