@@ -209,7 +209,9 @@ export class Runtime {
   noteRest(run: Activation, expiresAt: number | undefined): void {
     this.resting.get(run.id)?.cancelTimer();
     this.resting.delete(run.id);
-    const bindings = run.spec.home === this.node ? run.bindings : undefined;
+    // Even a plain object is the application's own, which tools may write to: the journal's copy would not do.
+    const holdsObjects = !this.fleet && Object.values(run.spec.context).some((value) => typeof value === "object");
+    const bindings = run.spec.home === this.node || holdsObjects ? run.bindings : undefined;
     if (expiresAt === undefined || (expiresAt === Infinity && !bindings)) return;
     this.restUntil(run.id, expiresAt, bindings);
   }
