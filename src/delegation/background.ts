@@ -6,6 +6,7 @@ import type { AgentDefinition } from "../core/tool.ts";
 import { prompts, refusals } from "../core/wording.ts";
 import { type Caller, writeFor } from "../runs/caller.ts";
 import { cancelOnAbort, seeThrough } from "../runs/cancel.ts";
+import { isListed } from "../runs/catalog.ts";
 import type { Plan } from "../runs/launch.ts";
 import type { ModelSelection } from "../runs/routes.ts";
 import { abandonWorker, sendMail } from "../store/control.ts";
@@ -117,7 +118,8 @@ export function agentsAmong({ catalog }: Caller["runtime"], names: readonly stri
 
 function findAgent({ runtime, lineage, isModel }: Caller, name: string): AgentTool {
   const isNamed = (agent: AgentTool): boolean => agent.name === name || agent.definition.id === name;
-  const reachable = agentsAmong(runtime, isModel ? lineage.tools : runtime.catalog.names);
+  const allowed = isModel ? lineage.tools : runtime.catalog.names.filter((tool) => !isListed(tool, lineage.excluded));
+  const reachable = agentsAmong(runtime, allowed);
   const agent = reachable.find((candidate) => candidate.name === name) ?? reachable.find(isNamed);
   if (agent) return agent;
   const code = agentsAmong(runtime, runtime.catalog.names).some(isNamed) ? "not-allowed" : "not-found";

@@ -1,5 +1,6 @@
 import { invalid, is } from "../core/checks.ts";
 import type { EventListener } from "../core/events.ts";
+import { newId } from "../core/ids.ts";
 import type { Budget, Outcome, ToolExecution, WorkerOutcome } from "../core/run.ts";
 import type { AgentDefinition } from "../core/tool.ts";
 import { refusals } from "../core/wording.ts";
@@ -9,7 +10,7 @@ import { wholeOutcome } from "../runs/results.ts";
 import type { Runtime } from "../runs/runtime.ts";
 import type { RunOverrides } from "../runs/turns.ts";
 import { compileSchema } from "../schemas/compile.ts";
-import { admitWorker, type Leash, taskOf, workerPlan } from "./workers.ts";
+import { admitWorker, isSharedSession, type Leash, taskOf, workerPlan } from "./workers.ts";
 
 export interface IsolatedRunOptions extends Leash {
   abortSignal?: AbortSignal;
@@ -44,6 +45,8 @@ export async function runIsolated(
   is.task(task, "The input of runIsolatedAgent");
 
   const plan = workerPlan(caller, definition, task, options, options.overrides);
+  // It joins nothing and nothing joins it, but an exclusive agent of the same id must see that it is open.
+  if (!isSharedSession(caller)) plan.fingerprint = newId();
   const { runId } = await admitWorker(
     caller,
     { ...plan, budget: options.budget, listener: options.onEvent, stays: true },
