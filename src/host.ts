@@ -116,8 +116,8 @@ export class Legate {
     const tool = new AgentTool(definition, options);
     is.toolName(tool.name, "An agent's tool name (its id, unless the `name` option gives another)");
     routes.introduce(definition);
-    catalog.add({ [tool.name]: tool });
     catalog.provide(handleTools);
+    catalog.add({ [tool.name]: tool });
     catalog.agents.set(definition.id, definition);
     this.#raisePool(options);
     return { name: tool.name };
