@@ -76,6 +76,7 @@ async function admitAndStart(caller: Caller, plan: Plan): Promise<Launched> {
     ...finite(settings),
     leg: settings.leg && finite(settings.leg),
     waste: settings.waste && finite(settings.waste),
+    queueTimeout: settings.queueTimeout && finite(settings.queueTimeout),
     ...lineage,
     model: route.model.name,
     context,
@@ -96,7 +97,10 @@ async function admitAndStart(caller: Caller, plan: Plan): Promise<Launched> {
     if (spec.kind === "worker" && (plan.stays || lacks(runtime, runId, spec))) spec.home = runtime.node;
     spec.audience = audienceOf(caller, listeners);
   }
-  const fleet = spec.home || plan.stays || caller.vouched || !sharesWork(runtime) ? undefined : runtime.fleet;
+  // A run that is aborted already is still recorded and settled, here, but nobody may join it.
+  const aborted = caller.ownSignal?.aborted;
+  const fleet =
+    aborted || spec.home || plan.stays || caller.vouched || !sharesWork(runtime) ? undefined : runtime.fleet;
   const quotas = caller.isModel ? caller.lineage.runQuotas.map((quota) => ({ ...quota, name: runsCounter })) : [];
   if (plan.cap) quotas.unshift({ ...plan.cap, scope: lineage.turnId });
   runtime.assertOpen();
@@ -110,7 +114,7 @@ async function admitAndStart(caller: Caller, plan: Plan): Promise<Launched> {
     spec,
     link: linkOf(caller),
     callerLease: parent?.lease,
-    fingerprint: plan.fingerprint,
+    fingerprint: aborted ? undefined : plan.fingerprint,
     exclusive: plan.exclusive,
     delivery: plan.delivery,
     quotas,
@@ -128,16 +132,19 @@ async function admitAndStart(caller: Caller, plan: Plan): Promise<Launched> {
     if (spec.audience) await runtime.relay.flush();
     await fleet.offer({ runId, epoch: 0, session, resumed: false, timeout });
   } else if (verdict.started) {
-    runtime.activate({
-      lease: { runId, epoch: 0 },
-      host: runtime.host,
-      state: new RunState(spec),
-      journalLength: 1,
-      bindings: { route, context: caller.context, extractionSchema, toolbox },
-      listeners,
-      workerId: verdict.workerId,
-      vouched: caller.vouched,
-    });
+    runtime.activate(
+      {
+        lease: { runId, epoch: 0 },
+        host: runtime.host,
+        state: new RunState(spec),
+        journalLength: 1,
+        bindings: { route, context: caller.context, extractionSchema, toolbox },
+        listeners,
+        workerId: verdict.workerId,
+        vouched: caller.vouched,
+      },
+      aborted ? { cancel: "aborted", mail: 0 } : undefined,
+    );
   }
   return verdict;
 }
