@@ -85,12 +85,14 @@ function configOf(entry: unknown, name: string, path: string): McpServerConfig {
   if (!isRecord(entry)) throw new Error(`${name} must be an object with a "command" or a "url".`);
   if (entry.envFile) throw new Error(`${name} has an "envFile", which is not read. Name its variables in "env".`);
   const fill = (value: unknown): unknown => filled(value, name, path);
-  const url = fill(urlOf(entry)) || undefined;
+  const fillOne = (value: unknown): unknown =>
+    typeof value === "string" ? (fill(value) as string).trim() || undefined : value;
+  const url = fillOne(urlOf(entry));
   const place = url
     ? { url, headers: fill(entry.headers), type: (entry.type ?? entry.transport) === "sse" ? "sse" : undefined }
-    : { args: fill(entry.args), env: fill(entry.env), cwd: fill(entry.cwd) || undefined };
+    : { args: fill(entry.args), env: fill(entry.env), cwd: fillOne(entry.cwd) };
   const fields = {
-    command: fill(entry.command) || undefined,
+    command: fillOne(entry.command),
     ...place,
     timeoutMs: entry.timeoutMs,
     tools: entry.tools ?? entry.includeTools,
@@ -110,7 +112,7 @@ function filled(value: unknown, name: string, path: string): unknown {
     return Object.fromEntries(given.map(([key, item]) => [key, filled(item, name, path)]));
   }
   if (value === undefined || value === null) return value;
-  return String(value).replace(/\$\{((?:env:|input:)?[\w-]+?)(?::-([^}]*))?\}/g, (whole, key: string, fallback) => {
+  return String(value).replace(/\$\{((?:env:)?\w+|input:[^}]+)(?::-([^}]*))?\}/g, (whole, key: string, fallback) => {
     if (key.startsWith("input:"))
       throw new Error(`${name} uses ${whole}, which only an editor can ask for. Use \${VARIABLE} in its place.`);
     const found = editorVariables(path).get(key) ?? process.env[key.replace("env:", "")];

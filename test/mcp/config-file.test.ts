@@ -29,7 +29,7 @@ it.each([
 it("takes other clients' spellings, and leaves out what is disabled", async () => {
   const mcpServers = {
     off: { command: "${UNSET_HERE}", disabled: true },
-    db: { type: "stdio", command: "db", args: [5432], env: { DEBUG: true, NONE: null }, url: "", autoApprove: ["x"] },
+    db: { type: "stdio", command: " db ", args: [5432], env: { DEBUG: true, NONE: null }, url: "", autoApprove: ["x"] },
     old: { type: "sse", serverUrl: "http://example.com/sse", disabledTools: ["drop"], headers: null },
     gemini: { httpUrl: "http://example.com/", includeTools: ["read"], timeout: 5 },
   };
