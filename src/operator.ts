@@ -13,7 +13,7 @@ import type { Runtime } from "./runs/runtime.ts";
 import { openApprovals } from "./store/approvals.ts";
 import { sendMail } from "./store/control.ts";
 import { readJournal } from "./store/leases.ts";
-import { describeRun, listRuns, type RunDetail, type RunFilter, type RunInfo } from "./store/queries.ts";
+import { describeRun, findRun, listRuns, type RunDetail, type RunFilter, type RunInfo } from "./store/queries.ts";
 import { findRuns, listRoots, outline, type TreeTotals, totalsOf } from "./store/trees.ts";
 import { type Overview, overviewOf } from "./timeline/overview.ts";
 import { type ActiveRun, type RunTimeline, Timelines } from "./timeline/timelines.ts";
@@ -172,7 +172,9 @@ export class Operator {
     return { ...outsideAnyCall(() => hostCaller(this.#runtime)), isOperator: true };
   }
 
-  #find(runId: string): Promise<RunInfo> {
-    return findVisible(this.#caller(), runId, "run");
+  async #find(runId: string): Promise<RunInfo> {
+    const run = isKey(runId) ? await this.#runtime.store.read(findRun, runId) : undefined;
+    if (run) return run;
+    throw new LegateError("not-found", `There is no run ${runId} in this store. It may have been pruned.`);
   }
 }

@@ -1,4 +1,4 @@
-import type { RunPhase } from "../core/run.ts";
+import type { RunPhase, RunSpec } from "../core/run.ts";
 import type { Operation } from "../core/store.ts";
 import { livingOwners } from "./queries.ts";
 import { all, execute } from "./sql.ts";
@@ -48,6 +48,7 @@ export function* undecidedApprovalIds(): Operation<string[]> {
 
 export interface OpenRuns {
   phase: RunPhase;
+  kind: RunSpec["kind"];
   owner: string | null;
   alive: boolean;
   count: number;
@@ -58,8 +59,8 @@ export interface OpenRuns {
 
 export function* countOpenRuns(): Operation<OpenRuns[]> {
   const rows = yield* all<Omit<OpenRuns, "alive">>(
-    `SELECT phase, owner, count, pool, capacity
-     FROM (SELECT phase, owner, COUNT(*) AS count FROM runs WHERE ended_at IS NULL GROUP BY phase, owner) AS counts
+    `SELECT phase, kind, owner, count, pool, capacity
+     FROM (SELECT phase, kind, owner, COUNT(*) AS count FROM runs WHERE ended_at IS NULL GROUP BY phase, kind, owner) AS counts
      LEFT JOIN pools ON node = owner`,
   );
   const living = yield* livingOwners(rows);

@@ -1,7 +1,9 @@
 import type { Store } from "../core/store.ts";
 import { countOpenRuns } from "../store/activity.ts";
 import { listRuns } from "../store/queries.ts";
+import { isOnOffer } from "./present.ts";
 import type { Timelines } from "./timelines.ts";
+import { takesSlot } from "./trace.ts";
 
 /** The open runs of a whole store, each counted once. */
 export interface Overview {
@@ -23,9 +25,10 @@ export interface Overview {
 export async function overviewOf(store: Store, timelines: Timelines): Promise<Overview> {
   const overview: Overview = { working: 0, waiting: 0, queued: 0, paused: 0, orphaned: 0, slotsInUse: 0 };
   const pools = new Map<string, number>();
-  for (const { phase, alive, count, pool, capacity } of await store.read(countOpenRuns)) {
+  for (const { phase, kind, alive, count, pool, capacity } of await store.read(countOpenRuns)) {
     if (alive && pool && capacity) pools.set(pool, Math.max(capacity, pools.get(pool) ?? 0));
-    if (phase === "queued") overview[alive || store.fleet ? "queued" : "orphaned"] += count;
+    if (phase === "queued")
+      overview[alive || (store.fleet && isOnOffer({ phase, kind })) ? "queued" : "orphaned"] += count;
     if (phase === "running" && !alive) overview.orphaned += count;
     if (phase === "paused") overview.paused += count;
     // A paused run keeps its owner, and its slot, until its last step is in.
@@ -37,7 +40,7 @@ export async function overviewOf(store: Store, timelines: Timelines): Promise<Ov
   for (const run of await timelines.withPresent(running.filter((run) => !run.orphaned))) {
     const works = run.present[0]?.kind !== "waiting";
     overview[works ? "working" : "waiting"]++;
-    if (works && (run.kind === "worker" || (run.parentRunId && run.depth > 0))) overview.slotsInUse++;
+    if (works && takesSlot(run)) overview.slotsInUse++;
   }
   return overview;
 }

@@ -91,8 +91,9 @@ export class Timelines {
     return traces;
   }
 
-  #traceOf({ runId, createdAt }: RunInfo): Trace {
-    const trace = this.#traces.get(runId) ?? new Trace(createdAt);
+  #traceOf(run: RunInfo): Trace {
+    const { runId } = run;
+    const trace = this.#traces.get(runId) ?? new Trace(run);
     this.#traces.delete(runId);
     this.#traces.set(runId, trace);
     if (this.#traces.size > tracesKept) this.#traces.delete(this.#traces.keys().next().value as string);

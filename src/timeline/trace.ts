@@ -1,6 +1,7 @@
 import type { JournalEntry, ReplyEntry, ResultEntry, Timed, WaitReason } from "../core/entries.ts";
 import type { StopReason } from "../core/run.ts";
 import { oneLine } from "../core/text.ts";
+import type { RunInfo } from "../store/queries.ts";
 
 /** What a run was doing, and why. */
 export type Doing =
@@ -38,6 +39,11 @@ const leastWaitMs = 50;
 const namesKept = 4;
 export const marksKept = 100;
 
+/** Workers do, and so does a turn that a worker's tool makes. */
+export function takesSlot({ kind, parentRunId, depth }: RunInfo): boolean {
+  return kind === "worker" || (parentRunId !== undefined && depth > 0);
+}
+
 /** Adds one call's span to those of its step, and says whether it is a new one. */
 export function mergeCall(spans: Span[], span: Span, tool: string): boolean {
   const overlaps = (other: Span): boolean => span.from <= (other.to ?? Infinity) + leastWaitMs;
@@ -69,10 +75,12 @@ export class Trace {
   rest: { at: number; reason: StopReason } | undefined;
   /** The kind of the latest request, if nothing has come of it yet. */
   pending: "fault" | "answer" | undefined;
+  readonly #takesSlot: boolean;
   #stepSpans: Span[] = [];
 
-  constructor(createdAt: number) {
-    this.cursor = createdAt;
+  constructor(run: RunInfo) {
+    this.cursor = run.createdAt;
+    this.#takesSlot = takesSlot(run);
   }
 
   apply(entry: JournalEntry): void {
@@ -93,7 +101,8 @@ export class Trace {
         this.#add({ kind: "waiting", reason: "collect", from: this.cursor, to: entry.at });
       this.pending = undefined;
     } else if (entry.type === "outcome") {
-      if (this.spans.length === 0) this.#add({ kind: "queued", reason: "slot", from: this.cursor, to: entry.at });
+      if (this.spans.length === 0 && this.#takesSlot)
+        this.#add({ kind: "queued", reason: "slot", from: this.cursor, to: entry.at });
       if (this.rest) this.#add({ kind: "paused", reason: this.rest.reason, from: this.rest.at, to: entry.at });
       this.rest = { at: entry.at, reason: entry.outcome.stopReason };
     }
@@ -102,7 +111,9 @@ export class Trace {
 
   #beginLeg(at: number, resumed: boolean | undefined): void {
     if (this.rest) this.#add({ kind: "paused", reason: this.rest.reason, from: this.rest.at, to: at });
-    else this.#add({ kind: "queued", reason: resumed ? "host" : "slot", from: this.cursor, to: at });
+    else if (resumed || this.#takesSlot)
+      this.#add({ kind: "queued", reason: resumed ? "host" : "slot", from: this.cursor, to: at });
+    this.cursor = Math.max(this.cursor, at);
     this.rest = undefined;
     this.pending = undefined;
     this.stepStartedAt = at;

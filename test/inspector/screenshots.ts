@@ -30,7 +30,14 @@ const scripts: Record<string, object[]> = {
   "Check the retry logic for double refunds": [
     step(700, "Starting with the retry loop.", read("src/refunds/retry.ts")),
     step(900, "The idempotency key is made inside the loop, so each try gets a new one. Was that always so?", history),
-    step(800, "It is a regression. I will say so on the pull request.", call("post_comment", { pr: 482, body: "retry.ts:41 makes a new key on each try, so a timeout can refund twice." })),
+    step(
+      800,
+      "It is a regression. I will say so on the pull request.",
+      call("post_comment", {
+        pr: 482,
+        body: "retry.ts:41 makes a new key on each try, so a timeout can refund twice.",
+      }),
+    ),
   ],
   "Check the new database migration": [
     step(1100, "", read("migrations/0042.sql")),
@@ -71,7 +78,11 @@ const host = new Legate({
   pool: new DelegationPool({ capacity: 4 }),
   approvals: "queue",
 });
-const tool = (ms: number, result: string) => ({ description: "Scripted.", inputSchema: { type: "object" }, execute: () => delay(ms, result) });
+const tool = (ms: number, result: string) => ({
+  description: "Scripted.",
+  inputSchema: { type: "object" },
+  execute: () => delay(ms, result),
+});
 host.registerTools({
   read_file: tool(350, "for (let attempt = 0; attempt < 3; attempt++) {\n  const key = randomUUID();"),
   run_tests: tool(1900, "41 passed, 1 failed"),
@@ -79,7 +90,10 @@ host.registerTools({
 });
 for (const id of ["reviewer", "researcher", "tester", "writer", "auditor"]) {
   const instructions = `You are the team's ${id}. Report only what you have checked.`;
-  host.registerAgentTool({ id, description: id, instructions }, id === "auditor" ? { leg: { budgetToolCalls: 2 } } : {});
+  host.registerAgentTool(
+    { id, description: id, instructions },
+    id === "auditor" ? { leg: { budgetToolCalls: 2 } } : {},
+  );
 }
 
 await Promise.allSettled([
