@@ -25,7 +25,7 @@ function flushed(stream: NodeJS.WriteStream): Promise<unknown> {
   return new Promise((resolve) => stream.write("", () => setImmediate(resolve)));
 }
 
-async function main(): Promise<never> {
+async function main(): Promise<void> {
   // Until a command says otherwise, so that an event loop that runs dry is not taken for success.
   process.exitCode = exitCodes.failed;
   try {
@@ -37,7 +37,7 @@ async function main(): Promise<never> {
   if (lostOutput) process.exitCode = explain(lostOutput);
   await flushed(process.stderr);
   // A config file may have opened things that would keep the process alive.
-  process.exit();
+  setTimeout(() => process.exit(), 250).unref();
 }
 
 void main();

@@ -42,7 +42,7 @@ export function buildProgram(): Command {
     .version(version)
     .exitOverride()
     .configureOutput({ outputError: (text, write) => write(inert(text)) })
-    .addHelpText("after", "\nStart with `legate demo`, which needs no key. `legate <command> --help` lists its flags.");
+    .addHelpText("after", "\nStart with `legate demo`, which needs no key. Every command has its own --help.");
 
   program.commandsGroup("Work:");
   add(
@@ -139,5 +139,5 @@ export function buildProgram(): Command {
     ],
     async () => (await import("./commands/worker.ts")).worker,
   );
-  return program;
+  return program.commandsGroup("Help:").helpCommand(true);
 }

@@ -81,7 +81,7 @@ function withDeadline(tools: ToolSet): ToolSet {
 
 function suggestNextSteps(flags: ListingFlags, isStored: boolean): void {
   const stored = [
-    [commandLine("show", flags), "this tree again, and each worker's report"],
+    [commandLine("show", flags), "this run, from the store"],
     [commandLine("inspect", flags), "its timeline, in your browser"],
   ];
   const steps = [...(isStored ? stored : []), ['legate run "<task>" -m <model>', "the same, with a real model"]];

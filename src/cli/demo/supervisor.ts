@@ -62,7 +62,7 @@ function answer(outcomes: readonly DelegateOutcome[], notesReport: string): stri
     .map((line) => /^(.+?:\d+):(.*)$/.exec(line) ?? [])
     .filter(([, , text = ""]) => marker.test(text))
     .slice(0, quotedNotes)
-    .map(([, place, text = ""]) => inertLine(`${place} ${text.slice(text.search(marker))}`, 70));
+    .map(([, place, text = ""]) => inertLine(`${place} ${text.slice(text.search(/FIXME|TODO/))}`, 70));
   const findings = demoWorkers.map((worker) => {
     const summary = outcomes.find(({ label }) => label === worker.task)?.summary ?? "";
     const lines = [...summary.split("\n"), ...(worker === noteFinder ? notes : [])];

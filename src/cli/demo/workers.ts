@@ -128,7 +128,8 @@ const reader: DemoWorker = {
   },
 };
 
-export const marker = /\b(?:TODO|FIXME)\b/;
+/** A note opens a line or a comment, or has a colon. The bare word in a sentence is none. */
+export const marker = /(?:^|\/\/|[#*;-])\s*(?:TODO|FIXME)\b|\b(?:TODO|FIXME)[:(]/;
 
 export const noteFinder: DemoWorker = {
   task: "Count the notes left to do",

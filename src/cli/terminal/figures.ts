@@ -37,5 +37,5 @@ export function totalOf(usages: readonly Usage[]): Usage {
 export function spend({ input, output, total, cachedInput, requests, costUsd }: Usage): string {
   const parts = [`${number(input)} in`, cachedInput > 0 && `${number(cachedInput)} cached`, `${number(output)} out`];
   const tokens = `${counted(total, "token")} (${parts.filter(Boolean).join(", ")})`;
-  return [counted(requests, "request"), tokens, cost(costUsd)].filter(Boolean).join(" · ");
+  return [cost(costUsd), counted(requests, "request"), tokens].filter(Boolean).join(" · ");
 }

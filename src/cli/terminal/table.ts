@@ -5,6 +5,8 @@ export interface Column {
   right?: boolean;
   /** The width that it may be cut to, where the table is too wide. */
   least?: number;
+  /** The width that it has even when its cells are shorter. */
+  usual?: number;
 }
 
 const gap = "  ";
@@ -13,7 +15,7 @@ const gap = "  ";
 export function table(rows: readonly (readonly string[])[], columns: readonly Column[], width: number): string[] {
   const fitted = columns
     .map((column, index) => {
-      const widest = rows.reduce((most, row) => Math.max(most, stringWidth(row[index] ?? "")), 0);
+      const widest = rows.reduce((most, row) => Math.max(most, stringWidth(row[index] ?? "")), column.usual ?? 0);
       return { ...column, index, width: widest };
     })
     .filter((column) => column.width > 0);

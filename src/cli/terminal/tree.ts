@@ -64,9 +64,12 @@ export interface TreeView {
   ids?: boolean;
   /** Says more of a run than its record does. */
   standing?(run: RunInfo): Standing;
+  /** Keeps the columns still while the words in them change. */
+  standingWidth?: number;
 }
 
-export function drawTree(branches: readonly Branch[], { out, ids, standing = standingOf }: TreeView): string[] {
+export function drawTree(branches: readonly Branch[], view: TreeView): string[] {
+  const { out, ids, standing = standingOf, standingWidth } = view;
   const rows = branches.map(({ run, stem }) => {
     const { mark, word, color } = standing(run);
     const { total, costUsd } = run.ownUsage;
@@ -80,7 +83,15 @@ export function drawTree(branches: readonly Branch[], { out, ids, standing = sta
       out.paint("dim", cost(costUsd)),
     ];
   });
-  const columns = [{ least: 14 }, {}, { least: 10 }, { least: 11 }, { right: true }, { right: true }, { right: true }];
+  const columns = [
+    { least: 14 },
+    {},
+    { least: 10 },
+    { least: 11, usual: standingWidth },
+    { right: true },
+    { right: true },
+    { right: true },
+  ];
   return table(rows, columns, out.width);
 }
 

@@ -58,7 +58,8 @@ async function ask(request: ApprovalRequest, who: string, signal: AbortSignal): 
   const discard = (keys: Buffer): void => void (keys.includes("\x03") && interrupt());
   stdin.setRawMode(true).on("data", discard).resume();
   await delay(typeAheadMs);
-  stdin.off("data", discard);
+  stdin.off("data", discard).setRawMode(false).pause();
+  if (signal.aborted) return undefined;
 
   const input = describeInput(request.input);
   stderr.print([`${stderr.paint("yellow", "?")} ${who} wants to call ${inertLine(request.toolName)}:`, ...input]);

@@ -10,8 +10,7 @@ import { endingOf, warningOf } from "./log.ts";
 
 const spinner = "⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏";
 const frameMs = 100;
-/** Keeps the columns still while the words in them change. */
-const activityChars = 20;
+const activityChars = 18;
 
 interface Doings {
   name: string;
@@ -47,7 +46,7 @@ export class Progress {
       if (runs) this.#branches = branchesOf(runs, runId);
       reading = false;
     }, frameMs);
-    const view = { out: stderr, standing: (run: RunInfo) => this.#standing(run) };
+    const view = { out: stderr, standing: (run: RunInfo) => this.#standing(run), standingWidth: activityChars };
     this.screen.show(() =>
       ["", ...drawWithin(this.#branches, this.screen.height - 1, view)].slice(-this.screen.height),
     );
@@ -106,14 +105,14 @@ export class Progress {
 
   #standing(run: RunInfo): Standing {
     const standing = standingOf(run);
-    if (standing.word !== "running") return { ...standing, word: standing.word.padEnd(activityChars) };
+    if (standing.word !== "running") return standing;
     const { calls, activity = "running" } = this.#runs.get(run.runId) ?? {};
     const [tool] = calls?.values() ?? [];
     const calling =
       tool && activity !== "needs approval" && `${tool}${calls?.size === 1 ? "" : ` +${(calls?.size ?? 0) - 1}`}`;
     return {
       mark: spinner.charAt(Math.floor(Date.now() / frameMs) % spinner.length),
-      word: inertLine(calling || activity, activityChars).padEnd(activityChars),
+      word: inertLine(calling || activity, activityChars),
       color: "cyan",
     };
   }

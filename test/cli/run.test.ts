@@ -1,0 +1,179 @@
+import { existsSync } from "node:fs";
+import { join } from "node:path";
+import { describe, expect, test } from "vitest";
+import { call, configFile, delegate, mcpFiles, never, newProject } from "./project.ts";
+
+describe("legate run", () => {
+  test("prints the answer alone on stdout, and progress and usage on stderr", async () => {
+    const { legate, server } = await newProject(
+      ({ task, step, toolResults, lastText }) => {
+        if (task === "Read it") return step === 0 ? call("read_file", { path: "a.txt" }) : `${toolResults[0]?.text}`;
+        return step === 0 ? delegate("Read it") : `It says ${/apples/.exec(lastText)}.`;
+      },
+      { "a.txt": "apples" },
+    );
+    const { code, stdout, stderr } = await legate(["run", "What", "is", "there?"]);
+    expect({ code, stdout }).toEqual({ code: 0, stdout: "It says apples.\n" });
+    expect(server.requests[0]?.task).toBe("What is there?");
+    expect(stderr).toContain("[w1] started: Read it");
+    expect(stderr).toMatch(/✓ w1 +Read it +completed .* tok/);
+    const tokens = (server.stats.inputTokens + server.stats.outputTokens).toLocaleString("en-US");
+    expect(stderr).toContain(`Total: 1 worker · ${server.stats.requests} requests · ${tokens} tokens`);
+  });
+
+  test("takes a piped task, a server, a key and prices, and gives JSON", async () => {
+    const { legate, server } = await newProject(
+      [{ text: "Hi.", usage: { input: 1000, output: 100 } }],
+      {},
+      { apiKey: "sesame-1" },
+    );
+    const args = ["run", "--base-url", server.baseURL, "-m", "org/small", "--price", "3/15", "--json"];
+    const result = await legate(args, {
+      input: "From stdin",
+      env: { LEGATE_API_KEY: "sesame-1", OPENAI_BASE_URL: "" },
+    });
+    expect(server.requests[0]).toMatchObject({ model: "org/small", task: "From stdin" });
+    expect(result.json()).toMatchObject({ status: "completed", content: "Hi.", workers: [] });
+    expect(result.json().usage.costUsd).toBeCloseTo(0.0045, 10);
+  });
+
+  test("is read-only unless told otherwise", async () => {
+    const { legate, server, read } = await newProject(({ step }) =>
+      step === 0 ? call("write_file", { path: "new.txt", content: "made" }) : "Done.",
+    );
+    await legate(["run", "Write"]);
+    expect(server.requests[0]?.tools).toEqual(expect.arrayContaining(["read_file", "delegate_task", "tasks_create"]));
+    expect(server.requests[0]?.tools.join()).not.toMatch(/write_file|edit_file|run_command/);
+    expect(() => read("new.txt")).toThrow();
+    await legate(["run", "Write", "--write"]);
+    expect(read("new.txt")).toBe("made");
+  });
+
+  test("keeps to --concurrency", async () => {
+    const { legate } = await newProject(({ task, step }) =>
+      task !== "Split" ? "Part." : step === 0 ? delegate("a DELAY:40", "b DELAY:40", "c DELAY:40") : "All.",
+    );
+    const { workers } = (await legate(["run", "Split", "--concurrency", "1", "--json"])).json();
+    expect(workers).toHaveLength(3);
+    for (const index of [1, 2]) expect(workers[index].startedAt).toBeGreaterThanOrEqual(workers[index - 1].endedAt);
+  });
+
+  test("exits 3 when a worker fails, whatever the supervisor says", async () => {
+    const { legate } = await newProject(({ task, step }) =>
+      task === "Part"
+        ? { error: { status: 400, message: "No such luck" } }
+        : step === 0
+          ? delegate("Part")
+          : "All fine!",
+    );
+    const { code, stdout, stderr } = await legate(["run", "Whole"]);
+    expect({ code, stdout }).toEqual({ code: 3, stdout: "All fine!\n" });
+    expect(stderr).toMatch(/No such luck.*partial: 1 worker did not complete/s);
+  });
+
+  test.each([
+    [["--max-steps", "1"], "step-cap"],
+    [["--timeout", "1"], "time-limit"],
+  ])("with %j exits 3 and leaves no worker behind", async (limit, stopReason) => {
+    const { legate } = await newProject(({ task, step }) =>
+      task === "Part" ? never : step === 0 ? delegate("Part") : "Waiting.",
+    );
+    const result = await legate(["run", "Whole", "--json", ...limit]);
+    expect(result.json()).toMatchObject({ stopReason });
+    expect(result.code).toBe(result.json().content ? 3 : 1);
+    expect((await legate(["runs", "--open", "--all", "--json"])).json()).toEqual([]);
+  });
+
+  test("exits 1 with the provider's words, and with no answer", async () => {
+    const { legate } = await newProject([{ error: { status: 401, message: "Bad key" } }]);
+    const { code, stdout, stderr } = await legate(["run", "Hello"]);
+    expect({ code, stdout }).toEqual({ code: 1, stdout: "" });
+    expect(stderr).toMatch(/error: .*Bad key.*Carry on with: legate resume \w{16}\n$/s);
+  });
+
+  test("finishes quietly when nobody reads its output", async () => {
+    const { start, legate } = await newProject(({ step }) => (step === 0 ? call("list_files") : "Long. ".repeat(1000)));
+    const { child, ended } = start(["run", "Talk"]);
+    child.stdout.destroy();
+    child.stderr.destroy();
+    expect((await ended).code).toBe(0);
+    expect((await legate(["runs", "--json"])).json()).toMatchObject([{ status: "completed" }]);
+  });
+});
+
+describe("what a run is given", () => {
+  test("agent files from all three folders, and a list of those that gave none", async () => {
+    const agent = (name: string) => `---\ndescription: The ${name}\ntools: Read\n---\nYou are the ${name}.`;
+    const { legate, server } = await newProject([call("critic", { task: "Judge" }), "Good.", "Done."], {
+      ".legate/agents/scout.md": agent("scout"),
+      ".claude/agents/critic.md": agent("critic"),
+      ".claude/agents/README.md": "No agent here.",
+      ".opencode/agents/clerk.md": agent("clerk"),
+    });
+    const { code, stderr } = await legate(["run", "Go"]);
+    expect(code).toBe(0);
+    expect(stderr).toContain("1 agent file gave no agent");
+    expect(server.requests[0]?.tools).toEqual(expect.arrayContaining(["scout", "critic", "clerk"]));
+    expect(server.requests[1]).toMatchObject({
+      system: "You are the critic.",
+      tools: ["read_file", "retrieve_context"],
+    });
+    expect((await legate(["agents"])).stdout).toMatch(
+      /✓ scout.*tools: read_file.*✓ critic.*✓ clerk.*✗ \.claude\/agents\/README\.md: /s,
+    );
+  });
+
+  test("an MCP config or a config file, only when it is named", async () => {
+    const { legate, folder } = await newProject(
+      ({ step, task, toolResults }) => (step === 0 ? call(task) : `${toolResults[0]?.text}`),
+      { ...mcpFiles, "legate.config.ts": configFile },
+    );
+    expect((await legate(["run", "stock"])).stdout).toContain("There is no tool stock");
+    expect(existsSync(join(folder, "started"))).toBe(false);
+    expect((await legate(["run", "mcp__echo__ping", "--mcp-config", ".mcp.json"])).stdout).toBe("pong\n");
+
+    const config = ["--config", "legate.config.ts"];
+    expect(await legate(["run", "stock", ...config])).toMatchObject({ code: 0, stdout: "12\n" });
+    expect((await legate(["runs", "--json", ...config])).json()).toMatchObject([{ host: "depot", label: "stock" }]);
+  });
+});
+
+describe("bad input", () => {
+  test.each<[string[], RegExp, Record<string, string>?]>([
+    [["run", "Hi"], /No model is set.*--model/, { LEGATE_MODEL: "" }],
+    [["run", "Hi", "-m", "sonnet"], /names no provider/],
+    [["run", "Hi", "-m", "anthropic/claude"], /ANTHROPIC_API_KEY/],
+    [["run", " "], /There is no task/],
+    [["run", "Hi", "--max-cost", "1"], /needs the model's prices.*--price/],
+    [["run", "Hi", "--price", "0,5/1"], /decimals with a point/],
+    [["run", "Hi", "--concurrency", "1.5"], /whole number/],
+    [["run", "Hi", "--timeout", "soon"], /such as 90s/],
+    [["run", "Hi", "--base-url", "localhost:8080"], /--base-url takes/],
+    [["run", "Hi", "--approvals", "ask"], /needs a terminal/],
+    [["run", "Hi", "--mcp-config", "none.json"], /none\.json/],
+    [["runs", "--config", "none.ts"], /no config file/],
+    [["runs", "--config", "empty.mjs"], /exports no host/],
+    [["runs", "--config", "empty.mjs", "--store", "x.db"], /cannot be used with/],
+    [
+      ["runs", "--store", "mysql://user:secret@db/x"],
+      /^error: --store takes the path of a file, or a postgres:\/\/ URL\.$/m,
+    ],
+    [["prune", "--older-than", "7"], /with its unit/],
+    [["worker"], /needs a fleet/],
+    [["demo", "nowhere"], /no folder/],
+  ])("%j is one line, and exits 2", async (args, message, env) => {
+    const { legate, server } = await newProject([], { "empty.mjs": "export default {};" });
+    const { code, stdout, stderr } = await legate(args, { env });
+    expect(stderr).toMatch(/^error: .*\n$/);
+    expect(stderr).toMatch(message);
+    expect({ code, stdout, requests: server.stats.requests }).toEqual({ code: 2, stdout: "", requests: 0 });
+  });
+
+  test("a file that is no store is named and left alone", async () => {
+    const notes = "These are notes, and no database.\n".repeat(50);
+    const { legate, read } = await newProject([], { "notes.txt": notes });
+    const { code, stderr } = await legate(["run", "Hi", "--store", "notes.txt"]);
+    expect(stderr).toMatch(/^error: .*notes\.txt.*\n$/);
+    expect({ code, notes: read("notes.txt") }).toEqual({ code: 1, notes });
+  });
+});

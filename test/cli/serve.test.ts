@@ -1,0 +1,39 @@
+import { Client } from "@modelcontextprotocol/client";
+import { StdioClientTransport } from "@modelcontextprotocol/client/stdio";
+import { expect, onTestFinished, test } from "vitest";
+import { call, newProject } from "./project.ts";
+
+test("legate mcp hands a client's task to a worker in its folder", async () => {
+  const { commandOf, folder, server } = await newProject(
+    [call("read_file", { path: "a.txt" }), ({ lastText }) => `It says ${lastText}.`],
+    { "a.txt": "apples" },
+  );
+  const [command = "", ...args] = commandOf(["mcp", "--base-url", server.baseURL, "-m", "small"]);
+  const client = new Client({ name: "test", version: "1" });
+  onTestFinished(() => client.close());
+  await client.connect(new StdioClientTransport({ command, args, cwd: folder, stderr: "ignore" }));
+  await client.callTool({ name: "delegate_task", arguments: { task: "Read it" } });
+  expect(JSON.stringify(await client.callTool({ name: "collect_results", arguments: {} }))).toContain(
+    "It says apples.",
+  );
+});
+
+test("legate mcp ends when its client goes away", async () => {
+  const { legate } = await newProject([]);
+  expect(await legate(["mcp"])).toMatchObject({ code: 0, stdout: "" });
+});
+
+test("legate inspect prints its link, and serves runs that start after it", async () => {
+  const { start, legate } = await newProject(["Hi."]);
+  const { child, output, ended } = start(["inspect", "--port", "0"]);
+  await expect.poll(() => output.stdout).toMatch(/^http:\/\/127\.0\.0\.1:\d+\/\S+\n$/);
+  const link = new URL(output.stdout);
+  await legate(["run", "A later run"]);
+  const runs = new URL("/api/runs", link);
+  expect((await fetch(runs)).status).toBe(401);
+  const headers = { authorization: `Bearer ${link.searchParams.get("token")}` };
+  expect(await (await fetch(runs, { headers })).text()).toContain("A later run");
+  expect((await legate(["inspect", "--port", link.port])).stderr).toMatch(/^error: Port \d+ is in use/);
+  child.kill("SIGINT");
+  expect((await ended).code).toBe(0);
+});
