@@ -7,6 +7,8 @@ import type { BudgetRow, Spend, Standing } from "../store/budgets.ts";
 export const leastOutput = 16;
 const leastShare = 512;
 export const answerTokens = 1024;
+/** A budget that can pay for this many whole calls is not shared out. */
+const mostSharers = 64;
 /** The least that another round is taken to add: a call, its result and a few words in the end. */
 const roundTokens = 256;
 /** What one result adds to a prompt, once it is cut to a pointer and when it is whole. */
@@ -29,8 +31,8 @@ export interface Ask {
   outgrown: number;
   /** Whether no call is expected after this one. */
   isFinal: boolean;
-  /** The runs at work under the same budget, this one included. */
-  rivals: number;
+  /** The most runs that can be at work at once. */
+  slots: number;
   prices: Prices;
 }
 
@@ -68,6 +70,11 @@ export function decide(ask: Ask, budgets: Standing[]): Decision {
     forbidTools: isShortChanged,
     starved: isShortChanged ? [ask.runId] : undefined,
   };
+}
+
+/** Whether it is worth counting who else needs the budget. */
+export function isScarce(budget: BudgetRow, ask: Ask): boolean {
+  return outputIn(budget, ask, ask.input * mostSharers) < ask.output * mostSharers;
 }
 
 /** The most that one request of this size can cost. */
@@ -110,7 +117,7 @@ function isLastCall(own: Standing, ask: Ask): boolean {
 /** An equal share with the rivals that have no call in flight, so that a small budget still works side by side. */
 function shareIn(budget: Standing, ask: Ask): number {
   const whole = outputIn(budget, ask, ask.input);
-  const askers = Math.max(1, ask.rivals - budget.open);
+  const askers = Math.max(1, Math.min(budget.rivals, ask.slots) - budget.open);
   const share = Math.floor(outputIn(budget, ask, ask.input * askers) / askers);
   return ask.outgrown ? whole : Math.min(whole, Math.max(leastShare, share));
 }

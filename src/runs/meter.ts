@@ -9,7 +9,7 @@ import { estimateTokens, sizeOf } from "../loop/size.ts";
 import { type BudgetRow, reserve, type Spend, settleReservation } from "../store/budgets.ts";
 import { topics } from "../store/sql.ts";
 import type { Activation } from "./activation.ts";
-import { type Ask, answerTokens, type Decision, decide, holdFor, spendOn } from "./allowance.ts";
+import { type Ask, answerTokens, type Decision, decide, holdFor, isScarce, spendOn } from "./allowance.ts";
 import { writeFor } from "./caller.ts";
 import { deliverOutcomes } from "./collect.ts";
 import { until } from "./waits.ts";
@@ -21,14 +21,9 @@ const leastWorthReading = 2000;
 
 const free: Prices = { input: 0, output: 0, cachedInput: 0, cacheWrite: 0 };
 
-/** For each outermost budget, the runs of this process that have drawn on it and are not over. */
-const drawing = new Map<string, Set<Activation>>();
-
 /** Holds one run's model calls to every budget above it. */
 export class BudgetMeter implements Meter {
   readonly #run: Activation;
-  /** The outermost budget, which hears of every call that settles below it. */
-  readonly #root: string;
   /** The cap on a call's output when nobody has set one. Every model takes this much, and it grows when outgrown. */
   #usualCap = 8192;
   /** The step whose results were cut to fit. */
@@ -36,23 +31,26 @@ export class BudgetMeter implements Meter {
 
   constructor(run: Activation) {
     this.#run = run;
-    this.#root = run.spec.budgets[0] as string;
   }
 
   async reserve(prompt: Prompt, outgrown: number): Promise<Reservation | undefined> {
     const run = this.#run;
     const { runtime, spec, signal } = run;
-    const rivals = drawing.get(this.#root) ?? new Set();
-    if (!rivals.has(run)) this.#join(rivals);
     this.#usualCap = Math.max(this.#usualCap, outgrown * 4);
     const ask = this.#askFor(prompt, outgrown);
     const decision = await until(
       { runtime, signal },
       {
-        topic: topics.budget(this.#root),
+        // The outermost budget hears of every call that settles below it.
+        topic: topics.budget(spec.budgets[0] as string),
         check: async () => {
-          const decided = await writeFor({ runtime, run }, reserve<Decision>, run.id, spec.budgets, (budgets) =>
-            decide({ ...ask, rivals: countAtWork(rivals) }, budgets),
+          const decided = await writeFor(
+            { runtime, run },
+            reserve<Decision>,
+            run.id,
+            spec.budgets,
+            (budgets) => decide(ask, budgets),
+            (budget) => isScarce(budget, ask),
           );
           return decided.verdict === "wait" ? undefined : decided;
         },
@@ -75,16 +73,8 @@ export class BudgetMeter implements Meter {
     return spec.budgets.includes(id) && (spec.kind === "turn" || mayHaveChildren) ? 0 : leastWorthReading;
   }
 
-  #join(rivals: Set<Activation>): void {
-    drawing.set(this.#root, rivals.add(this.#run));
-    void this.#run.finished.then(() => {
-      rivals.delete(this.#run);
-      if (rivals.size === 0) drawing.delete(this.#root);
-    });
-  }
-
   #askFor(prompt: Prompt, outgrown: number): Ask & { ceiling: number } {
-    const { id, spec, route, state, concluding } = this.#run;
+    const { id, spec, route, state, concluding, runtime } = this.#run;
     const size = sizeOf(prompt);
     const estimate = estimateTokens(size);
     const windowLeft = Math.max(answerTokens, (route.info.contextWindow ?? Infinity) - estimate);
@@ -100,7 +90,7 @@ export class BudgetMeter implements Meter {
       ceiling,
       outgrown,
       isFinal: concluding || state.hurried || prompt.tools.length === 0,
-      rivals: 1,
+      slots: runtime.dispatcher.stats().capacity,
       prices: pricesOf(route) ?? free,
     };
   }
@@ -125,12 +115,6 @@ export class BudgetMeter implements Meter {
       },
     };
   }
-}
-
-function countAtWork(runs: Iterable<Activation>): number {
-  let count = 0;
-  for (const { seat } of runs) if (seat.executing) count++;
-  return count;
 }
 
 function spendOf({ requests, total, costUsd = 0 }: Usage): Spend {

@@ -73,6 +73,8 @@ export function* leavesStarved(runId: string, budgetIds: readonly string[]): Ope
 export interface Standing extends BudgetRow {
   /** The calls in flight, whose settling may give something back. */
   open: number;
+  /** The runs under it that want to make calls, or 1 if it has plenty for all. */
+  rivals: number;
 }
 
 /**
@@ -83,11 +85,13 @@ export function* reserve<Decision extends { charge?: Spend; starved?: readonly s
   runId: string,
   budgetIds: readonly string[],
   decide: (budgets: Standing[]) => Decision,
+  isScarce?: (budget: BudgetRow) => boolean,
 ): Operation<Decision> {
   const budgets: Standing[] = [];
   for (const id of budgetIds) {
     const row = yield* readBudget(id, true);
-    if (row) budgets.push({ ...row, open: yield* callsInFlight(id) });
+    if (!row) continue;
+    budgets.push({ ...row, open: yield* callsInFlight(id), rivals: isScarce?.(row) ? yield* runsAtWork(id) : 1 });
   }
   const decision = decide(budgets);
   for (const id of decision.starved ?? []) yield* execute("UPDATE budgets SET starved = 1 WHERE id = ?", id);
@@ -108,6 +112,20 @@ function* callsInFlight(id: string): Operation<number> {
   let open = 0;
   for (const { owner, calls } of nodes) if (yield* isAlive(owner)) open += calls;
   return open;
+}
+
+/** The queued and running runs from `id` down, leaving out those that have such runs of their own to wait for. */
+function* runsAtWork(id: string): Operation<number> {
+  const row = yield* one<{ count: number }>(
+    `WITH RECURSIVE below (id, parent_id) AS (
+       SELECT id, parent_id FROM runs WHERE id = ?
+       UNION ALL SELECT runs.id, runs.parent_id FROM runs JOIN below ON runs.parent_id = below.id
+         WHERE runs.phase IN ('queued', 'running'))
+     SELECT COUNT(*) - COUNT(DISTINCT CASE WHEN id <> ? THEN parent_id END) AS count FROM below`,
+    id,
+    id,
+  );
+  return row?.count ?? 1;
 }
 
 function* charge(id: string, { requests, tokens, cost }: Spend): Operation<void> {

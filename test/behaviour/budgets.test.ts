@@ -119,6 +119,14 @@ describe("a small budget over eight workers", () => {
 });
 
 describe("the output cap", () => {
+  it("is not shared with workers that have budgets of their own", async () => {
+    const { host, server } = await setUp(({ task, step }) => (task === "Go" && !step ? calls("own") : "Done"));
+    const run = (task: string) => host.runIsolatedAgent({ ...scout, tools: [] }, task, { budget: { maxTokens: 4000 } });
+    addTool(host, "own", () => Promise.all(["a", "b", "c", "d"].map(run)));
+    await host.generate({ input: "Go", budget: { maxTokens: 1_000_000 } });
+    expect(Math.min(...server.requests.map(({ maxOutputTokens }) => maxOutputTokens ?? 0))).toBeGreaterThan(3800);
+  });
+
   const essay = "word ".repeat(10_000);
 
   it("never cuts a long answer that the budget can pay for, and tells listeners to discard the first try", async () => {
