@@ -35,9 +35,11 @@ export type { ChecklistToolResult } from "./delegation/checklist.ts";
 export type { ExternalTurn, ExternalTurnOptions, ListedTool } from "./delegation/external-turn.ts";
 export type { AgentRunResult, IsolatedRunOptions } from "./delegation/isolated.ts";
 export { acquireDelegationSlot, DelegationPool, type DelegationPoolOptions } from "./delegation/pool.ts";
+export type { AiSdkTool } from "./delegation/tools-for.ts";
 export type { TurnStream } from "./event-stream.ts";
 export { Legate } from "./host.ts";
 export type { RetryOptions } from "./loop/run.ts";
+export type { McpCommandConfig, McpConnection, McpServerConfig, McpUrlConfig } from "./mcp/config.ts";
 export {
   AgentNetwork,
   type AgentNetworkOptions,
