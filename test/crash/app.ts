@@ -13,7 +13,7 @@ const say = (value: unknown) => console.log(JSON.stringify(value));
 /** Stands for a change in the outside world, which a crash does not undo. */
 async function act(_: unknown, { idempotencyKey }: ToolContext) {
   appendFileSync(process.env.EFFECTS ?? `${store}.effects`, `${idempotencyKey}\n`);
-  await sleep(3);
+  await sleep(8);
   return idempotencyKey;
 }
 

@@ -1,8 +1,10 @@
 import { execFileSync, spawnSync } from "node:child_process";
 import { readFileSync } from "node:fs";
-import { describe, expect, it, onTestFinished } from "vitest";
-import { integrityOf, loadApp } from "./processes.ts";
+import { afterAll, describe, expect, it, onTestFinished } from "vitest";
+import { integrityOf, loadApp, removeBundle } from "./processes.ts";
 import { call, hang, restartable, tool } from "./restart.ts";
+
+afterAll(removeBundle);
 
 async function processes(script: Parameters<typeof restartable>[0]) {
   const { boot, server, path, stepsOf } = await restartable(script);

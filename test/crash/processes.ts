@@ -2,10 +2,32 @@ import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { text } from "node:stream/consumers";
 import { fileURLToPath } from "node:url";
+import { rmSync } from "node:fs";
+import { build } from "rolldown";
 import { connect } from "../../src/store/sqlite/connection.ts";
 
-const app = fileURLToPath(new URL("app.ts", import.meta.url));
-const root = fileURLToPath(new URL("../..", import.meta.url));
+const pathOf = (relative: string) => fileURLToPath(new URL(relative, import.meta.url));
+
+let bundled: Promise<string> | undefined;
+
+/** Bundled once, since a process that loads the source takes many times longer to start than to do its work. */
+async function bundleApp() {
+  // Inside the repository, where its dependencies resolve.
+  const dir = pathOf(`../.scratch/crash-${process.pid}`);
+  await build({
+    input: pathOf("app.ts"),
+    external: (id) => /^[^./\0]/.test(id) && id !== "legate",
+    platform: "node",
+    tsconfig: pathOf("../../tsconfig.json"),
+    output: { dir },
+  });
+  return dir;
+}
+
+export async function removeBundle() {
+  if (bundled) rmSync(await bundled, { recursive: true, force: true });
+  bundled = undefined;
+}
 
 export interface Place {
   store: string;
@@ -16,7 +38,8 @@ export interface Place {
 /** Loads the application in a process of its own, where it waits for `go`. */
 export async function loadApp({ store, baseURL, effects }: Place, role: string, argument = "") {
   const env = { ...process.env, LEGATE_MODEL: "openai/model", OPENAI_BASE_URL: baseURL, EFFECTS: effects };
-  const child = spawn(process.execPath, ["--import", "tsx", app, store, role, argument], { cwd: root, env });
+  bundled ??= bundleApp();
+  const child = spawn(process.execPath, [`${await bundled}/app.js`, store, role, argument], { env });
   const errors = text(child.stderr);
   let output = "";
   child.stdout.setEncoding("utf8").on("data", (chunk) => {

@@ -1,5 +1,8 @@
-import { describe, expect, it } from "vitest";
+import { afterAll, describe, expect, it } from "vitest";
 import { runKilledTree, seeded } from "./killed-tree.ts";
+import { removeBundle } from "./processes.ts";
+
+afterAll(removeBundle);
 
 describe("a three-level tree whose process is killed at random moments", { timeout: 180_000 }, () => {
   it("finishes with no outcome lost or claimed twice, no finished call repeated and no invalid history", async () => {

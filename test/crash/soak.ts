@@ -1,5 +1,6 @@
 // npm run soak -- [kills] [seed]
 import { runKilledTree, seeded } from "./killed-tree.ts";
+import { removeBundle } from "./processes.ts";
 
 const [wanted = 200, seed = Date.now() % 1_000_000] = process.argv.slice(2).map(Number);
 const random = seeded(seed);
@@ -10,6 +11,7 @@ while (total.kills < wanted) {
   for (const key of ["kills", "remade", "interrupted"] as const) total[key] += tally[key];
   console.log(`Tree ${total.trees} survived ${tally.kills} kills.`);
 }
+await removeBundle();
 console.log(
   `${total.kills} kills over ${total.trees} trees broke no guarantee. They cut off ${total.remade} model calls, which ` +
     `were made again, and ${total.interrupted} tool calls that were reported as interrupted.`,

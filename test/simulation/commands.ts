@@ -1,0 +1,75 @@
+import fc from "fast-check";
+import type { Fault } from "../crash/faulty-store.ts";
+
+/** What a scripted run does: a list of calls for each step, and then an answer. */
+export type Program = Action[][];
+
+export type Action =
+  | { tool: "write" | "read" | "deploy" | "edit" | "collect_results" | "continue_agent" }
+  /** With no program, every such call has the same task, so that calls join. */
+  | { tool: "helper" | "stepper" | "delegate_task"; program?: Program };
+
+function programs(depth: number): fc.Arbitrary<Program> {
+  const own = fc.record({
+    tool: fc.constantFrom("write", "read", "deploy", "edit", "collect_results", "continue_agent"),
+  });
+  const delegation = () =>
+    fc.record({
+      tool: fc.constantFrom("helper", "stepper", "delegate_task"),
+      program: fc.option(programs(depth - 1), { nil: undefined, freq: 4 }),
+    });
+  const action: fc.Arbitrary<Action> = depth > 0 ? fc.oneof(own, { arbitrary: delegation(), weight: 2 }) : own;
+  return fc.array(fc.array(action, { minLength: 1, maxLength: 3 }), { maxLength: depth > 1 ? 3 : 2 });
+}
+
+/** `pick` chooses among whatever exists when the command runs. */
+export type Command =
+  | { type: "turn"; session: string; program: Program; maxRequests: number | undefined; awaitDelegates: boolean }
+  | { type: "spawn"; session: string; program: Program }
+  | { type: "join" | "collect"; session: string }
+  | { type: "continue" | "stop" | "steer" | "cancel" | "abort" | "approve" | "deny"; pick: number }
+  | { type: "release"; pick: number; count: number; status: number | undefined }
+  | { type: "advance"; ms: number }
+  | { type: "fault"; fault: Fault; afterWrites: number }
+  | { type: "raise" | "redeploy" };
+
+export interface Scenario {
+  capacity: number;
+  /** After each command the event loop turns `ticks` times, or else until nothing more happens. */
+  steps: { command: Command; ticks: number | undefined }[];
+}
+
+const session = fc.constantFrom("a", "b");
+const pick = fc.nat(7);
+const sometimes = <Value>(values: fc.Arbitrary<Value>) => fc.option(values, { nil: undefined, freq: 2 });
+const type = fc.constantFrom;
+
+const turn = fc.record({
+  type: type("turn"),
+  session,
+  program: programs(2),
+  maxRequests: sometimes(fc.integer({ min: 2, max: 10 })),
+  awaitDelegates: fc.boolean(),
+});
+
+const weighted: [number, fc.Arbitrary<Command>][] = [
+  [2, turn],
+  [2, fc.record({ type: type("spawn"), session, program: programs(1) })],
+  [2, fc.record({ type: type("join", "collect"), session })],
+  [5, fc.record({ type: type("continue", "stop", "steer", "cancel", "abort", "approve", "deny"), pick })],
+  [9, fc.record({ type: type("release"), pick, count: fc.integer({ min: 1, max: 4 }), status: type(undefined) })],
+  [1, fc.record({ type: type("release"), pick, count: type(1), status: type(400, 429, 500) })],
+  [2, fc.record({ type: type("advance"), ms: type(100, 1000, 5000, 200_000) })],
+  [3, fc.record({ type: type("fault"), fault: type("crash-before", "crash-after", "fail"), afterWrites: fc.nat(12) })],
+  [1, fc.record({ type: type("raise", "redeploy") })],
+];
+
+const commands = fc.oneof(...weighted.map(([weight, arbitrary]) => ({ weight, arbitrary })));
+
+export const scenarios: fc.Arbitrary<Scenario> = fc
+  .tuple(
+    fc.integer({ min: 1, max: 3 }),
+    turn,
+    fc.array(fc.record({ command: commands, ticks: sometimes(fc.nat(3)) }), { maxLength: 40, size: "max" }),
+  )
+  .map(([capacity, command, steps]) => ({ capacity, steps: [{ command, ticks: undefined }, ...steps] }));

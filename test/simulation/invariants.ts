@@ -1,0 +1,125 @@
+import assert from "node:assert/strict";
+import { readdirSync } from "node:fs";
+import type { JournalEntry, RunInfo } from "legate";
+import { runtimeOf } from "../../src/host.ts";
+import { all } from "../../src/store/sql.ts";
+import { helpersPerTurn, type Life, type World } from "./world.ts";
+
+/** What the host's own calls were promised or given. */
+export interface Promises {
+  /** The most requests, by the task of the turn. */
+  budgets: Map<string, number>;
+  steered: { runId: string; text: string }[];
+  collected: string[];
+  /** Host code that dies in the middle of a collect may have claimed an outcome that it never saw. */
+  collectsCutOff: number;
+}
+
+type Run = RunInfo & { entries: JournalEntry[] };
+
+const times = <Item>(items: readonly Item[], item: Item) => items.filter((other) => other === item).length;
+
+/** Holds whenever nothing is happening by itself. */
+export async function checkAtRest(world: World, { host, pool, flights }: Life) {
+  assert.deepEqual(world.violations, []);
+  const { inUse, queued, capacity } = pool.stats();
+  assert.ok(queued === 0 || inUse === capacity, "A run is queued beside a free slot");
+  assert.ok(inUse <= capacity, "More slots are in use than the pool has");
+  const runs = await host.listRuns({ limit: 10_000 });
+  const busy = new Set([...flights].flatMap(({ worker }) => worker || [])).size;
+  assert.ok(busy <= inUse, "A worker executes without a slot");
+  // A run may start a second of its kind below itself, so only those with no children are sure to be alone.
+  const steppers = runs
+    .filter(({ agentId, phase }) => agentId === "stepper" && phase !== "done")
+    .filter(({ runId }) => !runs.some(({ parentRunId }) => parentRunId === runId))
+    .map(({ sessionId }) => sessionId);
+  assert.equal(new Set(steppers).size, steppers.length, "An exclusive agent has two open runs in one session");
+}
+
+/** Holds of the whole store once all work is over. */
+export async function checkHistory(world: World, life: Life, promises: Promises) {
+  const { host } = life;
+  const runs: Run[] = [];
+  for (const run of await host.listRuns({ limit: 10_000 }))
+    runs.push({ ...run, entries: await host.operator.readJournal(run.runId) });
+  assert.deepEqual(world.violations, []);
+  assert.deepEqual(life.model.stats.refused, [], "A history was invalid");
+  for (const run of runs) checkSettledOnce(world, run, promises);
+  checkCalls(world, runs);
+  checkLimits(world, runs, promises);
+  await checkOutcomes(life, runs, promises);
+}
+
+function checkSettledOnce(world: World, { runId, label, entries, stopReason }: Run, { steered }: Promises) {
+  const endings = entries.filter((entry) => entry.type === "outcome" && entry.outcome.status !== "in_progress");
+  assert.deepEqual(endings, [entries.at(-1)], `${label} did not settle exactly once`);
+  assert.ok(times(world.endings, runId) <= 1, `${label} announced its end twice`);
+  const last = endings[0];
+  if (last?.type === "outcome" && stopReason === "provider-error")
+    assert.match(last.outcome.error ?? "", /400|429|500/, `${label} failed for no fault of its provider`);
+  const notes = entries.flatMap((entry) => (entry.type === "note" ? entry.text : []));
+  for (const { text } of steered.filter((message) => message.runId === runId)) {
+    const reads = times(notes, text);
+    assert.ok(reads === 1 || (reads === 0 && stopReason !== "completed"), `${label} read a message ${reads} times`);
+  }
+}
+
+function checkCalls({ executions, finished }: World, runs: Run[]) {
+  const asked = new Set<string>();
+  const stored: string[] = [];
+  for (const { runId, label, entries } of runs) {
+    let step = 0;
+    for (const entry of entries) {
+      if (entry.type === "result" && !entry.isError) stored.push(`${runId}.${step}.${entry.index}`);
+      if (entry.type !== "reply") continue;
+      assert.equal(entry.message.text, `${label} ${step++}`, `${label} repeated or skipped a step`);
+      stored.push(entry.message.text);
+      for (const index of entry.message.toolCalls.keys()) asked.add(`${runId}.${step}.${index}`);
+    }
+  }
+  for (const name of finished)
+    assert.ok(times(finished, name) <= times(stored, name), `The finished call "${name}" was lost or made again`);
+  const keys = executions.map(({ key }) => key);
+  for (const { tool, key } of executions) {
+    assert.ok(asked.has(key), `${tool} ran for a reply that is not in the store`);
+    assert.ok(tool === "read" || times(keys, key) === 1, `${tool} ran twice, and is not idempotent`);
+  }
+}
+
+function checkLimits({ requests }: World, runs: Run[], { budgets }: Promises) {
+  const labels = runs.map(({ label }) => label);
+  for (const label of labels)
+    assert.ok(label === "shared" || times(labels, label) === 1, `${label} was started twice for one call`);
+  const helpers = runs.flatMap(({ agentId, startedAt, treeId }) => (agentId === "helper" && startedAt ? treeId : []));
+  for (const treeId of helpers) assert.ok(times(helpers, treeId) <= helpersPerTurn, "A turn passed its cap");
+  const roots = requests.map((task) => task.split(".")[0]);
+  for (const [task, most] of budgets) assert.ok(times(roots, task) <= most, `${task} passed its budget of ${most}`);
+}
+
+async function checkOutcomes({ host }: Life, runs: Run[], { collected, collectsCutOff }: Promises) {
+  const texts = runs.flatMap(({ entries }) => entries.flatMap((entry) => ("text" in entry ? entry.text : [])));
+  const read = [...texts.join().matchAll(/"workerId":"(w\d+)","runId"/g)].map(([, workerId]) => workerId);
+  const { store } = runtimeOf(host);
+  type Row = { id: string; inbox: string; claimant: string | null };
+  const workers = await store.read(all<Row>, "SELECT worker_id AS id, inbox, claimed_by AS claimant FROM workers");
+  let excuses = collectsCutOff;
+  for (const { id, inbox, claimant } of workers) {
+    const deliveries = times([...collected, ...read], id);
+    if (deliveries === 0 && claimant?.startsWith("call.") && excuses-- > 0) continue;
+    // What a worker leaves uncollected stays in its own inbox.
+    const due = claimant || inbox === "a" || inbox === "b" ? 1 : 0;
+    assert.equal(deliveries, due, `The outcome of ${id} was delivered ${deliveries} times`);
+  }
+  for (const rows of ["claims", "approvals", "reservations", "inboxes WHERE pending <> 0"])
+    assert.deepEqual(await store.read(all, `SELECT * FROM ${rows}`), [], `Rows are left in ${rows}`);
+}
+
+export async function checkNothingLeft({ clock, path }: World, life: Life) {
+  const { host, pool, model } = life;
+  const { inUse, queued } = pool.stats();
+  const left = { inUse, queued, runs: runtimeOf(host).live.size, requests: model.stats.active, watchers: life.watchers };
+  assert.deepEqual(left, { inUse: 0, queued: 0, runs: 0, requests: 0, watchers: 0 });
+  await host.dispose();
+  assert.equal(clock.timers.size, 0, "A timer is left");
+  assert.deepEqual(readdirSync(`${path}-hosts`), [], "A connection to the store is left");
+}

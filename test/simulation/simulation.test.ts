@@ -1,0 +1,34 @@
+// For a longer search: LEGATE_SIMULATION_RUNS=2000 LEGATE_SIMULATION_SEED=7 npx vitest run test/simulation
+import { mkdtempSync, rmSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import fc from "fast-check";
+import { Legate } from "legate";
+import { scriptedModel } from "legate/testing";
+import { beforeAll, expect, it } from "vitest";
+import { type Scenario, scenarios } from "./commands.ts";
+import { Simulation } from "./simulation.ts";
+
+const numRuns = Number(process.env.LEGATE_SIMULATION_RUNS ?? 150);
+const seed = Number(process.env.LEGATE_SIMULATION_SEED ?? 1);
+
+async function simulate(scenario: Scenario) {
+  const folder = mkdtempSync(join(tmpdir(), "legate-simulation-"));
+  try {
+    await new Simulation(scenario, join(folder, "legate.db")).run();
+  } finally {
+    rmSync(folder, { recursive: true, force: true });
+  }
+}
+
+// What loads on first use is loaded now, so that no scenario depends on the speed of the disk.
+beforeAll(async () => {
+  await using host = new Legate({ model: scriptedModel(), store: ":memory:" });
+  host.registerDelegationTools();
+  await host.stream("Hello").result;
+});
+
+it("keeps every invariant, however calls, faults and crashes interleave", { timeout: numRuns * 3000 }, async () => {
+  const property = fc.asyncProperty(scenarios, simulate);
+  await expect(fc.assert(property, { seed, numRuns, includeErrorInReport: true })).resolves.toBeUndefined();
+});

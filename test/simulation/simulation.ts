@@ -1,0 +1,209 @@
+import assert from "node:assert/strict";
+import { setTimeout as sleep, setImmediate as tick } from "node:timers/promises";
+import { type DelegateCollectResult, LegateError, type RunFilter } from "legate";
+import type { Command, Program, Scenario } from "./commands.ts";
+import { checkAtRest, checkHistory, checkNothingLeft, type Promises } from "./invariants.ts";
+import { Life, World } from "./world.ts";
+
+/** The errors that a caller may rightly get in these scenarios. */
+const expectedCodes = ["store-error", "disposed", "provider-error", "not-found", "not-allowed"];
+
+/** Plays one scenario against a real host, lets all the work finish, and checks the invariants. */
+export class Simulation {
+  readonly #world: World;
+  readonly #promises: Promises = { budgets: new Map(), steered: [], collected: [], collectsCutOff: 0 };
+  readonly #calls = new Set<Promise<unknown>>();
+  readonly #aborters: AbortController[] = [];
+  readonly #scenario: Scenario;
+  #life: Life;
+  #writeFailed = false;
+  /** Whether something has happened since the last rest that may cut off a call which has just finished. */
+  #disturbed = false;
+  #ids = 0;
+
+  constructor(scenario: Scenario, path: string) {
+    this.#scenario = scenario;
+    this.#world = new World(path, scenario.capacity);
+    this.#life = new Life(this.#world);
+  }
+
+  async run() {
+    try {
+      for (const { command, ticks } of this.#scenario.steps) {
+        await this.#perform(command);
+        for (let turns = ticks ?? 0; turns > 0; turns--) await tick();
+        if (ticks === undefined || this.#life.store.crashed || this.#writeFailed) await this.#rest();
+      }
+      await this.#drain();
+      const { host } = this.#life;
+      for (const sessionId of ["a", "b"]) this.#noteCollected(await host.collectDelegates({ sessionId, waitMs: 0 }));
+      await checkHistory(this.#world, this.#life, this.#promises);
+      await checkNothingLeft(this.#world, this.#life);
+    } finally {
+      this.#life.store.crash();
+      await this.#dispose();
+    }
+  }
+
+  async #perform(command: Command): Promise<void> {
+    const world = this.#world;
+    const { host, store, pool, flights } = this.#life;
+    const among = <Item>(items: Item[]) => items[("pick" in command ? command.pick : 0) % items.length];
+    const withRun = (filter: RunFilter, act: (runId: string) => Promise<unknown>) =>
+      this.#start(host.listRuns(filter).then((runs) => runs.length > 0 && act(among(runs)?.runId as string)));
+    this.#disturbed ||= ["stop", "cancel", "abort", "redeploy", "advance"].includes(command.type);
+
+    switch (command.type) {
+      case "turn": {
+        const { session: sessionId, maxRequests, awaitDelegates } = command;
+        const input = this.#taskFor(command.program);
+        if (maxRequests) this.#promises.budgets.set(input, maxRequests);
+        const abortSignal = this.#signal();
+        return this.#start(host.generate({ input, sessionId, awaitDelegates, abortSignal, budget: { maxRequests } }));
+      }
+      case "spawn": {
+        const task = this.#taskFor(command.program);
+        return this.#start(host.spawnDelegate({ task, sessionId: command.session, abortSignal: this.#signal() }));
+      }
+      case "join":
+        return this.#start(host.executeTool("helper", { task: "shared" }, { sessionId: command.session }));
+      case "collect": {
+        const collecting = host.collectDelegates({ sessionId: command.session });
+        collecting.catch(() => store.crashed && this.#promises.collectsCutOff++);
+        return this.#start(collecting.then((result) => this.#noteCollected(result)));
+      }
+      case "continue":
+        return withRun({ phase: "paused" }, (runId) => host.continueAgent(runId));
+      case "stop":
+        return withRun({ open: true, kind: "worker" }, (runId) => host.stopAgent(runId));
+      case "cancel":
+        return withRun({ open: true }, (runId) => host.operator.cancel(runId));
+      case "steer":
+        return withRun({ open: true }, async (runId) => {
+          const text = `Message ${++this.#ids}`;
+          if ((await host.operator.steer(runId, text)).delivered) this.#promises.steered.push({ runId, text });
+        });
+      case "abort":
+        return among(this.#aborters)?.abort();
+      case "approve":
+      case "deny": {
+        const decision = { approved: command.type === "approve" };
+        const deciding = host.listApprovals().then((open) => host.resolveApproval(among(open)?.id ?? "none", decision));
+        return this.#start(deciding);
+      }
+      case "release":
+        for (let left = command.count; left > 0; left--) among([...flights])?.finish(command.status);
+        // A failure ends a run, and with it the workers below.
+        this.#disturbed ||= command.status !== undefined;
+        return;
+      case "advance":
+        return world.clock.advance(command.ms);
+      case "raise":
+        return pool.raise(++world.capacity);
+      case "redeploy":
+        return this.#restart();
+      case "fault": {
+        let writes = 0;
+        store.faultAt = () => {
+          if (writes++ !== command.afterWrites) return undefined;
+          this.#disturbed = true;
+          this.#writeFailed ||= command.fault === "fail";
+          return command.fault;
+        };
+      }
+    }
+  }
+
+  /** Waits until nothing more happens by itself, after whatever restart or recovery a fault calls for. */
+  async #rest() {
+    for (;;) {
+      const { store, host } = this.#life;
+      for (let quiet = 0; quiet < 4; ) {
+        const before = store.operations;
+        await tick();
+        quiet = store.operations === before && !store.crashed ? quiet + 1 : store.crashed ? 4 : 0;
+      }
+      if (store.crashed) await this.#restart();
+      else if (this.#writeFailed) {
+        this.#writeFailed = false;
+        this.#start(host.recover());
+      } else break;
+    }
+    const world = this.#world;
+    if (!this.#disturbed) world.finished.push(...world.landing);
+    world.landing = [];
+    this.#disturbed = false;
+    await checkAtRest(world, this.#life);
+  }
+
+  async #restart() {
+    await this.#dispose();
+    this.#life = new Life(this.#world);
+    this.#writeFailed = false;
+    this.#start(this.#life.host.recover());
+  }
+
+  /** Disposing waits on timers, which only the simulation can fire. */
+  async #dispose() {
+    let disposed = false;
+    const disposing = this.#life.host.dispose().finally(() => {
+      disposed = true;
+    });
+    for (let turns = 1; !disposed; turns++) {
+      await tick();
+      if (turns % 20 === 0) this.#world.clock.advance(250);
+      assert.ok(turns < 5000, "dispose never ends");
+    }
+    await disposing;
+  }
+
+  /** Lets every call finish, approves everything and continues what is paused. Time moves too little for a timeout. */
+  async #drain() {
+    for (let stuck = 0, rounds = 0; ; rounds++) {
+      await this.#rest();
+      const { host, flights } = this.#life;
+      const [open, approvals] = [await host.listRuns({ open: true }), await host.listApprovals()];
+      if (open.length === 0 && this.#calls.size === 0) break;
+      const paused = open.filter(({ phase }) => phase === "paused");
+      const states = open.map(({ label, phase }) => `${label}: ${phase}`);
+      assert.ok(stuck < 12 && rounds < 300, `Deadlock, with ${this.#calls.size} calls and these runs open: ${states}`);
+
+      if (flights.size + approvals.length > 0) stuck = 0;
+      else if (stuck++ === 0) this.#world.clock.advance(1);
+      else if (paused.length > 0) {
+        stuck = 0;
+        for (const { runId, stopReason } of paused)
+          this.#start(stopReason === "budget" ? host.stopAgent(runId) : host.continueAgent(runId));
+      } else await sleep(100);
+      for (const flight of [...flights]) flight.finish();
+      for (const { id } of approvals) this.#start(host.resolveApproval(id, { approved: true }));
+    }
+    this.#life.store.faultAt = () => undefined;
+  }
+
+  #start(call: Promise<unknown>) {
+    const tracked = call
+      .catch((error) => {
+        const isExpected = error?.name === "AbortError" || (LegateError.is(error) && expectedCodes.includes(error.code));
+        if (!isExpected) this.#world.violations.push(`A call failed with ${error?.stack}`);
+      })
+      .finally(() => this.#calls.delete(tracked));
+    this.#calls.add(tracked);
+  }
+
+  #noteCollected({ completed }: DelegateCollectResult) {
+    this.#promises.collected.push(...completed.map(({ workerId }) => workerId));
+  }
+
+  #taskFor(program: Program) {
+    const task = `t${++this.#ids}`;
+    this.#world.programs.set(task, program);
+    return task;
+  }
+
+  #signal() {
+    const aborter = new AbortController();
+    this.#aborters.push(aborter);
+    return aborter.signal;
+  }
+}

@@ -1,0 +1,161 @@
+import { type Clock, DelegationPool, Legate, type ToolContext } from "legate";
+import { type Reply, type ScriptedRequest, scriptedModel } from "legate/testing";
+import { runtimeOf } from "../../src/host.ts";
+import { FaultyStore } from "../crash/faulty-store.ts";
+import type { Program } from "./commands.ts";
+
+export const helpersPerTurn = 3;
+
+export class VirtualClock implements Clock {
+  readonly timers = new Set<{ at: number; callback(): void }>();
+  #now = 1_000_000;
+
+  now() {
+    return this.#now;
+  }
+
+  after(ms: number, callback: () => void) {
+    const timer = { at: this.#now + ms, callback };
+    this.timers.add(timer);
+    return () => void this.timers.delete(timer);
+  }
+
+  advance(ms: number) {
+    const end = this.#now + ms;
+    for (;;) {
+      const [next] = [...this.timers].sort((a, b) => a.at - b.at);
+      if (!next || next.at > end) break;
+      this.timers.delete(next);
+      this.#now = Math.max(this.#now, next.at);
+      next.callback();
+    }
+    this.#now = end;
+  }
+}
+
+/** A model call or a tool call that stays in flight until the simulation lets it finish. */
+export interface Flight {
+  /** A model call's task and step, or a tool call's key. */
+  name: string;
+  /** Who needs a slot for it, if anyone. */
+  worker: unknown;
+  finish(status?: number): void;
+}
+
+/** All that lies outside a process and outlives it: the clock, the store's file, and the record of what was done. */
+export class World {
+  readonly clock = new VirtualClock();
+  readonly programs = new Map<string, Program>([["shared", [[{ tool: "read" }], [{ tool: "write" }]]]]);
+  /** The task of each model request. */
+  readonly requests: string[] = [];
+  readonly executions: { tool: string; key: string }[] = [];
+  /** The calls that have finished with time to be stored, by name and once for each time. */
+  readonly finished: string[] = [];
+  /** Those that have only just finished, which a crash or an abort may yet cut off. */
+  landing: string[] = [];
+  readonly endings: string[] = [];
+  readonly violations: string[] = [];
+  readonly path: string;
+  capacity: number;
+
+  constructor(path: string, capacity: number) {
+    this.path = path;
+    this.capacity = capacity;
+  }
+
+  replyTo({ task, step, messages }: ScriptedRequest): Reply {
+    const handles = messages.flatMap(({ text }) => /"handle":"(\w+)"/.exec(text)?.[1] ?? []);
+    const toolCalls = this.programs.get(task)?.[step]?.map((action, index) => {
+      if (action.tool === "continue_agent") return { name: action.tool, input: { handle: handles.at(-1) ?? "none" } };
+      if (!["helper", "stepper", "delegate_task"].includes(action.tool)) return { name: action.tool, input: {} };
+      const program = "program" in action ? action.program : undefined;
+      const child = program ? `${task}.${step}${index}` : "shared";
+      if (program) this.programs.set(child, program);
+      return { name: action.tool, input: { task: child } };
+    });
+    return { text: `${task} ${step}`, ...(toolCalls && { toolCalls }) };
+  }
+}
+
+/** One life of the application. */
+export class Life {
+  readonly flights = new Set<Flight>();
+  readonly store: FaultyStore;
+  readonly pool: DelegationPool;
+  readonly model = scriptedModel((request) => this.#answer(request), { record: false });
+  readonly host: Legate;
+  /** How many of the runtime's own waits are listening to the store. */
+  watchers = 0;
+  readonly #world: World;
+
+  constructor(world: World) {
+    const { clock, capacity } = world;
+    this.#world = world;
+    this.store = new FaultyStore(world.path);
+    this.pool = new DelegationPool({ capacity, clock });
+    const { store, pool, model } = this;
+    const host = new Legate({ name: "app", store, pool, model, clock, approvals: "queue", retry: { baseDelayMs: 0 } });
+    this.host = host;
+
+    const manners = { write: {}, read: { idempotent: true }, deploy: { needsApproval: true }, edit: { claims: () => ["file"] } };
+    for (const [name, manner] of Object.entries(manners)) {
+      const execute = (_: unknown, context: ToolContext) => this.#execute(name, context);
+      host.registerTool(name, { description: "A tool.", inputSchema: { type: "object" }, execute, ...manner });
+    }
+    const agent = (id: string) => ({ id, description: "An agent.", instructions: "Work." });
+    host.registerAgentTool(agent("helper"), { maxDelegationsPerTurn: helpersPerTurn });
+    host.registerAgentTool(agent("stepper"), { leg: { budgetToolCalls: 1, budgetMs: 3000 }, handleTtlMs: 4000 });
+    host.registerDelegationTools({ maxDepth: 2 });
+    host.onEvent((event) => {
+      if (event.type === "run-end" && event.outcome.status !== "in_progress") world.endings.push(event.runId);
+    });
+    this.#countWatchers();
+  }
+
+  async #answer(request: ScriptedRequest): Promise<Reply> {
+    const { task, step, system, signal } = request;
+    if (!this.store.crashed) this.#world.requests.push(task);
+    const status = await this.#fly(`${task} ${step}`, system && request, signal);
+    return status ? { error: { status } } : this.#world.replyTo(request);
+  }
+
+  async #execute(tool: string, { idempotencyKey: key, runId, agentDepth, abortSignal }: ToolContext) {
+    if (!this.store.crashed) this.#world.executions.push({ tool, key });
+    await this.#fly(key, agentDepth > 0 && runId, abortSignal);
+    return key;
+  }
+
+  #fly(name: string, worker: unknown, signal: AbortSignal) {
+    const world = this.#world;
+    return new Promise<number | undefined>((resolve, reject) => {
+      signal.throwIfAborted();
+      const flight: Flight = {
+        name,
+        worker,
+        finish: (status) => {
+          this.flights.delete(flight);
+          if (!status) world.landing.push(name);
+          resolve(status);
+        },
+      };
+      signal.addEventListener("abort", () => this.flights.delete(flight) && reject(signal.reason));
+      this.flights.add(flight);
+      const executing = new Set([...this.flights].flatMap((other) => other.worker || [])).size;
+      if (executing > world.capacity) world.violations.push(`${executing} workers executed on ${world.capacity} slots`);
+    });
+  }
+
+  #countWatchers() {
+    const { waits } = runtimeOf(this.host);
+    const watch = waits.watch.bind(waits);
+    waits.watch = (topic, callback) => {
+      let unwatch: (() => void) | undefined = watch(topic, callback);
+      this.watchers++;
+      return () => {
+        if (unwatch) this.watchers--;
+        unwatch?.();
+        unwatch = undefined;
+      };
+    };
+  }
+}
