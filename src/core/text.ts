@@ -3,9 +3,9 @@ export function boundary(text: string, index: number): number {
   return index > 0 && (text.codePointAt(index - 1) ?? 0) > 0xffff ? index - 1 : index;
 }
 
-/** At most `length` characters from the start of `text`. */
+/** At most `length` characters from the start of `text`. A copy, since a slice would keep the whole text alive. */
 export function head(text: string, length: number): string {
-  return text.length <= length ? text : text.slice(0, boundary(text, length));
+  return text.length <= length ? text : structuredClone(text.slice(0, boundary(text, length)));
 }
 
 /** Like `head`, but shows that something was cut. */

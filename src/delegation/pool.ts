@@ -9,9 +9,9 @@ import {
   type Ticket,
 } from "../core/dispatcher.ts";
 import { LegateError } from "../core/errors.ts";
+import { Line } from "../core/line.ts";
 import { defaultSession } from "../core/run.ts";
 import { refusals } from "../core/wording.ts";
-import { Line } from "./line.ts";
 
 export interface DelegationPoolOptions {
   /** Default 4. `Infinity` means 1024. */

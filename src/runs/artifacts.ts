@@ -1,3 +1,4 @@
+import { setImmediate as nextTurn } from "node:timers/promises";
 import { invalid, isKey } from "../core/checks.ts";
 import { LegateError } from "../core/errors.ts";
 import { newId } from "../core/ids.ts";
@@ -12,14 +13,15 @@ const previewChars = 300;
 const pageChars = { usual: 50_000, most: 200_000, perWindowToken: 1.6 };
 /** How much of a very long line a search shows on each side of its match. */
 const matchMargin = 200;
+/** How much a search reads at a time. It stops when its page is full, and lets other work run in between. */
+const stretchChars = 262_144;
 
 export function referenceTo({ id, text }: Artifact, kind: string): ArtifactRef {
   return {
     artifactId: id,
     kind,
     sizeBytes: Buffer.byteLength(text),
-    // A copy, since a slice would keep the whole text alive.
-    preview: structuredClone(head(text, previewChars)),
+    preview: head(text, previewChars),
     readBackHint: results.readBack(id),
   };
 }
@@ -72,7 +74,7 @@ export async function readPage(caller: Caller, id: string, request: PageRequest)
   // A page that the model's window cannot hold would only be cut and banked again.
   const fitting = Math.ceil((caller.route?.info.contextWindow ?? Infinity) * pageChars.perWindowToken);
   const limit = Math.min(request.limit ?? pageChars.usual, pageChars.most, fitting);
-  if (search) return findLines(await readSlice(caller, id, offset), offset, limit, search);
+  if (search) return findLines(caller, id, offset, limit, search);
 
   // One character more on each side shows whether a cut would split a pair.
   const from = Math.max(0, offset - 1);
@@ -83,21 +85,33 @@ export async function readPage(caller: Caller, id: string, request: PageRequest)
   return pageOf(content, from + start, size, from + start + content.length);
 }
 
-function findLines({ text, size }: ArtifactSlice, offset: number, limit: number, search: string): Page {
+async function findLines(caller: Caller, id: string, offset: number, limit: number, search: string): Promise<Page> {
   const pattern = new RegExp(search.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&"), "gi");
   let content = "";
-  for (let match = pattern.exec(text); match; match = pattern.exec(text)) {
-    const from = boundary(text, Math.max(0, match.index - matchMargin));
-    const to = boundary(text, Math.min(text.length, pattern.lastIndex + matchMargin));
-    const start = from + text.slice(from, match.index).lastIndexOf("\n") + 1;
-    const rest = text.slice(pattern.lastIndex, to).indexOf("\n");
-    const end = rest < 0 ? to : pattern.lastIndex + rest;
-    const line = `${content && "\n"}${offset + start}: ${text.slice(start, end)}`;
-    if (content && content.length + line.length > limit) return pageOf(content, offset, size, offset + start);
-    content += line;
-    pattern.lastIndex = Math.max(end, pattern.lastIndex);
+  for (let position = offset; ; await nextTurn()) {
+    // Wide enough for the margins of any match that begins in this stretch.
+    const base = Math.max(offset, position - matchMargin - 1);
+    const stretchEnd = position + stretchChars;
+    const { text, size } = await readSlice(caller, id, base, stretchEnd + search.length + matchMargin + 1);
+    pattern.lastIndex = position - base;
+    position = stretchEnd;
+    for (let match = pattern.exec(text); match && base + match.index < stretchEnd; match = pattern.exec(text)) {
+      const [start, end] = lineAround(text, match.index, pattern.lastIndex);
+      const line = `${content && "\n"}${base + start}: ${structuredClone(text.slice(start, end))}`;
+      if (content && content.length + line.length > limit) return pageOf(content, offset, size, base + start);
+      content += line;
+      pattern.lastIndex = Math.max(end, pattern.lastIndex);
+      position = Math.max(position, base + pattern.lastIndex);
+    }
+    if (position >= size) return pageOf(content, offset, size, size);
   }
-  return pageOf(content, offset, size, size);
+}
+
+function lineAround(text: string, matchStart: number, matchEnd: number): [start: number, end: number] {
+  const from = boundary(text, Math.max(0, matchStart - matchMargin));
+  const to = boundary(text, Math.min(text.length, matchEnd + matchMargin));
+  const rest = text.slice(matchEnd, to).indexOf("\n");
+  return [from + text.slice(from, matchStart).lastIndexOf("\n") + 1, rest < 0 ? to : matchEnd + rest];
 }
 
 function pageOf(content: string, offset: number, totalSize: number, nextOffset: number): Page {

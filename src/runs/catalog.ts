@@ -89,11 +89,12 @@ export class Catalog {
 
   /** The tools that `wanted` names, and the names that match none. */
   select(wanted: readonly string[], among: readonly string[] = this.names): { tools: string[]; unknown: string[] } {
-    const unknown = wanted.filter(
-      (entry) => !companionOf(this.get(entry)) && !among.some((name) => isListed(name, [entry])),
-    );
+    const [present, named] = [new Set(among), new Set(wanted)];
+    const patterns = wanted.filter((entry) => entry.endsWith("*"));
+    const absent = wanted.filter((entry) => !present.has(entry) && !companionOf(this.get(entry)));
+    const unknown = absent.filter((entry) => !entry.endsWith("*") || !among.some((name) => isListed(name, [entry])));
     const companions = wanted.filter((entry) => companionOf(this.get(entry)));
-    return { tools: [...among.filter((name) => isListed(name, wanted)), ...companions], unknown };
+    return { tools: [...among.filter((name) => named.has(name) || isListed(name, patterns)), ...companions], unknown };
   }
 
   /** Like `select`, for host code, which is told of a name that matches nothing. */

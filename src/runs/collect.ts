@@ -71,7 +71,8 @@ export async function collect(
   let claimed: Claimed | undefined;
   try {
     claimed = await until(caller, {
-      topic: topics.inbox(host, inbox),
+      topic: worker ? topics.run(worker.runId) : topics.inbox(host, inbox),
+      line: worker ? undefined : mode,
       timeoutMs: waitMs,
       awaited: worker ? [worker.runId] : run?.spawned,
       async check(late) {

@@ -43,6 +43,8 @@ export class BudgetMeter implements Meter {
       {
         // The outermost budget hears of every call that settles below it.
         topic: topics.budget(spec.budgets[0] as string),
+        // A budget's owner may use what is held back, so it waits behind nobody.
+        line: spec.budgets.includes(run.id) ? undefined : spec.budgets.at(-1),
         check: async () => {
           const decided = await writeFor(
             { runtime, run },

@@ -1,5 +1,6 @@
 import { onAbort } from "../core/abort.ts";
 import { LegateError } from "../core/errors.ts";
+import { Line } from "../core/line.ts";
 import type { Caller } from "./caller.ts";
 
 const patrolMs = 1000;
@@ -9,6 +10,7 @@ export class Waits {
   /** Set once nothing more can happen, so that whoever still waits gives up. */
   over = false;
   readonly #watchers = new Map<string, Set<() => void>>();
+  readonly #lines = new Map<string, { line: Line<() => void>; unwatch(): void }>();
   readonly #patrol: (topic: string) => boolean;
   #holds = 0;
   #ticker: NodeJS.Timeout | undefined;
@@ -28,6 +30,22 @@ export class Waits {
 
   isWatched(topic: string): boolean {
     return this.#watchers.has(topic);
+  }
+
+  /** Only the first in a line hears the topic, and the next is called when it leaves. */
+  watchInLine(topic: string, name: string, callback: () => void): () => void {
+    const key = `${topic}\n${name}`;
+    const known = this.#lines.get(key);
+    const line = known?.line ?? new Line();
+    const unwatch = known?.unwatch ?? this.watch(topic, () => line.first?.());
+    if (!known) this.#lines.set(key, { line, unwatch });
+    line.add(callback);
+    return () => {
+      const wasFirst = line.first === callback;
+      line.delete(callback);
+      if (wasFirst) line.first?.();
+      if (line.size === 0 && this.#lines.delete(key)) unwatch();
+    };
   }
 
   wake(topic: string): void {
@@ -58,6 +76,8 @@ export interface Wait<Value> {
   topic: string;
   /** Looks at the store, and gives undefined to wait on. `late` says that the time is up. */
   check(late: boolean): Promise<Value | undefined>;
+  /** Rivals for one thing name the same line and look in turn, or each announcement would cost a check for each. */
+  line?: string;
   timeoutMs?: number;
   /** The runs that should have the waiter's slot first. */
   awaited?: Iterable<string>;
@@ -81,7 +101,7 @@ export async function until<Value>(waiter: Waiter, wait: Wait<Value>): Promise<V
     rouse();
   };
   const undo = [
-    runtime.waits.watch(wait.topic, rouse),
+    wait.line ? runtime.waits.watchInLine(wait.topic, wait.line, rouse) : runtime.waits.watch(wait.topic, rouse),
     signal && onAbort(signal, rouse),
     ownSignal && onAbort(ownSignal, rouse),
     wait.timeoutMs ? runtime.clock.after(wait.timeoutMs, timeUp) : undefined,

@@ -71,7 +71,7 @@ export function* leavesStarved(runId: string, budgetIds: readonly string[]): Ope
 }
 
 export interface Standing extends BudgetRow {
-  /** The calls in flight, whose settling may give something back. */
+  /** The calls in flight, whose settling may give something back. If it has plenty for all, 1 may stand for more. */
   open: number;
   /** The runs under it that want to make calls, or 1 if it has plenty for all. */
   rivals: number;
@@ -91,7 +91,8 @@ export function* reserve<Decision extends { charge?: Spend; starved?: readonly s
   for (const id of budgetIds) {
     const row = yield* readBudget(id, true);
     if (!row) continue;
-    budgets.push({ ...row, open: yield* callsInFlight(id), rivals: isScarce?.(row) ? yield* runsAtWork(id) : 1 });
+    if (isScarce?.(row)) budgets.push({ ...row, open: yield* callsInFlight(id), rivals: yield* runsAtWork(id) });
+    else budgets.push({ ...row, open: yield* someCallsInFlight(id), rivals: 1 });
   }
   const decision = decide(budgets);
   for (const id of decision.starved ?? []) yield* execute("UPDATE budgets SET starved = 1 WHERE id = ?", id);
@@ -101,6 +102,14 @@ export function* reserve<Decision extends { charge?: Spend; starved?: readonly s
     yield* execute("INSERT INTO reservations (run_id, budget_id) VALUES (?, ?)", runId, id);
   }
   return decision;
+}
+
+/** One call nearly always shows whether there are any, and there may be thousands. */
+function* someCallsInFlight(id: string): Operation<number> {
+  const sql = "SELECT owner FROM reservations JOIN runs ON id = run_id WHERE budget_id = ? LIMIT 1";
+  const first = yield* one<{ owner: string | null }>(sql, id);
+  if (!first) return 0;
+  return (yield* isAlive(first.owner)) ? 1 : yield* callsInFlight(id);
 }
 
 /** A dead node's call never settles, and its run may be one that nobody takes over soon, such as a paused one. */

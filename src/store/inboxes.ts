@@ -60,11 +60,14 @@ export function* findRepeat(fingerprint: string): Operation<{ workerId: string; 
   );
 }
 
+/** Starts from a host's open runs, or SQLite would go through every worker that the host ever had. */
+const fromUnfinished = `FROM (SELECT id, owner FROM runs WHERE host = ? AND ended_at IS NULL) AS unfinished
+  CROSS JOIN workers WHERE run_id = id AND landed IS NULL`;
+
 /** The unfinished background workers that a node spawned or now executes. */
 export function* workersOfNode(host: string, node: string): Operation<WorkerRow[]> {
   return yield* all<WorkerRow>(
-    `SELECT ${workerColumns} FROM workers WHERE host = ? AND claimed_by IS NULL AND landed IS NULL
-     AND (node = ? OR EXISTS (SELECT 1 FROM runs WHERE id = run_id AND owner = ?))`,
+    `SELECT ${workerColumns} ${fromUnfinished} AND (node = ? OR owner = ?)`,
     host,
     node,
     node,
@@ -72,11 +75,7 @@ export function* workersOfNode(host: string, node: string): Operation<WorkerRow[
 }
 
 export function* pendingWorkers(host: string, inbox: string): Operation<WorkerRow[]> {
-  return yield* all<WorkerRow>(
-    `SELECT ${workerColumns} FROM workers WHERE host = ? AND inbox = ? AND claimed_by IS NULL AND landed IS NULL`,
-    host,
-    inbox,
-  );
+  return yield* all<WorkerRow>(`SELECT ${workerColumns} ${fromUnfinished} AND inbox = ?`, host, inbox);
 }
 
 /** Every background worker that a run has asked for. */

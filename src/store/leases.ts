@@ -92,16 +92,22 @@ export function* giveUp({ runId, epoch }: Lease): Operation<void> {
   yield* notify(topics.run(runId));
 }
 
-/** Selects `tree (id)`: one run and all that it started. */
-export const subtree = `WITH RECURSIVE tree (id) AS (
-  SELECT id FROM runs WHERE id = ? UNION ALL SELECT runs.id FROM tree JOIN runs ON runs.parent_id = tree.id)`;
+/**
+ * Selects from one run and all that it started, and ends in a `WHERE` to add to. `CROSS JOIN` keeps SQLite from
+ * starting with every run in the store.
+ */
+export function fromSubtree(columns: string): string {
+  return `WITH RECURSIVE tree (member) AS (
+    SELECT id FROM runs WHERE id = ? UNION ALL SELECT id FROM tree CROSS JOIN runs WHERE parent_id = member)
+    SELECT ${columns} FROM tree CROSS JOIN runs WHERE id = member`;
+}
 
 /** The runs that `takeOver` would give, oldest first: all of a host's, or those at or below `under`. */
 export function* findOrphans(host: string, evicted: string | undefined, under?: string): Operation<string[]> {
   const wanted = "host = ? AND ended_at IS NULL AND (phase <> 'paused' OR cancel IS NOT NULL)";
   type Row = { id: string; owner: string | null };
   const rows = under
-    ? yield* all<Row>(`${subtree} SELECT id, owner FROM tree JOIN runs USING (id) WHERE ${wanted}`, under, host)
+    ? yield* all<Row>(`${fromSubtree("id, owner")} AND ${wanted}`, under, host)
     : yield* all<Row>(`SELECT id, owner FROM runs WHERE ${wanted}`, host);
   const living = new Set<string | null>();
   for (const owner of new Set(rows.map((row) => row.owner)))

@@ -21,8 +21,12 @@ const first: Migration = ({ key, compact }) => [
     counted TEXT, created_at BIGINT NOT NULL, started_at BIGINT, ended_at BIGINT, expires_at BIGINT,
     input BIGINT NOT NULL DEFAULT 0, output BIGINT NOT NULL DEFAULT 0, cached_input BIGINT NOT NULL DEFAULT 0,
     requests BIGINT NOT NULL DEFAULT 0, cost DOUBLE PRECISION) ${compact}`,
+  // Between indexes that look equally good SQLite picks the later, so the narrower ones come later.
+  "CREATE INDEX runs_by_session ON runs (session, id)",
+  "CREATE INDEX troubled_runs ON runs (status, id) WHERE status <> 'completed'",
   "CREATE INDEX runs_by_parent ON runs (parent_id, id)",
   "CREATE INDEX runs_by_tree ON runs (tree_id, id)",
+  "CREATE INDEX newest_open_runs ON runs (ended_at, id) WHERE ended_at IS NULL",
   "CREATE INDEX open_runs ON runs (host, session, agent_id, fingerprint) WHERE ended_at IS NULL",
   `CREATE TABLE entries (run_id ${key} NOT NULL, seq INTEGER NOT NULL, body TEXT NOT NULL, PRIMARY KEY (run_id, seq))`,
   `CREATE TABLE callers (

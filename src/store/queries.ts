@@ -1,7 +1,7 @@
 import type { AgentRunStatus, Outcome, RunPhase, RunSpec, StopReason, Usage } from "../core/run.ts";
 import type { Operation, SqlValue } from "../core/store.ts";
 import { latestOutcome } from "./inboxes.ts";
-import { readJournal, subtree } from "./leases.ts";
+import { fromSubtree, readJournal } from "./leases.ts";
 import { all, columnText, isAlive, one } from "./sql.ts";
 
 export interface RunInfo {
@@ -116,16 +116,18 @@ export function* describeRun(runId: string): Operation<RunDetail | undefined> {
 }
 
 export function* subtreeUsage(runId: string): Operation<Usage> {
-  const sum = yield* one<UsageRow>(`${subtree} SELECT ${usageSums} FROM tree JOIN runs USING (id)`, runId);
+  const sum = yield* one<UsageRow>(fromSubtree(usageSums), runId);
   return toUsage(sum as UsageRow);
 }
 
 /** What follows `WHERE` to pick the runs that pass a filter. */
 export function matching(filter: RunFilter, host?: string): [sql: string, ...params: SqlValue[]] {
   const pattern = filter.search && `%${columnText(filter.search).replace(/[!%_]/g, "!$&")}%`;
+  const open = filter.open || (filter.phase && filter.phase !== "done");
   const tests: [sql: string, value: SqlValue | undefined][] = [
     ["host = ?", host],
-    ["session = ?", filter.sessionId],
+    // An expression keeps SQLite from going through a session's whole past for its few open runs.
+    [open ? "session || '' = ?" : "session = ?", filter.sessionId],
     ["tree_id = ?", filter.treeId],
     ["parent_id = ?", filter.parentRunId],
     ["agent_id = ?", filter.agentId],
@@ -137,7 +139,10 @@ export function matching(filter: RunFilter, host?: string): [sql: string, ...par
   ];
   const given = tests.filter((test): test is [string, SqlValue] => test[1] !== undefined);
   const conditions = given.map(([sql]) => sql);
-  if (filter.open || (filter.phase && filter.phase !== "done")) conditions.push("ended_at IS NULL");
+  if (open) conditions.push("ended_at IS NULL");
+  // These say nothing new, but let the database see that `troubled_runs` holds the answer.
+  if (filter.phase === "paused") conditions.push("status = 'in_progress' AND status <> 'completed'");
+  else if (filter.status && filter.status !== "completed") conditions.push("status <> 'completed'");
   if (filter.roots) conditions.push("parent_id IS NULL");
   return [conditions.join(" AND ") || "1 = 1", ...given.map(([, value]) => value)];
 }
