@@ -100,12 +100,12 @@ export const checks = {
     retry: shape({ maxRetries: is.countOrZero, baseDelayMs: is.amount }),
     store: stringOr(is.task, shape({ connect: is.callable }, { required: ["connect"], open: true })),
     name: is.key,
-    pool: is.object,
+    pool: is.pool,
     maxConcurrent: is.count,
     approvals: stringOr(oneOf("queue"), is.callable),
     retentionMs: is.amount,
     telemetry: shape({ recordContent: is.flag }),
-    clock: is.object,
+    clock: is.clock,
   }),
   tool: shape(
     {

@@ -1,4 +1,5 @@
 import { inspect } from "node:util";
+import type { Clock } from "./clock.ts";
 import { LegateError } from "./errors.ts";
 import { limits } from "./limits.ts";
 import { clip } from "./text.ts";
@@ -25,6 +26,11 @@ export const is = {
   callable: expecting("a function", (value) => typeof value === "function"),
   object: expecting("an object", isObject),
   signal: expecting("an AbortSignal", (value: AbortSignal | null) => typeof value?.aborted === "boolean"),
+  pool: expecting("a DelegationPool", (value: { request?: unknown } | null) => typeof value?.request === "function"),
+  clock: expecting(
+    "a Clock",
+    (value: Clock | null) => typeof value?.now === "function" && typeof value.after === "function",
+  ),
   text: expecting(
     `text of at most ${limits.taskChars} characters`,
     (value: string) => typeof value === "string" && value.length <= limits.taskChars,

@@ -19,7 +19,7 @@ export interface DelegationPoolOptions {
   clock?: Clock;
 }
 
-const checkOptions = shape({ capacity: is.count, clock: is.object });
+const checkOptions = shape({ capacity: is.count, clock: is.clock });
 
 interface Slot {
   /** The run that host code vouched for. Such a slot is outside the count. */
