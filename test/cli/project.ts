@@ -105,5 +105,6 @@ export const configFile = `
   enum Stock { Bolts = 12 }
   const host: Legate = new Legate({ name: "depot", store: "depot.db" });
   host.registerTool("stock", { description: "Counts.", inputSchema: { type: "object" }, execute: () => Stock.Bolts });
+  console.log("Loaded.");
   setInterval(() => {}, 1000);
   export default host;`;

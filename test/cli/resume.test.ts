@@ -105,7 +105,7 @@ test("resume starts MCP servers only if their unchanged file is named again", as
 test("resume loads a config file only if it is named again", async () => {
   const { legate } = await newProject([outage, call("stock"), ({ lastText }) => lastText], { "host.ts": configFile });
   await legate(["run", "Go", "--config", "host.ts"]);
-  expect((await legate(["resume", "--store", "depot.db"])).stderr).toMatch(/^error: .*--config/);
+  expect((await legate(["resume", "--store", "depot.db"])).stderr).toMatch(/^error: .*--config.*\n$/);
   expect(await legate(["resume", "--config", "host.ts"])).toMatchObject({ code: 0, stdout: "12\n" });
 });
 

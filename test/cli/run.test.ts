@@ -74,7 +74,7 @@ describe("legate run", () => {
   test.each([
     [["--max-steps", "1"], "step-cap"],
     [["--timeout", "1"], "time-limit"],
-  ])("with %j exits 3 and leaves no worker behind", async (limit, stopReason) => {
+  ])("with %j never exits 0, and leaves no worker behind", async (limit, stopReason) => {
     const { legate } = await newProject(({ task, step }) =>
       task === "Part" ? never : step === 0 ? delegate("Part") : "Waiting.",
     );

@@ -1,4 +1,3 @@
-import { Console } from "node:console";
 import { serveMcp } from "../../mcp/index.ts";
 import type { HostFlags } from "../flags.ts";
 import { agentsFor, modelOf, withHost } from "../hosts/equip.ts";
@@ -9,8 +8,6 @@ import { unattended } from "../watch/ask.ts";
 import { logRuns } from "../watch/log.ts";
 
 export async function mcp(flags: HostFlags): Promise<void> {
-  // Stdout is the protocol's, whatever a config file or its tools log.
-  globalThis.console = new Console(process.stderr);
   const root = process.cwd();
   const model = modelOf(flags);
   const agents = await agentsFor(root, flags);

@@ -58,8 +58,8 @@ async function carryOn(reader: Legate, turn: RunInfo, flags: ResumeFlags): Promi
   const queued = setup?.approvals === "ask" ? undefined : setup?.approvals;
   const { approvals, begin } = attend({ ...flags, approvals: flags.approvals ?? queued });
 
-  const reach = [equipment.write ? "may write" : "read-only", equipment.shell && "may run commands"].filter(Boolean);
-  const where = flags.config ? "" : ` in ${inertLine(equipment.root, 4096)} (${reach.join(", ")})`;
+  const reach = [equipment.write && "--write", equipment.shell && "--shell"].filter(Boolean).join(" ") || "read-only";
+  const where = flags.config ? "" : ` in ${inertLine(equipment.root, 4096)} (${reach})`;
   stderr.print(`Resuming ${inertLine(runId)}${where}: ${inertLine(turn.label, 60)}`);
   // A config file runs once, so its host is the one that read the store.
   const configured = flags.config ? reader : undefined;

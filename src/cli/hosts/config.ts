@@ -1,3 +1,4 @@
+import { Console } from "node:console";
 import { statSync } from "node:fs";
 import { resolve } from "node:path";
 import * as legate from "../../index.ts";
@@ -9,6 +10,8 @@ export async function loadConfig(file: string): Promise<legate.Legate> {
   if (!statSync(path, { throwIfNoEntry: false })?.isFile()) {
     throw new Mistake(`There is no config file ${path}. Give --config the path of a .ts or .js file.`);
   }
+  // Stdout belongs to the answer, the JSON or the protocol, whatever the file and its tools log.
+  globalThis.console = new Console(process.stderr);
   const { createJiti } = await import("jiti");
   // The file gets this copy of the package, so that it works whether or not another is installed beside it.
   const virtualModules = {

@@ -11,8 +11,10 @@ export interface Standing {
   color: Color;
 }
 
-export function standingOf({ phase, orphaned, status, stopReason }: RunInfo): Standing {
-  if (orphaned) return { mark: "‖", word: "interrupted", color: "yellow" };
+export function standingOf({ kind, phase, orphaned, status, stopReason }: RunInfo): Standing {
+  // In a fleet's queue, it is usual for a worker to have no process yet.
+  const awaitsNode = kind === "worker" && phase === "queued";
+  if (orphaned && !awaitsNode) return { mark: "‖", word: "interrupted", color: "yellow" };
   if (phase === "queued") return { mark: "·", word: "queued", color: "dim" };
   if (phase === "running") return { mark: "•", word: "running", color: "cyan" };
   const why = stopReason === "completed" ? "no answer" : inertLine(String(stopReason));
