@@ -65,7 +65,7 @@ export interface Run {
   readonly heard: boolean;
   /** Whether a steering message waits. */
   readonly hasMail: boolean;
-  /** When it first got its slot in this process. */
+  /** When its leg got a slot, moved on by any time that it lay unrecovered. */
   readonly grantedAt: number;
   /** Whether its caller has been told that the leg is over. */
   readonly overtime: boolean;

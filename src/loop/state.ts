@@ -18,6 +18,8 @@ export interface Leg {
   /** From 1. */
   index: number;
   startedAt: number;
+  /** The time that earlier processes spent on it, each up to the last call that it finished. */
+  spentMs: number;
   steps: number;
   toolCalls: number;
   /** The kinds of note that the model has had. */
@@ -54,6 +56,8 @@ export class RunState {
   /** The provider's own count for the conversation's first `messages`, the last of which is its reply. */
   measured: { tokens: number; messages: number } | undefined;
   #lastText = "";
+  /** From when the latest process took the run up, to the end of its latest call. */
+  #stint = { from: 0, to: 0 };
 
   constructor(spec: RunSpec) {
     this.spec = spec;
@@ -76,8 +80,11 @@ export class RunState {
 
   apply(entry: JournalEntry): void {
     if ("usage" in entry) addUsage(this.usage, entry.usage);
+    if ("startedAt" in entry) this.#stint.to = entry.startedAt + entry.durationMs;
     switch (entry.type) {
       case "leg":
+        this.leg.spentMs += this.#stint.to - this.#stint.from;
+        this.#stint = { from: entry.at, to: entry.at };
         if (entry.resumed) return;
         this.leg = { ...newLeg(this.leg.index + 1, entry.at), follows: this.outcome?.stopReason };
         this.outcome = undefined;
@@ -159,5 +166,5 @@ export class RunState {
 }
 
 function newLeg(index: number, startedAt: number): Leg {
-  return { index, startedAt, steps: 0, toolCalls: 0, told: new Set(), drafts: [] };
+  return { index, startedAt, spentMs: 0, steps: 0, toolCalls: 0, told: new Set(), drafts: [] };
 }

@@ -17,6 +17,8 @@ import { disposedError } from "./waits.ts";
 export async function execute(run: Activation): Promise<void> {
   const timers: (() => void)[] = [];
   let begun = false;
+  // In the queue before anything is awaited, so that a caller who lends its slot finds the run there.
+  if (!run.signal.aborted) run.seat.open();
   if (run.mayHaveChildren) await recallWorkers(run);
   // Settling is refused if a message or a cancellation got in first, and then the run goes round again.
   for (let settled = false; !settled; ) {
@@ -46,14 +48,16 @@ async function begin(run: Activation, timers: (() => void)[]): Promise<void> {
   run.signal.throwIfAborted();
   if (runtime.closing) throw disposedError();
 
-  run.grantedAt = clock.now();
   const resumed = state.leg.index > 0 && !state.outcome;
-  run.record({ type: "leg", at: run.grantedAt, ...(resumed && { resumed }) });
+  const at = clock.now();
+  run.record({ type: "leg", at, ...(resumed && { resumed }) });
+  const { spentMs } = state.leg;
+  run.grantedAt = at - spentMs;
+  const atLimit = (ms: number, act: () => void): unknown => timers.push(clock.after(Math.max(0, ms - spentMs), act));
   run.emit({ type: "run-start" });
   run.trace?.started();
-  if (spec.timeLimitMs !== undefined)
-    timers.push(clock.after(spec.timeLimitMs, () => runtime.cancelSoon(run, "time-limit")));
-  if (spec.leg?.budgetMs !== undefined) timers.push(clock.after(spec.leg.budgetMs, () => announcePause(run)));
+  if (spec.timeLimitMs !== undefined) atLimit(spec.timeLimitMs, () => runtime.cancelSoon(run, "time-limit"));
+  if (spec.leg?.budgetMs !== undefined) atLimit(spec.leg.budgetMs, () => announcePause(run));
 
   const { follows, steps, told } = state.leg;
   if (follows !== "budget" || steps > 0 || told.has("carry-on") || state.step) return;

@@ -17,7 +17,7 @@ import { labelOf } from "../core/text.ts";
 import type { RunState } from "../loop/state.ts";
 import { raiseBudget } from "../store/budgets.ts";
 import { reopenTurn } from "../store/control.ts";
-import { countInbox } from "../store/inboxes.ts";
+import { countInbox, pendingWorkers } from "../store/inboxes.ts";
 import { type RunInfo, readSpec } from "../store/queries.ts";
 import { lacks } from "./bindings.ts";
 import { type Caller, hostCaller } from "./caller.ts";
@@ -169,13 +169,19 @@ export async function resumeTurn(caller: Caller, runId: string, budget: Budget |
   const curable =
     info.stopReason === "provider-error" || info.stopReason === "stalled" || (info.stopReason === "budget" && budget);
   const reopens = info.phase === "done" && curable;
+  const spec = (await runtime.store.read(readSpec, runId)) as RunSpec;
   if (reopens || info.orphaned) {
-    const missing = lacks(runtime, runId, (await runtime.store.read(readSpec, runId)) as RunSpec);
+    const missing = lacks(runtime, runId, spec);
     if (missing) throw new LegateError("not-found", `The turn ${runId} needs ${missing}, which this host lacks.`);
   }
   if (budget) await enlargeBudget(runtime, info, budget);
   if (reopens) await runtime.store.write(reopenTurn, runId);
   await runtime.recoverRuns(runId);
+  if (reopens || info.orphaned) {
+    // The turn may wait for the workers that earlier turns of its session left running.
+    const pending = await runtime.store.read(pendingWorkers, runtime.host, scopeOf(runId, spec));
+    await Promise.all(pending.map((worker) => runtime.live.has(worker.runId) || runtime.recoverRuns(worker.runId)));
+  }
 
   const unwatch = ownSignal && onAbort(ownSignal, () => runtime.own(cancelWhole(runtime, runId, "aborted")));
   return resultOfTurn(runtime, runId, () => awaitOutcome({ ...caller, ownSignal: undefined }, runId)).finally(unwatch);

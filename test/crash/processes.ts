@@ -1,8 +1,8 @@
 import { spawn } from "node:child_process";
 import { once } from "node:events";
+import { rmSync } from "node:fs";
 import { text } from "node:stream/consumers";
 import { fileURLToPath } from "node:url";
-import { rmSync } from "node:fs";
 import { build } from "rolldown";
 import { connect } from "../../src/store/sqlite/connection.ts";
 

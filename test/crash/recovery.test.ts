@@ -1,5 +1,6 @@
 import type { Legate } from "legate";
 import { describe, expect, it } from "vitest";
+import { VirtualClock } from "../simulation/world.ts";
 import { latch } from "../support/fixture.ts";
 import { agent, call, hang, ignore, restartable, tool } from "./restart.ts";
 
@@ -196,6 +197,47 @@ describe("after a crash", () => {
     await supervisor.reached;
     await first.crash();
     expect(await recoverTurn(boot().host)).toMatchObject({ content: "Done." });
+  });
+
+  it("a time limit counts the time that was used, and not the time that the run lay unrecovered", async () => {
+    const clock = new VirtualClock();
+    const { boot, stepsOf } = await restartable(
+      ({ step, signal }) => (step === 0 ? call("slow") : hang(signal)),
+      (host) =>
+        host.registerTool(
+          "slow",
+          tool(() => clock.advance(6000)),
+        ),
+    );
+    const first = boot({ clock });
+    const { runId } = await first.host.spawnDelegate({ task: "job", budgetMs: 10_000 });
+    await expect.poll(() => stepsOf("job")).toEqual([0, 1]);
+    await first.crash();
+    clock.advance(60_000);
+
+    const { host } = boot({ clock });
+    await host.recover();
+    await expect.poll(() => stepsOf("job")).toEqual([0, 1, 1]);
+    clock.advance(3999);
+    expect(await host.steerDelegate("w1", "Still there?")).toEqual({ delivered: true });
+    clock.advance(1);
+    await expect.poll(() => host.getRun(runId)).toMatchObject({ stopReason: "time-limit" });
+  });
+
+  it("resume also takes over the session's earlier workers, which its turn waits for", async () => {
+    const job = hangOnce();
+    const { boot, stepsOf } = await restartable(({ task, signal, lastText }) =>
+      task === "job" ? job.pass(signal).then(() => "The finding.") : lastText,
+    );
+    const first = boot();
+    await first.host.spawnDelegate({ task: "job" });
+    await job.reached;
+    first.host.generate({ input: "top", awaitDelegates: true }).catch(ignore);
+    await expect.poll(() => stepsOf("top")).toEqual([0]);
+    await first.crash();
+    const { host } = boot();
+    const [turn] = await host.listRuns({ kind: "turn" });
+    expect((await host.resume(turn?.runId as string)).content).toContain("The finding.");
   });
 
   it("a run that the host cannot execute is left as it is, and named", async () => {

@@ -117,7 +117,13 @@ async function checkOutcomes({ host }: Life, runs: Run[], { collected, collectsC
 export async function checkNothingLeft({ clock, path }: World, life: Life) {
   const { host, pool, model } = life;
   const { inUse, queued } = pool.stats();
-  const left = { inUse, queued, runs: runtimeOf(host).live.size, requests: model.stats.active, watchers: life.watchers };
+  const left = {
+    inUse,
+    queued,
+    runs: runtimeOf(host).live.size,
+    requests: model.stats.active,
+    watchers: life.watchers,
+  };
   assert.deepEqual(left, { inUse: 0, queued: 0, runs: 0, requests: 0, watchers: 0 });
   await host.dispose();
   assert.equal(clock.timers.size, 0, "A timer is left");

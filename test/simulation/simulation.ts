@@ -184,7 +184,8 @@ export class Simulation {
   #start(call: Promise<unknown>) {
     const tracked = call
       .catch((error) => {
-        const isExpected = error?.name === "AbortError" || (LegateError.is(error) && expectedCodes.includes(error.code));
+        const isExpected =
+          error?.name === "AbortError" || (LegateError.is(error) && expectedCodes.includes(error.code));
         if (!isExpected) this.#world.violations.push(`A call failed with ${error?.stack}`);
       })
       .finally(() => this.#calls.delete(tracked));

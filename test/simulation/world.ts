@@ -97,7 +97,12 @@ export class Life {
     const host = new Legate({ name: "app", store, pool, model, clock, approvals: "queue", retry: { baseDelayMs: 0 } });
     this.host = host;
 
-    const manners = { write: {}, read: { idempotent: true }, deploy: { needsApproval: true }, edit: { claims: () => ["file"] } };
+    const manners = {
+      write: {},
+      read: { idempotent: true },
+      deploy: { needsApproval: true },
+      edit: { claims: () => ["file"] },
+    };
     for (const [name, manner] of Object.entries(manners)) {
       const execute = (_: unknown, context: ToolContext) => this.#execute(name, context);
       host.registerTool(name, { description: "A tool.", inputSchema: { type: "object" }, execute, ...manner });
