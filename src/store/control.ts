@@ -48,7 +48,12 @@ export function* cancelRun({ runId, reason, ifExpiredAt, ifNeverTaken }: CancelR
   }
   const cancelled: Cancelled = [{ runId, orphan: !(yield* isAlive(row.owner)) }];
   if (row.cancel) return cancelled;
-  const paused = yield* all<{ id: string }>("SELECT id FROM runs WHERE parent_id = ? AND phase = 'paused'", runId);
+  const paused = yield* all<{ id: string }>(
+    `SELECT id FROM runs child WHERE parent_id = ? AND phase = 'paused' AND NOT EXISTS (
+       SELECT 1 FROM callers LEFT JOIN runs caller ON caller.id = caller_id
+       WHERE run_id = child.id AND joined = 1 AND caller.cancel IS NULL)`,
+    runId,
+  );
   const below = yield* abandonCalls(runId);
   for (const { id } of paused) below.push(...(yield* cancelRun({ runId: id, reason: "aborted" })));
   return cancelled.concat(below);
