@@ -108,7 +108,11 @@ export async function spawn(
 function narrowTools(caller: Caller, wanted: readonly string[], among: readonly string[]): string[] {
   const { catalog } = caller.runtime;
   if (!caller.isModel) catalog.require(wanted);
-  return catalog.select(wanted, among).tools;
+  const { tools } = catalog.select(wanted, among);
+  if (!caller.isModel) return tools;
+  // Naming a companion, such as stop_agent, selects it whoever asks.
+  const held = new Set([...among, ...catalog.offered(caller.lineage).map(([name]) => name)]);
+  return tools.filter((name) => held.has(name));
 }
 
 /** The registered agents among `names`. */
