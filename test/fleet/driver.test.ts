@@ -1,0 +1,157 @@
+import { execFile } from "node:child_process";
+import { once } from "node:events";
+import { type AddressInfo, connect, createServer } from "node:net";
+import { inspect, promisify } from "node:util";
+import { Legate, type LegateOptions } from "legate";
+import { type PostgresOptions, postgres } from "legate/postgres";
+import { type Script, startChatServer } from "legate/testing";
+import { expect, inject, onTestFinished, test } from "vitest";
+import { newSchemaName, querySql } from "../support/backend.ts";
+import { latch } from "../support/fixture.ts";
+
+const url = inject("postgresUrl") as string;
+
+async function onOneSchema(script?: Script) {
+  const schema = newSchemaName();
+  const server = await startChatServer(script);
+  onTestFinished(async () => {
+    await server.close();
+    await querySql(url, `DROP SCHEMA IF EXISTS ${schema} CASCADE`);
+  });
+  function newHost(store: Partial<PostgresOptions> = {}, options: LegateOptions = {}) {
+    const host = new Legate({
+      ...server.hostOptions,
+      name: "n",
+      store: postgres({ url, schema, ...store }),
+      ...options,
+    });
+    onTestFinished(() => host.dispose());
+    return host;
+  }
+  return { schema, server, newHost };
+}
+
+/** Stands before the test's server, and can cut one connection at a commit: before the server has it, or after. */
+async function startCutter() {
+  const target = new URL(url);
+  const cutter = { url: "", cutNext: undefined as "before" | "after" | undefined, cuts: 0 };
+  const proxy = createServer((client) => {
+    const upstream = connect(Number(target.port || 5432), target.hostname);
+    let cutsAnswer = false;
+    for (const [one, other] of [
+      [client, upstream],
+      [upstream, client],
+    ] as const)
+      one.on("error", () => {}).on("close", () => other.destroy());
+    const cut = () => {
+      cutter.cuts++;
+      client.destroy();
+    };
+    client.on("data", (bytes) => {
+      // Admission sends its last rows and its commit together.
+      const when = bytes.includes("marked task") && cutter.cutNext;
+      if (when) cutter.cutNext = undefined;
+      if (when === "before") return cut();
+      cutsAnswer ||= when === "after";
+      upstream.write(bytes);
+    });
+    upstream.on("data", (bytes) => {
+      if (cutsAnswer && bytes.includes("COMMIT")) cut();
+      else client.write(bytes);
+    });
+  });
+  await once(proxy.listen(0, "127.0.0.1"), "listening");
+  onTestFinished(() => void proxy.close());
+  cutter.url = Object.assign(new URL(url), { host: `127.0.0.1:${(proxy.address() as AddressInfo).port}` }).href;
+  return cutter;
+}
+
+test.each(["before", "after"] as const)("a write whose connection breaks %s its commit applies once", async (when) => {
+  const cutter = await startCutter();
+  const { newHost, server } = await onOneSchema();
+  const host = newHost({ url: cutter.url });
+  await host.work();
+  cutter.cutNext = when;
+
+  expect(await host.spawnDelegate({ task: "The marked task" })).toMatchObject({ workerId: "w1" });
+  expect(await host.collectDelegates({ mode: "all" })).toMatchObject({ completed: [{ ok: true }], pending: 0 });
+  expect([cutter.cuts, server.stats.requests]).toEqual([1, 1]);
+});
+
+test("nodes that start together on an empty database all succeed", async () => {
+  const { newHost } = await onOneSchema();
+  expect(await Promise.all(Array.from({ length: 6 }, () => newHost().listRuns()))).toEqual(Array(6).fill([]));
+});
+
+test("the bound is the highest that a living node asks for", async () => {
+  const { newHost } = await onOneSchema();
+  const [low, silent, high] = [newHost({ maxConcurrent: 2 }), newHost(), newHost({ maxConcurrent: 3 })];
+  const capacity = () => expect.poll(() => silent.poolStats().capacity);
+  await Promise.all([low.work(), silent.work()]);
+  await capacity().toBe(2);
+  await high.work();
+  await capacity().toBe(3);
+  high.registerDelegationTools({ maxConcurrent: 9 });
+  await capacity().toBe(9);
+  await high.dispose();
+  await capacity().toBe(2);
+});
+
+test("a node that registers an agent late picks up the runs that waited for it", async () => {
+  const { newHost } = await onOneSchema();
+  const [caller, worker] = [newHost(), newHost()];
+  const agent = { id: "clerk", description: "Files.", instructions: "File it." };
+  const warned = latch();
+  worker.onEvent((event) => event.type === "warning" && warned.open());
+  await worker.work();
+  caller.registerAgentTool(agent);
+  const result = caller.executeTool("clerk", { task: "Go." });
+  await warned.opened;
+  worker.registerAgentTool(agent);
+  expect(await result).toMatchObject({ status: "completed" });
+});
+
+test("a run whose job was lost is offered again", async () => {
+  const { newHost, schema } = await onOneSchema();
+  const host = newHost();
+  await host.spawnDelegate({ task: "Go." });
+  expect(await querySql(url, `DELETE FROM ${schema}.job RETURNING id`)).toHaveLength(1);
+  await host.work();
+  expect((await host.collectDelegates()).completed).toMatchObject([{ ok: true }]);
+});
+
+test("a script that never disposes exits once its work is done", async () => {
+  const { schema, server } = await onOneSchema(() => ({ text: "Done.", delayMs: 100 }));
+  const script = `
+    import { Legate } from "legate";
+    import { postgres } from "legate/postgres";
+    const host = new Legate({ ...${JSON.stringify(server.hostOptions)}, store: postgres(${JSON.stringify({ url, schema })}) });
+    for (let index = 0; index < 6; index++) await host.spawnDelegate({ task: "Job " + index });`;
+  await promisify(execFile)(process.execPath, ["--import", "tsx", "--input-type=module", "-e", script]);
+  expect(await querySql(url, `SELECT status FROM ${schema}.runs`)).toEqual(Array(6).fill({ status: "completed" }));
+});
+
+test("an error names the server and never its password", async () => {
+  const wrong = Object.assign(new URL(url), { password: "hunter2", pathname: "/no_such_database" });
+  const host = new Legate({ store: postgres({ url: wrong.href }) });
+  const error = await host.listRuns().catch((thrown) => thrown);
+  await host.dispose();
+  expect(error).toMatchObject({
+    code: "store-error",
+    message: expect.stringContaining(`${wrong.host}/no_such_database`),
+  });
+  expect(inspect(error, { depth: 9 })).not.toContain("hunter2");
+});
+
+test.each([
+  ["postgres://u:hunter2@h/db", /takes an object/],
+  [{ url: "mysql://u:hunter2@h/db" }, /must be a URL/],
+  [{ url: undefined }, /must be a URL/],
+  [{ url: "postgres://u:hunter2/x@h/db" }, /Percent-encode/],
+  [{ url: "postgres://u:hunter2@h/db", leaseMs: 15 }, /leaseMs must be from/],
+  [{ url: "postgres://u:hunter2@h/db", maxConcurrent: 0 }, /maxConcurrent/],
+  [{ url: "postgres://u:hunter2@h/db", schema: 'a"b' }, /schema must be/],
+])("bad options are refused at once: %j", (options, message) => {
+  expect(() => postgres(options as PostgresOptions)).toThrow(message);
+  expect(() => postgres(options as PostgresOptions)).not.toThrow(/hunter2/);
+});
