@@ -1,7 +1,7 @@
 import type { Legate } from "legate";
 import { describe, expect, it } from "vitest";
-import { VirtualClock } from "../simulation/world.ts";
 import { latch } from "../support/fixture.ts";
+import { manualClock } from "../support/manual-clock.ts";
 import { agent, call, hang, ignore, restartable, tool } from "./restart.ts";
 
 /** Hangs the first time that it is reached, and says so. */
@@ -200,7 +200,7 @@ describe("after a crash", () => {
   });
 
   it("a time limit counts the time that was used, and not the time that the run lay unrecovered", async () => {
-    const clock = new VirtualClock();
+    const clock = manualClock();
     const { boot, stepsOf } = await restartable(
       ({ step, signal }) => (step === 0 ? call("slow") : hang(signal)),
       (host) =>

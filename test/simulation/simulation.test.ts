@@ -3,9 +3,7 @@ import { mkdtempSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import fc from "fast-check";
-import { Legate } from "legate";
-import { scriptedModel } from "legate/testing";
-import { beforeAll, expect, it } from "vitest";
+import { expect, it } from "vitest";
 import { type Scenario, scenarios } from "./commands.ts";
 import { Simulation } from "./simulation.ts";
 
@@ -20,13 +18,6 @@ async function simulate(scenario: Scenario) {
     rmSync(folder, { recursive: true, force: true });
   }
 }
-
-// What loads on first use is loaded now, so that no scenario depends on the speed of the disk.
-beforeAll(async () => {
-  await using host = new Legate({ model: scriptedModel(), store: ":memory:" });
-  host.registerDelegationTools();
-  await host.stream("Hello").result;
-});
 
 it("keeps every invariant, however calls, faults and crashes interleave", { timeout: numRuns * 3000 }, async () => {
   const property = fc.asyncProperty(scenarios, simulate);

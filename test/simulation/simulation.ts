@@ -1,5 +1,5 @@
 import assert from "node:assert/strict";
-import { setTimeout as sleep, setImmediate as tick } from "node:timers/promises";
+import { setImmediate as tick } from "node:timers/promises";
 import { type DelegateCollectResult, LegateError, type RunFilter } from "legate";
 import type { Command, Program, Scenario } from "./commands.ts";
 import { checkAtRest, checkHistory, checkNothingLeft, type Promises } from "./invariants.ts";
@@ -29,6 +29,7 @@ export class Simulation {
 
   async run() {
     try {
+      await this.#life.warmUp();
       for (const { command, ticks } of this.#scenario.steps) {
         await this.#perform(command);
         for (let turns = ticks ?? 0; turns > 0; turns--) await tick();
@@ -139,6 +140,7 @@ export class Simulation {
   async #restart() {
     await this.#dispose();
     this.#life = new Life(this.#world);
+    await this.#life.warmUp();
     this.#writeFailed = false;
     this.#start(this.#life.host.recover());
   }
@@ -166,7 +168,7 @@ export class Simulation {
       if (open.length === 0 && this.#calls.size === 0) break;
       const paused = open.filter(({ phase }) => phase === "paused");
       const states = open.map(({ label, phase }) => `${label}: ${phase}`);
-      assert.ok(stuck < 12 && rounds < 300, `Deadlock, with ${this.#calls.size} calls and these runs open: ${states}`);
+      assert.ok(stuck < 4 && rounds < 300, `Deadlock, with ${this.#calls.size} calls and these runs open: ${states}`);
 
       if (flights.size + approvals.length > 0) stuck = 0;
       else if (stuck++ === 0) this.#world.clock.advance(1);
@@ -174,7 +176,7 @@ export class Simulation {
         stuck = 0;
         for (const { runId, stopReason } of paused)
           this.#start(stopReason === "budget" ? host.stopAgent(runId) : host.continueAgent(runId));
-      } else await sleep(100);
+      }
       for (const flight of [...flights]) flight.finish();
       for (const { id } of approvals) this.#start(host.resolveApproval(id, { approved: true }));
     }

@@ -1,37 +1,12 @@
-import { type Clock, DelegationPool, Legate, type ToolContext } from "legate";
+import { DelegationPool, Legate, type ToolContext } from "legate";
 import { type Reply, type ScriptedRequest, scriptedModel } from "legate/testing";
 import { runtimeOf } from "../../src/host.ts";
 import { FaultyStore } from "../crash/faulty-store.ts";
+import { manualClock } from "../support/manual-clock.ts";
 import type { Program } from "./commands.ts";
 
 export const helpersPerTurn = 3;
-
-export class VirtualClock implements Clock {
-  readonly timers = new Set<{ at: number; callback(): void }>();
-  #now = 1_000_000;
-
-  now() {
-    return this.#now;
-  }
-
-  after(ms: number, callback: () => void) {
-    const timer = { at: this.#now + ms, callback };
-    this.timers.add(timer);
-    return () => void this.timers.delete(timer);
-  }
-
-  advance(ms: number) {
-    const end = this.#now + ms;
-    for (;;) {
-      const [next] = [...this.timers].sort((a, b) => a.at - b.at);
-      if (!next || next.at > end) break;
-      this.timers.delete(next);
-      this.#now = Math.max(this.#now, next.at);
-      next.callback();
-    }
-    this.#now = end;
-  }
-}
+const warmUpTask = "Warm up";
 
 /** A model call or a tool call that stays in flight until the simulation lets it finish. */
 export interface Flight {
@@ -44,7 +19,7 @@ export interface Flight {
 
 /** All that lies outside a process and outlives it: the clock, the store's file, and the record of what was done. */
 export class World {
-  readonly clock = new VirtualClock();
+  readonly clock = manualClock();
   readonly programs = new Map<string, Program>([["shared", [[{ tool: "read" }], [{ tool: "write" }]]]]);
   /** The task of each model request. */
   readonly requests: string[] = [];
@@ -117,8 +92,17 @@ export class Life {
     this.#countWatchers();
   }
 
+  /** Loads what a host loads on first use, after which nothing waits on the machine and a scenario plays the same way. */
+  async warmUp() {
+    await this.host.listTools();
+    const { model } = runtimeOf(this.host).routes.choose(undefined);
+    const messages = [{ role: "user", text: warmUpTask } as const];
+    await model.call({ system: undefined, messages, tools: [], stallTimeoutMs: 60_000, signal: new AbortController().signal });
+  }
+
   async #answer(request: ScriptedRequest): Promise<Reply> {
     const { task, step, system, signal } = request;
+    if (task === warmUpTask) return "Ready.";
     if (!this.store.crashed) this.#world.requests.push(task);
     const status = await this.#fly(`${task} ${step}`, system && request, signal);
     return status ? { error: { status } } : this.#world.replyTo(request);

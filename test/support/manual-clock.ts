@@ -1,11 +1,12 @@
 import type { Clock } from "legate";
 
 /** A clock that moves only when the test says so. */
-export function manualClock(): Clock & { advance(ms: number): void } {
+export function manualClock(): Clock & { advance(ms: number): void; timersLeft(): number } {
   let now = Date.now();
   const timers = new Set<{ at: number; callback(): void }>();
   return {
     now: () => now,
+    timersLeft: () => timers.size,
     after(ms, callback) {
       const timer = { at: now + ms, callback };
       timers.add(timer);
