@@ -21,7 +21,10 @@ export interface Inspector extends AsyncDisposable {
 const address = "127.0.0.1";
 
 /** Serves a live page over the host's whole store, to this machine alone. */
-export async function startInspector(host: Legate, { port = 0 }: InspectorOptions = {}): Promise<Inspector> {
+export async function startInspector(host: Legate, options: InspectorOptions = {}): Promise<Inspector> {
+  const { port = 0, ...others } = options;
+  const [unknown] = Object.keys(others);
+  if (unknown) throw new LegateError("invalid-input", `startInspector has no option "${unknown}". It takes: port.`);
   if (!Number.isInteger(port) || port < 0 || port > 65_535)
     throw new LegateError("invalid-input", `The port must be a whole number from 0 to 65535, but is ${port}.`);
   // A store that cannot be read fails here, and not behind a link.

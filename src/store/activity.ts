@@ -32,11 +32,12 @@ export function* joinsBy(callerIds: readonly string[]): Operation<Link[]> {
 
 export type Awaited = Link & { runCreatedAt: number };
 
-/** The calls of these runs that are waiting for another run now. */
-export function* awaitedBy(callerIds: readonly string[]): Operation<Awaited[]> {
+/** The calls of these runs that have waited for another run, or that do so now. */
+export function* awaitedBy(callerIds: readonly string[], when: "ever" | "now"): Operation<Awaited[]> {
+  const now = when === "now" ? "AND waiting = 1 AND phase IN ('queued', 'running')" : "";
   return yield* allFor(
     `SELECT ${linkColumns}, runs.created_at AS "runCreatedAt" FROM callers JOIN runs ON id = run_id
-     WHERE caller_id IN (?) AND waiting = 1 AND callers.worker_id IS NULL AND phase IN ('queued', 'running')`,
+     WHERE caller_id IN (?) AND callers.worker_id IS NULL ${now}`,
     callerIds,
   );
 }

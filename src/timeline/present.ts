@@ -50,3 +50,13 @@ export function presentOf(run: RunInfo, trace: Trace, waits: OpenWaits, inFleet:
   const rank = ({ kind, reason }: Span): number => (kind === "tools" ? 0 : reason === "approval" ? 1 : 2);
   return spans.sort((a, b) => rank(a) - rank(b));
 }
+
+/** The spans of the calls that were still open when the run ended. */
+export function cutOffSpans(runId: string, trace: Trace, waits: OpenWaits): Span[] {
+  const spans: Span[] = [];
+  for (const { key, tool, from, to } of trace.cutOff) {
+    const span = waits.of(`${runId}.${key}`, tool, from);
+    mergeCall(spans, span.kind === "tools" ? { ...span, reason: "cut-off", to } : { ...span, to }, tool);
+  }
+  return spans;
+}

@@ -2,7 +2,7 @@ import type { Store } from "../core/store.ts";
 import { awaitedBy, joinsBy, journalLengths, type Link, linksTo, undecidedApprovalIds } from "../store/activity.ts";
 import { readJournal } from "../store/leases.ts";
 import type { RunInfo } from "../store/queries.ts";
-import { OpenWaits, presentOf } from "./present.ts";
+import { cutOffSpans, OpenWaits, presentOf } from "./present.ts";
 import { type Mark, marksKept, type Span, Trace } from "./trace.ts";
 
 export interface ActiveRun extends RunInfo {
@@ -42,6 +42,8 @@ export class Timelines {
     const traces = await this.#catchUp(runs);
     const incoming = groupBy(await this.#store.read(linksTo, ids), "runId");
     const outgoing = groupBy(await this.#store.read(joinsBy, ids), "callerId");
+    const cutOff = ids.filter((runId) => traces.get(runId)?.cutOff.length);
+    const lastWaits = new OpenWaits(await this.#store.read(awaitedBy, cutOff, "ever"), []);
     return (await this.#withPresent(runs, traces)).map((run) => {
       const trace = traces.get(run.runId) as Trace;
       const links = incoming.get(run.runId) ?? [];
@@ -52,6 +54,7 @@ export class Timelines {
           .map(({ at, callerId }): Mark => ({ kind: "joined", at, runId: callerId || undefined })),
       ];
       const spans = structuredClone(trace.spans).flatMap((span) => splitPause(span, links));
+      spans.push(...cutOffSpans(run.runId, trace, lastWaits));
       const [now] = run.present;
       if (now?.kind === "queued" && trace.rest) {
         now.from = Math.max(now.from, links.at(-1)?.at ?? 0);
@@ -66,7 +69,7 @@ export class Timelines {
     const store = this.#store;
     const calling = runs.flatMap(({ runId }) => (traces.get(runId)?.openCalls.size ? runId : []));
     const waits = new OpenWaits(
-      await store.read(awaitedBy, calling),
+      await store.read(awaitedBy, calling, "now"),
       calling.length > 0 ? await store.read(undecidedApprovalIds) : [],
     );
     return runs.map((run) => {

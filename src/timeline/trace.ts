@@ -1,6 +1,8 @@
 import type { JournalEntry, ReplyEntry, ResultEntry, Timed, WaitReason } from "../core/entries.ts";
 import type { StopReason } from "../core/run.ts";
 import { oneLine } from "../core/text.ts";
+import { refusals } from "../core/wording.ts";
+import { parseJson } from "../models/json.ts";
 import type { RunInfo } from "../store/queries.ts";
 
 /** What a run was doing, and why. */
@@ -66,6 +68,8 @@ export class Trace {
   readonly replyOffsets: number[] = [];
   /** The latest reply's unfinished calls, by their place in it. */
   readonly openCalls = new Map<number, { tool: string; approvedAt?: number }>();
+  /** Calls that the run's end cut off. Their results say neither when they began nor what they waited for. */
+  readonly cutOff: { key: string; tool: string; from: number; to: number }[] = [];
   /** How many entries it has had. The first holds the whole task and history, and is never read. */
   length = 1;
   /** The latest moment that is accounted for. */
@@ -145,21 +149,27 @@ export class Trace {
     const { tool = "", approvedAt } = this.openCalls.get(index) ?? {};
     this.openCalls.delete(index);
     const to = startedAt + durationMs;
+    this.cursor = Math.max(this.cursor, to);
+    if (durationMs === 0 && code === "failed" && text.includes(refusals.interrupted(tool))) {
+      this.cutOff.push({
+        key: `${this.replyOffsets.length}.${index}`,
+        tool,
+        from: approvedAt ?? this.stepStartedAt,
+        to,
+      });
+      return;
+    }
     const add = (span: Span): void => {
       if (mergeCall(this.#stepSpans, span, tool)) this.spans.push(span);
-      this.cursor = Math.max(this.cursor, to);
     };
     if (approvedAt !== undefined && approvedAt > startedAt)
       add({ kind: "waiting", reason: "approval", from: startedAt, to: approvedAt });
     const from = Math.max(startedAt, approvedAt ?? 0);
     if (waited && (waited.reason !== "approval" || approvedAt === undefined))
       add({ kind: "waiting", ...waited, from, to });
-    // A call that the run's end cut off is journalled at that end, with no duration.
-    else if (code === "failed" && durationMs === 0)
-      add({ kind: "tools", reason: "cut-off", from: this.stepStartedAt, to });
     else add({ kind: "tools", from, to });
-    if (isError)
-      this.#mark({ kind: code && code !== "failed" ? "refusal" : "error", at: to, text: `${tool}: ${code ?? text}` });
+    if (code && code !== "failed") this.#mark({ kind: "refusal", at: to, text: `${tool}: ${code}` });
+    else if (isError) this.#mark({ kind: "error", at: to, text: causeOf(text) });
   }
 
   #add(span: Span & { to: number }): void {
@@ -171,4 +181,10 @@ export class Trace {
     // A copy, since a slice would keep the whole text alive.
     if (this.marks.length < marksKept) this.marks.push({ ...mark, text: structuredClone(oneLine(mark.text, 160)) });
   }
+}
+
+/** A failure's own words, out of the JSON that the model was shown. */
+function causeOf(text: string): string {
+  const { error } = Object(parseJson(text));
+  return typeof error === "string" ? error : text;
 }

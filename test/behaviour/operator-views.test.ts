@@ -128,6 +128,24 @@ test("a failed request, a pause and the leg after it each have their span", asyn
   expect(marks).toMatchObject([{ kind: "error" }, { kind: "steering", text: "Look left." }]);
 });
 
+test("a cancelled run's last step keeps its wait apart from the tool that was cut off and the one that failed", async () => {
+  const door = doors();
+  const { host } = await setUp(supervising([[ask("digger", "dig"), call("hang"), call("crash")]], door.held));
+  host.registerAgentTool(agent("digger"));
+  host.registerTools({ hang: tool(() => door.pass("hang")), crash: tool(() => Promise.reject(new Error("Broke."))) });
+  const turn = host.generate("job");
+  await door.reached("dig", "hang");
+  await expect.poll(async () => (await runOf(host.operator, "job")).marks).toHaveLength(1);
+  await host.operator.cancel((await runOf(host.operator, "job")).runId);
+  const { spans, marks } = await host.operator.runTimeline((await turn).runId);
+  expect(spans.slice(-3).map(({ kind, reason, tools }) => [kind, reason, tools])).toEqual([
+    ["tools", undefined, ["crash"]],
+    ["waiting", "worker", ["digger"]],
+    ["tools", "cut-off", ["hang"]],
+  ]);
+  expect(marks).toMatchObject([{ kind: "error", text: expect.stringContaining("Broke.") }]);
+});
+
 test("a turn whose host has gone is shown as having no process", async () => {
   const door = doors();
   const { host, newHost } = await setUp(door.held, { name: "reviews" });

@@ -1,4 +1,4 @@
-// Draws the pictures in the docs from real runs of a scripted model:
+// Photographs the page, light, dark and narrow, over runs of a scripted model. The docs use inspector.png.
 // npm run build:inspector && node --import tsx test/inspector/screenshots.ts FOLDER
 import { mkdtempSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";

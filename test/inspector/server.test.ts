@@ -86,6 +86,7 @@ test("a port that is taken or impossible is named, and closing frees the port an
   const port = Number(new URL(inspector.url).port);
   await expect(startInspector(viewer, { port })).rejects.toThrow(`Port ${port} is in use`);
   await expect(startInspector(viewer, { port: 70_000 })).rejects.toThrow("0 to 65535");
+  await expect(startInspector(viewer, { hostname: "localhost" } as object)).rejects.toThrow('no option "hostname"');
   await inspector.close();
   const again = await startInspector(viewer, { port });
   expect((await send(again, "/api/runs")).json).toEqual([]);

@@ -13,7 +13,7 @@ export class RequestFailure extends Error {
 }
 
 const token = new URLSearchParams(location.search).get("token") ?? "";
-const pollMs = 1000;
+const pollMs = { inView: 1000, hidden: 15_000 };
 /** Fires after every action, so that its effect shows at once. */
 const changes = new EventTarget();
 
@@ -47,7 +47,7 @@ export interface Loaded<Data> {
   failure?: RequestFailure;
 }
 
-/** Reads `path`, and if it is `live`, keeps reading it while the page is in view. */
+/** Reads `path`, and if it is `live`, keeps reading it. */
 export function useData<Data>(path: string | undefined, live = true): Loaded<Data> {
   const [loaded, setLoaded] = useState<Loaded<Data>>({});
   useEffect(() => {
@@ -70,8 +70,8 @@ export function useData<Data>(path: string | undefined, live = true): Loaded<Dat
       if (signal.aborted) return;
       setLoaded((last) => ({ data: last.data, ...next }));
       // A slow store is asked less often, so that watching never keeps it busy.
-      const delay = Math.max(pollMs, (Date.now() - startedAt) * 4);
-      if ((live || next.failure?.status === 0) && !document.hidden) timer = window.setTimeout(read, delay);
+      const delay = Math.max(document.hidden ? pollMs.hidden : pollMs.inView, (Date.now() - startedAt) * 4);
+      if (live || next.failure?.status === 0) timer = window.setTimeout(read, delay);
     };
     const mounted = new AbortController();
     if (live) {

@@ -66,7 +66,7 @@ export function toneOf(span: Span): Tone {
 export function describeMark({ kind, text }: Mark): string {
   return {
     refusal: `Refused ${text}`,
-    error: `Failed: ${text}`,
+    error: `Error: ${text}`,
     steering: `Steered: ${text}`,
     join: "Joined a run that was under way",
     joined: "Joined by another caller",
