@@ -71,7 +71,7 @@ export function* leavesStarved(runId: string, budgetIds: readonly string[]): Ope
 }
 
 export interface Standing extends BudgetRow {
-  /** The calls in flight, whose settling may give something back. If it has plenty for all, 1 may stand for more. */
+  /** The calls in flight, whose settling may give something back. Until `rivals` are counted, 1 stands for any. */
   open: number;
   /** The runs under it that want to make calls, or 1 if it has plenty for all. */
   rivals: number;
@@ -90,11 +90,16 @@ export function* reserve<Decision extends { charge?: Spend; starved?: readonly s
   const budgets: Standing[] = [];
   for (const id of budgetIds) {
     const row = yield* readBudget(id, true);
-    if (!row) continue;
-    if (isScarce?.(row)) budgets.push({ ...row, open: yield* callsInFlight(id), rivals: yield* runsAtWork(id) });
-    else budgets.push({ ...row, open: yield* someCallsInFlight(id), rivals: 1 });
+    if (row) budgets.push({ ...row, open: yield* someCallsInFlight(id), rivals: 1 });
   }
-  const decision = decide(budgets);
+  let decision = decide(budgets);
+  // Counting costs as much as there are runs, and changes only the size of a grant from a scarce budget.
+  const scarce = decision.charge && isScarce ? budgets.filter(isScarce) : [];
+  for (const budget of scarce) {
+    budget.open = yield* callsInFlight(budget.id);
+    budget.rivals = yield* runsAtWork(budget.id);
+  }
+  if (scarce.length > 0) decision = decide(budgets);
   for (const id of decision.starved ?? []) yield* execute("UPDATE budgets SET starved = 1 WHERE id = ?", id);
   if (!decision.charge) return decision;
   for (const { id } of budgets) {
