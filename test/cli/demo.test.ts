@@ -23,7 +23,7 @@ test("the demo needs no model, shows the runtime at work, and finds what each fo
   expect(small.stdout).toContain('"Orchard counts apples."');
   expect(small.stdout).toContain("src/count.py:2 TODO count pears too");
   expect(empty.json()).toMatchObject({ content: expect.stringMatching(/Files +None/), workers: { length: 4 } });
-  expect(big.stdout).toContain("2,100 files, most of them in data/ (2100)");
+  expect(big.stdout).toMatch(/2,100 files\n +largest folders: data\/ \(2100\)/);
   expect(big.stdout).toContain("500 lines in the first 500 of 2,100 text files");
   expect(server.stats.requests).toBe(0);
 });

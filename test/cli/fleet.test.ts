@@ -40,7 +40,7 @@ describe.skipIf(!findServerBinaries())("on PostgreSQL (needs its server's progra
   });
 
   test("SIGTERM drains a worker node, and its run moves to another", async () => {
-    const { start, legate, asked, release, workerSteps, store } = await heldProject();
+    const { start, legate, asked, release, workerSteps, store, write } = await heldProject();
     const fleet = [...store, "--name", "orchard"];
     const running = start(["run", "Whole", ...fleet]);
     await running.says(/delegate_task/);
@@ -52,7 +52,15 @@ describe.skipIf(!findServerBinaries())("on PostgreSQL (needs its server's progra
     await first.says(/Draining/);
     release();
     expect((await first.ended).code).toBe(0);
-    const second = start(["worker", ...fleet]);
+    write(
+      "node.ts",
+      `import { Legate } from "legate";
+       import { postgres } from "legate/postgres";
+       import { workspaceTools } from "legate/workspace";
+       export const host = new Legate({ name: "orchard", store: postgres({ url: "${cluster.url}" }) });
+       host.registerTools(workspaceTools({ root: "." }));`,
+    );
+    const second = start(["worker", "--config", "node.ts"]);
     expect(await running.ended).toMatchObject({ code: 0, stdout: "It says apples.\n" });
     await second.says(/completed after/);
     expect(workerSteps()).toEqual([0, 1]);

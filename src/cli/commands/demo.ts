@@ -71,8 +71,10 @@ function canWriteHere(): boolean {
 function withDeadline(tools: ToolSet): ToolSet {
   const hurried = Object.entries(tools).map(([name, tool]) => {
     const execute: typeof tool.execute = (input, context) => {
-      const abortSignal = AbortSignal.any([context.abortSignal, AbortSignal.timeout(toolDeadlineMs)]);
-      return tool.execute(input, { ...context, abortSignal });
+      // Inside `any`, Node 20 may collect an `AbortSignal.timeout` before it fires.
+      const deadline = new AbortController();
+      setTimeout(() => deadline.abort(), toolDeadlineMs).unref();
+      return tool.execute(input, { ...context, abortSignal: AbortSignal.any([context.abortSignal, deadline.signal]) });
     };
     return [name, { ...tool, execute }];
   });

@@ -46,8 +46,9 @@ export function show(typed: string | undefined, flags: ListingFlags): Promise<vo
     const branches = branchesOf(await operator.listRuns({ treeId: run.treeId }), run.runId);
     if (flags.json) return stdout.json({ ...run, workers: branches.slice(1).map((branch) => branch.run) });
     stdout.print([...factsOf(run), "", ...drawTree(branches, { out: stdout, ids: true }), drawTotal(branches, stdout)]);
-    const last = inertLine(branches.at(-1)?.run.runId ?? "");
-    if (stdout.isLive) stderr.print(["", `Read any of them in full, as in: ${commandLine(`report ${last}`, flags)}`]);
+    const last = inertLine(branches.findLast((branch) => branch.run.status)?.run.runId ?? "");
+    if (last && stdout.isLive)
+      stderr.print(["", `Read any of them in full, as in: ${commandLine(`report ${last}`, flags)}`]);
   });
 }
 

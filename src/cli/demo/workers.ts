@@ -77,7 +77,7 @@ export const mapper: DemoWorker = {
     if (total === 0) return { text: "None." };
     if (entries.length < total) {
       const largest = /path: (.*)\]$/.exec(footer)?.[1]?.split(", ").slice(0, 4).join(", ");
-      return { text: `${counted(total, "file")}${largest ? `, most of them in ${largest}` : ""}` };
+      return { text: `${counted(total, "file")}${largest ? `\nlargest folders: ${largest}` : ""}` };
     }
     const kinds = entries.map((path) => extname(path) || "no extension");
     const folders = entries.flatMap((path) => /^[^/]+\//.exec(path)?.[0] ?? []);

@@ -11,10 +11,8 @@ export interface Standing {
   color: Color;
 }
 
-export function standingOf({ kind, phase, orphaned, status, stopReason }: RunInfo): Standing {
-  // In a fleet's queue, it is usual for a worker to have no process yet.
-  const awaitsNode = kind === "worker" && phase === "queued";
-  if (orphaned && !awaitsNode) return { mark: "‖", word: "interrupted", color: "yellow" };
+export function standingOf({ phase, orphaned, status, stopReason }: RunInfo): Standing {
+  if (orphaned) return { mark: "‖", word: "interrupted", color: "yellow" };
   if (phase === "queued") return { mark: "·", word: "queued", color: "dim" };
   if (phase === "running") return { mark: "•", word: "running", color: "cyan" };
   const why = stopReason === "completed" ? "no answer" : inertLine(String(stopReason));
@@ -47,9 +45,11 @@ export function branchesOf(runs: readonly RunInfo[], rootId: string): Branch[] {
     siblings.push(run);
     children.set(run.parentRunId, siblings);
   }
+  const isAlive = runs.some((run) => !run.parentRunId && run.phase === "running" && !run.orphaned);
   const branches: Branch[] = [];
   function visit(run: RunInfo, stem: string, indent: string): void {
-    branches.push({ run, stem });
+    // In a fleet's queue, a worker of a living tree has no process yet and has lost none.
+    branches.push({ run: isAlive && run.phase === "queued" ? { ...run, orphaned: false } : run, stem });
     const below = children.get(run.runId) ?? [];
     for (const child of below) {
       const isLast = child === below.at(-1);

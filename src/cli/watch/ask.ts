@@ -66,13 +66,16 @@ async function ask(request: ApprovalRequest, who: string, signal: AbortSignal): 
   const isLong = input.join("").length / stderr.width + input.length > (stderr.stream.rows || 24) - 3;
   const prompt = `  ${isLong ? "It is longer than the screen, so scroll up first. " : ""}Allow it? [y/N] `;
   const reader = createInterface({ input: stdin, output: stderr.stream }).on("SIGINT", interrupt);
-  const closed = new Promise<string>((resolve) => reader.on("close", () => resolve("")));
-  try {
-    const answer = await Promise.race([closed, reader.question(stderr.paint("bold", prompt), { signal })]);
-    return /^y(?:es)?$/i.test(answer.trim()) ? { approved: true } : { approved: false, reason: "the user said no" };
-  } catch {
-    return signal.aborted ? undefined : { approved: false, reason: "the user gave no answer" };
-  } finally {
-    reader.close();
-  }
+  const closed = new Promise<undefined>((resolve) => reader.on("close", () => resolve(undefined)));
+  const answer = await Promise.race([
+    closed,
+    reader.question(stderr.paint("bold", prompt), { signal }).catch(() => undefined),
+  ]);
+  reader.close();
+  if (signal.aborted) return undefined;
+  // Ctrl-D leaves the line open.
+  if (answer === undefined) stderr.print();
+  return /^y(?:es)?$/i.test(answer?.trim() ?? "")
+    ? { approved: true }
+    : { approved: false, reason: "the user said no" };
 }
