@@ -151,6 +151,31 @@ describe("joins", () => {
     expect(await workersOf(host)).toMatchObject([{ stopReason }]);
   });
 
+  it.each([
+    ["keeps a paused run for a caller that joined it", true, "paused"],
+    ["ends a paused run that nobody joined", false, "done"],
+  ])("on the first caller's abort, %s", async (_, joins, phase) => {
+    const door = doors();
+    const { host } = await setUp(({ system, task, step }) => {
+      if (system) return door.pass("work").then(() => calling(call("look")));
+      return step === 0 ? calling(ask("scout", "a")) : door.pass(task).then(() => "Done.");
+    });
+    host.registerTool("look", tool());
+    host.registerAgentTool(agent("scout"), { leg: { budgetToolCalls: 1 } });
+    const controller = new AbortController();
+    const first = host.generate({ input: "First", ...alice, abortSignal: controller.signal });
+    await door.reached("work");
+    const joined = joins && nextJoin(host);
+    const second = joins && host.generate({ input: "Second", ...alice });
+    await joined;
+    door.open("work", "Second");
+    await Promise.all([door.reached("First"), second]);
+    controller.abort();
+    await first;
+
+    await expect.poll(() => workersOf(host)).toMatchObject([{ phase }]);
+  });
+
   it("starts afresh once the run has ended", async () => {
     const { host } = await setUp(echo);
     host.registerAgentTool(agent("scout"));

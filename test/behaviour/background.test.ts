@@ -411,21 +411,24 @@ describe("a supervisor", () => {
 });
 
 describe("what a background worker has", () => {
-  it.each([{}, { tools: ["read", "write"] }, { tools: ["*"] }])("is at most its caller's tools: %j", async (more) => {
-    const { host, server } = await setUp(
-      supervising([[delegate("a", more)], [collectAll]], ({ step }) => (step ? "Done." : calling(call("write")))),
-    );
-    let writes = 0;
-    host.registerTools({ read: tool(), write: tool(() => ++writes) });
-    host.registerDelegationTools();
-    await host.generate({ input: "Go", tools: ["read", "delegate_task", "collect_results"] });
+  it.each([{}, { tools: ["read", "write", "stop_agent"] }, { tools: ["*"] }])(
+    "is at most its caller's tools: %j",
+    async (more) => {
+      const { host, server } = await setUp(
+        supervising([[delegate("a", more)], [collectAll]], ({ step }) => (step ? "Done." : calling(call("write")))),
+      );
+      let writes = 0;
+      host.registerTools({ read: tool(), write: tool(() => ++writes) });
+      host.registerDelegationTools();
+      await host.generate({ input: "Go", tools: ["read", "delegate_task", "collect_results"] });
 
-    expect(server.requests.findLast(({ task }) => task === "a")).toMatchObject({
-      tools: ["read", "retrieve_context"],
-      toolResults: [{ json: { code: "not-allowed" } }],
-    });
-    expect(writes).toBe(0);
-  });
+      expect(server.requests.findLast(({ task }) => task === "a")).toMatchObject({
+        tools: ["read", "retrieve_context"],
+        toolResults: [{ json: { code: "not-allowed" } }],
+      });
+      expect(writes).toBe(0);
+    },
+  );
 
   it("is its own run id as its session, and no delegate_task", async () => {
     const { host, server } = await setUp([calling(call("who"), delegate("deeper")), "Done."]);

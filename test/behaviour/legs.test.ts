@@ -80,13 +80,23 @@ describe("a leg", () => {
     const handle = handleOf(await start(host));
     const legs = [host.continueAgent(handle), host.continueAgent(handle)];
     await door.reached("second");
-    legs.push(host.continueAgent(handle, "Heard later"));
-    await expect.poll(() => host.getRun(handle)).toMatchObject({ phase: "running" });
-    await new Promise((resolve) => setTimeout(resolve, 150));
     door.open("second");
 
-    expect((await Promise.all(legs)).map(({ leg }) => leg?.index)).toEqual([2, 2, 2]);
+    expect((await Promise.all(legs)).map(({ leg }) => leg?.index)).toEqual([2, 2]);
     expect(server.stats.requests).toBe(2);
+  });
+
+  it("that is still running is waited for, and hears the guidance", async () => {
+    const { host } = await reader((request) =>
+      request.messages.some(({ text }) => text === "Enough") ? "Heard." : reading(Infinity)(request),
+    );
+    const first = start(host, { leg: {}, overrides: { maxSteps: Infinity } });
+    await expect.poll(() => host.listRuns()).toMatchObject([{ phase: "running" }]);
+    const [run] = await host.listRuns();
+    const continued = await host.continueAgent(run?.runId ?? "", "Enough");
+
+    expect(continued).toMatchObject({ content: "Heard.", leg: { index: 1 } });
+    expect(await first).toEqual(continued);
   });
 
   it("ends on stopAgent with what it has, paused or running", async () => {
