@@ -8,8 +8,12 @@ import { Legate, type LegateOptions } from "legate";
 import { startInspector } from "legate/inspector";
 import { postgres } from "legate/postgres";
 import { type ScriptedToolCall, startChatServer } from "legate/testing";
+import type { Operation } from "../src/core/store.ts";
+import { runtimeOf } from "../src/host.ts";
+import { execute } from "../src/store/sql.ts";
 
-const smallTrees = 19_000;
+const smallTrees = 100;
+const copies = 190;
 const wideTree = 5000;
 const repeats = 9;
 
@@ -37,12 +41,21 @@ host.registerTool("look", { description: "Looks.", inputSchema: { type: "object"
 host.registerAgentTool({ id: "worker", description: "Works.", instructions: "Work." });
 if (url) await host.work();
 
-let started = 0;
-await Promise.all(
-  Array.from({ length: 32 }, async (_, lane) => {
-    while (started < smallTrees) await host.generate({ input: `Job ${started++}`, sessionId: `session ${lane}` });
-  }),
-);
+/** Stores the table's rows again and again under older ids, which is far quicker than running them. */
+function* multiply(table: string, idColumns: string[]): Operation<void> {
+  yield* execute(`CREATE TABLE copy AS SELECT * FROM ${table}`);
+  const renaming = idColumns.map((column) => `${column} = ? || SUBSTR(${column}, 4)`).join(", ");
+  for (let copy = 1; copy < copies; copy++) {
+    yield* execute(`UPDATE copy SET ${renaming}`, ...idColumns.map(() => String(copy).padStart(3, "0")));
+    yield* execute(`INSERT INTO ${table} SELECT * FROM copy`);
+  }
+  yield* execute("DROP TABLE copy");
+}
+
+for (let index = 0; index < smallTrees; index++)
+  await host.generate({ input: `Job ${index}`, sessionId: `session ${index % 32}` });
+const tables = { runs: ["id", "tree_id", "parent_id"], entries: ["run_id"], callers: ["caller_id", "run_id"] };
+for (const [table, idColumns] of Object.entries(tables)) await runtimeOf(host).store.write(multiply, table, idColumns);
 
 const viewer = new Legate({ store: store() });
 const inspector = await startInspector(viewer);
@@ -92,7 +105,7 @@ await measure("Its supervisor", `runs/${treeId}`);
 await measure("A page of that conversation", `runs/${treeId}/conversation?offset=2500`);
 
 const where = `${url ? "PostgreSQL" : "SQLite"}, Node ${process.version}, ${availableParallelism()} cores, load ${loadavg()[0]?.toFixed(1)}`;
-console.log(`${smallTrees * 5 + wideTree} runs of a scripted model. ${where}.`);
+console.log(`${smallTrees * 5 * copies + wideTree} runs of a scripted model. ${where}.`);
 console.table(rows);
 await inspector.close();
 await Promise.all([viewer.dispose(), host.dispose(), server.close()]);
