@@ -1,4 +1,5 @@
 import { onAbort } from "../core/abort.ts";
+import { LegateError } from "../core/errors.ts";
 import type { Run } from "./run.ts";
 import type { OpenStep } from "./state.ts";
 
@@ -31,6 +32,8 @@ export async function callTools(run: Run, step: OpenStep): Promise<void> {
         },
         (error) => {
           failure ??= error;
+          // The other calls may wait for ever, as on a person, and nobody would hear of the failure meanwhile.
+          if (LegateError.is(error, "store-error")) run.interrupt(error);
           if (--running === 0) resolve();
         },
       );

@@ -70,6 +70,8 @@ export interface Run {
   /** Whether its caller has been told that the leg is over. */
   readonly overtime: boolean;
   emit(event: EventBody): void;
+  /** Aborts its signal, and leaves it unfinished. */
+  interrupt(error: unknown): void;
   /** Applies the entry now; it is durable after the next `commit`. */
   record(entry: JournalEntry): void;
   note(kind: NoteKind, text: string): void;

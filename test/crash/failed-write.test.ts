@@ -1,5 +1,5 @@
 import { describe, expect, it } from "vitest";
-import { agent, call, restartable, tool } from "./restart.ts";
+import { agent, call, ignore, restartable, tool } from "./restart.ts";
 
 describe("a write that fails", () => {
   async function tree() {
@@ -14,7 +14,9 @@ describe("a write that fails", () => {
         host.registerAgentTool(agent("helper"));
       },
     );
-    return { ...app.boot({ approvals: () => true }), effects: () => effects };
+    const life = app.boot({ approvals: () => true });
+    life.host.onEvent(ignore);
+    return { ...life, effects: () => effects };
   }
 
   it("stops the tree with the store's error, at whichever write, and the same host can resume it at once", async () => {
@@ -38,6 +40,18 @@ describe("a write that fails", () => {
       expect(await host.listRuns({ open: true })).toEqual([]);
     }
     expect(failures).toBeGreaterThan(8);
+  });
+
+  it("is reported at once, although another call of the step is still waiting", async () => {
+    const calls = [{ name: "act", input: {} }, { name: "helper", input: { task: "job" } }];
+    const { boot } = await restartable([{ toolCalls: calls }], (host) => {
+      host.registerTool("act", tool(ignore, { needsApproval: true }));
+      host.registerAgentTool(agent("helper"));
+    });
+    const { host, store } = boot({ approvals: "queue" });
+    let admissions = 0;
+    store.faultAt = (operation) => (operation === "admit" && admissions++ > 0 ? "fail" : undefined);
+    await expect(host.generate("top")).rejects.toMatchObject({ code: "store-error" });
   });
 
   it("reaches the collector of the worker that it stopped, and no later one", async () => {
