@@ -62,6 +62,8 @@ describe("a server of the newest revision, behind a token", () => {
       port: 0,
       overrideGlobalObjects: false,
       fetch(request) {
+        // As Python's servers do, for the sake of a closing slash.
+        if (request.url.endsWith("/mcp")) return Response.redirect(`${request.url}/`, 307);
         const token = request.headers.get("authorization");
         if (token === "Bearer the-right-token") return handler.fetch(request);
         return new Response(`Unknown: ${token}`, { status: token ? 400 : 401 });
@@ -82,6 +84,17 @@ describe("a server of the newest revision, behind a token", () => {
     controller.abort();
     await Promise.allSettled([call, cancelled.opened]);
     expect(await host.executeTool("mcp__guarded__hello")).toBe("Hello.");
+  });
+
+  it("is reached through the proxy that the environment names", async () => {
+    const { url } = await start();
+    const job = JSON.stringify({
+      config: { url: "http://mcp.invalid/mcp", headers: { Authorization: "Bearer the-right-token" } },
+      tool: "hello",
+    });
+    const argv = ["--import", "tsx", fixture("never-disposes.ts"), job];
+    const { stdout } = await promisify(execFile)(process.execPath, argv, { env: { HTTP_PROXY: new URL(url).origin } });
+    expect(stdout).toBe("Hello.\n");
   });
 
   it("refuses in words that name the mend and never the token", async () => {

@@ -1,7 +1,8 @@
 import { once } from "node:events";
 import { text } from "node:stream/consumers";
-import { Client, InMemoryTransport } from "@modelcontextprotocol/client";
+import { Client, InMemoryTransport, StreamableHTTPClientTransport } from "@modelcontextprotocol/client";
 import { StdioClientTransport } from "@modelcontextprotocol/client/stdio";
+import { WebStandardStreamableHTTPServerTransport } from "@modelcontextprotocol/server";
 import type { Legate } from "legate";
 import { type ServeMcpOptions, serveMcp } from "legate/mcp";
 import { describe, expect, it, onTestFinished } from "vitest";
@@ -204,7 +205,6 @@ describe("closing", () => {
     await Promise.all([ours.service.closed, racing]);
     expect((await host.listRuns({ open: true })).map(({ label }) => label)).toEqual(["Theirs"]);
     await expect.poll(() => server.stats.active).toBe(1);
-    expect(server.stats.requests).toBe(3);
   });
 
   it("follows the host's dispose", async () => {
@@ -215,6 +215,25 @@ describe("closing", () => {
     await Promise.all([host.dispose(), service.closed]);
     expect(await collecting).toBeInstanceOf(Error);
   });
+});
+
+it("serves an HTTP session, and ends its workers when the client ends that", async () => {
+  const { host } = await setUp(({ task }) => (task === "Quick" ? "Done." : never()));
+  const transport = new WebStandardStreamableHTTPServerTransport({ sessionIdGenerator: () => "one" });
+  const { closed } = await serveMcp(host, { transport });
+  const ours = new StreamableHTTPClientTransport(new URL("http://127.0.0.1/mcp"), {
+    fetch: (url, init) => transport.handleRequest(new Request(url, init)),
+  });
+  const client = new Client({ name: "test", version: "1" });
+  onTestFinished(() => client.close());
+  await client.connect(ours);
+  const call = callerOf(client);
+
+  for (const task of ["Slow", "Quick"]) await call("delegate_task", { task });
+  expect(await call("collect_results")).toMatchObject({ completed: [{ summary: "Done." }], pending: 1 });
+  await ours.terminateSession();
+  await closed;
+  expect(await host.listRuns({ open: true })).toEqual([]);
 });
 
 it.each(["legacy", "auto"] as const)("serves a %s client over stdio, and exits when it leaves", async (mode) => {

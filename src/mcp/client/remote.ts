@@ -6,11 +6,12 @@ import {
   StreamableHTTPClientTransport,
   type Transport,
 } from "@modelcontextprotocol/client";
-import { Agent, buildConnector, type Dispatcher, EnvHttpProxyAgent, fetch, Pool } from "undici";
+import { Agent, buildConnector, type Dispatcher, EnvHttpProxyAgent, Pool } from "undici";
 import { systemClock } from "../../core/clock.ts";
 import { mayBeProxied } from "../../models/connections.ts";
 import type { McpUrlConfig } from "../config.ts";
 import { brokenStream } from "./faults.ts";
+import { fetchOver } from "./fetch.ts";
 
 /** The way to one server over HTTP. */
 export class Remote {
@@ -22,12 +23,10 @@ export class Remote {
     this.#url = new URL(url);
     // Each call is timed by its own `timeoutMs`, which may be longer than undici's.
     const options = { headersTimeout: 0, bodyTimeout: 0, factory: unheldPool };
-    const dispatcher = mayBeProxied(this.#url.origin) ? new EnvHttpProxyAgent(options) : new Agent(options);
-    this.#agent = dispatcher;
-    this.#options = {
-      requestInit: { headers },
-      fetch: (to, init) => fetch(to, { ...(init as object), dispatcher }) as Promise<Response>,
-    };
+    this.#agent = mayBeProxied(this.#url.origin)
+      ? new EnvHttpProxyAgent({ ...options, proxyTunnel: false })
+      : new Agent(options);
+    this.#options = { requestInit: { headers }, fetch: fetchOver(this.#agent) };
   }
 
   streamable(): Transport {
