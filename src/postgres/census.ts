@@ -1,7 +1,7 @@
 // What a node reads of the whole fleet. These join the store's tables with BullMQ's, so they are PostgreSQL's alone.
 import type { Orphan } from "../core/dispatcher.ts";
 import type { Operation } from "../core/store.ts";
-import { all, execute, one } from "../store/sql.ts";
+import { all, one } from "../store/sql.ts";
 import { living } from "./presence.ts";
 
 export interface Census {
@@ -61,10 +61,18 @@ export function* lastServed(host: string, queue: string, session: string, now: n
   return row?.holds ? now : (row?.endedAt ?? 0);
 }
 
-/** Not at once, since a node that was only frozen may still ask for a receipt. */
-export function* forgetDeadNodes(): Operation<void> {
-  yield* execute(
-    `WITH dead AS (DELETE FROM nodes WHERE seen_at < now() - interval '1 day' RETURNING id)
-     DELETE FROM receipts WHERE node IN (SELECT id FROM dead)`,
+/**
+ * Deletes what has been silent for a day: nodes with their receipts, which one that was only frozen may ask for until
+ * then, and the queues of hosts that no node serves. The runs are the truth, so a sweep can fill a queue again.
+ */
+export function* forgetTheDead(): Operation<void> {
+  yield* one(
+    `WITH dead AS (DELETE FROM nodes WHERE seen_at < now() - interval '1 day' RETURNING id),
+       unread AS (DELETE FROM receipts WHERE node IN (SELECT id FROM dead)),
+       idle AS (SELECT queue FROM meta WHERE CASE field WHEN 'stalled-check'
+         THEN to_timestamp(value::bigint / 1000) < now() - interval '1 day' END),
+       jobs AS (DELETE FROM job WHERE queue IN (SELECT queue FROM idle)),
+       events AS (DELETE FROM event WHERE queue IN (SELECT queue FROM idle))
+     DELETE FROM meta WHERE queue IN (SELECT queue FROM idle)`,
   );
 }

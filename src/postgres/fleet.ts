@@ -5,20 +5,21 @@ import { LegateError, messageOf } from "../core/errors.ts";
 import { newId } from "../core/ids.ts";
 import type { Notice, Store, StoreClient } from "../core/store.ts";
 import { isAlive, notify, topics } from "../store/sql.ts";
-import { type Census, findUnattended, forgetDeadNodes, jobIdOf, lastServed, takeCensus } from "./census.ts";
-import { readOn } from "./conversation.ts";
+import { jobIdOf, lastServed } from "./census.ts";
 import type { Database } from "./database.ts";
 import { Intake } from "./intake.ts";
 import type { Presence } from "./presence.ts";
 import type { ActiveJob, JobQueue, NewJob } from "./queue.ts";
 import type { Settings } from "./settings.ts";
 import { Slots } from "./slots.ts";
+import type { Upkeep } from "./upkeep.ts";
 import { type Waiter, Waiters } from "./waiters.ts";
 
 export interface Link {
   database: Database;
   queue: JobQueue;
   presence: Presence;
+  upkeep: Upkeep;
 }
 
 interface Place extends Ticket {
@@ -31,7 +32,6 @@ interface Place extends Ticket {
 /** Details: the id and token of a job that was fetched on that node's behalf. */
 const grantTopic = (node: string): string => `grant:${node}`;
 const runTopic = topics.run("");
-const freshStatsMs = 100;
 const longestPutOffMs = 2000;
 
 /** One node's part in a fleet. */
@@ -52,8 +52,6 @@ export class PostgresFleet implements Fleet {
   #link!: Link;
   #intake: Intake | undefined;
   #capacity: number | undefined;
-  #census: Omit<Census, "bound"> = { capacity: null, workingNodes: 0, inUse: 0, queued: 0 };
-  #censusAt = 0;
   /** Settles when the latest request of a run that returns from a wait is in the queue. */
   #returned: Promise<unknown> | undefined;
   #ticker: NodeJS.Timeout | undefined;
@@ -80,12 +78,13 @@ export class PostgresFleet implements Fleet {
   }
 
   get #bound(): number {
-    return Math.max(this.#census.capacity ?? 0, this.#capacity ?? 0) || poolSizes.initial;
+    return Math.max(this.#link?.upkeep.census.capacity ?? 0, this.#capacity ?? 0) || poolSizes.initial;
   }
 
   stats(): PoolStats {
-    if (Date.now() - this.#censusAt > freshStatsMs) this.#recount();
-    return { capacity: this.#bound, inUse: this.#census.inUse, queued: this.#census.queued };
+    const upkeep = this.#link?.upkeep;
+    if (upkeep?.isStale) this.#chore("count", () => upkeep.count());
+    return { capacity: this.#bound, inUse: upkeep?.census.inUse ?? 0, queued: upkeep?.census.queued ?? 0 };
   }
 
   raise(capacity: number): void {
@@ -114,7 +113,9 @@ export class PostgresFleet implements Fleet {
 
   async offer({ runId, epoch, session, resumed, timeout }: Offer): Promise<void> {
     const job = { id: jobIdOf(runId, epoch), errand: { runId }, session, urgent: resumed };
-    await this.#waiters.add(job, { runId, timeout, onTimeout: () => this.#executor.timeOut(runId) }).queued;
+    // A sweep that offers it again must not stop its clock.
+    if (!timeout && this.#waiters.of(runId)?.job.id === job.id) await this.#waiters.enqueue(job);
+    else await this.#waiters.add(job, { runId, timeout, onTimeout: () => this.#executor.timeOut(runId) }).queued;
   }
 
   withdraw(runId: string, epoch: number): void {
@@ -151,10 +152,12 @@ export class PostgresFleet implements Fleet {
 
   async start(link: Link): Promise<void> {
     this.#link = link;
-    await this.#count();
+    // Marks the queue as in use, and gives it its bound, before any job is fetched.
+    await link.queue.reclaim();
+    await link.upkeep.count();
     this.#intake = new Intake(link.queue, {
       // With no node at work, one that needs a slot for a run of its own has to fetch that itself.
-      wanted: () => this.working || (this.#requests.size > 0 && this.#census.workingNodes === 0),
+      wanted: () => this.working || (this.#requests.size > 0 && link.upkeep.census.workingNodes === 0),
       take: (job) => this.#take(job),
       own: this.#own,
     });
@@ -280,32 +283,14 @@ export class PostgresFleet implements Fleet {
 
   async #announce(): Promise<void> {
     await this.#link.presence.beat();
-    await this.#count();
-  }
-
-  #recount(): void {
-    this.#censusAt = Date.now();
-    this.#chore("count", () => this.#count());
-  }
-
-  /** Also holds the queue to the bound that the living nodes ask for. */
-  async #count(): Promise<void> {
-    const { database, queue } = this.#link;
-    const census = await readOn(database, this.#client.node, () => takeCensus(this.#client.host, queue.name));
-    this.#census = census;
-    const bound = census.capacity ?? poolSizes.initial;
-    if (bound === census.bound) return;
-    await queue.setBound(bound);
-    await queue.wakeWorkers();
+    await this.#link.upkeep.count();
   }
 
   async #sweep(): Promise<void> {
-    const { queue } = this.#link;
-    await Promise.all([this.#count(), queue.reclaim(), this.#requeueMissing()]);
+    const { queue, upkeep } = this.#link;
+    await Promise.all([upkeep.count(), queue.reclaim(), this.#requeueMissing()]);
     this.fetch();
-    if (this.#retired) return;
-    this.#executor.attend(await this.#store.read(findUnattended, this.#client.host, queue.name));
-    if (Math.random() < 0.01) await this.#store.write(forgetDeadNodes);
+    if (!this.#retired) await upkeep.sweep();
   }
 
   /** The requests of a node that was taken for dead have been dropped. */

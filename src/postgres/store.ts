@@ -8,6 +8,7 @@ import { Presence } from "./presence.ts";
 import { JobQueue } from "./queue.ts";
 import { prepareSchema } from "./schema.ts";
 import type { Settings } from "./settings.ts";
+import { Upkeep } from "./upkeep.ts";
 import { Writer } from "./writer.ts";
 
 interface Opened extends Link {
@@ -75,7 +76,7 @@ export class PostgresStore implements Store {
       standing: () => ({ ...this.fleet.standing, oldestReceipt: writer.oldestReceipt }),
       onJob: (name) => name === queue.name && this.fleet.fetch(),
     });
-    const opened = { database, writer, queue, presence };
+    const opened = { database, writer, queue, presence, upkeep: new Upkeep(database, queue, this.#client) };
     try {
       await prepareSchema(database, peers, settings);
       await presence.beat();

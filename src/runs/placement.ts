@@ -1,6 +1,6 @@
 import type { Executor, Orphan } from "../core/dispatcher.ts";
 import { announceWork, cancelRun } from "../store/control.ts";
-import { readEpoch } from "../store/leases.ts";
+import { findOffered, readEpoch } from "../store/leases.ts";
 import { readSpec } from "../store/queries.ts";
 import { isAlive, topics } from "../store/sql.ts";
 import type { ActivationOptions } from "./activation.ts";
@@ -28,11 +28,18 @@ export async function place(
     return true;
   }
   if (fleet && sharesWork(runtime) && spec.kind === "worker" && !isHome) {
-    await fleet.offer({ runId, epoch: await store.read(readEpoch, runId), session: spec.rootSession, resumed });
+    const epoch = await store.read(readEpoch, runId);
+    await fleet.offer({ runId, epoch, session: spec.rootSession, resumed: resumed && epoch > 0 });
     return true;
   }
   if (runtime.closing || lacks(runtime, runId, spec)) return false;
   return (await runtime.revive(runId, { listeners })) !== undefined;
+}
+
+/** Takes back what this host has on offer, when no other node could take it. */
+export async function withdrawOffers(runtime: Runtime): Promise<void> {
+  const offered = await runtime.store.read(findOffered, runtime.host);
+  await Promise.all(offered.map((runId) => runtime.revive(runId)));
 }
 
 /** What a fleet may ask of this node. */

@@ -21,7 +21,7 @@ import { type Caller, outsideAnyCall } from "./caller.ts";
 import { cancelWhole, seeThrough } from "./cancel.ts";
 import { Catalog } from "./catalog.ts";
 import { execute } from "./execute.ts";
-import { executorOf, place } from "./placement.ts";
+import { executorOf, place, withdrawOffers } from "./placement.ts";
 import { expireHandles, type Recovered, recoverRuns, startHousekeeping } from "./recovery.ts";
 import { Relay } from "./relay.ts";
 import type { Routes } from "./routes.ts";
@@ -234,12 +234,14 @@ export class Runtime {
   async dispose(graceMs: number): Promise<void> {
     this.closing = true;
     this.#stopHousekeeping?.();
+    const offersToItself = !this.named && this.fleet?.working;
     this.fleet?.retire();
     const deadline = this.clock.now() + graceMs;
     while (this.clock.now() < deadline && [...this.live.values()].some((run) => run.seat.executing)) await delay(5);
 
     this.lifetime.abort(disposedError());
     for (const run of this.live.values()) run.interrupt(disposedError());
+    if (offersToItself) await withdrawOffers(this).catch((error) => this.warn(messageOf(error)));
     await this.#untilIdle(() => [...this.live.values()].map((run) => run.finished));
     this.waits.over = true;
     this.waits.wakeAll();

@@ -102,9 +102,20 @@ export function fromSubtree(columns: string): string {
     SELECT ${columns} FROM tree CROSS JOIN runs WHERE id = member`;
 }
 
-/** The runs that `takeOver` would give, oldest first: all of a host's, or those at or below `under`. */
+/** Tests a row of `runs`. It waits in a fleet's queue for its first owner, and so has lost none. */
+export const onOffer = "(owner IS NULL AND epoch = 0 AND cancel IS NULL)";
+
+export function* findOffered(host: string): Operation<string[]> {
+  const rows = yield* all<{ id: string }>(
+    `SELECT id FROM runs WHERE host = ? AND ended_at IS NULL AND ${onOffer}`,
+    host,
+  );
+  return rows.map((row) => row.id);
+}
+
+/** The runs that have lost their owner and that `takeOver` would give, oldest first: all of a host's, or those at or below `under`. */
 export function* findOrphans(host: string, evicted: string | undefined, under?: string): Operation<string[]> {
-  const wanted = "host = ? AND ended_at IS NULL AND (phase <> 'paused' OR cancel IS NOT NULL)";
+  const wanted = `host = ? AND ended_at IS NULL AND (phase <> 'paused' OR cancel IS NOT NULL) AND NOT ${onOffer}`;
   type Row = { id: string; owner: string | null };
   const rows = under
     ? yield* all<Row>(`${fromSubtree("id, owner")} AND ${wanted}`, under, host)

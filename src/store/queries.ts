@@ -1,7 +1,7 @@
 import type { AgentRunStatus, Outcome, RunPhase, RunSpec, StopReason, Usage } from "../core/run.ts";
 import type { Operation, SqlValue } from "../core/store.ts";
 import { latestOutcome } from "./inboxes.ts";
-import { fromSubtree, readJournal } from "./leases.ts";
+import { fromSubtree, onOffer, readJournal } from "./leases.ts";
 import { all, columnText, isAlive, one } from "./sql.ts";
 
 export interface RunInfo {
@@ -66,10 +66,12 @@ export interface UsageRow {
   cost: number | null;
 }
 
-export type RunRow = Omit<RunInfo, "ownUsage" | "orphaned"> & UsageRow & { owner: string | null };
+export type RunRow = Omit<RunInfo, "ownUsage" | "orphaned"> &
+  UsageRow & { owner: string | null; offered: boolean | number };
 
 export const runColumns = `id AS "runId", parent_id AS "parentRunId", tree_id AS "treeId", host, session AS "sessionId", kind,
   agent_id AS "agentId", label, worker_id AS "workerId", depth, phase, status, stop_reason AS "stopReason", owner,
+  ${onOffer} AS offered,
   created_at AS "createdAt", started_at AS "startedAt", ended_at AS "endedAt",
   input, output, cached_input AS "cachedInput", requests, cost`;
 
@@ -89,10 +91,10 @@ export function* livingOwners(rows: { owner: string | null }[]): Operation<Set<s
 export function* toInfos(rows: RunRow[]): Operation<RunInfo[]> {
   const living = yield* livingOwners(rows);
   return rows.map((row) => {
-    const { input, output, cachedInput, requests, cost, owner, ...facts } = row;
+    const { input, output, cachedInput, requests, cost, owner, offered, ...facts } = row;
     const info: Record<string, unknown> = {};
     for (const key in facts) info[key] = facts[key as keyof typeof facts] ?? undefined;
-    info.orphaned = (row.phase === "queued" || row.phase === "running") && !living.has(owner);
+    info.orphaned = (row.phase === "queued" || row.phase === "running") && !offered && !living.has(owner);
     info.ownUsage = toUsage(row);
     return info as unknown as RunInfo;
   });
