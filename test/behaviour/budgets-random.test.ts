@@ -1,7 +1,7 @@
 import fc from "fast-check";
 import type { Budget, GenerateResult } from "legate";
 import type { Reply, ScriptedRequest } from "legate/testing";
-import { expect, it } from "vitest";
+import { expect, it, vi } from "vitest";
 import { addTool, calls, notesIn, scout } from "../support/agents.ts";
 import { setUp } from "../support/fixture.ts";
 
@@ -82,6 +82,9 @@ async function setUpTree(root: Job, capacity: number, nestedBudget: Budget = { m
   const go = (budget: Budget) => host.generate({ input: "Go", budget, awaitDelegates: true });
   return { host, server, totals, go };
 }
+
+// Each test is a dozen whole jobs or more.
+vi.setConfig({ testTimeout: 600_000 });
 
 const runs = { seed: Number(process.env.SEED ?? 7), numRuns: Number(process.env.RUNS ?? 12), endOnFailure: true };
 const ample: Totals = { maxRequests: 1000, maxTokens: 10_000_000, maxCostUsd: 100 };

@@ -83,19 +83,33 @@ describe("a pass over the evidence", () => {
     expect([result.status, result.data]).toEqual(["partial", undefined]);
   });
 
-  it("saves the work of a run that its provider, its step cap or its time limit ended", async () => {
+  it("saves the work of a run that its provider or its step cap ended", async () => {
     const failed = await extract([calls("look"), refused, json]);
     const capped = await extract([calls("look"), json], {}, { overrides: { maxSteps: 1 } });
-    const late = await extract(
-      ({ step, tools }) => (tools.length === 0 ? json : step === 0 ? calls("look") : latch<Reply>().opened),
-      {},
-      { overrides: { turnTimeoutMs: 1500 } },
-    );
-    expect([failed.result, capped.result, late.result]).toMatchObject([
+    expect([failed.result, capped.result]).toMatchObject([
       { status: "partial", stopReason: "provider-error", data, error: expect.stringContaining("Bad request") },
       { status: "partial", stopReason: "step-cap", data },
-      { status: "partial", stopReason: "time-limit", data },
     ]);
+  });
+
+  it("saves the work of a run whose time was up", async () => {
+    const turnTimeoutMs = 777_000;
+    const timeUp = latch();
+    const after = (ms: number, callback: () => void) => {
+      if (ms === turnTimeoutMs) void timeUp.opened.then(callback);
+      const timer = setTimeout(callback, ms).unref();
+      return () => clearTimeout(timer);
+    };
+    const hang = () => {
+      timeUp.open();
+      return latch<Reply>().opened;
+    };
+    const { host } = await setUp([calls("look"), hang, json], { clock: { now: Date.now, after } });
+    addTool(host, "look", () => "muddy boots");
+    const result = await host.runIsolatedAgent({ ...scout, extraction: { schema } }, "Go", {
+      overrides: { turnTimeoutMs },
+    });
+    expect(result).toMatchObject({ status: "partial", stopReason: "time-limit", data });
   });
 
   it("is not made with no evidence, so nothing is invented", async () => {

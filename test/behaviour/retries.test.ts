@@ -207,7 +207,7 @@ describe("a rate limit", () => {
   });
 
   it("narrows the calls to one at a time, and soon widens them again", async () => {
-    const workers = 16;
+    const workers = 32;
     const allIn = latch();
     const widths: number[] = [];
     const { host, server } = await setUp(
@@ -215,7 +215,7 @@ describe("a rate limit", () => {
         if (server.stats.requests === workers) allIn.open();
         if (server.stats.requests <= workers) return allIn.opened.then(() => status(429, 100));
         widths.push(server.stats.active);
-        return Math.max(...widths) >= 12 || step > 20 ? "Done" : { ...calls("look", { step }), delayMs: 25 };
+        return Math.max(...widths) >= 12 || step > 20 ? "Done" : { ...calls("look", { step }), delayMs: 60 };
       },
       { capacity: workers },
     );
