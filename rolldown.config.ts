@@ -9,6 +9,7 @@ export default defineConfig({
   input: Object.fromEntries(entries.map((entry) => [entry, `src/${entry}.ts`])),
   external: /^[^./\0]/,
   platform: "node",
+  logLevel: "warn",
   tsconfig: "tsconfig.build.json",
   output: { dir: "dist", chunkFileNames: "chunks/[name]-[hash].js", cleanDir: true },
 });
