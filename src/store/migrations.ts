@@ -22,6 +22,7 @@ const first: Migration = ({ key, compact }) => [
     input BIGINT NOT NULL DEFAULT 0, output BIGINT NOT NULL DEFAULT 0, cached_input BIGINT NOT NULL DEFAULT 0,
     requests BIGINT NOT NULL DEFAULT 0, cost DOUBLE PRECISION) ${compact}`,
   // Between indexes that look equally good SQLite picks the later, so the narrower ones come later.
+  "CREATE INDEX runs_by_agent ON runs (agent_id, id)",
   "CREATE INDEX runs_by_session ON runs (session, id)",
   "CREATE INDEX troubled_runs ON runs (status, id) WHERE status <> 'completed'",
   "CREATE INDEX runs_by_parent ON runs (parent_id, id)",

@@ -2,6 +2,7 @@ import type { AgentRunStatus, Outcome, RunPhase, RunSpec, StopReason, Usage } fr
 import type { Operation, SqlValue } from "../core/store.ts";
 import { latestOutcome } from "./inboxes.ts";
 import { fromSubtree, onOffer, readJournal } from "./leases.ts";
+import { namelessMark } from "./retention.ts";
 import { all, columnText, isAlive, one } from "./sql.ts";
 
 export interface RunInfo {
@@ -126,13 +127,16 @@ export function* subtreeUsage(runId: string): Operation<Usage> {
 export function matching(filter: RunFilter, host?: string): [sql: string, ...params: SqlValue[]] {
   const pattern = filter.search && `%${columnText(filter.search).replace(/[!%_]/g, "!$&")}%`;
   const open = filter.open || (filter.phase && filter.phase !== "done");
+  // An expression keeps SQLite from going through a session's or an agent's whole past for its few open runs.
+  const unindexed = open ? " || ''" : "";
   const tests: [sql: string, value: SqlValue | undefined][] = [
     ["host = ?", host],
-    // An expression keeps SQLite from going through a session's whole past for its few open runs.
-    [open ? "session || '' = ?" : "session = ?", filter.sessionId],
+    // Ids sort by time, and a host with no name has no run older than its node.
+    ["id > ?", host?.startsWith(namelessMark) ? host.slice(namelessMark.length) : undefined],
+    [`session${unindexed} = ?`, filter.sessionId],
     ["tree_id = ?", filter.treeId],
     ["parent_id = ?", filter.parentRunId],
-    ["agent_id = ?", filter.agentId],
+    [`agent_id${unindexed} = ?`, filter.agentId],
     ["kind = ?", filter.kind],
     ["phase = ?", filter.phase],
     ["status = ?", filter.status],

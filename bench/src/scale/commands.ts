@@ -45,7 +45,7 @@ export async function listingMs(store: string): Promise<Record<string, number>> 
 
 /** `legate run`, whose four workers each list, search and read a repository of 2 KB files. */
 export async function repositoryMs(files: number): Promise<number> {
-  const root = `repository-${files}`;
+  const root = "scratch";
   const text = textOf(2000);
   for (let index = 0; index < files; index++) {
     const folder = join(root, `package${Math.floor(index / 50)}`);

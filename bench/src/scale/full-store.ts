@@ -65,6 +65,7 @@ export async function probe(store: string, queued: number): Promise<Record<strin
   const { runId } = await host.runIsolatedAgent({ ...agent, id: "rare" }, "Go", {
     toolContext: { sessionId: "quiet" },
   });
+  const newcomer = hostOf(steps(), { store });
   await pool.acquire();
   await atOnce(queued, (index) => host.spawnDelegate({ agent: agent.id, task: `Waiting ${index}` }));
 
@@ -82,7 +83,10 @@ export async function probe(store: string, queued: number): Promise<Record<strin
       host.spawnDelegate({ agent: agent.id, task: `Part ${index}` }),
     );
     await time("Counters", () => host.getChecklist());
-    if (round % 3 === 2) for (const [what, read] of Object.entries(readings)) await time(what, () => read(host, runId));
+    if (round % 3 === 2) {
+      for (const [what, read] of Object.entries(readings)) await time(what, () => read(host, runId));
+      await time("listRuns of a new host with no name", () => newcomer.listRuns());
+    }
     await Promise.all([...plain, ...admitted].map(({ workerId }) => host.cancelDelegates(workerId)));
     const collected = [
       ...(await time("Collect by id", (index) => host.collectDelegates({ workerId: plain[index]?.workerId }))),

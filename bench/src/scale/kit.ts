@@ -19,11 +19,16 @@ export const anyInput = { type: "object" };
 
 const hosts: Legate[] = [];
 
+/** Inside the folder that is deleted after each measurement. */
+export function newStore(): string {
+  return `scratch/${randomUUID()}.db`;
+}
+
 /** Its store is on disk, and new unless one is named. */
 export function hostOf(script: Script, options: LegateOptions & { capacity?: number } = {}): Legate {
   const { capacity = 64, ...rest } = options;
   const pool = new DelegationPool({ capacity });
-  const host = new Legate({ model: modelOf(script), store: `${randomUUID()}.db`, pool, ...rest });
+  const host = new Legate({ model: modelOf(script), store: newStore(), pool, ...rest });
   hosts.push(host);
   return host;
 }

@@ -1,3 +1,4 @@
+import { rmSync } from "node:fs";
 import { mkdir, mkdtemp, rm, writeFile } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
@@ -10,15 +11,18 @@ import type { ScaleMethods } from "./subject.ts";
 
 const limitMs = 900_000;
 const folder = await mkdtemp(join(tmpdir(), "legate-scale-"));
+process.on("exit", () => rmSync(folder, { recursive: true, force: true, maxRetries: 3 }));
+for (const signal of ["SIGINT", "SIGTERM"]) process.on(signal, () => process.exit(1));
 
 /** Nothing is inherited, so no key, proxy or tracing setting of the user's reaches the process. */
 const measure: Measure = (method, ...input) => {
   const options = { cwd: folder, env: { NODE_NO_WARNINGS: "1" }, execArgv: ["--expose-gc"] };
   const child = new Child<ScaleMethods>(new URL("subject.js", import.meta.url), options);
   const timer = setTimeout(() => child.kill(), limitMs);
-  return child.call(method, ...input).finally(() => {
+  return child.call(method, ...input).finally(async () => {
     clearTimeout(timer);
-    return child.kill();
+    await child.kill();
+    await rm(join(folder, "scratch"), { recursive: true, force: true });
   });
 };
 
@@ -39,18 +43,15 @@ async function printSection({ heading, rows }: Section, wanted: string[]): Promi
 
 const { positionals: names } = parseArgs({ allowPositionals: true });
 const known = [...Object.keys(sections), ...Object.keys(features)];
-try {
-  const unknown = names.find((name) => !known.includes(name));
-  if (unknown) throw new Error(`There is no measurement "${unknown}". Choose from: ${known.join(", ")}.`);
-  const { node, system, cores, cpu } = emptyResults().machine;
-  print(`Scripted model, store on disk. Node ${node}, ${system}, ${cores} cores of ${cpu}.`);
-  const wanted = names.filter((name) => name in features);
-  for (const [name, section] of Object.entries(sections)) {
-    const isChosen = names.length === 0 || names.includes(name) || (name === "features" && wanted.length > 0);
-    if (isChosen) await printSection(section, wanted);
-  }
-  await mkdir(resultsPath(), { recursive: true });
-  await writeFile(resultsPath("scale.md"), `${lines.join("\n")}\n`);
-} finally {
-  await rm(folder, { recursive: true });
+const unknown = names.find((name) => !known.includes(name));
+if (unknown) throw new Error(`There is no measurement "${unknown}". Choose from: ${known.join(", ")}.`);
+
+const { node, system, cores, cpu } = emptyResults().machine;
+print(`Scripted model, store on disk. Node ${node}, ${system}, ${cores} cores of ${cpu}.`);
+const wanted = names.filter((name) => name in features);
+for (const [name, section] of Object.entries(sections)) {
+  const isChosen = names.length === 0 || names.includes(name) || (name === "features" && wanted.length > 0);
+  if (isChosen) await printSection(section, wanted);
 }
+await mkdir(resultsPath(), { recursive: true });
+await writeFile(resultsPath("scale.md"), `${lines.join("\n")}\n`);

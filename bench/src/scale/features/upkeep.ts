@@ -1,6 +1,5 @@
 import assert from "node:assert/strict";
-import { randomUUID } from "node:crypto";
-import { barrier, type Feature, fanOut, hostOf, spawnMany, timeHost } from "../kit.ts";
+import { barrier, type Feature, fanOut, hostOf, newStore, spawnMany, timeHost } from "../kit.ts";
 import { never, steps, team } from "../model.ts";
 import { timeTurn, wideTeam, withAgent } from "./trees.ts";
 
@@ -10,7 +9,7 @@ export const upkeep: Record<string, Feature> = {
     unit: "worker",
     usual: 100,
     async measure(size) {
-      const place = { name: "scale", store: `${randomUUID()}.db` };
+      const place = { name: "scale", store: newStore() };
       const first = hostOf(never, place);
       await spawnMany(first, size);
       await first.dispose();
@@ -26,7 +25,7 @@ export const upkeep: Record<string, Feature> = {
     unit: "worker",
     usual: 100,
     async measure(size) {
-      const place = { name: "scale", store: `${randomUUID()}.db`, capacity: size };
+      const place = { name: "scale", store: newStore(), capacity: size };
       const started = barrier(size);
       const first = withAgent(
         hostOf(
