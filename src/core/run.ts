@@ -112,8 +112,10 @@ export interface RunSpec extends Lineage {
   model: string;
   /** The values of the tool context that are JSON. */
   context: Record<string, unknown>;
-  /** The keys of those that are not. */
+  /** The keys of those that are not, or that are secret. */
   liveKeys?: readonly string[];
+  /** One of them that differed from the host's own value, which therefore must not stand in for it. */
+  overriddenKey?: string;
   /** Whether `agentId` names a registered agent, which a node must have to execute the run. */
   registered?: boolean;
   /** The node that holds live objects which the run depends on. */

@@ -32,6 +32,7 @@ export function lacks(
   if (spec.registered && !catalog.agents.has(spec.agentId)) return `the agent "${spec.agentId}"`;
   const tool = spec.tools.find((name) => !catalog.get(name));
   if (tool) return `the tool "${tool}"`;
+  if (spec.overriddenKey) return `its call's own tool context value "${spec.overriddenKey}", which could not be stored`;
   const key = spec.liveKeys?.find((name) => !(name in toolContext));
   if (key) return `the tool context value "${key}", which could not be stored (give it through setToolContext)`;
   try {

@@ -3,7 +3,6 @@ import { invalid } from "../core/checks.ts";
 import { LegateError } from "../core/errors.ts";
 import type { EventListener } from "../core/events.ts";
 import { newId } from "../core/ids.ts";
-import { identityOf, isJson } from "../core/json.ts";
 import { limits } from "../core/limits.ts";
 import type { Lineage, RunSpec } from "../core/run.ts";
 import type { Extraction } from "../core/tool.ts";
@@ -19,10 +18,12 @@ import { lacks } from "./bindings.ts";
 import { type Caller, linkOf } from "./caller.ts";
 import { isListed } from "./catalog.ts";
 import { sharesWork } from "./placement.ts";
+import { storable } from "./stored-context.ts";
 
 export const defaultMaxRuns = 256;
 
-type Derived = keyof Lineage | "model" | "context" | "liveKeys" | "home" | "audience" | "needsSlot" | "extraction";
+type Derived =
+  keyof Lineage | "model" | "context" | "liveKeys" | "overriddenKey" | "home" | "audience" | "needsSlot" | "extraction";
 
 /** A run that someone wants. Turns, agent tools, isolated runs and background workers differ only in this. */
 export interface Plan extends Pick<Admission, "fingerprint" | "exclusive" | "delivery" | "budget"> {
@@ -81,6 +82,9 @@ async function admitAndStart(caller: Caller, plan: Plan): Promise<Launched> {
     model: route.model.name,
     context,
     liveKeys,
+    overriddenKey: liveKeys?.find(
+      (key) => key in runtime.toolContext && runtime.toolContext[key] !== caller.context[key],
+    ),
     trace: caller.span,
     home: isLive ? runtime.node : undefined,
     needsSlot: settings.kind === "worker" || !!parent?.spec.needsSlot,
@@ -184,23 +188,4 @@ function finite<Limits extends object>(limits: Limits): Limits {
   const copy = { ...limits };
   for (const key in copy) if (copy[key] === Infinity) Object.assign(copy, { [key]: Number.MAX_SAFE_INTEGER });
   return copy;
-}
-
-interface Storable {
-  context: Record<string, unknown>;
-  liveKeys?: string[];
-  /** Equal for two contexts that hold the same JSON and the very same live objects. */
-  identity: unknown;
-}
-
-export function storable(context: Record<string, unknown>): Storable {
-  const liveKeys = Object.keys(context).filter((key) => !isJson(context[key]));
-  if (liveKeys.length === 0) return { context, identity: context };
-  const json = Object.fromEntries(Object.entries(context).filter(([key]) => !liveKeys.includes(key)));
-  const identify = (value: unknown): string => (Object(value) === value ? identityOf(value as object) : String(value));
-  return {
-    context: json,
-    liveKeys,
-    identity: [json, Object.fromEntries(liveKeys.map((key) => [key, identify(context[key])]))],
-  };
 }
