@@ -1,7 +1,7 @@
 import { describe, expect, it } from "vitest";
 import { LegateError } from "../../src/core/errors.ts";
 import { count } from "../../src/store/counters.ts";
-import { all, execute, isAlive, lock, notify, one } from "../../src/store/sql.ts";
+import { all, change, execute, isAlive, lock, notify, one } from "../../src/store/sql.ts";
 import { race, twoNodes } from "./nodes.ts";
 
 function* counters() {
@@ -78,8 +78,8 @@ describe("a store's driver", () => {
   it("gives back numbers as numbers, and counts the rows that a statement changed", async () => {
     const [a] = await twoNodes();
     const insert = "INSERT INTO counters (scope, name, value) VALUES ('test', ?, ?)";
-    expect(await a.store.write(execute, insert, "big", Number.MAX_SAFE_INTEGER)).toBe(1);
-    expect(await a.store.write(execute, "DELETE FROM counters WHERE name = 'absent'")).toBe(0);
+    expect(await a.store.write(change, insert, "big", Number.MAX_SAFE_INTEGER)).toBe(1);
+    expect(await a.store.write(change, "DELETE FROM counters WHERE name = 'absent'")).toBe(0);
     expect(await a.store.read(one, "SELECT COUNT(*) AS n, SUM(value) AS total FROM counters")).toEqual({
       n: 1,
       total: Number.MAX_SAFE_INTEGER,

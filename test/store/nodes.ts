@@ -1,4 +1,5 @@
 import { onTestFinished } from "vitest";
+import type { Executor } from "../../src/core/dispatcher.ts";
 import { newId } from "../../src/core/ids.ts";
 import { noUsage, type Outcome, type RunSpec } from "../../src/core/run.ts";
 import type { Notice, Store } from "../../src/core/store.ts";
@@ -15,6 +16,16 @@ export const session = "s";
 
 type Wish = Partial<Omit<Admission, "spec">> & { spec?: Partial<RunSpec>; parent?: Lease };
 
+/** These nodes execute nothing. */
+const executor: Executor = {
+  canExecute: async () => false,
+  adopt: async () => false,
+  evict() {},
+  timeOut() {},
+  attend() {},
+  warn() {},
+};
+
 /** One connection to the store, with short forms of the operations that most tests need. */
 export class Node {
   readonly id = newId();
@@ -24,7 +35,12 @@ export class Node {
 
   constructor(option: ReturnType<Awaited<ReturnType<typeof backend.newStore>>["store"]>) {
     const listener = { notice: (notice: Notice) => void this.notices.push(notice), gap() {} };
-    this.store = (typeof option === "string" ? sqlite(option) : option).connect({ node: this.id, host, listener });
+    this.store = (typeof option === "string" ? sqlite(option) : option).connect({
+      node: this.id,
+      host,
+      listener,
+      executor,
+    });
   }
 
   async admit({ spec, parent, ...wish }: Wish = {}) {
