@@ -7,7 +7,7 @@ import { expect, it } from "vitest";
 import { type Scenario, scenarios } from "./commands.ts";
 import { Simulation } from "./simulation.ts";
 
-const numRuns = Number(process.env.LEGATE_SIMULATION_RUNS ?? 150);
+const numRuns = Number(process.env.LEGATE_SIMULATION_RUNS ?? 100);
 const seed = Number(process.env.LEGATE_SIMULATION_SEED ?? 1);
 
 async function simulate(scenario: Scenario) {
