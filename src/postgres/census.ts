@@ -47,8 +47,8 @@ export function* findUnattended(host: string, queue: string): Operation<Orphan[]
   );
 }
 
-/** When the session last held a slot: `now` if it holds one, and 0 if it never has. */
-export function* lastServed(host: string, queue: string, session: string, now: number): Operation<number> {
+/** How long the session has held no slot. */
+export function* idleMs(host: string, queue: string, session: string, now: number): Operation<number> {
   const row = yield* one<{ holds: boolean; endedAt: number | null }>(
     `SELECT EXISTS (SELECT FROM job WHERE queue = ? AND state = 'active' AND name = ?) AS holds,
        (SELECT MAX(ended_at) FROM runs WHERE host = ? AND session = ? AND started_at IS NOT NULL AND kind = 'worker')
@@ -58,7 +58,7 @@ export function* lastServed(host: string, queue: string, session: string, now: n
     host,
     session,
   );
-  return row?.holds ? now : (row?.endedAt ?? 0);
+  return row?.holds ? 0 : now - (row?.endedAt ?? 0);
 }
 
 /**

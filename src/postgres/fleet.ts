@@ -5,7 +5,7 @@ import { LegateError, messageOf } from "../core/errors.ts";
 import { newId } from "../core/ids.ts";
 import type { Notice, Store, StoreClient } from "../core/store.ts";
 import { isAlive, notify, topics } from "../store/sql.ts";
-import { jobIdOf, lastServed } from "./census.ts";
+import { idleMs, jobIdOf } from "./census.ts";
 import type { Database } from "./database.ts";
 import { Intake } from "./intake.ts";
 import type { Presence } from "./presence.ts";
@@ -68,7 +68,7 @@ export class PostgresFleet implements Fleet {
     this.#slots = new Slots(settings.leaseMs);
     this.#waiters = new Waiters({
       add: (jobs) => this.#add(jobs),
-      lastServed: (session) => store.read(lastServed, client.host, this.#link.queue.name, session, Date.now()),
+      idleMs: (session) => store.read(idleMs, client.host, this.#link.queue.name, session, Date.now()),
       own: this.#own,
     });
   }

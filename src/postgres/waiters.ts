@@ -13,7 +13,7 @@ export interface Waiter extends Pick<SlotRequest, "runId" | "timeout" | "onTimeo
 export interface WaiterServices {
   /** Queues the jobs, and gives how many of them find a free slot. */
   add(jobs: NewJob[]): Promise<number>;
-  lastServed(session: string): Promise<number>;
+  idleMs(session: string): Promise<number>;
   own(task: Promise<unknown>): void;
 }
 
@@ -81,9 +81,9 @@ export class Waiters {
   }
 
   async #timeUp(waiter: Waiter): Promise<void> {
-    const servedAt = waiter.timeout?.strict ? 0 : await this.#lastServed(waiter.job.session);
+    const idleMs = waiter.timeout?.strict ? Infinity : await this.#idleMs(waiter.job.session);
     if (!waiter.timeout) return;
-    const leftMs = servedAt + waiter.timeout.ms - Date.now();
+    const leftMs = waiter.timeout.ms - idleMs;
     if (leftMs > 0) this.#time(waiter, leftMs);
     else {
       this.forget(waiter);
@@ -92,9 +92,9 @@ export class Waiters {
   }
 
   /** A fan-out's timers fire together, and share one answer. */
-  #lastServed(session: string): Promise<number> {
+  #idleMs(session: string): Promise<number> {
     const answer =
-      this.#asking.get(session) ?? this.#services.lastServed(session).finally(() => this.#asking.delete(session));
+      this.#asking.get(session) ?? this.#services.idleMs(session).finally(() => this.#asking.delete(session));
     this.#asking.set(session, answer);
     return answer;
   }

@@ -285,7 +285,7 @@ export class Runtime {
 
   /** Leaves a run unfinished and recoverable. A failing store stops its whole tree, and all who wait hear why. */
   async #abandon(run: Activation, error: unknown): Promise<void> {
-    if (this.fleet && run.spec.kind === "worker") return this.#handBack(run, error);
+    if (this.fleet && run.spec.needsSlot) return this.#handBack(run, error);
     if (error instanceof LeaseLost) return;
     if (!LegateError.is(error, "disposed")) {
       const { turnId } = run.spec;
@@ -311,7 +311,7 @@ export class Runtime {
     if (run.spec.home === this.node) this.noteRest(run, Infinity);
     await run.commit().catch(() => {});
     await this.#giveUp(run.lease);
-    if (blameless) this.own(run.finished.then(() => place(this, run.id, { resumed: true })));
+    if (blameless) this.own(run.finished.then(() => place(this, run.id, { listeners: run.listeners, resumed: true })));
   }
 
   async #giveUp(lease: Lease): Promise<void> {

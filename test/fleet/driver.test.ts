@@ -6,6 +6,7 @@ import { Legate, type LegateOptions } from "legate";
 import { type PostgresOptions, postgres } from "legate/postgres";
 import { type Script, startChatServer } from "legate/testing";
 import { expect, inject, onTestFinished, test } from "vitest";
+import manifest from "../../package.json" with { type: "json" };
 import { newSchemaName, querySql } from "../support/backend.ts";
 import { latch } from "../support/fixture.ts";
 
@@ -129,6 +130,51 @@ test("a script that never disposes exits once its work is done", async () => {
     for (let index = 0; index < 6; index++) await host.spawnDelegate({ task: "Job " + index });`;
   await promisify(execFile)(process.execPath, ["--import", "tsx", "--input-type=module", "-e", script]);
   expect(await querySql(url, `SELECT status FROM ${schema}.runs`)).toEqual(Array(6).fill({ status: "completed" }));
+});
+
+test("a host with no name ends its queued workers when it is disposed", async () => {
+  const { newHost, schema } = await onOneSchema(() => ({ fault: "stall" }));
+  const host = newHost({ maxConcurrent: 1 }, { name: undefined });
+  await host.work();
+  for (const task of ["a", "b", "c"]) await host.spawnDelegate({ task });
+  expect(await host.listRuns()).toMatchObject(Array(3).fill({ orphaned: false }));
+  await host.dispose();
+  expect(await querySql(url, `SELECT stop_reason FROM ${schema}.runs`)).toEqual(
+    Array(3).fill({ stop_reason: "aborted" }),
+  );
+  expect(await querySql(url, `SELECT id FROM ${schema}.job`)).toEqual([]);
+});
+
+test("the queue of a name that nobody has served for a day is cleared, and filled again when a node returns", async () => {
+  const { newHost, schema } = await onOneSchema();
+  const gone = newHost();
+  await gone.spawnDelegate({ task: "Go." });
+  await gone.dispose();
+  await querySql(url, `UPDATE ${schema}.meta SET value = '0' WHERE field = 'stalled-check'`);
+  await newHost({}, { name: "another" }).work();
+  await expect.poll(() => querySql(url, `SELECT id FROM ${schema}.job`)).toEqual([]);
+
+  const back = newHost();
+  await back.work();
+  expect((await back.collectDelegates()).completed).toMatchObject([{ ok: true }]);
+});
+
+test("without its peers, a host says what to install", async () => {
+  const hook = `export const resolve = (name, context, next) => next(name === "bullmq" ? "./absent.js" : name, context);`;
+  const script = `
+    import { register } from "node:module";
+    import { Legate } from "legate";
+    import { postgres } from "legate/postgres";
+    register(${JSON.stringify(`data:text/javascript,${encodeURIComponent(hook)}`)});
+    await new Legate({ store: postgres(${JSON.stringify({ url })}) }).listRuns().catch((error) => console.log(error.message));`;
+  const { stdout } = await promisify(execFile)(process.execPath, [
+    "--import",
+    "tsx",
+    "--input-type=module",
+    "-e",
+    script,
+  ]);
+  expect(stdout).toContain(`npm install --save-exact bullmq@${manifest.peerDependencies.bullmq} pg`);
 });
 
 test("an error names the server and never its password", async () => {

@@ -4,7 +4,7 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import type { Legate, StoreProvider } from "legate";
 import { postgres } from "legate/postgres";
-import { inject } from "vitest";
+import { afterAll, inject } from "vitest";
 
 /** The kind of store that the tests under test/behaviour and test/store run on. */
 export interface Backend {
@@ -40,14 +40,26 @@ export async function querySql(url: string, sql: string, values?: unknown[]) {
     .finally(() => client.end());
 }
 
+const emptying = (schema: string) => `DO $$ DECLARE name text; BEGIN
+  FOR name IN SELECT tablename FROM pg_tables WHERE schemaname = '${schema}' AND tablename NOT IN ('migration', 'legate_format')
+  LOOP EXECUTE format('DELETE FROM ${schema}.%I', name); END LOOP; END $$`;
+
 function fleetOn(url: string): Backend {
+  // Making a schema costs more than most tests, so a file's tests pass theirs on.
+  const emptied: string[] = [];
+  afterAll(async () => {
+    for (const schema of emptied) await querySql(url, `DROP SCHEMA IF EXISTS ${schema} CASCADE`);
+  });
   return {
     name: "postgres",
     async newStore(maxConcurrent) {
-      const schema = newSchemaName();
+      const schema = emptied.pop() ?? newSchemaName();
       return {
         store: () => postgres({ url, schema, maxConcurrent }),
-        remove: async () => void (await querySql(url, `DROP SCHEMA IF EXISTS ${schema} CASCADE`)),
+        async remove() {
+          await querySql(url, emptying(schema));
+          emptied.push(schema);
+        },
       };
     },
     start: (host) => host.work(),
