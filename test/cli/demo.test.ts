@@ -2,10 +2,11 @@ import { expect, test } from "vitest";
 import { newProject } from "./project.ts";
 
 test("the demo needs no model, shows the runtime at work, and finds what each folder really holds", async () => {
+  const note = "TODO count pears too";
   const many = Array.from({ length: 2100 }, (_, index) => [`big/data/${index}.txt`, "x\n"]);
   const { legate, server } = await newProject([], {
     "small/README.md": "# Orchard\n\n[![badge](x)](y)\n\nOrchard counts [apples](z). It is quick.\n",
-    "small/src/count.py": "a = 1\n# TODO count pears too\nb = 2\nc = 3\nd = 4\ne = 5\n",
+    "small/src/count.py": `a = 1\n# ${note}\nb = 2\nc = 3\nd = 4\ne = 5\n`,
     "empty/.gitignore": "*",
     ...Object.fromEntries(many),
   });
@@ -21,7 +22,7 @@ test("the demo needs no model, shows the runtime at work, and finds what each fo
   expect(small.stdout).toContain("11 lines in 2 text files");
   expect(small.stdout).toContain("longest: src/count.py (6)");
   expect(small.stdout).toContain('"Orchard counts apples."');
-  expect(small.stdout).toContain("src/count.py:2 TODO count pears too");
+  expect(small.stdout).toContain(`src/count.py:2 ${note}`);
   expect(empty.json()).toMatchObject({ content: expect.stringMatching(/Files +None/), workers: { length: 4 } });
   expect(big.stdout).toMatch(/2,100 files\n +largest folders: data\/ \(2100\)/);
   expect(big.stdout).toContain("500 lines in the first 500 of 2,100 text files");
