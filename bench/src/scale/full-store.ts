@@ -65,7 +65,6 @@ export async function probe(store: string, queued: number): Promise<Record<strin
   const { runId } = await host.runIsolatedAgent({ ...agent, id: "rare" }, "Go", {
     toolContext: { sessionId: "quiet" },
   });
-  const newcomer = hostOf(steps(), { store });
   await pool.acquire();
   await atOnce(queued, (index) => host.spawnDelegate({ agent: agent.id, task: `Waiting ${index}` }));
 
@@ -85,6 +84,8 @@ export async function probe(store: string, queued: number): Promise<Record<strin
     await time("Counters", () => host.getChecklist());
     if (round % 3 === 2) {
       for (const [what, read] of Object.entries(readings)) await time(what, () => read(host, runId));
+      const newcomer = hostOf(steps(), { store });
+      await newcomer.listRuns();
       await time("listRuns of a new host with no name", () => newcomer.listRuns());
     }
     await Promise.all([...plain, ...admitted].map(({ workerId }) => host.cancelDelegates(workerId)));
