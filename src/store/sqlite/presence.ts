@@ -22,7 +22,7 @@ export class Presence {
     const draft = process.platform === "win32" ? path : `${path}.new`;
     writeFileSync(draft, "", { mode: 0o600 });
     this.#held = connect(draft);
-    this.#held.exec("PRAGMA busy_timeout = 1000; PRAGMA journal_mode = OFF; BEGIN EXCLUSIVE");
+    this.#held.exec("PRAGMA busy_timeout = 1000; PRAGMA journal_mode = MEMORY; BEGIN EXCLUSIVE");
     if (draft !== path) renameSync(draft, path);
   }
 
