@@ -43,7 +43,10 @@ describe("a write that fails", () => {
   });
 
   it("is reported at once, although another call of the step is still waiting", async () => {
-    const calls = [{ name: "act", input: {} }, { name: "helper", input: { task: "job" } }];
+    const calls = [
+      { name: "act", input: {} },
+      { name: "helper", input: { task: "job" } },
+    ];
     const { boot } = await restartable([{ toolCalls: calls }], (host) => {
       host.registerTool("act", tool(ignore, { needsApproval: true }));
       host.registerAgentTool(agent("helper"));

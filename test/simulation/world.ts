@@ -97,7 +97,13 @@ export class Life {
     await this.host.listTools();
     const { model } = runtimeOf(this.host).routes.choose(undefined);
     const messages = [{ role: "user", text: warmUpTask } as const];
-    await model.call({ system: undefined, messages, tools: [], stallTimeoutMs: 60_000, signal: new AbortController().signal });
+    await model.call({
+      system: undefined,
+      messages,
+      tools: [],
+      stallTimeoutMs: 60_000,
+      signal: new AbortController().signal,
+    });
   }
 
   async #answer(request: ScriptedRequest): Promise<Reply> {
