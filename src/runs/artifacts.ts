@@ -6,7 +6,7 @@ import { limits } from "../core/limits.ts";
 import type { ArtifactRef } from "../core/run.ts";
 import { boundary, head } from "../core/text.ts";
 import { refusals, results } from "../core/wording.ts";
-import { type Artifact, type ArtifactSlice, putArtifact, sliceArtifact } from "../store/artifacts.ts";
+import { type Artifact, type ArtifactSlice, putArtifact, sliceArtifact, textsOf } from "../store/artifacts.ts";
 import { type Caller, writeFor } from "./caller.ts";
 
 const previewChars = 300;
@@ -16,12 +16,19 @@ const matchMargin = 200;
 /** How much a search reads at a time. It stops when its page is full, and lets other work run in between. */
 const stretchChars = 262_144;
 
-export function referenceTo({ id, text }: Artifact, kind: string): ArtifactRef {
+export function referenceTo(artifact: Artifact, kind: string): ArtifactRef {
+  const { id } = artifact;
+  let sizeBytes = 0;
+  let opening = "";
+  for (const text of textsOf(artifact)) {
+    sizeBytes += Buffer.byteLength(text);
+    if (opening.length <= previewChars) opening += text.slice(0, previewChars + 1);
+  }
   return {
     artifactId: id,
     kind,
-    sizeBytes: Buffer.byteLength(text),
-    preview: head(text, previewChars),
+    sizeBytes,
+    preview: head(opening, previewChars),
     readBackHint: results.readBack(id),
   };
 }

@@ -14,10 +14,13 @@ export interface JournalOwner {
 
 /** Writes one run's entries in order, with one write in flight and all that has gathered behind it in the next. */
 export class Journal {
+  /** The latest try at settling. */
+  settling: Promise<boolean> | undefined;
   readonly #store: Store;
   readonly #owner: JournalOwner;
   #seq: number;
-  #bodies: string[] = [];
+  #entries: JournalEntry[] = [];
+  readonly #places = new Map<JournalEntry, number>();
   #usageChanged = false;
   #startedAt: number | undefined;
   #rider: Batch["rider"];
@@ -34,9 +37,14 @@ export class Journal {
 
   record(entry: JournalEntry): void {
     this.#owner.state.apply(entry);
-    this.#bodies.push(JSON.stringify(entry));
+    this.#entries.push(entry);
     if ("usage" in entry) this.#usageChanged = true;
     if (entry.type === "leg") this.#startedAt = entry.at;
+  }
+
+  /** Where a result stands in the journal, if this process has sent it there. */
+  placeOf(result: JournalEntry): number | undefined {
+    return this.#places.get(result);
   }
 
   /** Makes `rider` part of the next commit. */
@@ -46,7 +54,7 @@ export class Journal {
 
   /** Its failure also interrupts the run, so it need not be awaited. */
   commit(): Promise<unknown> {
-    if ((this.#bodies.length === 0 && !this.#rider) || this.#commitWaits) return this.#latest;
+    if ((this.#entries.length === 0 && !this.#rider) || this.#commitWaits) return this.#latest;
     this.#commitWaits = true;
     return this.#send(() => {
       this.#commitWaits = false;
@@ -55,7 +63,12 @@ export class Journal {
   }
 
   /** Commits everything with the outcome. False if the run was asked something meanwhile, and must look again. */
-  async settle(settlement: Settlement): Promise<boolean> {
+  settle(settlement: Settlement): Promise<boolean> {
+    this.settling = this.#settle(settlement);
+    return this.settling;
+  }
+
+  async #settle(settlement: Settlement): Promise<boolean> {
     const refused = await this.#send(async () => {
       const control = await this.#store.write(settle, this.#takeBatch(), settlement);
       if (!control) this.#seq++;
@@ -85,13 +98,16 @@ export class Journal {
     const batch = {
       lease,
       seq: this.#seq,
-      bodies: this.#bodies,
+      bodies: this.#entries.map((entry) => JSON.stringify(entry)),
       usage: this.#usageChanged ? { ...state.usage } : undefined,
       startedAt: this.#startedAt,
       rider: this.#rider,
     };
-    this.#seq += this.#bodies.length;
-    this.#bodies = [];
+    for (const entry of this.#entries) {
+      if (entry.type === "result") this.#places.set(entry, this.#seq);
+      this.#seq++;
+    }
+    this.#entries = [];
     this.#usageChanged = false;
     this.#startedAt = undefined;
     this.#rider = undefined;

@@ -4,6 +4,7 @@ import { clip } from "../core/text.ts";
 import { refusals } from "../core/wording.ts";
 import { restingOutcome } from "../store/journal.ts";
 import { topics } from "../store/sql.ts";
+import type { Activation } from "./activation.ts";
 import { until, type Waiter } from "./waits.ts";
 
 /** The most of a worker's words that goes into its caller's conversation. The rest is in the report. */
@@ -12,18 +13,28 @@ export const summaryChars = 4000;
 /** Waits until a run pauses or ends, wherever it executes. If its process has died, this one takes it over. */
 export function awaitOutcome(waiter: Waiter, runId: string): Promise<Outcome> {
   const { runtime } = waiter;
+  const topic = topics.run(runId);
+  let watched: Activation | undefined;
   return until(waiter, {
-    topic: topics.run(runId),
+    topic,
     awaited: [runId],
     async check() {
+      const local = runtime.live.get(runId);
+      // While the run is here, it knows more than the store does.
+      if (local && !local.overtime) {
+        if (await local.journal.settling?.catch(() => false)) {
+          // Its slot is free by the time that its caller hears of it.
+          await local.finished;
+          return { ...(local.state.outcome as Outcome) };
+        }
+        // One that leaves without settling may send no notice.
+        if (watched !== local) void local.finished.then(() => runtime.waits.wake(topic));
+        watched = local;
+        return undefined;
+      }
       const outcome = await runtime.store.read(restingOutcome, runId);
       if (outcome === null) throw new LegateError("not-found", refusals.notFound("run", runId));
-      const local = runtime.live.get(runId);
-      if (outcome) {
-        // Its slot is free by the time that its caller hears of it.
-        if (local?.concluding && !local.overtime) await local.finished;
-        return outcome;
-      }
+      if (outcome) return outcome;
       const stranded = runtime.stranded.get(runId);
       if (stranded) throw stranded.error;
       if (!local && !runtime.fleet && !runtime.closing) await runtime.recoverRuns(runId);

@@ -4,8 +4,11 @@ import { oneLine } from "../core/text.ts";
 import type { RunState } from "../loop/state.ts";
 import type { FinishedCall } from "../loop/waste.ts";
 import { parseArguments } from "../schemas/arguments.ts";
-import { sliceArtifact } from "../store/artifacts.ts";
+import { type Artifact, type Quote, sliceArtifact } from "../store/artifacts.ts";
 import type { Activation } from "./activation.ts";
+
+/** A shorter result is cheaper to copy than to look up. */
+const shortestQuoted = 200;
 
 export function executionOf({ call, result }: FinishedCall): ToolExecution {
   const parsed = parseArguments(call.arguments);
@@ -38,11 +41,14 @@ export function contentOf({ answer, narrative, calls, spec }: RunState, reason: 
 }
 
 /** Everything that a worker was asked, said and saw. */
-export async function renderReport({ state, spec, runtime }: Activation, outcome: Outcome): Promise<string> {
-  const parts = [
+export async function renderReport(
+  { state, spec, runtime, journal }: Activation,
+  outcome: Outcome,
+): Promise<Artifact["text"]> {
+  const parts: (string | Quote)[] = [
     `# ${spec.agentId}: ${outcome.status}${outcome.stopReason === outcome.status ? "" : ` (${outcome.stopReason})`}`,
   ];
-  const section = (title: string, body: string | undefined): unknown => body && parts.push(`## ${title}\n${body}`);
+  const section = (title: string, body: string | undefined): unknown => body && parts.push(`\n\n## ${title}\n${body}`);
   section("Task", spec.task);
   section("Error", [outcome.error, outcome.extractionError].filter(Boolean).join("\n"));
   section("Narrative", state.narrative.join("\n\n"));
@@ -54,9 +60,11 @@ export async function renderReport({ state, spec, runtime }: Activation, outcome
     const banked = result.artifactId ? await runtime.store.read(sliceArtifact, result.artifactId, 0, room) : undefined;
     const whole = banked && banked.size <= room ? banked.text : result.text;
     room = Math.max(0, room - (banked?.size ?? 0));
-    section(`Call ${index + 1}: ${call.name}${result.isError ? " (error)" : ""}`, `${call.arguments}\n${whole}`);
+    section(`Call ${index + 1}: ${call.name}${result.isError ? " (error)" : ""}`, `${call.arguments}\n`);
+    const seq = whole === result.text && whole.length >= shortestQuoted ? journal.placeOf(result) : undefined;
+    parts.push(seq === undefined ? whole : { seq, text: whole });
   }
-  return parts.join("\n\n");
+  return parts;
 }
 
 function tally(calls: readonly FinishedCall[]): string {

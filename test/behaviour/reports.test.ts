@@ -20,6 +20,30 @@ async function pagesOf(host: Legate, artifactId: string, limit?: number) {
 }
 
 describe("a report", () => {
+  it("reads back whole and in pages when it is made of many results that finished out of order", async () => {
+    const outputOf = (n: number) => `${n}:${"😀é\0".repeat(40 + n * 37)}:${n}`;
+    const { host } = await setUp(({ step }) =>
+      step < 4 ? calling(...times(8, (index) => call("look", { n: step * 8 + index }))) : "Done.",
+    );
+    host.registerTool("look", {
+      description: "Looks.",
+      inputSchema: { type: "object" },
+      async execute({ n }) {
+        for (let turn = n % 3; turn > 0; turn--) await new Promise(setImmediate);
+        return outputOf(n);
+      },
+    });
+    const { report } = await host.runIsolatedAgent(agent("scout"), "Look everywhere.");
+    const whole = await host.readArtifact(report.artifactId);
+    const calls = times(32, (n) => `## Call ${n + 1}: look\n{"n":${n}}\n${outputOf(n)}`);
+    expect(whole.slice(whole.indexOf("## Call 1:"))).toBe(calls.join("\n\n"));
+    expect([report.sizeBytes, report.preview]).toEqual([
+      Buffer.byteLength(whole),
+      whole.slice(0, report.preview.length),
+    ]);
+    expect((await pagesOf(host, report.artifactId, 7001)).join("")).toBe(whole);
+  });
+
   it("holds the task, all that was said, and every execution in full", async () => {
     const output = `é\0😀\r\n${"0123456789".repeat(4000)}END`;
     const { host } = await setUp([

@@ -36,6 +36,8 @@ export class Database {
         inspector.close();
         this.#connection.exec(`PRAGMA busy_timeout = ${busyTimeoutMs}`);
       }
+      // With the default of 4 KB, a usual tool result would take a page to itself and leave half of it empty.
+      this.#connection.exec("PRAGMA page_size = 8192");
       this.#useWriteAheadLog();
       this.transaction(() => this.run(prepare(path)));
       if (file) this.#presence = new Presence(file, node);
