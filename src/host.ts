@@ -243,7 +243,8 @@ export class Legate {
   }
 
   /** Cancels one worker, or all of this instance's, and gives how many. Their outcomes can still be collected. */
-  cancelDelegates(workerId?: string): Promise<number> {
+  async cancelDelegates(workerId?: string): Promise<number> {
+    if (workerId !== undefined) is.key(workerId, "The worker's id");
     return this.#call({}, (caller) => cancelWorkers(caller, workerId));
   }
 
@@ -284,8 +285,11 @@ export class Legate {
     return this.#runtime.store.read(listRuns, this.#runtime.host, filter);
   }
 
-  listApprovals(): Promise<ApprovalRequest[]> {
-    return this.#runtime.store.read(openApprovals, this.#runtime.host);
+  /** The open requests, of one session if it is given. */
+  async listApprovals(filter: { sessionId?: string } = {}): Promise<ApprovalRequest[]> {
+    checks.approvalFilter(filter, "The filter of listApprovals");
+    const requests = await this.#runtime.store.read(openApprovals, this.#runtime.host);
+    return requests.filter(({ sessionId }) => sessionId === (filter.sessionId ?? sessionId));
   }
 
   async resolveApproval(id: string, decision: ApprovalDecision): Promise<void> {

@@ -1,5 +1,5 @@
 // What the host's methods take, each type beside the check that holds untyped callers to it.
-import { type Check, either, is, listOf, oneOf, recordOf, shape } from "./core/checks.ts";
+import { type Check, either, invalid, is, listOf, oneOf, recordOf, shape } from "./core/checks.ts";
 import type { Clock } from "./core/clock.ts";
 import type { ProviderOptions } from "./core/model.ts";
 import type { StoreProvider } from "./core/store.ts";
@@ -66,8 +66,13 @@ const modelInfo = shape({
   cachedInputPrice: is.amount,
   cacheWritePrice: is.amount,
 });
+const agentTool = { ...pooling, ...leash, maxDelegationsPerTurn: is.countOrZero, exclusive: is.flag };
+const misplaced: Check = (_, name) => {
+  throw invalid(`${name} is no part of a definition. Give it among the options of the call that takes the agent.`);
+};
 const agent = shape(
   {
+    ...Object.fromEntries([...Object.keys(agentTool), "budget"].map((option) => [option, misplaced])),
     ...model,
     id: is.key,
     name: is.text,
@@ -83,12 +88,21 @@ const agent = shape(
       { required: ["schema"] },
     ),
   },
-  { required: ["id", "instructions"], open: true },
+  {
+    required: ["id", "instructions"],
+    open: true,
+    synonyms: {
+      allowedTools: "tools",
+      disallowedTools: "excludeTools",
+      excludedTools: "excludeTools",
+      maxTurns: "maxSteps",
+    },
+  },
 );
 
-/** Applies the check that suits the type of a value which may have either of two. */
+/** Applies the check that suits the type of a value which may have either of two. A missing one is asked for as text. */
 function stringOr(ifString: Check, otherwise: Check): Check {
-  return (value, name) => (typeof value === "string" ? ifString : otherwise)(value, name);
+  return (value, name) => (typeof value === "string" || value === undefined ? ifString : otherwise)(value, name);
 }
 
 export const checks = {
@@ -116,16 +130,14 @@ export const checks = {
       needsApproval: either("true, false or a function", "boolean", "function"),
       claims: is.callable,
     },
-    { required: ["description", "inputSchema", "execute"], open: true },
+    {
+      required: ["description", "inputSchema", "execute"],
+      open: true,
+      synonyms: { parameters: "inputSchema", requiresApproval: "needsApproval" },
+    },
   ),
   agent,
-  agentTool: shape({
-    ...pooling,
-    ...leash,
-    name: is.toolName,
-    maxDelegationsPerTurn: is.countOrZero,
-    exclusive: is.flag,
-  }),
+  agentTool: shape({ ...agentTool, name: is.toolName }),
   delegationTools: shape(pooling),
   generate: shape(
     {
@@ -177,6 +189,7 @@ export const checks = {
   collect: shape({ ...call, mode: oneOf("any", "all"), workerId: is.key, waitMs: is.amount }),
   externalTurn: shape({ sessionId: is.key, context: is.object }),
   bank: shape({ kind: is.key, label: is.text, sessionId: is.key }, { required: ["kind"] }),
+  approvalFilter: shape({ sessionId: is.key }),
   decision: shape({ approved: is.flag, reason: is.text }, { required: ["approved"] }),
   dispose: shape({ graceMs: is.amount }),
   page: shape({ offset: is.countOrZero, limit: is.count, search: is.text }),

@@ -83,17 +83,36 @@ export function recordOf(item: Check): Check {
   };
 }
 
+interface ShapeRules {
+  required?: string[];
+  /** Lets the object hold other things too, short of what looks like a slip for one of its fields. */
+  open?: boolean;
+  /** For an open shape: other libraries' names for its fields, each with ours. */
+  synonyms?: Record<string, string>;
+}
+
+/** What is left of a name without its case, separators and plurals. */
+function stemOf(key: string): string {
+  return key.toLowerCase().replace(/[s_-]/g, "");
+}
+
 /** An object with these fields. A misspelt option is refused, since ignoring a limit silently is worse. */
-export function shape(fields: Record<string, Check>, rules: { required?: string[]; open?: boolean } = {}): Check {
+export function shape(fields: Record<string, Check>, { required = [], open, synonyms }: ShapeRules = {}): Check {
+  const known = Object.keys(fields);
+  const spellings = [...known.map((key) => [key, key] as const), ...Object.entries(synonyms ?? {})];
+  const meanings = new Map(spellings.map(([spelling, key]) => [stemOf(spelling), key]));
   return (value, name) => {
     is.object(value, name);
     const given = value as Record<string, unknown>;
-    for (const key of rules.required ?? []) if (given[key] === undefined) fields[key]?.(undefined, `${name}.${key}`);
     for (const key in given) {
       if (given[key] === undefined) continue;
       if (Object.hasOwn(fields, key)) fields[key]?.(given[key], `${name}.${key}`);
-      else if (!rules.open)
-        throw invalid(`${name} has no option "${key}". It takes: ${Object.keys(fields).join(", ")}.`);
+      else if (!open) throw invalid(`${name} has no option "${key}". It takes: ${known.join(", ")}.`);
+      else {
+        const meant = meanings.get(stemOf(key));
+        if (meant && given[meant] === undefined) throw invalid(`${name} has no option "${key}". Write "${meant}".`);
+      }
     }
+    for (const key of required) if (given[key] === undefined) fields[key]?.(undefined, `${name}.${key}`);
   };
 }

@@ -22,6 +22,8 @@ const housekeepingMs = 600_000;
 export async function recoverHost(runtime: Runtime): Promise<Recovered> {
   runtime.assertOpen();
   await runtime.untilStranded();
+  if (!runtime.named && runtime.stranded.size === 0)
+    runtime.warnOnce("recover() cannot find an earlier process's runs, because this host has no `name`. Give it one.");
   const [recovered] = await Promise.all([recoverRuns(runtime), expireHandles(runtime)]);
   for (const { runId, lacks } of recovered.skipped ?? [])
     runtime.warn(`Run ${runId} was not recovered: this host lacks ${lacks}.`, runId);

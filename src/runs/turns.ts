@@ -104,6 +104,9 @@ export async function runTurn(
     const { sessionId, rootSession } = earlier.spec;
     caller.lineage = { ...caller.lineage, sessionId, rootSession };
   }
+  // Not an error, since one list may serve hosts with different tools.
+  for (const name of options.excludeTools ? runtime.catalog.select(options.excludeTools).unknown : [])
+    runtime.warnOnce(`excludeTools names "${name}", which matches none of this host's tools. Check its spelling.`);
   const given = options.messages ?? [];
   const system = [
     options.systemPrompt ?? earlier?.spec.system,

@@ -1,3 +1,4 @@
+import { is, shape } from "../core/checks.ts";
 import { LegateError } from "../core/errors.ts";
 import type { ToolSet } from "../core/tool.ts";
 import { Boundary } from "./boundary.ts";
@@ -17,11 +18,14 @@ export interface WorkspaceOptions {
   shell?: boolean | ShellOptions;
 }
 
+const checkNames = shape({ root: is.anything, write: is.anything, shell: is.anything });
+
 /** File and shell tools over one folder, for `host.registerTools()`. They only read unless told otherwise. */
 export function workspaceTools(options: WorkspaceOptions): ToolSet {
   if (typeof options?.root !== "string" || options.root === "") {
     throw new LegateError("invalid-input", 'workspaceTools needs a folder, as in workspaceTools({ root: "." }).');
   }
+  checkNames(options, "workspaceTools");
   const { root, write = false, shell = false } = options;
   // The text "false", as an environment variable gives it, must not switch anything on.
   if (typeof write !== "boolean" || !["boolean", "object"].includes(typeof shell)) {

@@ -146,3 +146,16 @@ describe("approval by queue", () => {
     expect(deployed).toEqual([]);
   });
 });
+
+describe("a queue that several sessions share", () => {
+  it("lists one session's requests, from any depth", async () => {
+    const { host } = await setUp(script, { approvals: "queue" });
+    equip(host);
+    const turns = [host.generate({ input: "top", sessionId: "a" }), host.generate({ input: "north", sessionId: "b" })];
+    const open = await requests(host, 3);
+    expect(await host.listApprovals({ sessionId: "a" })).toMatchObject([{ sessionId: "a" }, { sessionId: "a" }]);
+    expect(await host.listApprovals({ sessionId: "b" })).toMatchObject([{ input: { to: "north" } }]);
+    for (const { id } of open) await host.resolveApproval(id, { approved: false });
+    await Promise.all(turns);
+  });
+});

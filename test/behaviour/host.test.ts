@@ -182,12 +182,43 @@ describe("dispose", () => {
 describe("bad options", () => {
   const anyHost = (host: Legate) => host as unknown as Record<string, (...args: unknown[]) => unknown>;
 
+  it("do not include a definition's own extra fields", async () => {
+    const { host } = await setUp(echo);
+    const [labelled, owned] = [
+      { ...tool(), title: "Look" },
+      { ...agent("scout"), owner: "platform" },
+    ];
+    host.registerTool("look", labelled);
+    host.registerAgentTool(owned);
+    expect((await host.listTools()).map(({ name }) => name)).toEqual(expect.arrayContaining(["look", "scout"]));
+  });
+
+  it("give one warning for an excluded name that matches no tool", async () => {
+    const { host } = await setUp(echo);
+    const warnings: string[] = [];
+    host.onEvent((event) => event.type === "warning" && warnings.push(event.message));
+    host.registerTool("write_file", tool());
+    for (const input of ["a", "b"]) await host.generate({ input, excludeTools: ["writeFile", "write_*"] });
+    expect(warnings).toEqual([expect.stringContaining('"writeFile"')]);
+  });
+
+  it("give a warning when a host with no name recovers", async () => {
+    const { host, newHost } = await setUp(echo, { name: undefined });
+    const warnings: string[] = [];
+    for (const each of [await newHost({ name: "named" }), host]) {
+      each.onEvent((event) => event.type === "warning" && warnings.push(event.message));
+      await each.recover();
+    }
+    expect(warnings).toEqual([expect.stringContaining("no `name`")]);
+  });
+
   it("are refused by name, and start nothing", async () => {
     const { host, server } = await setUp(echo);
     const cases: [method: string, args: unknown[], words: RegExp][] = [
       ["generate", [], /must be an object/],
       ["generate", [" "], /input.*not blank/],
-      ["generate", [{ prompt: "Go" }], /input/],
+      ["generate", [{ prompt: "Go" }], /no option "prompt".*input/],
+      ["generate", [{}], /input must be text/],
       ["generate", [{ input: "Go", maxStep: 3 }], /no option "maxStep".*maxSteps/],
       ["generate", [{ input: "Go", maxSteps: Number.NaN }], /maxSteps.*NaN/],
       ["generate", [{ input: "Go", tools: ["ghost"] }], /ghost/],
@@ -198,6 +229,14 @@ describe("bad options", () => {
       ["generate", [{ input: "Go", model: "bare-name" }], /provider/],
       ["registerTool", ["has space", tool()], /name/],
       ["registerTool", ["look", { ...tool(), execute: undefined }], /execute.*function/],
+      ["registerTool", ["pay", { ...tool(), needApproval: true }], /Write "needsApproval"/],
+      ["registerTool", ["pay", { ...tool(), requireApproval: true }], /Write "needsApproval"/],
+      ["registerAgentTool", [{ ...agent("scout"), tool: [] }], /Write "tools"/],
+      ["registerAgentTool", [{ ...agent("scout"), disallowed_tools: ["pay"] }], /Write "excludeTools"/],
+      ["registerAgentTool", [{ ...agent("scout"), maxDelegationsPerTurn: 2 }], /maxDelegationsPerTurn.*options/],
+      ["runIsolatedAgent", [{ ...agent("scout"), budget: { maxRequests: 1 } }, "Go"], /budget.*options/],
+      ["listApprovals", [{ session: "a" }], /no option "session"/],
+      ["cancelDelegates", [{ sessionId: "a" }], /worker's id/],
       ["registerAgentTool", [{ id: "scout" }], /instructions/],
       ["registerAgentTool", [agent("a scout")], /tool name/],
       ["registerAgentTool", [agent("scout"), { leg: { budgetMs: 0 } }], /budgetMs/],

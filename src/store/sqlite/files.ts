@@ -9,6 +9,7 @@ export function createFile(path: string): string {
     writeFileSync(path, "", { flag: "a", mode: 0o600 });
   }
   const stats = statSync(path);
+  if (stats.isDirectory()) throw new Error("it is a folder");
   // SQLite would take a device or a file of one byte for an empty database, and write over it.
   if (!stats.isFile() || stats.size === 1) throw new Error("file is not a database");
   return realpathSync(path);
