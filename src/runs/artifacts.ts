@@ -9,7 +9,8 @@ import { refusals, results } from "../core/wording.ts";
 import { type Artifact, type ArtifactSlice, putArtifact, sliceArtifact, textsOf } from "../store/artifacts.ts";
 import { type Caller, writeFor } from "./caller.ts";
 
-const previewChars = 300;
+/** A report's need only say whose it is: the summary beside it has the findings, and users pay for both. */
+const previewLengths = { report: 100, other: 300 };
 const pageChars = { usual: 50_000, most: 200_000, perWindowToken: 1.6 };
 /** How much of a very long line a search shows on each side of its match. */
 const matchMargin = 200;
@@ -18,6 +19,7 @@ const stretchChars = 262_144;
 
 export function referenceTo(artifact: Artifact, kind: string): ArtifactRef {
   const { id } = artifact;
+  const previewChars = kind === "worker-report" ? previewLengths.report : previewLengths.other;
   let sizeBytes = 0;
   let opening = "";
   for (const text of textsOf(artifact)) {

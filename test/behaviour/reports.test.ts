@@ -63,7 +63,7 @@ describe("a report", () => {
       artifactId: expect.any(String),
       kind: "worker-report",
       sizeBytes: Buffer.byteLength(text),
-      preview: text.slice(0, 300),
+      preview: text.slice(0, 100),
       readBackHint: `retrieve_context({"artifactId":"${report.artifactId}"})`,
     });
     expect((await pagesOf(host, report.artifactId, 7001)).join("")).toBe(text);
