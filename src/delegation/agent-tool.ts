@@ -37,7 +37,7 @@ export class AgentTool implements BuiltInTool {
   readonly description: string;
   readonly inputSchema: BuiltInTool["inputSchema"];
   readonly maxDepth: number;
-  readonly givesHandles: BuiltInTool["givesHandles"];
+  readonly givesHandles: NonNullable<BuiltInTool["givesHandles"]>;
   readonly #options: AgentToolOptions;
   readonly #exclusive: boolean;
 

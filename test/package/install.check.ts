@@ -90,6 +90,7 @@ describe.each([
         app,
         tool("tsc"),
         "--strict",
+        "--exactOptionalPropertyTypes",
         "--noEmit",
         "--module",
         "nodenext",
