@@ -135,6 +135,8 @@ export interface RunSpec extends Lineage {
   waste?: WasteOptions;
   extraction?: { schema: JsonSchema; maxRetries: number; timeoutMs: number };
   awaitDelegates?: boolean;
+  /** A turn's `tools` option, which also holds for a turn that continues from it. */
+  wantedTools?: readonly string[];
   /** Whether it is a network's turn, which has no tools of its own to pass on. */
   isRouter?: boolean;
   /** The span of the call that started the run. */

@@ -107,6 +107,7 @@ export async function runTurn(
   // Not an error, since one list may serve hosts with different tools.
   for (const name of options.excludeTools ? runtime.catalog.select(options.excludeTools).unknown : [])
     runtime.warnOnce(`excludeTools names "${name}", which matches none of this host's tools. Check its spelling.`);
+  const wantedTools = options.tools ?? earlier?.spec.wantedTools;
   const given = options.messages ?? [];
   const system = [
     options.systemPrompt ?? earlier?.spec.system,
@@ -127,11 +128,12 @@ export async function runTurn(
       timeLimitMs: options.turnTimeoutMs,
       stallTimeoutMs: options.stallTimeoutMs,
       awaitDelegates: options.awaitDelegates,
+      wantedTools,
       isRouter: extras.toolKeys && true,
     },
     route: runtime.routes.choose(caller.route, options),
-    tools: extras.toolKeys ?? (options.tools ? runtime.catalog.require(options.tools) : caller.lineage.tools),
-    excludeTools: options.excludeTools,
+    tools: extras.toolKeys ?? (wantedTools ? runtime.catalog.require(wantedTools) : caller.lineage.tools),
+    excludeTools: options.excludeTools ?? earlier?.spec.excluded,
     budget: options.budget,
     listener: extras.listener,
     stays: true,

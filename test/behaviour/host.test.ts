@@ -42,6 +42,21 @@ describe("a turn", () => {
     expect(server.requests[0]?.messages.map(({ text }) => text)).toEqual(["I am Ada.", "Hello, Ada.", "Who am I?"]);
   });
 
+  it.each([
+    [{ tools: ["look"] }, { tools: ["*"] }],
+    [{ excludeTools: ["erase"] }, { excludeTools: [] }],
+  ])("keeps %j in the turns that carry it on, until one gives its own", async (narrow, wide) => {
+    const { host } = await setUp(({ tools }) => tools.join());
+    host.registerTools({ look: tool(), erase: tool() });
+    const first = await host.generate({ input: "1", ...narrow });
+    const second = await host.generate({ input: "2", continueFrom: first.runId });
+    const third = await host.generate({ input: "3", continueFrom: second.runId });
+    const fourth = await host.generate({ input: "4", continueFrom: third.runId, ...wide });
+
+    expect(third.content).toBe("look,retrieve_context");
+    expect(fourth.content).toBe("look,erase,retrieve_context");
+  });
+
   it("carries on earlier turns with their tool results, prompt and session", async () => {
     const { host, server } = await setUp([calling(call("look")), "One.", "Two.", "Three."]);
     host.registerTool("look", tool());
