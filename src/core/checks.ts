@@ -1,6 +1,7 @@
 import { inspect } from "node:util";
 import type { Clock } from "./clock.ts";
 import { LegateError } from "./errors.ts";
+import { isRecord } from "./json.ts";
 import { limits } from "./limits.ts";
 import { clip } from "./text.ts";
 
@@ -18,13 +19,11 @@ function expecting(wanted: string, passes: (value: never) => boolean): Check {
   };
 }
 
-const isObject = (value: unknown): boolean => typeof value === "object" && value !== null && !Array.isArray(value);
-
 export const is = {
   anything: (() => {}) as Check,
   flag: expecting("true or false", (value) => typeof value === "boolean"),
   callable: expecting("a function", (value) => typeof value === "function"),
-  object: expecting("an object", isObject),
+  object: expecting("an object", isRecord),
   signal: expecting("an AbortSignal", (value: AbortSignal | null) => typeof value?.aborted === "boolean"),
   pool: expecting("a DelegationPool", (value: { request?: unknown } | null) => typeof value?.request === "function"),
   clock: expecting(
@@ -45,7 +44,7 @@ export const is = {
     "1 to 64 letters, digits, _ or -, beginning with a letter or _, as providers require",
     (value: string) => typeof value === "string" && /^[a-zA-Z_][\w-]{0,63}$/.test(value),
   ),
-  schema: expecting("a Standard Schema or a JSON Schema", (value) => isObject(value) || typeof value === "function"),
+  schema: expecting("a Standard Schema or a JSON Schema", (value) => isRecord(value) || typeof value === "function"),
   count: expecting("a whole number from 1, or Infinity", (value: number) => isWhole(value) && value >= 1),
   countOrZero: expecting("a whole number from 0", (value: number) => isWhole(value) && value >= 0),
   amount: expecting("a number from 0", (value: number) => typeof value === "number" && value >= 0),

@@ -3,7 +3,21 @@ import { inspect } from "node:util";
 import { newId } from "./ids.ts";
 import { limits } from "./limits.ts";
 
-function isPlain(value: object): boolean {
+/** `undefined` for text that is not JSON. */
+export function parseJson(text: string): unknown {
+  try {
+    return JSON.parse(text);
+  } catch {
+    return undefined;
+  }
+}
+
+export function isRecord(value: unknown): value is Record<string, unknown> {
+  return typeof value === "object" && value !== null && !Array.isArray(value);
+}
+
+/** An array or a plain object, as against an instance of a class. */
+function isLiteral(value: object): boolean {
   const prototype = Object.getPrototypeOf(value);
   return prototype === Object.prototype || prototype === null || Array.isArray(value);
 }
@@ -13,7 +27,7 @@ export function isJson(value: unknown, ancestors: readonly object[] = []): boole
   if (typeof value === "number") return Number.isFinite(value);
   if (typeof value !== "object") return value === undefined || typeof value === "string" || typeof value === "boolean";
   if (value === null) return true;
-  if (!isPlain(value) || ancestors.includes(value) || ancestors.length > limits.jsonDepth) return false;
+  if (!isLiteral(value) || ancestors.includes(value) || ancestors.length > limits.jsonDepth) return false;
   const path = [...ancestors, value];
   return Object.values(value).every((inner) => isJson(inner, path));
 }
@@ -29,8 +43,8 @@ export function identityOf(object: object): string {
 
 function withSortedKeys(_key: string, value: unknown): unknown {
   if (typeof value === "bigint") return `${value}n`;
-  if (typeof value !== "object" || value === null || Array.isArray(value)) return value;
-  if (!isPlain(value)) return identityOf(value);
+  if (!isRecord(value)) return value;
+  if (!isLiteral(value)) return identityOf(value);
   return Object.fromEntries(Object.entries(value).sort(([a], [b]) => (a < b ? -1 : 1)));
 }
 
@@ -44,7 +58,7 @@ export function leastLength(value: unknown, limit: number, ancestors: object[] =
   if (typeof value === "string") return value.length;
   if (typeof value !== "object" || value === null) return 0;
   if (ArrayBuffer.isView(value)) return value.byteLength * 2;
-  if (!isPlain(value) || "toJSON" in value || ancestors.length > limits.jsonDepth || ancestors.includes(value))
+  if (!isLiteral(value) || "toJSON" in value || ancestors.length > limits.jsonDepth || ancestors.includes(value))
     return 0;
   let length = 0;
   ancestors.push(value);

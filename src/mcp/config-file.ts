@@ -5,7 +5,7 @@ import { buffer } from "node:stream/consumers";
 import { type Node, type ParseError, parseTree, printParseErrorCode } from "jsonc-parser";
 import { invalid, is } from "../core/checks.ts";
 import { messageOf } from "../core/errors.ts";
-import { isRecord } from "../schemas/json-text.ts";
+import { isRecord } from "../core/json.ts";
 import { checkServerConfig, type McpServerConfig } from "./config.ts";
 
 const mostBytes = 32 * 1024 * 1024;

@@ -1,6 +1,5 @@
+import { isRecord, parseJson } from "../core/json.ts";
 import type { ModelFault } from "../core/model.ts";
-import { isRecord } from "../schemas/json-text.ts";
-import { parseJson } from "./json.ts";
 
 export type ResponseHeaders = Record<string, string | string[] | undefined>;
 

@@ -1,7 +1,8 @@
 import { createHash, randomBytes } from "node:crypto";
 import { jsonrepair } from "jsonrepair";
+import { isRecord } from "../core/json.ts";
 import type { ToolCall } from "../core/messages.ts";
-import { isRecord, readJson } from "../schemas/json-text.ts";
+import { readJson } from "../schemas/json-text.ts";
 import { wellFormedJson } from "./json.ts";
 
 // What both wires do so that any provider accepts a conversation, whichever model wrote it.

@@ -1,12 +1,3 @@
-/** `undefined` for text that is not JSON. */
-export function parseJson(text: string): unknown {
-  try {
-    return JSON.parse(text);
-  } catch {
-    return undefined;
-  }
-}
-
 /** JSON in which each lone surrogate is U+FFFD. `JSON.stringify` escapes them, and providers then refuse the request. */
 export function wellFormedJson(value: unknown): string {
   const json = JSON.stringify(value);

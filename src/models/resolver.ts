@@ -1,4 +1,5 @@
-import { LegateError } from "../core/errors.ts";
+import { invalid } from "../core/checks.ts";
+import type { LegateError } from "../core/errors.ts";
 import type {
   LanguageModelObject,
   Model,
@@ -165,8 +166,4 @@ function entriesOf<Value>(
     throw invalid(`\`${option}\` must be an object, such as ${example}.`);
   }
   return Object.entries(record);
-}
-
-function invalid(message: string): LegateError {
-  return new LegateError("invalid-input", message);
 }

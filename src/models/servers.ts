@@ -1,4 +1,4 @@
-import { LegateError } from "../core/errors.ts";
+import { invalid } from "../core/checks.ts";
 import type { ProviderOptions } from "../core/model.ts";
 
 /** Where a provider is and how to be let in, with the settings to name when either is wrong. */
@@ -116,8 +116,4 @@ function parseUrl(value: unknown, setting: string): URL {
 function headerValue(value: unknown, setting: string): string {
   if (typeof value === "string" && /^[\t -~]*$/.test(value.trim())) return value.trim();
   throw invalid(`${setting} must be one line of ASCII text. Look for a line break or a curly quote in it.`);
-}
-
-function invalid(message: string): LegateError {
-  return new LegateError("invalid-input", message);
 }

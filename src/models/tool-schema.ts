@@ -1,5 +1,5 @@
+import { isRecord } from "../core/json.ts";
 import type { JsonSchema } from "../core/schema.ts";
-import { isRecord } from "../schemas/json-text.ts";
 
 /**
  * A tool's schema in a form that every provider takes: an object with `properties`, no choice of shapes at the top, no

@@ -4,7 +4,7 @@ import type { Prices } from "../loop/pricing.ts";
 import type { BudgetRow, Spend, Standing } from "../store/budgets.ts";
 
 /** Tokens of output: too few to be worth a call, the smallest share that goes side by side, and a whole answer. */
-export const leastOutput = 16;
+const leastOutput = 16;
 const leastShare = 512;
 export const answerTokens = 1024;
 /** A budget that can pay for this many whole calls is not shared out. */

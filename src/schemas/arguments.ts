@@ -1,8 +1,9 @@
 import { messageOf } from "../core/errors.ts";
+import { isRecord } from "../core/json.ts";
 import { limits } from "../core/limits.ts";
 import type { Checked } from "../core/schema.ts";
 import { oneLine } from "../core/text.ts";
-import { isRecord, nesting } from "./json-text.ts";
+import { nesting } from "./json-text.ts";
 
 /** How many times over a model, or a proxy behind it, may have encoded the arguments as a JSON string. */
 const extraEncodings = 2;

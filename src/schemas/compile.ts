@@ -1,8 +1,8 @@
 import type { StandardSchemaV1 } from "@standard-schema/spec";
 import { LegateError, messageOf } from "../core/errors.ts";
+import { isRecord } from "../core/json.ts";
 import type { Checked, CompiledSchema, JsonSchema, Schema } from "../core/schema.ts";
 import { oneLine } from "../core/text.ts";
-import { isRecord } from "./json-text.ts";
 import { forModel } from "./keywords.ts";
 import { mend } from "./mend.ts";
 import { describeIssues, type Validate, type Verdict } from "./problems.ts";

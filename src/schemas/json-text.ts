@@ -1,3 +1,4 @@
+import { isRecord, parseJson } from "../core/json.ts";
 import { limits } from "../core/limits.ts";
 
 /** The index just past the double-quoted string that opens at `start`, if it ever closes. */
@@ -28,16 +29,7 @@ export function nesting(text: string): "closed" | "open" | "too-deep" {
 
 /** The value of strict JSON text within the depth limit, or else undefined. */
 export function readJson(text: string): unknown {
-  if (nesting(text) !== "closed") return undefined;
-  try {
-    return JSON.parse(text);
-  } catch {
-    return undefined;
-  }
-}
-
-export function isRecord(value: unknown): value is Record<string, unknown> {
-  return typeof value === "object" && value !== null && !Array.isArray(value);
+  return nesting(text) === "closed" ? parseJson(text) : undefined;
 }
 
 /** Not a Date or any other class instance, which JSON cannot hold and a copy would destroy. */

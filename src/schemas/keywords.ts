@@ -1,7 +1,7 @@
 import { unescape as unescapeUri } from "node:querystring";
 import { isDeepStrictEqual } from "node:util";
+import { isRecord } from "../core/json.ts";
 import type { JsonSchema } from "../core/schema.ts";
-import { isRecord } from "./json-text.ts";
 
 const holdSchemas = new Set(
   `items prefixItems additionalItems unevaluatedItems contains additionalProperties unevaluatedProperties propertyNames

@@ -1,7 +1,8 @@
 import { isDeepStrictEqual } from "node:util";
+import { isRecord } from "../core/json.ts";
 import { limits } from "../core/limits.ts";
 import type { JsonSchema } from "../core/schema.ts";
-import { isPlain, isRecord, readJson } from "./json-text.ts";
+import { isPlain, readJson } from "./json-text.ts";
 import { own, resolveRef } from "./keywords.ts";
 import type { Path } from "./problems.ts";
 

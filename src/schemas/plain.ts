@@ -1,6 +1,7 @@
 import { dereference, Validator } from "@cfworker/json-schema";
+import { isRecord } from "../core/json.ts";
 import type { JsonSchema } from "../core/schema.ts";
-import { isPlain, isRecord } from "./json-text.ts";
+import { isPlain } from "./json-text.ts";
 import { isRecursive, own, rewrite } from "./keywords.ts";
 import { issuesOf } from "./plain-issues.ts";
 import type { Issue, Validate } from "./problems.ts";

@@ -1,7 +1,6 @@
 import type { RunPhase, RunSpec } from "../core/run.ts";
 import type { Operation } from "../core/store.ts";
-import { livingOwners } from "./queries.ts";
-import { all, execute } from "./sql.ts";
+import { all, execute, livingOwners } from "./sql.ts";
 import { allFor } from "./trees.ts";
 
 export function* journalLengths(runIds: readonly string[]): Operation<{ runId: string; length: number }[]> {

@@ -3,7 +3,7 @@ import { LegateError } from "../core/errors.ts";
 import type { RunPhase, RunSpec, StopReason } from "../core/run.ts";
 import type { Operation, OperationOf } from "../core/store.ts";
 import { dropReservations } from "./budgets.ts";
-import { all, change, execute, isAlive, lock, notify, one, topics } from "./sql.ts";
+import { all, change, execute, isAlive, livingOwners, lock, notify, one, topics } from "./sql.ts";
 
 /** The right to write for a run. The epoch rises whenever the run changes hands, which voids earlier leases. */
 export interface Lease {
@@ -120,8 +120,6 @@ export function* findOrphans(host: string, evicted: string | undefined, under?: 
   const rows = under
     ? yield* all<Row>(`${fromSubtree("id, owner")} AND ${wanted}`, under, host)
     : yield* all<Row>(`SELECT id, owner FROM runs WHERE ${wanted}`, host);
-  const living = new Set<string | null>();
-  for (const owner of new Set(rows.map((row) => row.owner)))
-    if (owner !== evicted && (yield* isAlive(owner))) living.add(owner);
+  const living = yield* livingOwners(rows.filter((row) => row.owner !== evicted));
   return rows.flatMap((row) => (living.has(row.owner) ? [] : row.id)).sort();
 }

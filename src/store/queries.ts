@@ -3,7 +3,7 @@ import type { Operation, SqlValue } from "../core/store.ts";
 import { latestOutcome } from "./inboxes.ts";
 import { fromSubtree, onOffer, readJournal } from "./leases.ts";
 import { namelessMark } from "./retention.ts";
-import { all, columnText, isAlive, one } from "./sql.ts";
+import { all, columnText, livingOwners, one } from "./sql.ts";
 
 export interface RunInfo {
   runId: string;
@@ -82,12 +82,6 @@ export function toUsage({ input, output, cachedInput, requests, cost }: UsageRow
 
 export const usageSums = `COALESCE(SUM(input), 0) AS input, COALESCE(SUM(output), 0) AS output,
   COALESCE(SUM(cached_input), 0) AS "cachedInput", COALESCE(SUM(requests), 0) AS requests, SUM(cost) AS cost`;
-
-export function* livingOwners(rows: { owner: string | null }[]): Operation<Set<string | null>> {
-  const living = new Set<string | null>();
-  for (const owner of new Set(rows.map((row) => row.owner))) if (yield* isAlive(owner)) living.add(owner);
-  return living;
-}
 
 export function* toInfos(rows: RunRow[]): Operation<RunInfo[]> {
   const living = yield* livingOwners(rows);

@@ -29,6 +29,13 @@ export function* isAlive(node: string | null | undefined): Operation<boolean> {
   return !!node && ((yield { kind: "probe", node }) as boolean);
 }
 
+/** Asks about each node once. */
+export function* livingOwners(rows: { owner: string | null }[]): Operation<Set<string | null>> {
+  const living = new Set<string | null>();
+  for (const owner of new Set(rows.map((row) => row.owner))) if (yield* isAlive(owner)) living.add(owner);
+  return living;
+}
+
 export function* lock(...key: string[]): Operation<void> {
   yield { kind: "lock", key: key.join("\n") };
 }

@@ -1,5 +1,6 @@
+import { parseJson } from "../core/json.ts";
 import type { Message } from "../core/messages.ts";
-import { parseJson, type Replay, type WireRequest } from "./request.ts";
+import type { Replay, WireRequest } from "./request.ts";
 
 interface ChatMessage {
   role: string;

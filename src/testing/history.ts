@@ -1,6 +1,7 @@
+import { parseJson } from "../core/json.ts";
 import type { AssistantMessage } from "../core/messages.ts";
 import { clip, head } from "../core/text.ts";
-import { parseJson, type Replay, type WireRequest } from "./request.ts";
+import type { Replay, WireRequest } from "./request.ts";
 import type { ScriptedRequest } from "./script.ts";
 
 const toolName = /^[\w-]{1,64}$/;

@@ -1,3 +1,4 @@
+import { parseJson } from "../core/json.ts";
 import type { Message, ToolMessage } from "../core/messages.ts";
 import type { ScriptedRequest, ScriptedToolResult } from "./script.ts";
 
@@ -14,14 +15,6 @@ export interface WireRequest
     "model" | "system" | "messages" | "stream" | "maxOutputTokens" | "forbidTools" | "body"
   > {
   tools: readonly { name: string }[] | undefined;
-}
-
-export function parseJson(text: string): unknown {
-  try {
-    return JSON.parse(text);
-  } catch {
-    return undefined;
-  }
 }
 
 export function describeRequest(wire: WireRequest, signal: AbortSignal): ScriptedRequest {

@@ -1,8 +1,8 @@
 import type { JournalEntry, ReplyEntry, ResultEntry, Timed, WaitReason } from "../core/entries.ts";
+import { parseJson } from "../core/json.ts";
 import type { StopReason } from "../core/run.ts";
 import { oneLine } from "../core/text.ts";
 import { refusals } from "../core/wording.ts";
-import { parseJson } from "../models/json.ts";
 import type { RunInfo } from "../store/queries.ts";
 
 /** What a run was doing, and why. */

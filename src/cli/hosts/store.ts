@@ -5,7 +5,7 @@ import type { StoreFlags } from "../flags.ts";
 import { shellWord } from "../terminal/text.ts";
 import { loadConfig } from "./config.ts";
 
-export const defaultStore = ".legate/legate.db";
+const defaultStore = ".legate/legate.db";
 
 export function isPostgres(store: string | undefined): boolean {
   return /^postgres(?:ql)?:\/\//i.test(store ?? "");

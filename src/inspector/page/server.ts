@@ -2,7 +2,7 @@ import { useEffect, useState } from "preact/hooks";
 
 type Query = Record<string, string | number | boolean | undefined>;
 
-export class RequestFailure extends Error {
+class RequestFailure extends Error {
   /** 0 when the server did not answer. */
   readonly status: number;
 

@@ -1,7 +1,6 @@
 import { isDeepStrictEqual } from "node:util";
 import type { CallToolResult, ContentBlock } from "@modelcontextprotocol/client";
-import { textOf } from "../../core/json.ts";
-import { isRecord } from "../../schemas/json-text.ts";
+import { isRecord, textOf } from "../../core/json.ts";
 
 /** A result as a tool's value: its text, with its structured content where that says more. An error result throws. */
 export function toolValueOf({ content = [], structuredContent, isError }: CallToolResult): unknown {

@@ -1,6 +1,6 @@
 import { messageOf } from "../../core/errors.ts";
+import { isRecord } from "../../core/json.ts";
 import { ModelError } from "../../core/model.ts";
-import { isRecord } from "../../schemas/json-text.ts";
 import type { ResponseHeaders } from "../complaint.ts";
 import { codeOf, type Faults } from "../faults.ts";
 import { secretsAmong } from "../redact.ts";

@@ -1,5 +1,5 @@
+import { parseJson } from "../../core/json.ts";
 import type { ToolCall } from "../../core/messages.ts";
-import { parseJson } from "../json.ts";
 import type { WireCall } from "./wire.ts";
 
 /** The latest call at one index of a stream. */

@@ -1,10 +1,9 @@
 import { StringDecoder } from "node:string_decoder";
 import { createParser, type EventSourceMessage, type EventSourceParser } from "eventsource-parser";
+import { isRecord, parseJson } from "../../core/json.ts";
 import type { ModelError, ModelReply, ModelRequest } from "../../core/model.ts";
-import { isRecord } from "../../schemas/json-text.ts";
 import type { Complaint } from "../complaint.ts";
 import type { Faults } from "../faults.ts";
-import { parseJson } from "../json.ts";
 import type { PendingCall } from "../pending-call.ts";
 import type { Receiver } from "../transport.ts";
 import { Assembler } from "./assembler.ts";
