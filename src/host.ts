@@ -37,6 +37,7 @@ import { decide } from "./runs/approvals.ts";
 import { type BankOptions, bank, readSlice } from "./runs/artifacts.ts";
 import { type Caller, type CallOptions, hostCaller, splitContext } from "./runs/caller.ts";
 import type { DelegateCollectResult } from "./runs/collect.ts";
+import { dispose } from "./runs/dispose.ts";
 import { continueLeg, findVisible, stopRun } from "./runs/legs.ts";
 import { type Recovered, recoverHost, serveFleet } from "./runs/recovery.ts";
 import { Routes } from "./runs/routes.ts";
@@ -139,7 +140,7 @@ export class Legate {
   /** Registers an MCP server's tools as `mcp__<name>__<tool>`. One connection serves every run, until `dispose`. */
   async connectMcp(name: string, config: McpServerConfig): Promise<McpConnection> {
     const { connectMcp } = await import("./mcp/client/connect.ts");
-    return this.#runtime.track(connectMcp(this.#runtime, name, config));
+    return this.#runtime.tasks.track(connectMcp(this.#runtime, name, config));
   }
 
   /** Replaces the values that every tool of later calls finds in its context. */
@@ -190,9 +191,7 @@ export class Legate {
   /** Hears every run that this host starts or executes, until the function that it returns is called. */
   onEvent(listener: EventListener): () => void {
     is.callable(listener, "The listener");
-    const own: EventListener = (event) => listener(event);
-    this.#runtime.listeners.add(own);
-    return () => void this.#runtime.listeners.delete(own);
+    return this.#runtime.listeners.add(listener);
   }
 
   // Isolated runs and legs
@@ -204,7 +203,7 @@ export class Legate {
   ): Promise<AgentRunResult<Infer<Data>>> {
     checks.agent(definition, "agent");
     checks.isolated(options, "runIsolatedAgent options");
-    return this.#runtime.track(runIsolated(this.#runtime, definition, input, options)) as Promise<
+    return this.#runtime.tasks.track(runIsolated(this.#runtime, definition, input, options)) as Promise<
       AgentRunResult<Infer<Data>>
     >;
   }
@@ -301,7 +300,7 @@ export class Legate {
 
   /** Takes over this name's unfinished runs whose process is gone. Register the tools and agents first. */
   recover(): Promise<Recovered> {
-    return this.#runtime.track(recoverHost(this.#runtime));
+    return this.#runtime.tasks.track(recoverHost(this.#runtime));
   }
 
   /** Gives a turn's result, carrying it on first if a crash, a spent budget or a failing provider cut it short. */
@@ -318,7 +317,7 @@ export class Legate {
   /** Stops admitting, gives steps in flight `graceMs` (default 0) to finish, aborts the rest, and frees everything. */
   async dispose(options: { graceMs?: number } = {}): Promise<void> {
     checks.dispose(options, "dispose options");
-    this.#disposing ??= this.#runtime.dispose(options.graceMs ?? 0);
+    this.#disposing ??= dispose(this.#runtime, options.graceMs ?? 0);
     await this.#disposing;
   }
 
@@ -327,13 +326,13 @@ export class Legate {
   }
 
   async #call<Result>(options: CallOptions, work: (caller: Caller) => Promise<Result>): Promise<Result> {
-    return this.#runtime.track(work(hostCaller(this.#runtime, options)));
+    return this.#runtime.tasks.track(work(hostCaller(this.#runtime, options)));
   }
 
   async #turn(given: GenerateOptions | string, listener?: EventListener): Promise<GenerateResult> {
     const options = typeof given === "string" ? { input: given } : given;
     checks.generate(options, "generate options");
-    return this.#runtime.track(runTurn(this.#runtime, options, { listener }));
+    return this.#runtime.tasks.track(runTurn(this.#runtime, options, { listener }));
   }
 
   #raisePool({ maxConcurrent }: { maxConcurrent?: number }): void {

@@ -74,7 +74,7 @@ export class AgentNetwork {
       { ...call, ...model, input: message, systemPrompt: instructions },
       { agentId: name, toolKeys },
     );
-    const { runId, content, stopReason, usage, toolExecutions } = await this.#runtime.track(turn);
+    const { runId, content, stopReason, usage, toolExecutions } = await this.#runtime.tasks.track(turn);
     return {
       runId,
       content,

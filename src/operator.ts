@@ -7,8 +7,8 @@ import { decide } from "./runs/approvals.ts";
 import { type Page, type PageRequest, readPage } from "./runs/artifacts.ts";
 import { type Caller, hostCaller, outsideAnyCall } from "./runs/caller.ts";
 import { cancelWhole } from "./runs/cancel.ts";
+import { prune } from "./runs/housekeeping.ts";
 import { findVisible, startLeg } from "./runs/legs.ts";
-import { prune } from "./runs/recovery.ts";
 import type { Runtime } from "./runs/runtime.ts";
 import { openApprovals } from "./store/approvals.ts";
 import { sendMail } from "./store/control.ts";
@@ -124,7 +124,7 @@ export class Operator {
   /** Ends a run and its descendants. Gives how many runs that was. */
   async cancel(runId: string): Promise<number> {
     await this.#find(runId);
-    return this.#runtime.track(cancelWhole(this.#runtime, runId, "aborted"));
+    return this.#runtime.tasks.track(cancelWhole(this.#runtime, runId, "aborted"));
   }
 
   /** Leaves a message that the run reads before its next model call. */
@@ -138,7 +138,7 @@ export class Operator {
   async continue(runId: string, guidance?: string): Promise<void> {
     if (guidance !== undefined) is.text(guidance, "The guidance");
     const caller = this.#caller();
-    await this.#runtime.track(startLeg(caller, await findVisible(caller, runId, "handle"), guidance));
+    await this.#runtime.tasks.track(startLeg(caller, await findVisible(caller, runId, "handle"), guidance));
   }
 
   listApprovals(): Promise<ApprovalRequest[]> {
@@ -153,7 +153,7 @@ export class Operator {
   /** Deletes finished trees with nothing unclaimed, and gives how many. The default age is the host's `retentionMs`. */
   async prune(options: { olderThanMs?: number } = {}): Promise<number> {
     checkPrune(options, "The options of prune");
-    return this.#runtime.track(prune(this.#runtime, undefined, options.olderThanMs ?? this.#runtime.retentionMs));
+    return this.#runtime.tasks.track(prune(this.#runtime, undefined, options.olderThanMs ?? this.#runtime.retentionMs));
   }
 
   /** Leaves out a tree that was pruned meanwhile. */

@@ -61,6 +61,6 @@ export function openExternalTurn(runtime: Runtime, options: ExternalTurnOptions)
   return {
     listTools: () => listOffered(turn),
     executeTool: (name, input, { abortSignal } = {}) =>
-      runtime.track(callAsModel(callOfTurn(turn, abortSignal), name, input)),
+      runtime.tasks.track(callAsModel(callOfTurn(turn, abortSignal), name, input)),
   };
 }

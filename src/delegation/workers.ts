@@ -56,7 +56,7 @@ export function workerPlan(
   if (task.trim() === "") throw invalid(refusals.blankTask);
   const selection = wanted && catalog.select(wanted);
   if (selection?.unknown.length) {
-    caller.runtime.warnOnce(
+    caller.runtime.listeners.warnOnce(
       `The agent "${definition.id}" names tools that this host lacks, and runs without them: ${selection.unknown.join(", ")}.`,
     );
   }

@@ -141,7 +141,7 @@ export class Activation implements Run {
   emit(body: EventBody): void {
     if (!this.heard) return;
     const event = eventOf(this.id, this.spec, body);
-    this.runtime.emit(event, this.listeners);
+    this.runtime.listeners.emit(event, this.listeners);
     if (this.spec.audience) this.runtime.relay.send(this.spec, event);
   }
 

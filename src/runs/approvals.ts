@@ -82,7 +82,8 @@ async function ask(
   } catch (error) {
     decision = { approved: false, reason: `asking failed: ${messageOf(error)}` };
   }
-  if (!signal.aborted) await runtime.track(runtime.store.write(decideApproval, runtime.host, request.id, decision));
+  if (!signal.aborted)
+    await runtime.tasks.track(runtime.store.write(decideApproval, runtime.host, request.id, decision));
 }
 
 /** With no `host`, any host's request is decided. */

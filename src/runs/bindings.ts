@@ -8,7 +8,7 @@ import type { Runtime } from "./runtime.ts";
 
 /** Finds the live objects for a run that is taken up again: those kept from its last leg, else this host's own. */
 export async function bind(runtime: Runtime, runId: string, spec: RunSpec): Promise<Bindings> {
-  const kept = runtime.resting.get(runId)?.bindings;
+  const kept = runtime.resting.bindingsOf(runId);
   if (kept) return kept;
   const definition = spec.registered ? runtime.catalog.agents.get(spec.agentId) : undefined;
   const schema = definition?.extraction?.schema ?? spec.extraction?.schema;
@@ -28,7 +28,7 @@ export function lacks(
   runId: string,
   spec: RunSpec,
 ): string | undefined {
-  if (resting.get(runId)?.bindings) return undefined;
+  if (resting.bindingsOf(runId)) return undefined;
   if (spec.registered && !catalog.agents.has(spec.agentId)) return `the agent "${spec.agentId}"`;
   const tool = spec.tools.find((name) => !catalog.get(name));
   if (tool) return `the tool "${tool}"`;

@@ -50,8 +50,8 @@ export async function awaitCalled(caller: Caller, runId: string): Promise<Outcom
 export function cancelOnAbort(caller: Caller, runId: string): void {
   const { runtime, ownSignal } = caller;
   if (!ownSignal) return;
-  const unwatchSignal = onAbort(ownSignal, () => runtime.own(leave(caller)));
-  const unwatchRun = runtime.waits.watch(topics.run(runId), () => runtime.own(stopWatchingIfOver()));
+  const unwatchSignal = onAbort(ownSignal, () => runtime.tasks.own(leave(caller)));
+  const unwatchRun = runtime.waits.watch(topics.run(runId), () => runtime.tasks.own(stopWatchingIfOver()));
   async function stopWatchingIfOver(): Promise<void> {
     if (!(await runtime.store.read(restingOutcome, runId))) return;
     unwatchSignal();

@@ -7,6 +7,7 @@ import { leavesStarved } from "../store/budgets.ts";
 import { LeaseLost } from "../store/leases.ts";
 import type { Activation } from "./activation.ts";
 import { bind } from "./bindings.ts";
+import { cancelWhole } from "./cancel.ts";
 import { recallWorkers } from "./collect.ts";
 import { announcePause, conclude, type Stop } from "./conclude.ts";
 import { continueStarved } from "./legs.ts";
@@ -56,7 +57,7 @@ async function begin(run: Activation, timers: (() => void)[]): Promise<void> {
   const atLimit = (ms: number, act: () => void): unknown => timers.push(clock.after(Math.max(0, ms - spentMs), act));
   run.emit({ type: "run-start" });
   run.trace?.started();
-  if (spec.timeLimitMs !== undefined) atLimit(spec.timeLimitMs, () => runtime.cancelSoon(run, "time-limit"));
+  if (spec.timeLimitMs !== undefined) atLimit(spec.timeLimitMs, () => cancelOverdue(run));
   if (spec.leg?.budgetMs !== undefined) atLimit(spec.leg.budgetMs, () => announcePause(run));
 
   const { follows, steps, told } = state.leg;
@@ -64,6 +65,12 @@ async function begin(run: Activation, timers: (() => void)[]): Promise<void> {
   const outcomes = await continueStarved(run);
   if (outcomes.length > 0) run.note("carry-on", `${notes.raised} ${notes.outcomes(outcomes)}`);
   else if (state.ending || state.hurried) run.note("carry-on", notes.raised);
+}
+
+/** Halts the run at once, and its descendants as soon as the store has said which. */
+function cancelOverdue(run: Activation): void {
+  run.heed({ cancel: "time-limit", mail: 0 });
+  run.runtime.tasks.own(cancelWhole(run.runtime, run.id, "time-limit"));
 }
 
 /** An answer given after the budget stopped a worker is not the whole job. */

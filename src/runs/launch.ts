@@ -131,7 +131,7 @@ async function admitAndStart(caller: Caller, plan: Plan): Promise<Launched> {
   if (verdict.started && fleet) {
     const { kind, label, rootSession: session, queueTimeout: timeout } = spec;
     const event = eventOf(runId, spec, { type: "run-queued", kind, label, workerId: verdict.workerId ?? undefined });
-    if (spec.audience?.includes(runtime.node)) runtime.emit(event, listeners);
+    if (spec.audience?.includes(runtime.node)) runtime.listeners.emit(event, listeners);
     runtime.relay.send(spec, event);
     if (spec.audience) await runtime.relay.flush();
     await fleet.offer({ runId, epoch: 0, session, resumed: false, timeout });

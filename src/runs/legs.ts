@@ -54,7 +54,7 @@ export async function startLeg(caller: Caller, info: RunInfo, guidance?: string)
     check: () => writeFor(caller, continueRun, { ...request, at: runtime.clock.now() }),
   });
   if (answer === "cycle") throw new LegateError("not-allowed", refusals.waitsOnYou(runId));
-  if (answer === "expired") await runtime.expire(runId);
+  if (answer === "expired") await runtime.resting.expire(runId);
   if (answer !== "queued") return;
 
   if (info.host !== runtime.host || !(await place(runtime, runId, { listeners: caller.listeners })))
@@ -68,7 +68,7 @@ export async function stopRun(caller: Caller, runId: string): Promise<Outcome> {
     throw new LegateError("not-allowed", refusals.waitsOnYou(runId));
   }
   const cancelled = await writeFor(caller, cancelRun, { runId, reason: "stopped" });
-  runtime.own(seeThrough(runtime, cancelled));
+  runtime.tasks.own(seeThrough(runtime, cancelled));
   return awaitOutcome(caller, runId);
 }
 

@@ -1,11 +1,9 @@
-import type { Executor, Orphan } from "../core/dispatcher.ts";
-import { announceWork, cancelRun } from "../store/control.ts";
+import { announceWork } from "../store/control.ts";
 import { findOffered, readEpoch } from "../store/leases.ts";
 import { readSpec } from "../store/queries.ts";
-import { isAlive, topics } from "../store/sql.ts";
+import { isAlive } from "../store/sql.ts";
 import type { ActivationOptions } from "./activation.ts";
 import { lacks } from "./bindings.ts";
-import { seeThrough } from "./cancel.ts";
 import type { Runtime } from "./runtime.ts";
 
 /** Whether the host's workers go to its fleet. With no name, it has no other node to take them. */
@@ -40,37 +38,4 @@ export async function place(
 export async function withdrawOffers(runtime: Runtime): Promise<void> {
   const offered = await runtime.store.read(findOffered, runtime.host);
   await Promise.all(offered.map((runId) => runtime.revive(runId)));
-}
-
-/** What a fleet may ask of this node. */
-export function executorOf(runtime: Runtime): Executor {
-  return {
-    async canExecute(runId) {
-      const spec = await runtime.store.read(readSpec, runId);
-      const missing = spec && lacks(runtime, runId, spec);
-      if (missing) runtime.warnOnce(`This node leaves some runs to others, since it lacks ${missing}.`);
-      return !missing;
-    },
-    adopt: async (runId, ticket) =>
-      !runtime.closing && (await runtime.track(runtime.revive(runId, { ticket }))) !== undefined,
-    evict: (runId) => runtime.live.get(runId)?.evict(),
-    timeOut(runId) {
-      const cancelling = runtime.store.write(cancelRun, { runId, reason: "queue-timeout", ifNeverTaken: true });
-      runtime.own(cancelling.then((cancelled) => seeThrough(runtime, cancelled)));
-    },
-    attend: (orphans) => runtime.own(Promise.all(attend(runtime, orphans))),
-    warn: (message) => runtime.warnOnce(message),
-  };
-}
-
-function* attend(runtime: Runtime, orphans: Orphan[]): Iterable<Promise<unknown>> {
-  const working = runtime.fleet?.working;
-  if (working) yield runtime.expireHandles();
-  for (const { runId, kind, cancelled } of orphans) {
-    const awaitedHere = runtime.waits.isWatched(topics.run(runId));
-    if (runtime.live.has(runId) || runtime.stranded.has(runId)) continue;
-    if (cancelled && (working || awaitedHere)) yield runtime.revive(runId);
-    // A turn runs in a process that asks for its result.
-    else if (!cancelled && (kind === "worker" || awaitedHere)) yield place(runtime, runId, { resumed: true });
-  }
 }

@@ -2,7 +2,6 @@ import { invalid } from "../core/checks.ts";
 import type { RunSpec } from "../core/run.ts";
 import { findOrphans } from "../store/leases.ts";
 import { readSpec } from "../store/queries.ts";
-import { expiringHandles, pruneTrees } from "../store/retention.ts";
 import { isAlive } from "../store/sql.ts";
 import { lacks } from "./bindings.ts";
 import { drainGraceMs, drainOnTermination } from "./drain.ts";
@@ -17,16 +16,16 @@ export interface Recovered {
   skipped?: { runId: string; lacks: string }[];
 }
 
-const housekeepingMs = 600_000;
-
 export async function recoverHost(runtime: Runtime): Promise<Recovered> {
   runtime.assertOpen();
-  await runtime.untilStranded();
+  await runtime.stranded.untilStopped();
   if (!runtime.named && runtime.stranded.size === 0)
-    runtime.warnOnce("recover() cannot find an earlier process's runs, because this host has no `name`. Give it one.");
-  const [recovered] = await Promise.all([recoverRuns(runtime), expireHandles(runtime)]);
+    runtime.listeners.warnOnce(
+      "recover() cannot find an earlier process's runs, because this host has no `name`. Give it one.",
+    );
+  const [recovered] = await Promise.all([recoverRuns(runtime), runtime.resting.expireHandles()]);
   for (const { runId, lacks } of recovered.skipped ?? [])
-    runtime.warn(`Run ${runId} was not recovered: this host lacks ${lacks}.`, runId);
+    runtime.listeners.warn(`Run ${runId} was not recovered: this host lacks ${lacks}.`, runId);
   return recovered;
 }
 
@@ -72,39 +71,4 @@ export async function recoverRuns(runtime: Runtime, under?: string): Promise<Rec
 
 async function belongsElsewhere(runtime: Runtime, { home }: RunSpec): Promise<boolean> {
   return home !== undefined && home !== runtime.node && (await runtime.store.read(isAlive, home));
-}
-
-/** Ends the paused runs whose time is up, and sets a timer for those that paused in another process. */
-export async function expireHandles(runtime: Runtime): Promise<void> {
-  const handles = await runtime.store.read(expiringHandles, runtime.host);
-  await Promise.all(
-    handles.map(async ({ runId, expiresAt }) => {
-      if (expiresAt <= runtime.clock.now()) await runtime.expire(runId);
-      else if (!runtime.resting.has(runId) && !runtime.live.has(runId)) runtime.restUntil(runId, expiresAt);
-    }),
-  );
-}
-
-/** Deletes the finished trees that are older than `ageMs`, and gives how many. With no `host`, every host's. */
-export async function prune(runtime: Runtime, host: string | undefined, ageMs: number): Promise<number> {
-  if (ageMs === Infinity) return 0;
-  const before = runtime.clock.now() - ageMs;
-  let pruned = 0;
-  for (let after: string | undefined = ""; after !== undefined; ) {
-    const batch: { trees: number; next?: string } = await runtime.store.write(pruneTrees, { host, before, after });
-    pruned += batch.trees;
-    after = runtime.closing ? undefined : batch.next;
-  }
-  return pruned;
-}
-
-/** Tidies the store now and then, from the host's first run on. Gives the function that stops it. */
-export function startHousekeeping(runtime: Runtime): () => void {
-  let cancelTimer: () => void;
-  const tidy = (): void => {
-    runtime.own(Promise.all([prune(runtime, runtime.host, runtime.retentionMs), expireHandles(runtime)]));
-    cancelTimer = runtime.clock.after(Math.min(housekeepingMs, Math.max(runtime.retentionMs, 1000)), tidy);
-  };
-  tidy();
-  return () => cancelTimer();
 }

@@ -41,6 +41,9 @@ export class Relay {
   }
 
   receive([, ancestors, event]: Notice): void {
-    this.#runtime.emit(JSON.parse(event as string), this.#runtime.listenersBelow((ancestors as string).split(",")));
+    this.#runtime.listeners.emit(
+      JSON.parse(event as string),
+      this.#runtime.listenersBelow((ancestors as string).split(",")),
+    );
   }
 }

@@ -25,6 +25,7 @@ import { awaitCalled, cancelWhole } from "./cancel.ts";
 import { launch } from "./launch.ts";
 import { findVisible } from "./legs.ts";
 import { awaitOutcome } from "./outcomes.ts";
+import { recoverRuns } from "./recovery.ts";
 import { loadState, wholeOutcome } from "./results.ts";
 import type { ModelSelection } from "./routes.ts";
 import type { Runtime } from "./runtime.ts";
@@ -106,7 +107,9 @@ export async function runTurn(
   }
   // Not an error, since one list may serve hosts with different tools.
   for (const name of options.excludeTools ? runtime.catalog.select(options.excludeTools).unknown : [])
-    runtime.warnOnce(`excludeTools names "${name}", which matches none of this host's tools. Check its spelling.`);
+    runtime.listeners.warnOnce(
+      `excludeTools names "${name}", which matches none of this host's tools. Check its spelling.`,
+    );
   const wantedTools = options.tools ?? earlier?.spec.wantedTools;
   const given = options.messages ?? [];
   const system = [
@@ -167,7 +170,7 @@ async function resultOfTurn(runtime: Runtime, runId: string, awaited: () => Prom
 /** Gives a turn's result, carrying it on first if a crash, a spent budget or a failing provider cut it short. */
 export async function resumeTurn(caller: Caller, runId: string, budget: Budget | undefined): Promise<GenerateResult> {
   const { runtime, ownSignal } = caller;
-  await runtime.untilStranded();
+  await runtime.stranded.untilStopped();
   const info = await findVisible(caller, runId, "run");
   if (info.kind !== "turn")
     throw invalid(`resume takes a turn, and ${runId} is a worker. Use continueAgent, collectDelegates or getRun.`);
@@ -181,14 +184,14 @@ export async function resumeTurn(caller: Caller, runId: string, budget: Budget |
   }
   if (budget) await enlargeBudget(runtime, info, budget);
   if (reopens) await runtime.store.write(reopenTurn, runId);
-  await runtime.recoverRuns(runId);
+  await recoverRuns(runtime, runId);
   if (reopens || info.orphaned) {
     // The turn may wait for the workers that earlier turns of its session left running.
     const pending = await runtime.store.read(pendingWorkers, runtime.host, scopeOf(runId, spec));
-    await Promise.all(pending.map((worker) => runtime.live.has(worker.runId) || runtime.recoverRuns(worker.runId)));
+    await Promise.all(pending.map((worker) => runtime.live.has(worker.runId) || recoverRuns(runtime, worker.runId)));
   }
 
-  const unwatch = ownSignal && onAbort(ownSignal, () => runtime.own(cancelWhole(runtime, runId, "aborted")));
+  const unwatch = ownSignal && onAbort(ownSignal, () => runtime.tasks.own(cancelWhole(runtime, runId, "aborted")));
   return resultOfTurn(runtime, runId, () => awaitOutcome({ ...caller, ownSignal: undefined }, runId)).finally(unwatch);
 }
 

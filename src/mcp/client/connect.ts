@@ -28,14 +28,14 @@ export async function connectMcp(runtime: Runtime, name: string, config: McpServ
   connected.set(runtime, servers.set(prefix, name));
 
   const link = new Link(name, config);
-  const unwatch = onAbort(runtime.lifetime.signal, () => runtime.own(link.close()));
+  const unwatch = onAbort(runtime.lifetime.signal, () => runtime.tasks.own(link.close()));
   runtime.waits.hold();
   try {
     const listed = await link.use(listServerTools);
     checkNamed(listed, name, config);
     const connection = await register(runtime, prefix, listed, link, config);
     for (const { name: tool, reason } of connection.skipped)
-      runtime.warn(`The tool "${tool}" of the MCP server "${name}" is left out. ${reason}`);
+      runtime.listeners.warn(`The tool "${tool}" of the MCP server "${name}" is left out. ${reason}`);
     return connection;
   } catch (error) {
     unwatch();

@@ -36,11 +36,11 @@ export async function serveMcp(host: Legate, options: ServeMcpOptions = {}): Pro
   });
   const connection = speak(session, { transport, progressMs: Math.min(5_000, maxWaitMs / 4), onClose });
   const hangUp = (): Promise<void> => connection.close().finally(onClose);
-  const unwatch = onAbort(runtime.lifetime.signal, () => runtime.own(hangUp()));
+  const unwatch = onAbort(runtime.lifetime.signal, () => runtime.tasks.own(hangUp()));
   const closed = hungUp.then(async () => {
     unwatch();
     const closing = session.close();
-    runtime.own(closing);
+    runtime.tasks.own(closing);
     await Promise.allSettled([closing]);
   });
   return { sessionId: session.id, closed, close: () => hangUp().then(() => closed) };

@@ -107,7 +107,7 @@ export class ClientSession {
     const caller = callOfTurn(this.#turn, controller.signal);
     const { maxWaitMs } = this.#pacing;
     const waitsTooLong = name === "collect_results" && !(Number.parseFloat(String(input.waitMs)) <= maxWaitMs);
-    const result = this.#runtime.track(
+    const result = this.#runtime.tasks.track(
       callAsModel(caller, name, waitsTooLong ? { ...input, waitMs: maxWaitMs } : input),
     );
     const call = { caller, controller, result };
@@ -141,6 +141,6 @@ export class ClientSession {
 
   #unclaim({ caller }: Call): void {
     const runtime = this.#runtime;
-    if (!runtime.closing) runtime.own(runtime.store.write(unclaim, runtime.host, caller.scope, callIdOf(caller)));
+    if (!runtime.closing) runtime.tasks.own(runtime.store.write(unclaim, runtime.host, caller.scope, callIdOf(caller)));
   }
 }

@@ -1,0 +1,41 @@
+import type { Executor, Orphan } from "../core/dispatcher.ts";
+import { cancelRun } from "../store/control.ts";
+import { readSpec } from "../store/queries.ts";
+import { topics } from "../store/sql.ts";
+import { lacks } from "./bindings.ts";
+import { seeThrough } from "./cancel.ts";
+import { place } from "./placement.ts";
+import type { Runtime } from "./runtime.ts";
+
+/** What a fleet may ask of this node. */
+export function executorOf(runtime: Runtime): Executor {
+  return {
+    async canExecute(runId) {
+      const spec = await runtime.store.read(readSpec, runId);
+      const missing = spec && lacks(runtime, runId, spec);
+      if (missing) runtime.listeners.warnOnce(`This node leaves some runs to others, since it lacks ${missing}.`);
+      return !missing;
+    },
+    adopt: async (runId, ticket) =>
+      !runtime.closing && (await runtime.tasks.track(runtime.revive(runId, { ticket }))) !== undefined,
+    evict: (runId) => runtime.live.get(runId)?.evict(),
+    timeOut(runId) {
+      const cancelling = runtime.store.write(cancelRun, { runId, reason: "queue-timeout", ifNeverTaken: true });
+      runtime.tasks.own(cancelling.then((cancelled) => seeThrough(runtime, cancelled)));
+    },
+    attend: (orphans) => runtime.tasks.own(Promise.all(attend(runtime, orphans))),
+    warn: (message) => runtime.listeners.warnOnce(message),
+  };
+}
+
+function* attend(runtime: Runtime, orphans: Orphan[]): Iterable<Promise<unknown>> {
+  const working = runtime.fleet?.working;
+  if (working) yield runtime.resting.expireHandles();
+  for (const { runId, kind, cancelled } of orphans) {
+    const awaitedHere = runtime.waits.isWatched(topics.run(runId));
+    if (runtime.live.has(runId) || runtime.stranded.has(runId)) continue;
+    if (cancelled && (working || awaitedHere)) yield runtime.revive(runId);
+    // A turn runs in a process that asks for its result.
+    else if (!cancelled && (kind === "worker" || awaitedHere)) yield place(runtime, runId, { resumed: true });
+  }
+}
