@@ -6,8 +6,8 @@ import { refusals } from "../core/wording.ts";
 import type { Caller } from "../runs/caller.ts";
 import { awaitCalled } from "../runs/cancel.ts";
 import type { BuiltInTool } from "../runs/catalog.ts";
-import type { Plan } from "../runs/launch.ts";
 import { type AgentToolResult, summarize } from "../runs/outcomes.ts";
+import type { Plan } from "../runs/plan.ts";
 import type { RunOverrides } from "../runs/turns.ts";
 import {
   admitWorker,

@@ -7,7 +7,7 @@ import { prompts, refusals } from "../core/wording.ts";
 import { type Caller, writeFor } from "../runs/caller.ts";
 import { cancelOnAbort, seeThrough } from "../runs/cancel.ts";
 import { isListed } from "../runs/catalog.ts";
-import type { Plan } from "../runs/launch.ts";
+import type { Plan } from "../runs/plan.ts";
 import type { ModelSelection } from "../runs/routes.ts";
 import { abandonWorker, sendMail } from "../store/control.ts";
 import { findWorker, type WorkerRow, workersOfNode } from "../store/inboxes.ts";

@@ -2,9 +2,9 @@ import { newId } from "../core/ids.ts";
 import type { ToolDescription } from "../core/model.ts";
 import { type Caller, type CallOptions, callIdOf, hostCaller } from "../runs/caller.ts";
 import { isBuiltIn } from "../runs/catalog.ts";
-import { defaultMaxRuns } from "../runs/launch.ts";
+import { invoke } from "../runs/invoke.ts";
+import { defaultMaxRuns } from "../runs/plan.ts";
 import type { Runtime } from "../runs/runtime.ts";
-import { invoke } from "../runs/tool-call.ts";
 import { parseArguments } from "../schemas/arguments.ts";
 import { releaseClaims } from "../store/claims.ts";
 
@@ -16,7 +16,7 @@ export async function callAsModel(caller: Caller, name: string, input: unknown):
   const toolbox = await runtime.catalog.toolbox(tool ? { ...lineage, tools: [name] } : lineage);
   const given = typeof input === "string" ? parseArguments(input) : { ok: true as const, value: input ?? {} };
   try {
-    return await invoke({ ...caller, isModel: true }, toolbox, name, given);
+    return await invoke({ ...caller, isModel: true }, toolbox, { name, given });
   } finally {
     if (!run && tool && !isBuiltIn(tool) && tool.claims) await runtime.store.write(releaseClaims, callIdOf(caller));
   }

@@ -48,6 +48,17 @@ export function eventOf(runId: string, { ancestors, agentId, depth }: RunSpec, b
   return { runId, parentRunId: ancestors.at(-1), agentId, depth, ...body };
 }
 
+export function queuedEvent({ kind, label }: RunSpec, workerId: string | null): EventBody {
+  return { type: "run-queued", kind, label, workerId: workerId ?? undefined };
+}
+
+/** What the calls that a run makes inherit from it. */
+function lineageBelow(runId: string, spec: RunSpec): Lineage {
+  const { sessionId, rootSession, turnId, depth, tools, excluded, budgets, runQuotas, costBound } = spec;
+  const ancestors = [...spec.ancestors, runId];
+  return { sessionId, rootSession, turnId, depth, tools, excluded, budgets, runQuotas, costBound, ancestors };
+}
+
 /** A run for as long as this process executes it: from admission or takeover until it pauses, ends or is given up. */
 export class Activation implements Run {
   readonly id: string;
@@ -187,19 +198,7 @@ export class Activation implements Run {
   /** Makes one call in this run's name. The run needs its slot for as long as the call does more than wait. */
   async call<Result>(key: string, work: (caller: Caller) => Promise<Result>): Promise<Result> {
     const { spec, id } = this;
-    const { sessionId, rootSession, turnId, depth, tools, excluded, budgets, runQuotas, costBound } = spec;
-    this.#lineage ??= {
-      sessionId,
-      rootSession,
-      turnId,
-      depth,
-      tools,
-      excluded,
-      budgets,
-      runQuotas,
-      costBound,
-      ancestors: [...spec.ancestors, id],
-    };
+    this.#lineage ??= lineageBelow(id, spec);
     const activity = new Activity(this.seat);
     try {
       return await work({

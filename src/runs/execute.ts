@@ -10,8 +10,8 @@ import { bind } from "./bindings.ts";
 import { cancelWhole } from "./cancel.ts";
 import { recallWorkers } from "./collect.ts";
 import { announcePause, conclude, type Stop } from "./conclude.ts";
+import { isInterruption } from "./invoke.ts";
 import { continueStarved } from "./legs.ts";
-import { isInterruption } from "./tool-call.ts";
 import { disposedError } from "./waits.ts";
 
 /** A run's life in this process: wait for a slot, loop, and settle. Rejects if the run is left unfinished. */

@@ -11,7 +11,7 @@ import type { Prompt } from "../loop/run.ts";
 import { recoverJson } from "../schemas/recover.ts";
 import type { Activation } from "./activation.ts";
 import { bind } from "./bindings.ts";
-import { isInterruption } from "./tool-call.ts";
+import { isInterruption } from "./invoke.ts";
 
 /** `json` is the value if that can be stored, and otherwise the JSON that the schema made it from. */
 export type Extracted = { ok: true; json: unknown } | { ok: false; problem: string; starved?: boolean };

@@ -8,7 +8,7 @@ import type { Tracing, TracingSource } from "../core/tracing.ts";
 import { RunState } from "../loop/state.ts";
 import { type Control, takeOver } from "../store/leases.ts";
 import { namelessMark } from "../store/retention.ts";
-import { Activation, type ActivationOptions, eventOf } from "./activation.ts";
+import { Activation, type ActivationOptions, eventOf, queuedEvent } from "./activation.ts";
 import type { Approver } from "./approvals.ts";
 import { type Caller, outsideAnyCall } from "./caller.ts";
 import { Catalog } from "./catalog.ts";
@@ -127,11 +127,10 @@ export class Runtime {
     if (control) run.heed(control);
     this.#notices.deliverEarly(run);
     if (this.lifetime.signal.aborted) run.interrupt(disposedError());
-    const { kind, label, audience } = run.spec;
-    const queued = { type: "run-queued", kind, label, workerId: run.workerId ?? undefined } as const;
+    const queued = queuedEvent(run.spec, run.workerId);
     // Its audience heard this when it was offered.
     if (!options.ticket || run.lease.epoch > 1) run.emit(queued);
-    else if (!audience?.includes(this.node)) this.listeners.emit(eventOf(run.id, run.spec, queued));
+    else if (!run.spec.audience?.includes(this.node)) this.listeners.emit(eventOf(run.id, run.spec, queued));
     run.finished = outsideAnyCall(() => this.#carryOut(run));
     return run;
   }
