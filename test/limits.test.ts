@@ -6,8 +6,8 @@ import { promisify } from "node:util";
 import { limits } from "legate";
 import { type Reply, startChatServer } from "legate/testing";
 import { expect, it } from "vitest";
-import { loopback } from "../src/models/.fixtures/loopback.ts";
 import { calls } from "./support/agents.ts";
+import { loopback } from "./support/loopback.ts";
 
 const program = fileURLToPath(new URL("support/past-limit.ts", import.meta.url));
 

@@ -1,7 +1,6 @@
 import { inspect } from "node:util";
 import { createAnthropic } from "@ai-sdk/anthropic";
 import { describe, expect, it } from "vitest";
-import type { ModelFault } from "../core/model.ts";
 import {
   ask,
   chunk,
@@ -13,7 +12,8 @@ import {
   resolverOf,
   send,
   streamed,
-} from "./.fixtures/loopback.ts";
+} from "../../test/support/loopback.ts";
+import type { ModelFault } from "../core/model.ts";
 
 const said = (message: string, more: object = {}) => ({ error: { message, ...more } });
 const claude = "claude-sonnet-4-5";

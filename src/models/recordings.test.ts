@@ -1,7 +1,17 @@
 import { existsSync, readdirSync, readFileSync } from "node:fs";
 import fc from "fast-check";
 import { describe, expect, it } from "vitest";
-import { after, ask, events, failure, type Json, listen, loopback, send, trickle } from "./.fixtures/loopback.ts";
+import {
+  after,
+  ask,
+  events,
+  failure,
+  type Json,
+  listen,
+  loopback,
+  send,
+  trickle,
+} from "../../test/support/loopback.ts";
 
 // Real responses, from the fixtures of the Vercel AI SDK (Apache License 2.0). They are not part of this repository.
 const folder = new URL("../../../shared/recordings/", import.meta.url);

@@ -1,5 +1,5 @@
 import { describe, expect, it, vi } from "vitest";
-import { ask, claudeMessage, key, loopback, resolverOf, send } from "./.fixtures/loopback.ts";
+import { ask, claudeMessage, key, loopback, resolverOf, send } from "../../test/support/loopback.ts";
 import { ModelResolver } from "./resolver.ts";
 
 const object = (provider = "acme.chat", specificationVersion = "v3") =>

@@ -5,7 +5,6 @@ import { type AddressInfo, createServer } from "node:net";
 import { setTimeout as sleep } from "node:timers/promises";
 import { promisify } from "node:util";
 import { describe, expect, it, vi } from "vitest";
-import { limits } from "../core/limits.ts";
 import {
   ask,
   chunk,
@@ -19,7 +18,8 @@ import {
   send,
   streamed,
   user,
-} from "./.fixtures/loopback.ts";
+} from "../../test/support/loopback.ts";
+import { limits } from "../core/limits.ts";
 
 describe.each([
   { name: "local/m", opening: events(chunk({ content: "ok" })), closing: events(chunk({}, "stop"), "[DONE]") },

@@ -1,9 +1,9 @@
 import type { Legate } from "legate";
 import type { Reply, ScriptedRequest } from "legate/testing";
 import { describe, expect, it } from "vitest";
-import { claudeMessage, type Json, loopback, send } from "../../src/models/.fixtures/loopback.ts";
 import { addTool, calls, fanOut, scout } from "../support/agents.ts";
 import { latch, setUp } from "../support/fixture.ts";
+import { claudeMessage, type Json, loopback, send } from "../support/loopback.ts";
 
 const pointerIn = (text: string) => JSON.parse(/retrieve_context\((\{.*\})\)\]$/.exec(text)?.[1] ?? "null");
 const page = (step: number) => `page ${step} `.repeat(500);

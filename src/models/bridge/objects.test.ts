@@ -1,6 +1,6 @@
 import { describe, expect, it } from "vitest";
+import { ask, failure, type Json, listen, resolverOf, streamed } from "../../../test/support/loopback.ts";
 import { limits } from "../../core/limits.ts";
-import { ask, failure, type Json, listen, resolverOf, streamed } from "../.fixtures/loopback.ts";
 
 const finish = (unified: string) => ({
   type: "finish",

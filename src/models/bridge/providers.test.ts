@@ -1,6 +1,5 @@
 import { createAnthropic } from "@ai-sdk/anthropic";
 import { describe, expect, it } from "vitest";
-import type { AssistantMessage } from "../../core/messages.ts";
 import {
   after,
   ask,
@@ -17,7 +16,8 @@ import {
   trickle,
   user,
   weather,
-} from "../.fixtures/loopback.ts";
+} from "../../../test/support/loopback.ts";
+import type { AssistantMessage } from "../../core/messages.ts";
 
 const claude = "anthropic/claude-sonnet-4-5";
 const foreign: AssistantMessage = {

@@ -11,7 +11,7 @@ import {
   send,
   streamed,
   trickle,
-} from "../.fixtures/loopback.ts";
+} from "../../../test/support/loopback.ts";
 
 const modelSaying = async (body: unknown) => (await loopback((response) => send(response, body))).model;
 const piece = (index: number | undefined, id: string | undefined, name: string | undefined, text: unknown) =>

@@ -1,5 +1,4 @@
 import { describe, expect, it } from "vitest";
-import type { AssistantMessage } from "../../core/messages.ts";
 import {
   after,
   ask,
@@ -14,7 +13,8 @@ import {
   streamed,
   user,
   weather,
-} from "../.fixtures/loopback.ts";
+} from "../../../test/support/loopback.ts";
+import type { AssistantMessage } from "../../core/messages.ts";
 
 const calling = (text: string, name = "weather"): AssistantMessage => ({
   role: "assistant",

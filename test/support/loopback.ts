@@ -1,16 +1,14 @@
-// Shared by the tests of this folder. The dot in the folder's name keeps it out of the build.
-
 import { once } from "node:events";
 import { createServer, type IncomingMessage, type ServerResponse } from "node:http";
 import type { AddressInfo, Socket } from "node:net";
 import { json } from "node:stream/consumers";
 import { setImmediate } from "node:timers/promises";
 import { onTestFinished, vi } from "vitest";
-import type { AssistantMessage, Message } from "../../core/messages.ts";
-import { type Model, ModelError, type ModelReply, type ModelRequest } from "../../core/model.ts";
-import { providerModel } from "../bridge/providers.ts";
-import { ModelResolver, type ResolverOptions } from "../resolver.ts";
-import { openTransport } from "../transport.ts";
+import type { AssistantMessage, Message } from "../../src/core/messages.ts";
+import { type Model, ModelError, type ModelReply, type ModelRequest } from "../../src/core/model.ts";
+import { providerModel } from "../../src/models/bridge/providers.ts";
+import { ModelResolver, type ResolverOptions } from "../../src/models/resolver.ts";
+import { openTransport } from "../../src/models/transport.ts";
 
 // biome-ignore lint/suspicious/noExplicitAny: tests reach freely into the JSON that was sent
 export type Json = any;
