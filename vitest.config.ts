@@ -28,9 +28,7 @@ export default defineConfig({
           exclude: ["**/node_modules/**", "test/fleet/**"],
         },
       },
-      ...(process.env.LEGATE_TEST_POSTGRES
-        ? [{ extends: true as const, test: { name: "postgres", ...postgres } }]
-        : []),
+      { extends: true, test: { name: "postgres", testTimeout: 180_000, ...postgres } },
     ],
     testTimeout: 60_000,
     hookTimeout: 60_000,

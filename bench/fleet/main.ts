@@ -17,6 +17,8 @@ const runs = Number(values.runs);
 const manySteps = 11;
 
 const cluster = await startCluster({ durable: true });
+// The server is detached, so an interrupt would leave it running.
+for (const signal of ["SIGINT", "SIGTERM"]) process.once(signal, () => cluster.remove().then(() => process.exit(1)));
 const sql = new pg.Client(cluster.url);
 const server = await startChatServer(
   ({ task, step }) =>

@@ -118,42 +118,38 @@ test.skipIf(!findServerBinaries() && !process.env.LEGATE_REQUIRE_ALL_TESTS).each
   { mode: "fast", lapses: false },
   { mode: "immediate", lapses: false },
   { mode: "immediate", lapses: true },
-] as const)(
-  "nothing is lost when PostgreSQL restarts ($mode; leases lapse: $lapses)",
-  async ({ mode, lapses }) => {
-    const cluster = await startCluster();
-    onTestFinished(() => cluster.remove());
-    const midway = latch();
-    const tasks = numbered("job", 24);
-    let held = false;
-    const { nodes, server, marks } = await startFleet(
-      ({ system, task, step, toolResults }) => {
-        if (server.stats.requests === 30) midway.open();
-        if (task === "held" && !held) {
-          held = true;
-          return { fault: "stall" };
-        }
-        if (system === "clerk") return step < 3 ? call("mark", { note: `${task}.${step}` }) : "Done.";
-        if (task === "held") return "Done.";
-        return step ? toolResults.map(({ json }) => json.status).join() : callEach("clerk", tasks);
-      },
-      { url: cluster.url, maxConcurrent: 6, leaseMs: lapses ? leaseMs : 20_000 },
-    );
-    if (lapses) await nodes[1].host.spawnDelegate({ task: "held" });
-    const turn = nodes[0].host.generate({ input: "Start.", budget: { maxRequests: 1000 } });
-    await midway.opened;
-    await cluster.stop(mode);
-    // A node that cannot renew its slot drops the request that it has open.
-    if (lapses) await expect.poll(() => server.stats.aborted).toBeGreaterThan(0);
-    await cluster.start();
+] as const)("nothing is lost when PostgreSQL restarts ($mode; leases lapse: $lapses)", async ({ mode, lapses }) => {
+  const cluster = await startCluster();
+  onTestFinished(() => cluster.remove());
+  const midway = latch();
+  const tasks = numbered("job", 24);
+  let held = false;
+  const { nodes, server, marks } = await startFleet(
+    ({ system, task, step, toolResults }) => {
+      if (server.stats.requests === 30) midway.open();
+      if (task === "held" && !held) {
+        held = true;
+        return { fault: "stall" };
+      }
+      if (system === "clerk") return step < 3 ? call("mark", { note: `${task}.${step}` }) : "Done.";
+      if (task === "held") return "Done.";
+      return step ? toolResults.map(({ json }) => json.status).join() : callEach("clerk", tasks);
+    },
+    { url: cluster.url, maxConcurrent: 6, leaseMs: lapses ? leaseMs : 20_000 },
+  );
+  if (lapses) await nodes[1].host.spawnDelegate({ task: "held" });
+  const turn = nodes[0].host.generate({ input: "Start.", budget: { maxRequests: 1000 } });
+  await midway.opened;
+  await cluster.stop(mode);
+  // A node that cannot renew its slot drops the request that it has open.
+  if (lapses) await expect.poll(() => server.stats.aborted).toBeGreaterThan(0);
+  await cluster.start();
 
-    const { content, usage } = await turn;
-    expect(content).toBe(tasks.map(() => "completed").join());
-    const notes = marks.map(({ note }) => note);
-    expect(new Set(notes).size).toBe(notes.length);
-    if (lapses) expect((await nodes[2].host.collectDelegates()).completed).toMatchObject([{ ok: true }]);
-    else expect([notes.length, usage.requests, server.stats.requests]).toEqual([24 * 3, 24 * 4 + 2, 24 * 4 + 2]);
-    expect(server.stats.maxActive).toBeLessThanOrEqual(7);
-  },
-  120_000,
-);
+  const { content, usage } = await turn;
+  expect(content).toBe(tasks.map(() => "completed").join());
+  const notes = marks.map(({ note }) => note);
+  expect(new Set(notes).size).toBe(notes.length);
+  if (lapses) expect((await nodes[2].host.collectDelegates()).completed).toMatchObject([{ ok: true }]);
+  else expect([notes.length, usage.requests, server.stats.requests]).toEqual([24 * 3, 24 * 4 + 2, 24 * 4 + 2]);
+  expect(server.stats.maxActive).toBeLessThanOrEqual(7);
+});
