@@ -7,10 +7,8 @@ import { ModelError, type ModelFault, type ModelReply, type ModelRequest } from 
 import { noUsage, type Usage } from "../core/run.ts";
 import { usageOf } from "./pricing.ts";
 import type { Prompt, Reservation, Run } from "./run.ts";
+import { longestWaitMs, Tries } from "./tries.ts";
 
-/** A provider that asks for a longer wait is out of service, as far as a running job goes. */
-const longestWaitMs = 600_000;
-const mostAdaptations = 10;
 const stallTimeoutsMs = { streamed: 120_000, plain: 600_000 };
 
 /** Gets one reply. One that a budget cut short is asked for again, for as long as the budget can give it more room. */
@@ -32,18 +30,14 @@ export async function callModel(run: Run, prompt: Prompt): Promise<ReplyEntry> {
 
 /** Goes through the budget, the model's gate and as many tries as its faults deserve. */
 async function callWithRetries(run: Run, prompt: Prompt, outgrown: number): Promise<ReplyEntry> {
-  const { gate, retry } = run.route;
-  let failures = 0;
-  let rateLimits = 0;
-  let adaptations = 0;
-  let successesSeen = gate.successes;
+  const tries = new Tries(run.route);
   for (;;) {
     await run.ready();
     const reservation = run.meter && (await run.meter.reserve(prompt, outgrown));
     if (run.meter && !reservation) continue;
     if (outgrown) run.emit({ type: "retry", fault: "adapted", error: "The reply needs more room.", delayMs: 0 });
 
-    const backOffMs = retry.baseDelayMs * 2 ** (failures + rateLimits) * (0.5 + Math.random());
+    const backOffMs = tries.backOffMs();
     const result = await attempt(run, prompt, reservation, backOffMs);
     if (!result) continue;
     if (!(result instanceof ModelError)) return result;
@@ -52,20 +46,17 @@ async function callWithRetries(run: Run, prompt: Prompt, outgrown: number): Prom
     void run.commit();
     const { fault, message, retryAfterMs } = result;
     if (fault === "fatal" || (retryAfterMs ?? 0) > longestWaitMs) throw result;
-    if (fault === "overflow" || fault === "adapted") {
-      if (fault === "adapted" ? adaptations++ < mostAdaptations : await prompt.shrink?.()) continue;
-      throw result;
+    if (fault === "adapted") {
+      if (!tries.mayAdapt()) throw result;
+    } else if (fault === "overflow") {
+      if (!(await prompt.shrink?.())) throw result;
+    } else {
+      if (!tries.mayRetry(result)) throw result;
+      const delayMs = Math.round(retryAfterMs ?? backOffMs);
+      run.emit({ type: "retry", fault, error: message, delayMs });
+      // After a rate limit, the gate does the waiting.
+      if (fault !== "rate-limit" && delayMs > 0) await sleep(run.clock, delayMs, run.signal);
     }
-    // A rate limit that lets others through is a queue, not a failure.
-    const limited = fault === "rate-limit";
-    rateLimits = gate.successes > successesSeen ? 0 : rateLimits + (limited ? 1 : 0);
-    successesSeen = gate.successes;
-    if (!limited) failures++;
-    if (failures + rateLimits > retry.maxRetries && !(limited && gate.busy)) throw result;
-    const delayMs = Math.round(retryAfterMs ?? backOffMs);
-    run.emit({ type: "retry", fault, error: message, delayMs });
-    // After a rate limit, the gate does the waiting.
-    if (!limited && delayMs > 0) await sleep(run.clock, delayMs, run.signal);
   }
 }
 

@@ -1,0 +1,42 @@
+import type { ModelError } from "../core/model.ts";
+import type { Route } from "./run.ts";
+
+/** A provider that asks for a longer wait is out of service, as far as a running job goes. */
+export const longestWaitMs = 600_000;
+const mostAdaptations = 10;
+
+/** The failed tries at one model call, and what they leave of its allowance. */
+export class Tries {
+  readonly #route: Route;
+  #failures = 0;
+  #rateLimits = 0;
+  #adaptations = 0;
+  #successesSeen: number;
+
+  constructor(route: Route) {
+    this.#route = route;
+    this.#successesSeen = route.gate.successes;
+  }
+
+  /** Doubles with each failure, and has jitter. */
+  backOffMs(): number {
+    return this.#route.retry.baseDelayMs * 2 ** (this.#failures + this.#rateLimits) * (0.5 + Math.random());
+  }
+
+  /** Counts a change to the request that the server's complaint called for. */
+  mayAdapt(): boolean {
+    return this.#adaptations++ < mostAdaptations;
+  }
+
+  /** Counts a fault that may pass with time. */
+  mayRetry({ fault }: ModelError): boolean {
+    const { gate, retry } = this.#route;
+    const limited = fault === "rate-limit";
+    if (limited) this.#rateLimits++;
+    else this.#failures++;
+    // A rate limit that lets others through is a queue, not a failure.
+    if (gate.successes > this.#successesSeen) this.#rateLimits = 0;
+    this.#successesSeen = gate.successes;
+    return this.#failures + this.#rateLimits <= retry.maxRetries || (limited && gate.busy);
+  }
+}
