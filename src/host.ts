@@ -39,17 +39,12 @@ import { type Caller, type CallOptions, hostCaller, splitContext } from "./runs/
 import type { DelegateCollectResult } from "./runs/collect.ts";
 import { dispose } from "./runs/dispose.ts";
 import { continueLeg, findVisible, stopRun } from "./runs/legs.ts";
-import { type Recovered, recoverHost, serveFleet } from "./runs/recovery.ts";
+import { type Recovered, recoverHost } from "./runs/recovery.ts";
+import { enlargeBudget, type ResumeOptions, resumeTurn } from "./runs/resume.ts";
 import { Routes } from "./runs/routes.ts";
 import { Runtime } from "./runs/runtime.ts";
-import {
-  enlargeBudget,
-  type GenerateOptions,
-  type GenerateResult,
-  type ResumeOptions,
-  resumeTurn,
-  runTurn,
-} from "./runs/turns.ts";
+import { serveFleet } from "./runs/serve.ts";
+import { type GenerateOptions, type GenerateResult, runTurn } from "./runs/turns.ts";
 import { openApprovals } from "./store/approvals.ts";
 import { listRuns, type RunDetail, type RunFilter, type RunInfo } from "./store/queries.ts";
 import { namelessMark } from "./store/retention.ts";

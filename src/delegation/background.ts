@@ -127,14 +127,8 @@ function findAgent({ runtime, lineage, isModel }: Caller, name: string): AgentTo
   const agent = reachable.find((candidate) => candidate.name === name) ?? reachable.find(isNamed);
   if (agent) return agent;
   const code = agentsAmong(runtime, runtime.catalog.names).some(isNamed) ? "not-allowed" : "not-found";
-  throw new LegateError(
-    code,
-    refusals.notAChoice(
-      "agent",
-      name,
-      reachable.map((candidate) => candidate.name),
-    ),
-  );
+  const choices = reachable.map((candidate) => candidate.name);
+  throw new LegateError(code, refusals.notAChoice("agent", name, choices));
 }
 
 /** A model reaches only the workers of its own inbox. */

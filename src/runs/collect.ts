@@ -87,12 +87,7 @@ export async function collect(
           sizeOf,
         });
         if (found.outcomes.length > 0 || !found.outstanding || late) return found;
-        if (runtime.stranded.size > 0) {
-          for (const { runId } of worker ? [worker] : await runtime.store.read(pendingWorkers, host, inbox)) {
-            const stranded = runtime.stranded.get(runId);
-            if (stranded) throw stranded.error;
-          }
-        }
+        if (runtime.stranded.size > 0) await throwIfStranded(caller, inbox, worker);
         return undefined;
       },
     });
@@ -105,6 +100,15 @@ export async function collect(
   for (const { runId } of claimed.outcomes) run?.spawned?.delete(runId);
   const completed = claimed.outcomes.map(toDelegateOutcome);
   return { completed, pending: claimed.pending, ready: claimed.ready, timedOut: claimed.outstanding };
+}
+
+/** A worker that a failing store has stopped would be awaited for ever. */
+async function throwIfStranded({ runtime }: Caller, inbox: string, worker: WorkerRow | undefined): Promise<void> {
+  const awaited = worker ? [worker] : await runtime.store.read(pendingWorkers, runtime.host, inbox);
+  for (const { runId } of awaited) {
+    const stranded = runtime.stranded.get(runId);
+    if (stranded) throw stranded.error;
+  }
 }
 
 function sizeOf({ content, data }: WorkerOutcome): number {

@@ -1,10 +1,8 @@
-import { invalid } from "../core/checks.ts";
 import type { RunSpec } from "../core/run.ts";
 import { findOrphans } from "../store/leases.ts";
 import { readSpec } from "../store/queries.ts";
 import { isAlive } from "../store/sql.ts";
 import { lacks } from "./bindings.ts";
-import { drainGraceMs, drainOnTermination } from "./drain.ts";
 import { place, sharesWork } from "./placement.ts";
 import type { Runtime } from "./runtime.ts";
 
@@ -29,22 +27,10 @@ export async function recoverHost(runtime: Runtime): Promise<Recovered> {
   return recovered;
 }
 
-export async function serveFleet(runtime: Runtime, dispose: (graceMs: number) => Promise<void>): Promise<void> {
-  runtime.assertOpen();
-  if (!runtime.fleet)
-    throw invalid('work() is for a fleet. Give the host `store: postgres({ url })`, from "legate/postgres".');
-  await runtime.fleet.serve();
-  if (!runtime.closing) drainOnTermination(() => dispose(drainGraceMs), runtime.lifetime.signal);
-}
-
 /** Takes over the unfinished runs whose process is gone: all of the host's, or those at or below `under`. */
 export async function recoverRuns(runtime: Runtime, under?: string): Promise<Recovered> {
-  const orphans = await runtime.store.read(
-    findOrphans,
-    runtime.host,
-    runtime.stranded.size > 0 ? runtime.node : undefined,
-    under,
-  );
+  const evicted = runtime.stranded.size > 0 ? runtime.node : undefined;
+  const orphans = await runtime.store.read(findOrphans, runtime.host, evicted, under);
   const specs = await Promise.all(orphans.map((runId) => runtime.store.read(readSpec, runId)));
   const recovered: Recovered = { turns: [], workers: [] };
   // Oldest first, so that parents are there before their children and the queue keeps its order.
@@ -61,10 +47,11 @@ export async function recoverRuns(runtime: Runtime, under?: string): Promise<Rec
     }),
   );
   for (const [index, runId] of orphans.entries()) {
+    if (!taken[index]) continue;
     const spec = specs[index];
     // A turn that a tool made is its parent's to wait for.
-    if (taken[index])
-      (spec?.kind === "turn" && spec.ancestors.length === 0 ? recovered.turns : recovered.workers).push(runId);
+    if (spec?.kind === "turn" && spec.ancestors.length === 0) recovered.turns.push(runId);
+    else recovered.workers.push(runId);
   }
   return recovered;
 }

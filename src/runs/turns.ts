@@ -1,4 +1,3 @@
-import { onAbort } from "../core/abort.ts";
 import { invalid } from "../core/checks.ts";
 import { LegateError } from "../core/errors.ts";
 import type { EventListener } from "../core/events.ts";
@@ -7,7 +6,6 @@ import {
   type Budget,
   defaultSession,
   type Outcome,
-  type RunSpec,
   type StopReason,
   scopeOf,
   type ToolExecution,
@@ -15,17 +13,11 @@ import {
 } from "../core/run.ts";
 import { labelOf } from "../core/text.ts";
 import type { RunState } from "../loop/state.ts";
-import { raiseBudget } from "../store/budgets.ts";
-import { reopenTurn } from "../store/control.ts";
-import { countInbox, pendingWorkers } from "../store/inboxes.ts";
-import { type RunInfo, readSpec } from "../store/queries.ts";
-import { lacks } from "./bindings.ts";
+import { countInbox } from "../store/inboxes.ts";
 import { type Caller, hostCaller } from "./caller.ts";
-import { awaitCalled, cancelWhole } from "./cancel.ts";
+import { awaitCalled } from "./cancel.ts";
 import { launch } from "./launch.ts";
 import { findVisible } from "./legs.ts";
-import { awaitOutcome } from "./outcomes.ts";
-import { recoverRuns } from "./recovery.ts";
 import { loadState, wholeOutcome } from "./results.ts";
 import type { ModelSelection } from "./routes.ts";
 import type { Runtime } from "./runtime.ts";
@@ -75,12 +67,6 @@ export interface GenerateResult {
   toolExecutions: ToolExecution[];
   delegatesPending: number;
   delegatesReady: number;
-}
-
-export interface ResumeOptions {
-  /** New limits, which count what was spent before. */
-  budget?: Budget;
-  abortSignal?: AbortSignal;
 }
 
 /** What a network changes about its turn. */
@@ -159,52 +145,14 @@ async function earlierTurn(caller: Caller, runId: string): Promise<RunState> {
   return loadState(caller.runtime, runId);
 }
 
-async function resultOfTurn(runtime: Runtime, runId: string, awaited: () => Promise<Outcome>): Promise<GenerateResult> {
+export async function resultOfTurn(
+  runtime: Runtime,
+  runId: string,
+  awaited: () => Promise<Outcome>,
+): Promise<GenerateResult> {
   const { outcome, state, toolExecutions } = await wholeOutcome(runtime, runId, awaited);
   const { content, stopReason, usage, error } = outcome;
   if (error) throw new LegateError("provider-error", error, { runId });
   const { pending, ready } = await runtime.store.read(countInbox, runtime.host, scopeOf(runId, state.spec));
   return { runId, content, stopReason, usage, toolExecutions, delegatesPending: pending, delegatesReady: ready };
-}
-
-/** Gives a turn's result, carrying it on first if a crash, a spent budget or a failing provider cut it short. */
-export async function resumeTurn(caller: Caller, runId: string, budget: Budget | undefined): Promise<GenerateResult> {
-  const { runtime, ownSignal } = caller;
-  await runtime.stranded.untilStopped();
-  const info = await findVisible(caller, runId, "run");
-  if (info.kind !== "turn")
-    throw invalid(`resume takes a turn, and ${runId} is a worker. Use continueAgent, collectDelegates or getRun.`);
-  const curable =
-    info.stopReason === "provider-error" || info.stopReason === "stalled" || (info.stopReason === "budget" && budget);
-  const reopens = info.phase === "done" && curable;
-  const spec = (await runtime.store.read(readSpec, runId)) as RunSpec;
-  if (reopens || info.orphaned) {
-    const missing = lacks(runtime, runId, spec);
-    if (missing) throw new LegateError("not-found", `The turn ${runId} needs ${missing}, which this host lacks.`);
-  }
-  if (budget) await enlargeBudget(runtime, info, budget);
-  if (reopens) await runtime.store.write(reopenTurn, runId);
-  await recoverRuns(runtime, runId);
-  if (reopens || info.orphaned) {
-    // The turn may wait for the workers that earlier turns of its session left running.
-    const pending = await runtime.store.read(pendingWorkers, runtime.host, scopeOf(runId, spec));
-    await Promise.all(pending.map((worker) => runtime.live.has(worker.runId) || recoverRuns(runtime, worker.runId)));
-  }
-
-  const unwatch = ownSignal && onAbort(ownSignal, () => runtime.tasks.own(cancelWhole(runtime, runId, "aborted")));
-  return resultOfTurn(runtime, runId, () => awaitOutcome({ ...caller, ownSignal: undefined }, runId)).finally(unwatch);
-}
-
-/** Replaces limits of the budget that a run was started with. */
-export async function enlargeBudget(runtime: Runtime, { runId }: RunInfo, budget: Budget): Promise<void> {
-  const { budgets, costBound, runQuotas } = (await runtime.store.read(readSpec, runId)) as RunSpec;
-  const { maxRuns, ...metered } = budget;
-  const unmetered = !budgets.includes(runId) && Object.values(metered).some(Number.isFinite);
-  const uncounted = Number.isFinite(maxRuns) && !runQuotas.some(({ scope }) => scope === runId);
-  if (unmetered || uncounted || (Number.isFinite(budget.maxCostUsd) && !costBound)) {
-    throw invalid(
-      `Run ${runId} was started without such a budget of its own, so there is none to change. Raise it on the run that has it.`,
-    );
-  }
-  await runtime.store.write(raiseBudget, runId, budget);
 }
