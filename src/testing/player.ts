@@ -1,7 +1,8 @@
 import { STATUS_CODES } from "node:http";
 import { setTimeout as sleep } from "node:timers/promises";
 import { inspect } from "node:util";
-import { LegateError, messageOf } from "../core/errors.ts";
+import { invalid } from "../core/checks.ts";
+import { messageOf } from "../core/errors.ts";
 import { oneLine } from "../core/text.ts";
 import { type Answer, settleAnswer } from "./answer.ts";
 import { ReplayLedger, requestFault } from "./history.ts";
@@ -58,7 +59,7 @@ export class Player {
 
   constructor(script: Script = () => "This is a scripted reply. No real model was called.", options: ScriptOptions) {
     if (typeof script !== "function" && !Array.isArray(script)) {
-      throw new LegateError("invalid-input", "A script is an array of replies or a function. Options come second.");
+      throw invalid("A script is an array of replies or a function. Options come second.");
     }
     this.#script = script;
     this.#options = options;

@@ -1,4 +1,4 @@
-import { LegateError } from "../core/errors.ts";
+import { invalid } from "../core/checks.ts";
 import { workspaceLimits } from "./limits.ts";
 
 /**
@@ -7,7 +7,7 @@ import { workspaceLimits } from "./limits.ts";
  */
 export function listing(lines: string[], offset: number, total: number, things: string, advice: () => string): string {
   if (total === 0) return `No ${things}. Ignored files are left out unless path names them.`;
-  if (offset >= total) throw new LegateError("invalid-input", `There are ${total} ${things}. Use a smaller offset.`);
+  if (offset >= total) throw invalid(`There are ${total} ${things}. Use a smaller offset.`);
   let room = workspaceLimits.pageChars;
   const shown = lines.filter((line) => {
     room -= line.length + 1;

@@ -1,4 +1,4 @@
-import { LegateError } from "../core/errors.ts";
+import { invalid } from "../core/checks.ts";
 import { boundary as characterBoundary } from "../core/text.ts";
 import type { ToolDefinition } from "../core/tool.ts";
 import type { Boundary } from "./boundary.ts";
@@ -53,7 +53,7 @@ function pageOf(text: string, { offset, limit = Infinity, column }: ReadInput): 
   const first = offset || 1;
   const total = countLines(text);
   if (first > Math.max(total, 1)) {
-    throw new LegateError("invalid-input", `The file has ${total} lines. Use an offset within them.`);
+    throw invalid(`The file has ${total} lines. Use an offset within them.`);
   }
   const nextLine = (index: number): number => text.indexOf("\n", index) + 1 || text.length;
   let lineStart = 0;

@@ -1,4 +1,4 @@
-import { LegateError } from "../core/errors.ts";
+import { invalid } from "../core/checks.ts";
 import { workspaceLimits } from "./limits.ts";
 import { usualEnding, withEndingsOf, withLf } from "./line-endings.ts";
 
@@ -15,11 +15,11 @@ export function replaceText(text: string, { oldText, newText, replaceAll }: Repl
   const kept = plain.split(wanted);
   const count = kept.length - 1;
   if (count === 0) {
-    throw new LegateError("invalid-input", "oldText is not in the file. Copy it exactly, white space included.");
+    throw invalid("oldText is not in the file. Copy it exactly, white space included.");
   }
   if (!replaceAll && plain.includes(wanted, plain.indexOf(wanted) + 1)) {
     const times = count > 1 ? `${count} times` : "more than once";
-    throw new LegateError("invalid-input", `oldText occurs ${times}. Add the lines around it, or set replaceAll.`);
+    throw invalid(`oldText occurs ${times}. Add the lines around it, or set replaceAll.`);
   }
   checkSize(text.length + count * (newText.length - wanted.length));
 
@@ -38,5 +38,5 @@ export function replaceText(text: string, { oldText, newText, replaceAll }: Repl
 
 export function checkSize(bytes: number): void {
   if (bytes <= workspaceLimits.fileBytes) return;
-  throw new LegateError("invalid-input", `The file would pass ${workspaceLimits.fileBytes} bytes. Write less.`);
+  throw invalid(`The file would pass ${workspaceLimits.fileBytes} bytes. Write less.`);
 }

@@ -2,7 +2,7 @@ import { type ExecFileException, execFile } from "node:child_process";
 import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { promisify } from "node:util";
-import { LegateError } from "../core/errors.ts";
+import { invalid } from "../core/checks.ts";
 import { clip } from "../core/text.ts";
 import { workspaceLimits } from "./limits.ts";
 import { lineage } from "./real-path.ts";
@@ -24,12 +24,12 @@ export async function ripgrep(root: string, flags: string[], names: string[], si
     signal.throwIfAborted();
     const { code, killed, stdout = "", stderr = "" } = error as ExecFileException;
     if (killed || code === "ERR_CHILD_PROCESS_STDIO_MAXBUFFER") {
-      throw new LegateError("invalid-input", "There is too much to look through. Narrow the path.");
+      throw invalid("There is too much to look through. Narrow the path.");
     }
     // Status 1 is "no match", and a silent 2 is "some files could not be read".
     if (code === 1 || (code === 2 && !stderr)) return stdout;
     if (code !== 2) throw error;
     const cause = clip(stderr.replace(/^rg: |\n\nConsider [\s\S]*/g, "").trim(), 500);
-    throw new LegateError("invalid-input", `${cause}\nMend the pattern: it must match within one line.`);
+    throw invalid(`${cause}\nMend the pattern: it must match within one line.`);
   }
 }

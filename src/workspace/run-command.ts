@@ -1,5 +1,5 @@
 import { stripVTControlCharacters } from "node:util";
-import { LegateError } from "../core/errors.ts";
+import { invalid } from "../core/checks.ts";
 import { boundary as characterBoundary, head } from "../core/text.ts";
 import type { ToolDefinition } from "../core/tool.ts";
 import type { Boundary } from "./boundary.ts";
@@ -27,7 +27,7 @@ export function runCommandTool(boundary: Boundary, options: ShellOptions): ToolD
     ),
     needsApproval: true,
     async execute({ command, timeoutMs = commandMs }: { command: string; timeoutMs?: number }, { abortSignal }) {
-      if (command.includes("\0")) throw new LegateError("invalid-input", "The command holds a NUL. Remove it.");
+      if (command.includes("\0")) throw invalid("The command holds a NUL. Remove it.");
       const cwd = await boundary.realRoot();
       const env = { ...withoutSecrets(process.env), ...options.env };
       const output = new HeadAndTail();

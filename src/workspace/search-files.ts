@@ -1,4 +1,4 @@
-import { LegateError } from "../core/errors.ts";
+import { invalid } from "../core/checks.ts";
 import type { ToolDefinition } from "../core/tool.ts";
 import type { Boundary } from "./boundary.ts";
 import { inputOf, pathField } from "./input.ts";
@@ -48,7 +48,7 @@ export function searchFilesTool(boundary: Boundary): ToolDefinition {
     idempotent: true,
     execute: ({ pattern, path = ".", glob, ignoreCase, filesOnly, offset = 0 }: SearchInput, context) =>
       boundary.enter(path, context, async (place) => {
-        if (pattern.includes("\0")) throw new LegateError("invalid-input", "The pattern holds a NUL. Remove it.");
+        if (pattern.includes("\0")) throw invalid("The pattern holds a NUL. Remove it.");
         await statOrdinary(place);
         const matching = [
           `--regexp=${pattern}`,
@@ -74,7 +74,7 @@ export function searchFilesTool(boundary: Boundary): ToolDefinition {
           return listing(page, offset, hits.length, "matching files", advice);
         }
         if (offset > matchOffset) {
-          throw new LegateError("invalid-input", `Paging ends at offset ${matchOffset}. Narrow the search.`);
+          throw invalid(`Paging ends at offset ${matchOffset}. Narrow the search.`);
         }
         const total = hits.reduce((sum, { count }) => sum + count, 0);
         return listing(await matchingLines(hits, offset, search), offset, total, "matches", advice);

@@ -1,4 +1,4 @@
-import { LegateError } from "../core/errors.ts";
+import { invalid } from "../core/checks.ts";
 import type { Place } from "./boundary.ts";
 import { workspaceLimits } from "./limits.ts";
 
@@ -19,7 +19,7 @@ export async function select(place: Place, glob: string | undefined): Promise<Se
   const pattern = glob.slice(negated ? 1 : 0).replace(/\/$/, "/**");
   // Matching time grows as a power of the number of stars in one name.
   if (!pattern || pattern.split(/[/,]/).some((part) => part.split(/\*+/).length > 5)) {
-    throw new LegateError("invalid-input", "The glob is empty or has over four * in one name. Use a simpler one.");
+    throw invalid("The glob is empty or has over four * in one name. Use a simpler one.");
   }
   const { default: picomatch } = await import("picomatch");
   const anchored = pattern.includes("/") ? pattern.replace(/^\.?\//, "") : `**/${pattern}`;

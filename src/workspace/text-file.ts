@@ -2,7 +2,8 @@ import { isUtf8 } from "node:buffer";
 import { createHash } from "node:crypto";
 import { constants, type Stats } from "node:fs";
 import { readFile, stat } from "node:fs/promises";
-import { LegateError } from "../core/errors.ts";
+import { invalid } from "../core/checks.ts";
+import type { LegateError } from "../core/errors.ts";
 import type { Place } from "./boundary.ts";
 import { workspaceLimits } from "./limits.ts";
 
@@ -24,12 +25,12 @@ export function versionOf(bytes: Uint8Array): string {
 export async function statOrdinary({ real, name }: Place): Promise<Stats> {
   const stats = await stat(real);
   if (stats.isFile() || stats.isDirectory()) return stats;
-  throw new LegateError("invalid-input", `${name} is a pipe, socket or device. Name an ordinary file.`);
+  throw invalid(`${name} is a pipe, socket or device. Name an ordinary file.`);
 }
 
 export async function loadTextFile(place: Place): Promise<TextFile> {
   const stats = await statOrdinary(place);
-  const refuse = (why: string): LegateError => new LegateError("invalid-input", `${place.name || "."} ${why}.`);
+  const refuse = (why: string): LegateError => invalid(`${place.name || "."} ${why}.`);
   if (stats.isDirectory()) throw refuse("is a folder. Name a file in it");
   if (stats.size > workspaceLimits.fileBytes) {
     throw refuse(`has ${stats.size} bytes, over the limit of ${workspaceLimits.fileBytes}. It can only be searched`);

@@ -1,5 +1,4 @@
-import { is, shape } from "../core/checks.ts";
-import { LegateError } from "../core/errors.ts";
+import { invalid, is, shape } from "../core/checks.ts";
 import type { ToolSet } from "../core/tool.ts";
 import { Boundary } from "./boundary.ts";
 import { listFilesTool } from "./list-files.ts";
@@ -23,13 +22,13 @@ const checkNames = shape({ root: is.anything, write: is.anything, shell: is.anyt
 /** File and shell tools over one folder, for `host.registerTools()`. They only read unless told otherwise. */
 export function workspaceTools(options: WorkspaceOptions): ToolSet {
   if (typeof options?.root !== "string" || options.root === "") {
-    throw new LegateError("invalid-input", 'workspaceTools needs a folder, as in workspaceTools({ root: "." }).');
+    throw invalid('workspaceTools needs a folder, as in workspaceTools({ root: "." }).');
   }
   checkNames(options, "workspaceTools");
   const { root, write = false, shell = false } = options;
   // The text "false", as an environment variable gives it, must not switch anything on.
   if (typeof write !== "boolean" || !["boolean", "object"].includes(typeof shell)) {
-    throw new LegateError("invalid-input", "workspaceTools takes true or false for write and shell.");
+    throw invalid("workspaceTools takes true or false for write and shell.");
   }
   const boundary = new Boundary(root);
   const reads = write ? new ReadLog() : undefined;

@@ -1,5 +1,6 @@
 import { existsSync } from "node:fs";
 import { dirname, join } from "node:path";
+import { invalid } from "../core/checks.ts";
 import { LegateError } from "../core/errors.ts";
 import type { ToolContext, ToolDefinition } from "../core/tool.ts";
 import { writeAtomically } from "./atomic-write.ts";
@@ -32,7 +33,7 @@ export function writeTools(boundary: Boundary, reads: ReadLog): Record<"write_fi
   /** Refuses unless the run has read this version of the file, and gives the parts that it skipped. */
   function checkRead({ real, name }: Place, file: TextFile, { runId }: ToolContext): Span[] {
     if (!file.isUtf8) {
-      throw new LegateError("invalid-input", `${name} is not UTF-8, so a write would corrupt it. Tell the user.`);
+      throw invalid(`${name} is not UTF-8, so a write would corrupt it. Tell the user.`);
     }
     const unread = reads.unread(runId, real, file.version);
     if (unread) return unread;
@@ -41,7 +42,7 @@ export function writeTools(boundary: Boundary, reads: ReadLog): Record<"write_fi
 
   async function save(place: Place, text: string, before: TextFile | undefined, context: ToolContext): Promise<string> {
     if (/[\0\p{Surrogate}]/u.test(text)) {
-      throw new LegateError("invalid-input", "The text would hold a NUL or half a character. Write it as an escape.");
+      throw invalid("The text would hold a NUL or half a character. Write it as an escape.");
     }
     const bytes = Buffer.from(before?.bom && !text.startsWith(before.bom) ? before.bom + text : text);
     checkSize(bytes.length);
@@ -56,7 +57,7 @@ export function writeTools(boundary: Boundary, reads: ReadLog): Record<"write_fi
       claims,
       execute: ({ path, content }: { path: string; content: string }, context) =>
         change(path, context, async (place) => {
-          if (path.endsWith("/")) throw new LegateError("invalid-input", `${path} names a folder. Name a file in it.`);
+          if (path.endsWith("/")) throw invalid(`${path} names a folder. Name a file in it.`);
           const file = await loadTextFile(place).catch(ifMissing);
           const gap = file && checkRead(place, file, context)[0];
           if (gap) {

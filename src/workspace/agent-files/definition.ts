@@ -1,5 +1,6 @@
 import { createHash } from "node:crypto";
-import { LegateError } from "../../core/errors.ts";
+import { invalid } from "../../core/checks.ts";
+import type { LegateError } from "../../core/errors.ts";
 import { oneLine } from "../../core/text.ts";
 import type { AgentDefinition } from "../../core/tool.ts";
 import { isFalse, isTrue, type Meaning, meaningOf } from "./field.ts";
@@ -17,7 +18,7 @@ export interface FileAgent extends AgentDefinition {
 /** Reads the text of one agent file. `fileName` names an agent whose front matter does not. */
 export function defineAgent(text: string, path: string, fileName: string): FileAgent {
   const { fields, body } = parseAgentText(text);
-  const refuse = (why: string): LegateError => new LegateError("invalid-input", why);
+  const refuse = (why: string): LegateError => invalid(why);
 
   function textOf(meaning: Meaning): string | undefined {
     const field = fields.find(({ name, doubt }) => meaningOf(name) === meaning && doubt !== "in-dialogue");

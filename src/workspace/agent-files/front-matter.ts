@@ -1,6 +1,6 @@
 import { stripVTControlCharacters } from "node:util";
 import { isScalar, Lexer, Parser, parseDocument } from "yaml";
-import { LegateError } from "../../core/errors.ts";
+import { invalid } from "../../core/checks.ts";
 import { workspaceLimits } from "../limits.ts";
 import { type Field, limitsTools, meaningOf, type Value } from "./field.ts";
 import { type Entry, speaker, splitEntries } from "./loose-entries.ts";
@@ -16,17 +16,17 @@ export function parseAgentText(text: string): AgentText {
   const lines = text.split(/\r\n?|\n/);
   const open = lines.findIndex((line) => !/^(?:<!--.*-->)?$/.test(line.trim()));
   if (!delimiter.test(lines[open]?.trim() ?? "")) {
-    throw new LegateError("invalid-input", "it has no front matter; an agent file begins with a line of ---");
+    throw invalid("it has no front matter; an agent file begins with a line of ---");
   }
   const close = lines.findIndex((line, index) => index > open && delimiter.test(line));
-  if (close === -1) throw new LegateError("invalid-input", "the front matter is never closed");
+  if (close === -1) throw invalid("the front matter is never closed");
   const source = lines
     .slice(open + 1, close)
     .map((line) => line.trimEnd())
     .join("\n");
   if (source.length > workspaceLimits.frontMatterChars) {
     const limit = `${workspaceLimits.frontMatterChars} characters`;
-    throw new LegateError("invalid-input", `the front matter is over ${limit}; move long text below it`);
+    throw invalid(`the front matter is over ${limit}; move long text below it`);
   }
   // Pasted text brings unseen characters, which YAML would take for a part of a key.
   const matter = stripVTControlCharacters(source)
@@ -84,7 +84,7 @@ function looseField({ name, lines, doubt, lineNumber }: Entry): Field {
   const isList = written.every((line) => line.startsWith("- "));
   if (isList) return { name, value: written.map((line) => line.slice(2)), doubt };
   if (written.length > 1 && (limitsTools(name) || meaningOf(name) === "hooks")) {
-    throw new LegateError("invalid-input", `${name} on line ${lineNumber} is not valid YAML; check its indentation`);
+    throw invalid(`${name} on line ${lineNumber} is not valid YAML; check its indentation`);
   }
   return { name, value: written.join(" "), doubt };
 }
@@ -111,7 +111,7 @@ function refuseStrandedLimits(lines: string[], bodyStart: number, fields: Field[
     else if (line.startsWith("#")) stranded = undefined;
     else if (stranded && delimiter.test(line)) {
       const mend = "move it up, or put it in a code fence if it is an example";
-      throw new LegateError("invalid-input", `${stranded} is below the --- that ends the front matter; ${mend}`);
+      throw invalid(`${stranded} is below the --- that ends the front matter; ${mend}`);
     }
   }
 }

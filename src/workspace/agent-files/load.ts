@@ -1,6 +1,7 @@
 import { readdir, readFile, realpath, stat } from "node:fs/promises";
 import { basename, join, relative } from "node:path";
-import { LegateError, messageOf } from "../../core/errors.ts";
+import { invalid } from "../../core/checks.ts";
+import { messageOf } from "../../core/errors.ts";
 import { workspaceLimits } from "../limits.ts";
 import type { FileAgent } from "./definition.ts";
 
@@ -22,7 +23,7 @@ const { agentFileBytes, agentFolderEntries } = workspaceLimits;
 export async function loadAgentFiles(paths: string | readonly string[]): Promise<AgentFiles> {
   const given = [paths].flat();
   if (given.some((path) => typeof path !== "string")) {
-    throw new LegateError("invalid-input", 'loadAgentFiles takes paths, as in loadAgentFiles([".claude/agents"]).');
+    throw invalid('loadAgentFiles takes paths, as in loadAgentFiles([".claude/agents"]).');
   }
   // Brings the YAML parser with it.
   const { defineAgent } = await import("./definition.ts");

@@ -1,4 +1,4 @@
-import { LegateError } from "../../core/errors.ts";
+import { invalid } from "../../core/checks.ts";
 import { type Field, limitsTools, meaningOf } from "./field.ts";
 
 /** A field before its value is parsed. The first of its lines is what follows the colon. */
@@ -55,7 +55,7 @@ export function splitEntries(matter: string, firstLineNumber: number): Entry[] {
       description.lines.push(line);
     } else {
       const mend = "if the instructions begin there, put a line of --- above them";
-      throw new LegateError("invalid-input", `line ${lineNumber} is not a "key: value" field; ${mend}`);
+      throw invalid(`line ${lineNumber} is not a "key: value" field; ${mend}`);
     }
   }
   return entries;

@@ -1,4 +1,4 @@
-import { LegateError } from "../../core/errors.ts";
+import { invalid } from "../../core/checks.ts";
 import { type Field, isTrue, type Value } from "./field.ts";
 import { deniedWhole, type Limit } from "./tool-lists.ts";
 import { asPattern, isGrantable, isKnownTool, ourNames, writingTools } from "./tool-names.ts";
@@ -51,7 +51,7 @@ export function permissionRules(field: Field): Limit {
 }
 
 function rulesOf({ name, value }: Field): Rule[] {
-  const unreadable = new LegateError("invalid-input", `${name} has an unknown form; write rules like "edit: deny"`);
+  const unreadable = invalid(`${name} has an unknown form; write rules like "edit: deny"`);
   if (!value) return [];
   if (typeof value === "string") {
     if (!/^(?:allow|ask|deny)$/.test(value)) throw unreadable;

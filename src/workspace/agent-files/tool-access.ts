@@ -1,4 +1,4 @@
-import { LegateError } from "../../core/errors.ts";
+import { invalid } from "../../core/checks.ts";
 import { type Field, isFalse, meaningOf, type Value } from "./field.ts";
 import { permissionRules } from "./permission-rules.ts";
 import { allowList, denyList, type Limit } from "./tool-lists.ts";
@@ -93,5 +93,5 @@ function guardedByHooks(hooks: Value): Limit {
 function refuseUnknownLimits(fields: Field[]): void {
   const mend = 'list the tools that the agent may have, like "tools: Read, Grep"';
   const unknown = fields.find(({ name }) => !meaningOf(name) && /tool|permission/i.test(name));
-  if (unknown) throw new LegateError("invalid-input", `${unknown.name} is not a known field; ${mend}`);
+  if (unknown) throw invalid(`${unknown.name} is not a known field; ${mend}`);
 }

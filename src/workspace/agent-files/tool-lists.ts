@@ -1,4 +1,4 @@
-import { LegateError } from "../../core/errors.ts";
+import { invalid } from "../../core/checks.ts";
 import { clip } from "../../core/text.ts";
 import type { Field, Value } from "./field.ts";
 import { asPattern, builtInTools, isGrantable, isKnownTool, ourNames, toolNameFrom } from "./tool-names.ts";
@@ -59,7 +59,7 @@ export function deniedWhole(name: string): string {
 function listText({ name, value }: Field): string {
   const items: Value[] = Array.isArray(value) ? value : [value];
   if (items.some((item) => item !== null && typeof item !== "string")) {
-    throw new LegateError("invalid-input", `${name} is not a list of names; write it like "${name}: Read, Grep"`);
+    throw invalid(`${name} is not a list of names; write it like "${name}: Read, Grep"`);
   }
   return items
     .join(",")
@@ -81,7 +81,7 @@ function pieces(text: string): { outside: string; scope?: string }[] {
       piece = { outside: "" };
     } else piece.scope += character;
   }
-  if (depth > 0) throw new LegateError("invalid-input", `a ( is never closed in "${clip(text, 80)}"; close it`);
+  if (depth > 0) throw invalid(`a ( is never closed in "${clip(text, 80)}"; close it`);
   return [...found, piece];
 }
 
@@ -107,7 +107,7 @@ function refuseProse({ name }: Field, text: string): void {
   };
   if (negation.test(outside) || outside.split(",").some(isSentence)) {
     const mend = "list the names with commas, and put exceptions in disallowedTools";
-    throw new LegateError("invalid-input", `${name} reads as a sentence ("${clip(text, 80)}"); ${mend}`);
+    throw invalid(`${name} reads as a sentence ("${clip(text, 80)}"); ${mend}`);
   }
 }
 
