@@ -1,11 +1,11 @@
 import { is } from "../core/checks.ts";
 import type { Executor, Fleet, Lender, Offer, PoolStats, SlotRequest, Ticket } from "../core/dispatcher.ts";
 import { poolSizes } from "../core/dispatcher.ts";
-import { LegateError, messageOf } from "../core/errors.ts";
 import { newId } from "../core/ids.ts";
 import type { Notice, Store, StoreClient } from "../core/store.ts";
 import { isAlive, notify, topics } from "../store/sql.ts";
 import { idleMs, jobIdOf } from "./census.ts";
+import { Chores } from "./chores.ts";
 import type { Database } from "./database.ts";
 import { Intake } from "./intake.ts";
 import type { Presence } from "./presence.ts";
@@ -34,6 +34,12 @@ const grantTopic = (node: string): string => `grant:${node}`;
 const runTopic = topics.run("");
 const longestPutOffMs = 2000;
 
+/** Backs off with jitter, so that the nodes which cannot execute a run do not keep fetching it. */
+function putOffMs({ attempts }: ActiveJob): number {
+  const ms = Math.min(longestPutOffMs, 10 * 2 ** attempts);
+  return Math.ceil(ms * (0.5 + Math.random() / 2));
+}
+
 /** One node's part in a fleet. */
 export class PostgresFleet implements Fleet {
   working = false;
@@ -46,8 +52,7 @@ export class PostgresFleet implements Fleet {
   readonly #waiters: Waiters;
   /** This node's requests that have no slot yet, by job id. */
   readonly #requests = new Map<string, { place: Place; request: SlotRequest; job: NewJob }>();
-  readonly #tasks = new Set<Promise<unknown>>();
-  readonly #chores = new Set<string>();
+  readonly #chores = new Chores((message) => this.#executor.warn(message));
   /** Set by `start`, before which there is no job to handle. */
   #link!: Link;
   #intake: Intake | undefined;
@@ -56,7 +61,6 @@ export class PostgresFleet implements Fleet {
   #returned: Promise<unknown> | undefined;
   #ticker: NodeJS.Timeout | undefined;
   #retired = false;
-  #closed = false;
 
   constructor(settings: Settings, client: StoreClient, store: Store, open: () => Promise<Link>) {
     this.#settings = settings;
@@ -69,7 +73,7 @@ export class PostgresFleet implements Fleet {
     this.#waiters = new Waiters({
       add: (jobs) => this.#add(jobs),
       idleMs: (session) => store.read(idleMs, client.host, this.#link.queue.name, session, Date.now()),
-      own: this.#own,
+      own: this.#chores.own,
     });
   }
 
@@ -92,7 +96,7 @@ export class PostgresFleet implements Fleet {
     const wanted = capacity === Infinity ? poolSizes.unbounded : capacity;
     if (wanted <= (this.#capacity ?? poolSizes.initial)) return;
     this.#capacity = wanted;
-    if (this.#intake) this.#own(this.#announce());
+    if (this.#intake) this.#chores.own(this.#announce());
   }
 
   request(request: SlotRequest): Ticket {
@@ -119,7 +123,7 @@ export class PostgresFleet implements Fleet {
   }
 
   withdraw(runId: string, epoch: number): void {
-    this.#own(this.#link.queue.remove(jobIdOf(runId, epoch)));
+    this.#chores.own(this.#link.queue.remove(jobIdOf(runId, epoch)));
   }
 
   async isQueued(runId: string): Promise<boolean> {
@@ -145,7 +149,7 @@ export class PostgresFleet implements Fleet {
     this.#retired = true;
     if (!this.#intake) return;
     this.#link.database.hurry();
-    if (wasWorking) this.#own(this.#link.presence.beat().catch(() => {}));
+    if (wasWorking) this.#chores.own(this.#link.presence.beat().catch(() => {}));
   }
 
   // For the store
@@ -159,7 +163,7 @@ export class PostgresFleet implements Fleet {
       // With no node at work, one that needs a slot for a run of its own has to fetch that itself.
       wanted: () => this.working || (this.#requests.size > 0 && link.upkeep.census.workingNodes === 0),
       take: (job) => this.#take(job),
-      own: this.#own,
+      own: this.#chores.own,
     });
     this.#ticker = setInterval(() => this.catchUp(), this.#settings.beatMs).unref();
   }
@@ -169,7 +173,7 @@ export class PostgresFleet implements Fleet {
   }
 
   hear([topic, id, token]: Notice): void {
-    if (topic === grantTopic(this.#client.node)) this.#own(this.#accept(id as string, token as string));
+    if (topic === grantTopic(this.#client.node)) this.#chores.own(this.#accept(id as string, token as string));
     else if (topic.startsWith(runTopic)) this.#forgetOffer(topic.slice(runTopic.length));
   }
 
@@ -181,10 +185,9 @@ export class PostgresFleet implements Fleet {
 
   async close(): Promise<void> {
     this.retire();
-    this.#closed = true;
     clearInterval(this.#ticker);
     this.#waiters.clear();
-    while (this.#tasks.size > 0) await Promise.allSettled(this.#tasks);
+    await this.#chores.close();
   }
 
   // Slots
@@ -213,10 +216,10 @@ export class PostgresFleet implements Fleet {
     place.slot = undefined;
     this.#waiters.forget(waiter);
     if (waiter && this.#requests.delete(waiter.job.id))
-      this.#own(waiter.queued.then(() => this.#link.queue.remove(waiter.job.id)));
+      this.#chores.own(waiter.queued.then(() => this.#link.queue.remove(waiter.job.id)));
     if (!slot) return;
     this.#slots.drop(slot);
-    this.#own(this.#passOn(slot, [...(lender?.awaited ?? [])]));
+    this.#chores.own(this.#passOn(slot, [...(lender?.awaited ?? [])]));
   }
 
   /** A returning run is first in line for the slot, and then one that its last holder waits for. */
@@ -240,8 +243,7 @@ export class PostgresFleet implements Fleet {
   async #adopt(job: ActiveJob, runId: string): Promise<void> {
     const place = this.#newPlace();
     if (!this.working || !(await this.#executor.canExecute(runId))) {
-      const ms = Math.min(longestPutOffMs, 10 * 2 ** job.attempts);
-      return this.#link.queue.putOff(job, this.#retired ? 0 : Math.ceil(ms * (0.5 + Math.random() / 2)));
+      return this.#link.queue.putOff(job, this.#retired ? 0 : putOffMs(job));
     }
     this.#forgetOffer(runId);
     this.#seat(place, job, runId);
@@ -302,17 +304,8 @@ export class PostgresFleet implements Fleet {
     }
   }
 
-  /** Runs one of a kind at a time. */
+  /** Nothing can be done before `start`. */
   #chore(kind: string, work: () => Promise<void>): void {
-    if (!this.#intake || this.#closed || this.#chores.has(kind)) return;
-    this.#chores.add(kind);
-    this.#own(work().finally(() => this.#chores.delete(kind)));
+    if (this.#intake) this.#chores.oneAtATime(kind, work);
   }
-
-  readonly #own = (task: Promise<unknown>): void => {
-    const owned = task
-      .catch((error) => LegateError.is(error, "disposed") || this.#executor.warn(`The fleet: ${messageOf(error)}`))
-      .finally(() => this.#tasks.delete(owned));
-    this.#tasks.add(owned);
-  };
 }
