@@ -23,6 +23,15 @@ export interface FleetNode {
   signal(name: NodeJS.Signals): void;
 }
 
+/** The answer to a call, a tool's mark, or a warning. */
+interface Message {
+  id?: number;
+  result?: unknown;
+  error?: string;
+  marked?: string;
+  warning?: string;
+}
+
 export const call = (name: string, input: object) => ({ toolCalls: [{ name, input }] });
 
 export const callEach = (name: string, tasks: string[]) => ({
@@ -63,7 +72,7 @@ export async function startFleet(
       exited: once(child, "exit"),
       signal: (name) => void child.kill(name),
     };
-    child.on("message", ({ id, result, error, marked, warning }: Record<string, never>) => {
+    child.on("message", ({ id, result, error, marked = "", warning }: Message) => {
       if (warning) node.warnings.push(warning);
       else if (id === undefined) marks.push({ note: marked, node });
       else if (error) calls[id]?.reject(new Error(error));
