@@ -113,8 +113,8 @@ async function rest(run: Activation, stop: Stop, manner: Manner): Promise<boolea
   });
   if (!settled) return false;
   const resumable = spec.kind === "turn" && spec.home && (stop.error || stop.reason === "budget");
-  runtime.noteRest(run, manner.pauses ? (expiresAt ?? Infinity) : resumable ? at + defaultHandleTtlMs : undefined);
-  runtime.emit(end, run.listeners);
+  runtime.resting.note(run, manner.pauses ? (expiresAt ?? Infinity) : resumable ? at + defaultHandleTtlMs : undefined);
+  runtime.listeners.emit(end, run.listeners);
   return true;
 }
 

@@ -5,6 +5,7 @@ import { refusals } from "../core/wording.ts";
 import { restingOutcome } from "../store/journal.ts";
 import { topics } from "../store/sql.ts";
 import type { Activation } from "./activation.ts";
+import { recoverRuns } from "./recovery.ts";
 import { until, type Waiter } from "./waits.ts";
 
 /** The most of a worker's words that goes into its caller's conversation. The rest is in the report. */
@@ -37,7 +38,7 @@ export function awaitOutcome(waiter: Waiter, runId: string): Promise<Outcome> {
       if (outcome) return outcome;
       const stranded = runtime.stranded.get(runId);
       if (stranded) throw stranded.error;
-      if (!local && !runtime.fleet && !runtime.closing) await runtime.recoverRuns(runId);
+      if (!local && !runtime.fleet && !runtime.closing) await recoverRuns(runtime, runId);
       return undefined;
     },
   });

@@ -1,7 +1,7 @@
 import { setMaxListeners } from "node:events";
 import type { Clock } from "../core/clock.ts";
 import type { Dispatcher, Fleet } from "../core/dispatcher.ts";
-import type { EventListener, LegateEvent } from "../core/events.ts";
+import type { EventListener } from "../core/events.ts";
 import { newId } from "../core/ids.ts";
 import type { Notice, Store, StoreProvider } from "../core/store.ts";
 import type { Tracing, TracingSource } from "../core/tracing.ts";
@@ -17,7 +17,6 @@ import { executorOf } from "./executor.ts";
 import { Housekeeping } from "./housekeeping.ts";
 import { Listeners } from "./listeners.ts";
 import { Notices } from "./notices.ts";
-import { type Recovered, recoverRuns } from "./recovery.ts";
 import { Relay } from "./relay.ts";
 import { RestingRuns } from "./resting.ts";
 import type { Routes } from "./routes.ts";
@@ -99,18 +98,6 @@ export class Runtime {
 
   assertOpen(): void {
     if (this.closing) throw disposedError();
-  }
-
-  emit(event: LegateEvent, treeListeners: readonly EventListener[]): void {
-    this.listeners.emit(event, treeListeners);
-  }
-
-  noteRest(run: Activation, expiresAt: number | undefined): void {
-    this.resting.note(run, expiresAt);
-  }
-
-  recoverRuns(under: string): Promise<Recovered> {
-    return recoverRuns(this, under);
   }
 
   /** Those who listen to a run that has these ancestors. */
