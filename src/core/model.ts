@@ -100,6 +100,8 @@ export interface ProviderOptions {
   baseURL: string;
   apiKey?: string;
   headers?: Record<string, string>;
+  /** What errors call the address and the key, where a program's users set them through flags or variables. */
+  settingNames?: { baseURL?: string; apiKey?: string };
 }
 
 export interface ModelInfo {

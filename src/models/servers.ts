@@ -44,19 +44,22 @@ export function configuredServer(name: string, options: ProviderOptions): Server
   if (typeof options !== "object" || options === null) {
     throw invalid(`${setting} must be an object, such as { baseURL: "http://127.0.0.1:8080/v1" }.`);
   }
-  const stray = Object.keys(options).find((option) => !["baseURL", "apiKey", "headers"].includes(option));
-  if (stray) throw invalid(`${setting} has no option "${stray}". Its options are baseURL, apiKey and headers.`);
+  const known = ["baseURL", "apiKey", "headers", "settingNames"];
+  const stray = Object.keys(options).find((option) => !known.includes(option));
+  if (stray) throw invalid(`${setting} has no option "${stray}". It takes: ${known.join(", ")}.`);
 
-  const { baseURL, apiKey, headers = {} } = options;
+  const { baseURL, apiKey, headers = {}, settingNames } = options;
+  const urlSetting = settingNames?.baseURL ?? `${setting}.baseURL`;
+  const keySetting = settingNames?.apiKey ?? `${setting}.apiKey`;
   if (Object.prototype.toString.call(headers) !== "[object Object]") {
     throw invalid(`${setting}.headers must be a plain object of names and values.`);
   }
   return {
     api: "chat",
-    url: parseUrl(baseURL, `${setting}.baseURL`),
-    urlSetting: `${setting}.baseURL`,
-    key: apiKey === undefined ? undefined : headerValue(apiKey, `${setting}.apiKey`) || undefined,
-    keySetting: `${setting}.apiKey`,
+    url: parseUrl(baseURL, urlSetting),
+    urlSetting,
+    key: apiKey === undefined ? undefined : headerValue(apiKey, keySetting) || undefined,
+    keySetting,
     headers: Object.fromEntries(
       Object.entries(headers).map(([header, value]) => {
         if (!/^[\w!#$%&'*+.^`|~-]+$/.test(header))

@@ -91,6 +91,17 @@ describe("legate run", () => {
     expect(stderr).toMatch(/error: .*Bad key.*Carry on with: legate resume \w{16}\n$/s);
   });
 
+  test("names its own settings when a server wants a key", async () => {
+    const { legate, server } = await newProject([], {}, { apiKey: "the-right-key" });
+    const { stderr } = await legate(["run", "Hello", "--base-url", server.baseURL, "-m", "model"]);
+    expect(stderr).toMatch(/error: .*set LEGATE_API_KEY/i);
+  });
+
+  test("says when a budget is too small to begin with", async () => {
+    const { legate } = await newProject([]);
+    expect((await legate(["run", "Hello", "--max-tokens", "500"])).stderr).toContain("too small for a first call");
+  });
+
   test("finishes quietly when nobody reads its output", async () => {
     const { start, legate } = await newProject(({ step }) => (step === 0 ? call("list_files") : "Long. ".repeat(1000)));
     const { child, ended } = start(["run", "Talk"]);

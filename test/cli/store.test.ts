@@ -1,6 +1,8 @@
 import { readdirSync } from "node:fs";
+import { join } from "node:path";
+import { Legate } from "legate";
 import type { ScriptFunction } from "legate/testing";
-import { expect, test } from "vitest";
+import { expect, onTestFinished, test } from "vitest";
 import { call, delegate, never, newProject } from "./project.ts";
 
 test("looking at a folder with no store creates none", async () => {
@@ -80,6 +82,24 @@ test("queued approvals are decided from another process", async () => {
   expect((await running.ended).stdout).toMatch(/Exit code 0.*not that one/s);
   expect(readdirSync(folder)).toEqual([".legate", "one"]);
   expect((await legate(["approvals", "approve", two.id])).code).toBe(2);
+});
+
+test("an application's runs and approvals are shown with their sessions", async () => {
+  const { legate, folder, server } = await newProject([call("pay")]);
+  const host = new Legate({ ...server.hostOptions, store: join(folder, ".legate/legate.db"), approvals: "queue" });
+  onTestFinished(() => host.dispose());
+  host.registerTool("pay", {
+    description: "Pays.",
+    inputSchema: { type: "object" },
+    needsApproval: true,
+    execute() {},
+  });
+  void host.generate({ input: "Settle up", sessionId: "acme" });
+  await expect.poll(() => host.listApprovals()).toHaveLength(1);
+
+  expect((await legate(["approvals"])).stdout).toContain("in session acme");
+  expect((await legate(["runs"])).stdout).toMatch(/SESSION +TASK\n.* acme +Settle up/);
+  expect((await legate(["show"])).stdout).toMatch(/Session +acme/);
 });
 
 test("no command passes on a control character", async () => {

@@ -6,7 +6,7 @@ import { commandLine, withOperator } from "../hosts/store.ts";
 import { ago } from "../terminal/figures.ts";
 import { stderr, stdout } from "../terminal/output.ts";
 import { inertLine } from "../terminal/text.ts";
-import { nameOf } from "../terminal/tree.ts";
+import { nameOf, sessionOf } from "../terminal/tree.ts";
 import { describeInput } from "../watch/ask.ts";
 
 export function approvals(flags: ListingFlags): Promise<void> {
@@ -17,10 +17,12 @@ export function approvals(flags: ListingFlags): Promise<void> {
     for (const { id, runId, agentId, toolName, input, requestedAt } of requests) {
       const run = await operator.getRun(runId);
       const who = run ? `${nameOf(run)} (${inertLine(run.label, 60)})` : inertLine(agentId);
-      const heading = `${stdout.paint("bold", inertLine(id))}  ${inertLine(toolName)}, for ${who}, ${ago(requestedAt)}`;
+      const session = run && sessionOf(run);
+      const asker = session ? `${who} in session ${session}` : who;
+      const heading = `${stdout.paint("bold", inertLine(id))}  ${inertLine(toolName)}, for ${asker}, ${ago(requestedAt)}`;
       stdout.print([heading, ...describeInput(input), ""]);
     }
-    stderr.print(`Decide with \`${commandLine("approvals approve <id>", flags)}\`, or deny in its place.`);
+    stderr.print(`Decide with: ${commandLine("approvals approve|deny <id>", flags)}`);
   });
 }
 

@@ -7,7 +7,7 @@ import { ago, cost, counted, number } from "../terminal/figures.ts";
 import { stderr, stdout } from "../terminal/output.ts";
 import { table } from "../terminal/table.ts";
 import { inert, inertLine } from "../terminal/text.ts";
-import { branchesOf, drawTotal, drawTree, standingOf, timeOf } from "../terminal/tree.ts";
+import { branchesOf, drawTotal, drawTree, sessionOf, standingOf, timeOf } from "../terminal/tree.ts";
 
 interface RunsFlags extends ListingFlags {
   open?: boolean;
@@ -32,11 +32,22 @@ export async function runs(flags: RunsFlags): Promise<void> {
     const { mark, word, color } = standingOf(run);
     const { total, costUsd } = run.usage ?? run.ownUsage;
     const status = stdout.paint(color, `${mark} ${word}`);
-    const label = inertLine(run.label, 100);
-    return [inertLine(run.runId), status, ago(run.createdAt), timeOf(run), number(total), cost(costUsd), label];
+    const figures = [ago(run.createdAt), timeOf(run), number(total), cost(costUsd)];
+    return [inertLine(run.runId), status, ...figures, sessionOf(run), inertLine(run.label, 100)];
   });
-  const headings = ["RUN", "STATUS", "STARTED", "TIME", "TOKENS", rows.some((row) => row[5]) ? "COST" : "", "TASK"];
-  const columns = [{}, {}, { right: true }, { right: true }, { right: true }, { right: true }, { least: 10 }];
+  const headings = ["RUN", "STATUS", "STARTED", "TIME", "TOKENS", "COST", "SESSION", "TASK"].map((word, index) =>
+    rows.some((row) => row[index]) ? word : "",
+  );
+  const columns = [
+    {},
+    {},
+    { right: true },
+    { right: true },
+    { right: true },
+    { right: true },
+    { least: 10 },
+    { least: 10 },
+  ];
   stdout.print(table([headings.map((word) => stdout.paint("dim", word)), ...rows], columns, stdout.width));
 }
 
@@ -52,10 +63,12 @@ export function show(typed: string | undefined, flags: ListingFlags): Promise<vo
   });
 }
 
-function factsOf({ task, model, createdAt, parentRunId, error }: RunDetail): string[] {
+function factsOf(run: RunDetail): string[] {
+  const { task, model, createdAt, parentRunId, error } = run;
   const facts = {
     Task: inertLine(task, 400),
     Model: inertLine(model),
+    Session: sessionOf(run),
     Started: `${new Date(createdAt).toISOString().replace(/\.\d+/, "")} (${ago(createdAt)})`,
     Parent: parentRunId && inertLine(parentRunId),
     Error: error && inert(error),

@@ -68,10 +68,12 @@ async function newHost(equipment: Equipment): Promise<Legate> {
     throw new Mistake("--base-url takes the address before /chat/completions, such as http://127.0.0.1:8080/v1.");
   }
   const model = equipment.model && (baseUrl ? `${server}/${equipment.model}` : equipment.model).trim();
+  const apiKey = process.env.LEGATE_API_KEY || undefined;
+  const settingNames = { baseURL: "--base-url", apiKey: "LEGATE_API_KEY" };
   return new Legate({
     name,
     model,
-    providers: baseUrl ? { [server]: { baseURL: baseUrl, apiKey: process.env.LEGATE_API_KEY || undefined } } : {},
+    providers: baseUrl ? { [server]: { baseURL: baseUrl, apiKey, settingNames } } : {},
     modelInfo: model ? { [model]: { ...price, contextWindow } } : {},
     store: await storeOption(equipment.store, concurrency),
     pool: new DelegationPool({ capacity: concurrency }),

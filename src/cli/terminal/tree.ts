@@ -26,6 +26,11 @@ export function nameOf({ agentId, workerId }: Pick<RunInfo, "agentId" | "workerI
   return inertLine(workerId && agentId === "worker" ? workerId : `${workerId ?? ""} ${agentId}`, 40);
 }
 
+/** Blank for a session that tells a reader nothing: the default one, or one that `run` made up. */
+export function sessionOf({ host, sessionId }: RunInfo): string {
+  return sessionId === "legate:default" || host.startsWith("cli-") ? "" : inertLine(sessionId, 60);
+}
+
 export function timeOf({ startedAt, endedAt, phase, orphaned }: RunInfo): string {
   const end = endedAt ?? (phase === "running" && !orphaned ? Date.now() : undefined);
   return startedAt === undefined || end === undefined ? "" : elapsed(end - startedAt);

@@ -35,7 +35,9 @@ const whyStopped: Record<string, string> = {
   waste: "The supervisor kept repeating itself.",
 };
 
-function reasonsOf({ error, status, stopReason = "completed" }: RunDetail, unfinished: number): string[] {
+function reasonsOf({ error, status, stopReason = "completed", usage }: RunDetail, unfinished: number): string[] {
+  if (stopReason === "budget" && usage.requests === 0)
+    return ["The budget is too small for a first call, which reserves about four times what its prompt takes."];
   const own =
     stopReason === "completed" ? status !== "completed" && "The model gave no answer." : whyStopped[stopReason];
   return [error ?? own, unfinished > 0 && `${counted(unfinished, "worker")} did not complete.`].filter(
