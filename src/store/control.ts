@@ -135,7 +135,11 @@ export function* continueRun(
   yield* addLink(link, { runId, workerId: null, joined: 0, createdAt: at });
   if (guidance) yield* sendMail(runId, guidance);
   if (!paused) return "underway";
-  yield* execute("UPDATE runs SET phase = 'queued', owner = NULL, expires_at = NULL WHERE id = ?", runId);
+  // An owner that died in the leg's last step never gave up its lease.
+  yield* execute(
+    "UPDATE runs SET phase = 'queued', owner = NULL, epoch = epoch + 1, expires_at = NULL WHERE id = ?",
+    runId,
+  );
   return "queued";
 }
 

@@ -185,6 +185,15 @@ describe("a paused run", () => {
     expect(answers.sort()).toEqual(["queued", "underway", "underway", "underway"]);
   });
 
+  it("is taken from an owner that died in its last step, and can be recovered once continued", async () => {
+    const [a, b] = await twoNodes();
+    const lease = await a.start({ owner: "gone" });
+    await a.pause(lease, { keepLease: true });
+    expect(await next(b, lease.runId, 3000)).toBe("queued");
+    expect(await b.store.read(findOrphans, host, undefined)).toEqual([lease.runId]);
+    await expect(a.settle(lease)).rejects.toThrow(LeaseLost);
+  });
+
   it("expires on time and no sooner", async () => {
     const [a] = await twoNodes();
     const lease = await a.start();
