@@ -14,15 +14,17 @@ export interface Census {
   queued: number;
 }
 
-export function* takeCensus(host: string, queue: string): Operation<Census> {
+/** The node that asks counts even if its heartbeat is late, or it would raise its own bound to the default. */
+export function* takeCensus(host: string, node: string, queue: string): Operation<Census> {
   const census = yield* one<Census>(
     `SELECT * FROM
        (SELECT MAX(capacity) AS capacity, COUNT(*) FILTER (WHERE working) AS "workingNodes"
-        FROM nodes WHERE host = ? AND ${living}) AS members,
+        FROM nodes WHERE host = ? AND (id = ? OR ${living})) AS members,
        (SELECT MAX(value)::integer AS bound FROM meta WHERE queue = ? AND field = 'concurrency') AS bounds,
        (SELECT COUNT(*) FILTER (WHERE state = 'active') AS "inUse", COUNT(*) FILTER (WHERE state <> 'active') AS queued
         FROM job WHERE queue = ?) AS jobs`,
     host,
+    node,
     queue,
     queue,
   );

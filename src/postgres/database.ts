@@ -30,7 +30,7 @@ export class Database {
   readonly #settings: Settings;
   readonly #config: ClientConfig;
   readonly #pool: Pool;
-  readonly #busy = new Set<PoolClient>();
+  readonly #clients = new Set<Client>();
   readonly #names = new Map<string, string>();
   #patienceMs = outagePatienceMs;
   #downSince: number | undefined;
@@ -49,7 +49,7 @@ export class Database {
       pipeline: true,
       types,
     };
-    const config = this.#config;
+    const [config, clients] = [this.#config, this.#clients];
     this.#pool = new pg.Pool({
       max: settings.poolSize,
       allowExitOnIdle: true,
@@ -58,7 +58,8 @@ export class Database {
       Client: class extends pg.Client {
         constructor() {
           super(config);
-          this.on("error", () => {});
+          clients.add(this);
+          this.on("error", () => {}).on("end", () => clients.delete(this));
         }
       },
       onConnect: (client) => client.query(this.#sessionSetUp),
@@ -105,7 +106,6 @@ export class Database {
   async withClient<Result>(work: (client: PoolClient) => Promise<Result>): Promise<Result> {
     if (this.#closed) throw new LegateError("disposed", "This host has been disposed. Make a new one.");
     const client = await this.#pool.connect().catch(this.#classify);
-    this.#busy.add(client);
     let broken = false;
     try {
       const result = await work(client);
@@ -115,7 +115,6 @@ export class Database {
       broken = isOutage(error);
       throw error;
     } finally {
-      this.#busy.delete(client);
       client.release(broken);
     }
   }
@@ -140,9 +139,9 @@ export class Database {
     return this.persist(() => this.withClient((client) => this.send<Row>(client, text, values)));
   }
 
-  /** Fails the statements in flight. A server that vanished without closing its sockets would never answer them. */
+  /** Drops the pool's connections, idle ones too. A server that vanished without closing them would never answer. */
   cutOff(): void {
-    for (const client of this.#busy) client.connection.stream.destroy();
+    for (const client of this.#clients) client.connection.stream.destroy();
   }
 
   /** From now on, an outage is not waited out. */

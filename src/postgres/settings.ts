@@ -36,10 +36,10 @@ export function settingsOf(options: PostgresOptions): Settings {
   if (typeof options !== "object") throw invalid("postgres() takes an object: postgres({ url }).");
   check(options, "postgres options");
   const { url, maxConcurrent, leaseMs = 15_000, schema = "legate", poolSize = 8 } = options;
-  const address = typeof url === "string" && /^postgres(?:ql)?:\/\/(?:.*@)?([^?#]*)/s.exec(url.trim());
+  const address = typeof url === "string" && /^postgres(?:ql)?:\/\/(?:[^?]*@)?([^?#]*)/.exec(url.trim());
   if (!address) throw invalid("postgres options.url must be a URL such as postgres://user:password@host/database.");
-  // With no host, as for a socket, a PostgreSQL URL is still good.
-  if (!URL.canParse(url.replace("@/", "@localhost/")) || url.includes("#"))
+  // With no host, as for a socket, a PostgreSQL URL is still good. An @ may follow the ? only in a parameter's value.
+  if (!URL.canParse(url.replace("@/", "@localhost/")) || /#|\?[^=]*@/.test(url))
     throw invalid("postgres options.url is not a valid URL. Percent-encode any / ? or # in its password.");
   if (leaseMs < leaseRange.least || leaseMs > leaseRange.most)
     throw invalid(`postgres options.leaseMs must be from ${leaseRange.least} to ${leaseRange.most} milliseconds.`);

@@ -29,7 +29,7 @@ export class Upkeep {
 
   /** Also holds the queue to the bound that the living nodes ask for. */
   async count(): Promise<void> {
-    const census = await this.#run(() => takeCensus(this.#client.host, this.#queue.name));
+    const census = await this.#run(() => takeCensus(this.#client.host, this.#client.node, this.#queue.name));
     this.census = census;
     this.#countedAt = Date.now();
     const bound = census.capacity ?? poolSizes.initial;

@@ -11,6 +11,7 @@ import type { Runtime } from "./runtime.ts";
 export function executorOf(runtime: Runtime): Executor {
   return {
     async canExecute(runId) {
+      if (runtime.stranded.isPutOff(runId)) return false;
       const spec = await runtime.store.read(readSpec, runId);
       const missing = spec && lacks(runtime, runId, spec);
       if (missing) runtime.listeners.warnOnce(`This node leaves some runs to others, since it lacks ${missing}.`);
@@ -23,7 +24,10 @@ export function executorOf(runtime: Runtime): Executor {
       const cancelling = runtime.store.write(cancelRun, { runId, reason: "queue-timeout", ifNeverTaken: true });
       runtime.tasks.own(cancelling.then((cancelled) => seeThrough(runtime, cancelled)));
     },
-    attend: (orphans) => runtime.tasks.own(Promise.all(attend(runtime, orphans))),
+    attend(orphans) {
+      runtime.stranded.returnLeases();
+      runtime.tasks.own(Promise.all(attend(runtime, orphans)));
+    },
     warn: (message) => runtime.listeners.warnOnce(message),
   };
 }

@@ -30,7 +30,7 @@ export async function place(
     await fleet.offer({ runId, epoch, session: spec.rootSession, resumed: resumed && epoch > 0 });
     return true;
   }
-  if (runtime.closing || lacks(runtime, runId, spec)) return false;
+  if (runtime.closing || runtime.stranded.isPutOff(runId) || lacks(runtime, runId, spec)) return false;
   return (await runtime.revive(runId, { listeners })) !== undefined;
 }
 

@@ -4,6 +4,8 @@ import type { Activation } from "./activation.ts";
 import { place } from "./placement.ts";
 import type { Runtime } from "./runtime.ts";
 
+const putOffMs = { first: 1000, longest: 600_000 };
+
 /** Runs that this process had to leave unfinished. It knows those that a failing store stopped, until they are recovered. */
 export class StrandedRuns {
   readonly #runtime: Runtime;
@@ -12,6 +14,8 @@ export class StrandedRuns {
   readonly #failingTurns = new Set<string>();
   /** Leases that the store was not there to take back. */
   readonly #unreturned = new Set<Lease>();
+  /** A fleet's workers whose writes failed here. Each further try may cost a model call, so they grow rarer. */
+  readonly #putOff = new Map<string, { ms: number; until: number }>();
 
   constructor(runtime: Runtime) {
     this.#runtime = runtime;
@@ -31,6 +35,10 @@ export class StrandedRuns {
 
   forget(runId: string): void {
     this.#runs.delete(runId);
+  }
+
+  isPutOff(runId: string): boolean {
+    return (this.#putOff.get(runId)?.until ?? 0) > this.#runtime.clock.now();
   }
 
   /** Leaves a run unfinished and recoverable. A failing store stops its whole tree, and all who wait hear why. */
@@ -73,12 +81,23 @@ export class StrandedRuns {
   async #handBack(run: Activation, error: unknown): Promise<void> {
     const { listeners, node, resting, tasks } = this.#runtime;
     const blameless = LegateError.is(error, "disposed");
-    if (!blameless) listeners.warn(`Run ${run.id} will be tried again: ${messageOf(error)}`, run.id);
+    if (!blameless) {
+      this.#putOffLonger(run.id);
+      listeners.warn(`Run ${run.id} will be tried again: ${messageOf(error)}`, run.id);
+    }
     if (run.spec.home === node) resting.note(run, Infinity);
     await run.commit().catch(() => {});
     await this.#returnLease(run.lease);
     if (!blameless) return;
     tasks.own(run.finished.then(() => place(this.#runtime, run.id, { listeners: run.listeners, resumed: true })));
+  }
+
+  #putOffLonger(runId: string): void {
+    const now = this.#runtime.clock.now();
+    const last = this.#putOff.get(runId);
+    const ms = last ? Math.min(2 * last.ms, putOffMs.longest) : putOffMs.first;
+    for (const [id, { until }] of this.#putOff) if (until + putOffMs.longest < now) this.#putOff.delete(id);
+    this.#putOff.set(runId, { ms, until: now + ms });
   }
 
   async #returnLease(lease: Lease): Promise<void> {

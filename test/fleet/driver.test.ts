@@ -1,12 +1,13 @@
 import { execFile } from "node:child_process";
 import { once } from "node:events";
-import { type AddressInfo, connect, createServer } from "node:net";
+import { type AddressInfo, connect, createServer, type Socket } from "node:net";
 import { inspect, promisify } from "node:util";
 import { Legate, type LegateOptions } from "legate";
 import { type PostgresOptions, postgres } from "legate/postgres";
 import { type Script, startChatServer } from "legate/testing";
 import { expect, inject, onTestFinished, test } from "vitest";
 import manifest from "../../package.json" with { type: "json" };
+import { systemClock } from "../../src/core/clock.ts";
 import { newSchemaName, querySql } from "../support/backend.ts";
 import { latch } from "../support/fixture.ts";
 
@@ -32,12 +33,20 @@ async function onOneSchema(script?: Script) {
   return { schema, server, newHost };
 }
 
-/** Stands before the test's server, and can cut one connection at a commit: before the server has it, or after. */
+/**
+ * Stands before the test's server. It can cut one connection at a commit, before the server has it or after, and
+ * silence all that are open without closing them.
+ */
 async function startCutter() {
   const target = new URL(url);
-  const cutter = { url: "", cutNext: undefined as "before" | "after" | undefined, cuts: 0 };
+  const sockets: Socket[] = [];
+  const silence = () => {
+    for (const socket of sockets) socket.removeAllListeners("data");
+  };
+  const cutter = { url: "", cutNext: undefined as "before" | "after" | undefined, cuts: 0, silence };
   const proxy = createServer((client) => {
     const upstream = connect(Number(target.port || 5432), target.hostname);
+    sockets.push(client, upstream);
     let cutsAnswer = false;
     for (const [one, other] of [
       [client, upstream],
@@ -77,6 +86,68 @@ test.each(["before", "after"] as const)("a write whose connection breaks %s its 
   expect(await host.spawnDelegate({ task: "The marked task" })).toMatchObject({ workerId: "w1" });
   expect(await host.collectDelegates({ mode: "all" })).toMatchObject({ completed: [{ ok: true }], pending: 0 });
   expect([cutter.cuts, server.stats.requests]).toEqual([1, 1]);
+});
+
+test("a node goes on when its server is replaced and the old connections only fall silent", async () => {
+  const cutter = await startCutter();
+  const { newHost } = await onOneSchema();
+  const host = newHost({ url: cutter.url, leaseMs: 2000, poolSize: 16 });
+  const fillPool = () => Promise.all(Array.from({ length: 16 }, () => host.listRuns()));
+  await fillPool();
+  cutter.silence();
+
+  expect(await host.listRuns()).toEqual([]);
+  expect(await fillPool()).toHaveLength(16);
+});
+
+test("a node whose heartbeat has lapsed still holds the queue to its own bound", async () => {
+  const { newHost, schema } = await onOneSchema();
+  const host = newHost({ maxConcurrent: 1 });
+  await host.listRuns();
+  await querySql(url, `UPDATE ${schema}.nodes SET lease = '0'`);
+  await host.spawnDelegate({ task: "Go." });
+  await expect.poll(() => host.poolStats().queued).toBe(1);
+  await host.dispose();
+  expect(await querySql(url, `SELECT value FROM ${schema}.meta WHERE field = 'concurrency'`)).toEqual([{ value: "1" }]);
+});
+
+test("a worker that the store could not take back goes on once it can", async () => {
+  const [asked, gate] = [latch(), latch()];
+  const { newHost, schema } = await onOneSchema(() => {
+    asked.open();
+    return gate.opened.then(() => "Done.");
+  });
+  const host = newHost({ leaseMs: 5000 });
+  await host.work();
+  await host.spawnDelegate({ task: "Go." });
+  await asked.opened;
+  await querySql(url, `ALTER TABLE ${schema}.runs ADD CONSTRAINT no_room CHECK (false) NOT VALID`);
+  gate.open();
+  await expect.poll(() => querySql(url, `SELECT id FROM ${schema}.job`)).toEqual([]);
+  await querySql(url, `ALTER TABLE ${schema}.runs DROP CONSTRAINT no_room`);
+
+  expect((await host.collectDelegates({ waitMs: 15_000 })).completed).toMatchObject([{ ok: true }]);
+});
+
+test("a worker whose reply cannot be stored is tried ever more rarely, and goes on once it can be", async () => {
+  const { newHost, schema, server } = await onOneSchema(() => "Unstorable");
+  let now = Date.now();
+  const host = newHost({ leaseMs: 5000 }, { clock: { ...systemClock, now: () => now } });
+  await host.work();
+  await querySql(url, `ALTER TABLE ${schema}.entries ADD CONSTRAINT no_room CHECK (body NOT LIKE '%Unstorable%')`);
+  await host.spawnDelegate({ task: "Go." });
+  const putOff = () =>
+    expect.poll(() => querySql(url, `SELECT 1 FROM ${schema}.job WHERE state = 'delayed'`)).toHaveLength(1);
+  await putOff();
+  expect(server.stats.requests).toBe(1);
+  now += 1000;
+  await expect.poll(() => server.stats.requests).toBe(2);
+  await putOff();
+  expect(server.stats.requests).toBe(2);
+
+  await querySql(url, `ALTER TABLE ${schema}.entries DROP CONSTRAINT no_room`);
+  now += 2000;
+  expect((await host.collectDelegates()).completed).toMatchObject([{ ok: true }]);
 });
 
 test("nodes that start together on an empty database all succeed", async () => {
@@ -177,8 +248,12 @@ test("without its peers, a host says what to install", async () => {
   expect(stdout).toContain(`npm install --save-exact bullmq@${manifest.peerDependencies.bullmq} pg`);
 });
 
-test("an error names the server and never its password", async () => {
-  const wrong = Object.assign(new URL(url), { password: "hunter2", pathname: "/no_such_database" });
+test.each<Partial<URL>>([
+  { password: "hunter2" },
+  { search: "?user=ann@example.com&password=hunter2" },
+  { search: "?password=a@hunter2" },
+])("an error names the server and never its password: %j", async (credentials) => {
+  const wrong = Object.assign(new URL(url), { ...credentials, pathname: "/no_such_database" });
   const host = new Legate({ store: postgres({ url: wrong.href }) });
   const error = await host.listRuns().catch((thrown) => thrown);
   await host.dispose();
@@ -194,6 +269,7 @@ test.each([
   [{ url: "mysql://u:hunter2@h/db" }, /must be a URL/],
   [{ url: undefined }, /must be a URL/],
   [{ url: "postgres://u:hunter2/x@h/db" }, /Percent-encode/],
+  [{ url: "postgres://u:123?hunter2@h/db" }, /Percent-encode/],
   [{ url: "postgres://u:hunter2@h/db", leaseMs: 15 }, /leaseMs must be from/],
   [{ url: "postgres://u:hunter2@h/db", maxConcurrent: 0 }, /maxConcurrent/],
   [{ url: "postgres://u:hunter2@h/db", schema: 'a"b' }, /schema must be/],
