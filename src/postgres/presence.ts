@@ -76,11 +76,12 @@ export class Presence {
     const { leaseMs } = this.#settings;
     const wasDeaf = !this.#client;
     const client = this.#client ?? (await this.#listen());
+    // A receipt that says "not applied" stays, since it is what keeps a delayed commit out.
     const { capacity, working, oldestReceipt } = standing();
     socketOf(client).ref();
     try {
       await client.query(
-        `WITH forgotten AS (DELETE FROM receipts WHERE node = $1 AND serial < $6)
+        `WITH forgotten AS (DELETE FROM receipts WHERE node = $1 AND serial < $6 AND applied)
          INSERT INTO nodes (id, host, seen_at, lease, capacity, working) VALUES ($1, $2, now(), $3, $4, $5)
          ON CONFLICT (id) DO UPDATE SET seen_at = now(), capacity = $4, working = $5`,
         [node, host, `${leaseMs} ms`, capacity, working, oldestReceipt],

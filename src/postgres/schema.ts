@@ -1,4 +1,5 @@
 import type { PoolClient } from "pg";
+import { LegateError } from "../core/errors.ts";
 import type { Operation } from "../core/store.ts";
 import { type Dialect, formatVersion, migrate } from "../store/migrations.ts";
 import { execute, lock, one } from "../store/sql.ts";
@@ -26,6 +27,7 @@ export function prepareSchema(database: Database, { bullmq }: Peers, settings: S
     const conversation = new Conversation(database, client, "");
     const exists = await conversation.run(hasTable("nodes"));
     if (exists) await conversation.run(formatVersion(settings.where));
+    else await conversation.run(checkEncoding(settings.where));
     // Its migrator needs the right to create schemas even when it has nothing to do.
     if (!exists || (await bullmq.assertSchemaCompatibility(client, settings.schema)) < bullmq.LATEST_SCHEMA_VERSION)
       await bullmq.runMigrations(client, settings.schema);
@@ -38,6 +40,16 @@ export function prepareSchema(database: Database, { bullmq }: Peers, settings: S
     }
     await conversation.ask("COMMIT");
   });
+}
+
+/** SQL_ASCII keeps bytes as they come. Any other encoding would fail a run at the first character that it lacks. */
+function* checkEncoding(where: string): Operation<void> {
+  const name = (yield* one<{ name: string }>("SELECT current_setting('server_encoding') AS name"))?.name;
+  if (name === "UTF8" || name === "SQL_ASCII") return;
+  throw new LegateError(
+    "store-error",
+    `The store ${where} has the encoding ${name}, which cannot hold all that a model may write. Create its database with ENCODING 'UTF8'.`,
+  );
 }
 
 function* createTables(where: string): Operation<void> {

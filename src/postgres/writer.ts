@@ -1,3 +1,4 @@
+import { messageOf } from "../core/errors.ts";
 import type { Notice, Operation, StoreClient } from "../core/store.ts";
 import { Conversation } from "./conversation.ts";
 import { type Database, isConflict, isOutage } from "./database.ts";
@@ -17,6 +18,9 @@ interface Attempt {
 }
 
 const mostInABatch = 32;
+
+/** A commit may or may not have been applied, so none of its writes may be tried again. */
+class UnknownOutcome extends Error {}
 
 /** Commits operations, each exactly once. */
 export class Writer {
@@ -63,7 +67,8 @@ export class Writer {
       attempt = await this.#database.persist(() => this.#attempt(writes));
     } catch (error) {
       // One write's failure is no reason for the others to fail.
-      if (writes.length > 1 && !isOutage(error)) for (const write of writes) await this.#commit([write]);
+      if (writes.length > 1 && !isOutage(error) && !(error instanceof UnknownOutcome))
+        for (const write of writes) await this.#commit([write]);
       else for (const write of writes) write.reject(error);
       return;
     }
@@ -112,11 +117,15 @@ export class Writer {
    * cannot succeed later. `pg_xact_status` would not do: after a crash, the id may belong to another transaction.
    */
   async #wasApplied(receipt: number): Promise<boolean> {
-    const { rows } = await this.#database.query<{ applied: boolean }>(
-      `INSERT INTO receipts (node, serial, applied) VALUES ($1, $2, false)
+    const { rows } = await this.#database
+      .query<{ applied: boolean }>(
+        `INSERT INTO receipts (node, serial, applied) VALUES ($1, $2, false)
        ON CONFLICT (node, serial) DO UPDATE SET applied = receipts.applied RETURNING applied`,
-      [this.#client.node, receipt],
-    );
+        [this.#client.node, receipt],
+      )
+      .catch((cause) => {
+        throw new UnknownOutcome(`a commit's answer was lost, and asking again failed: ${messageOf(cause)}`);
+      });
     return rows[0]?.applied === true;
   }
 }

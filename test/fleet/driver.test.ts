@@ -277,3 +277,17 @@ test.each([
   expect(() => postgres(options as PostgresOptions)).toThrow(message);
   expect(() => postgres(options as PostgresOptions)).not.toThrow(/hunter2/);
 });
+
+test("a database whose encoding lacks characters is refused before anything is stored", async () => {
+  const name = newSchemaName();
+  await querySql(url, `CREATE DATABASE ${name} ENCODING 'LATIN1' LOCALE 'C' TEMPLATE template0`);
+  const host = new Legate({ store: postgres({ url: Object.assign(new URL(url), { pathname: name }).href }) });
+  onTestFinished(async () => {
+    await host.dispose();
+    await querySql(url, `DROP DATABASE ${name} WITH (FORCE)`);
+  });
+  await expect(host.listRuns()).rejects.toMatchObject({
+    code: "store-error",
+    message: expect.stringContaining("LATIN1"),
+  });
+});
