@@ -1,9 +1,7 @@
+import { onAbort } from "../core/abort.ts";
 import { ModelError, type ModelReply, type ModelRequest } from "../core/model.ts";
 
 const longestTimerMs = 2 ** 31 - 1;
-
-/** One listener for each signal, however many calls are made under it. */
-const callsBySignal = new WeakMap<AbortSignal, Set<PendingCall>>();
 
 /** A model call in flight. It ends once: with a reply, a failure, an abort or too long a silence. */
 export class PendingCall {
@@ -15,7 +13,7 @@ export class PendingCall {
   salvage: (() => ModelReply | undefined) | undefined;
 
   readonly #model: string;
-  readonly #siblings: Set<PendingCall>;
+  readonly #unwatch: () => void;
   #resolve!: (reply: ModelReply) => void;
   #reject!: (error: unknown) => void;
   #timer: NodeJS.Timeout | undefined;
@@ -29,7 +27,7 @@ export class PendingCall {
       this.#resolve = resolve;
       this.#reject = reject;
     });
-    this.#siblings = callsUnder(signal).add(this);
+    this.#unwatch = onAbort(signal, () => this.fail(signal.reason));
     this.allowSilence(stallTimeoutMs);
   }
 
@@ -82,22 +80,7 @@ export class PendingCall {
     this.settled = true;
     clearTimeout(this.#timer);
     this.#timer = undefined;
-    this.#siblings.delete(this);
+    this.#unwatch();
     return true;
   }
-}
-
-function callsUnder(signal: AbortSignal): Set<PendingCall> {
-  const known = callsBySignal.get(signal);
-  if (known) return known;
-  const calls = new Set<PendingCall>();
-  callsBySignal.set(signal, calls);
-  signal.addEventListener(
-    "abort",
-    () => {
-      for (const call of calls) call.fail(signal.reason);
-    },
-    { once: true },
-  );
-  return calls;
 }
