@@ -1,3 +1,4 @@
+import { availableParallelism } from "node:os";
 import { fileURLToPath } from "node:url";
 import { defineConfig } from "vitest/config";
 import { findServerBinaries } from "./test/support/postgres-cluster.ts";
@@ -30,6 +31,8 @@ export default defineConfig({
       },
       { extends: true, test: { name: "postgres", testTimeout: 180_000, ...postgres } },
     ],
+    // Many tests only wait, on leases and child processes, so even two cores can carry three files.
+    maxWorkers: Math.max(3, availableParallelism() - 1),
     testTimeout: 60_000,
     hookTimeout: 60_000,
     expect: { requireAssertions: true, poll: { timeout: 20_000, interval: 10 } },

@@ -28,7 +28,7 @@ beforeAll(() => {
   for (const { name, code } of examples) writeFileSync(join(folder, `${name}.ts`), `${code}\nexport {};\n`);
   writeFileSync(
     join(folder, "tsconfig.json"),
-    JSON.stringify({ extends: join(root, "tsconfig.json"), include: ["."] }),
+    JSON.stringify({ extends: join(root, "tsconfig.json"), include: [".", join(root, "src/**/*.d.ts")] }),
   );
 });
 afterAll(() => rmSync(folder, { recursive: true, force: true }));

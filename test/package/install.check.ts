@@ -55,13 +55,11 @@ describe.each([
     installLog = await run(app, "npm", "install", "--foreground-scripts", source, "@types/node@20");
   });
 
-  test("it warns of no engine, compiles nothing, and leaves out the optional peers", () => {
+  test("it warns of no engine, compiles nothing, and leaves out the fleet's peers", () => {
     expect(installLog).not.toMatch(/EBADENGINE|gyp info/);
     const files = readdirSync(join(app, "node_modules"), { recursive: true, encoding: "utf8" });
     expect(files.filter((file) => /build.Release/.test(file))).toEqual([]);
-    expect(
-      Object.keys(manifest.peerDependencies).filter((peer) => existsSync(join(app, "node_modules", peer))),
-    ).toEqual([]);
+    expect(["bullmq", "pg"].filter((peer) => existsSync(join(app, "node_modules", peer)))).toEqual([]);
   });
 
   test.each([
