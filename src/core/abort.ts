@@ -6,7 +6,16 @@ export class Halt extends Error {
   override readonly name: string = "AbortError";
   readonly reason: StopReason;
 
-  constructor(reason: StopReason) {
+  static readonly #made = new Map<StopReason, Halt>();
+
+  /** One for each reason: a stack trace for each of a thousand runs would slow a cancel, and say nothing. */
+  static for(reason: StopReason): Halt {
+    const halt = Halt.#made.get(reason) ?? new Halt(reason);
+    Halt.#made.set(reason, halt);
+    return halt;
+  }
+
+  private constructor(reason: StopReason) {
     super(`The run was cut short (${reason}).`);
     this.reason = reason;
   }

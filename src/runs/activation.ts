@@ -231,7 +231,7 @@ export class Activation implements Run {
 
   /** Ends the run with what it has. */
   halt(reason: StopReason): void {
-    if (!this.signal.aborted) this.interrupt(new Halt(reason));
+    if (!this.signal.aborted) this.interrupt(Halt.for(reason));
   }
 
   /** Anything but a `Halt` leaves the run unfinished, for a later process to take up. */

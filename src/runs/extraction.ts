@@ -71,7 +71,7 @@ function openWithEvidence(run: Activation, messages: Message[]): Prompt["shrink"
 async function draft(run: Activation, prompt: Prompt): Promise<string> {
   const { message, finishReason, usage, startedAt, durationMs } = await callModel(run, prompt);
   run.record({ type: "draft", text: message.text, usage, startedAt, durationMs });
-  if (finishReason === "budget") throw new Halt("budget");
+  if (finishReason === "budget") throw Halt.for("budget");
   return message.text;
 }
 

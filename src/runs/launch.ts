@@ -72,7 +72,7 @@ async function admitAndStart(caller: Caller, plan: Plan): Promise<Launched> {
     quotas: quotasOf(caller, plan, lineage),
     budget: lineage.budgets.includes(runId) ? plan.budget : undefined,
   });
-  if (verdict.refused === "cancelled") throw new Halt("aborted");
+  if (verdict.refused === "cancelled") throw Halt.for("aborted");
   if (verdict.refused) return verdict;
   if (verdict.joined) parent?.emit({ type: "run-joined", joinedRunId: verdict.runId });
   if (!verdict.started) return verdict;

@@ -59,7 +59,7 @@ export class BudgetMeter implements Meter {
       },
     );
     if (decision.verdict === "granted") return this.#reservation(ask, decision);
-    if (decision.verdict === "spent") throw new Halt("budget");
+    if (decision.verdict === "spent") throw Halt.for("budget");
     if (decision.verdict === "trim") {
       this.#trimmedStep = run.state.replies;
       await trimUnread(run, decision.bytes, this.#leastKept);

@@ -32,14 +32,18 @@ export interface CancelRequest {
   ifExpiredAt?: number;
   /** Leaves an offered run alone if a node has taken it. */
   ifNeverTaken?: boolean;
+  /** Leaves the run alone while any caller waits for it. */
+  ifUnwanted?: boolean;
 }
 
 /** Tells a run to end, and with it every descendant that no other caller wants. */
-export function* cancelRun({ runId, reason, ifExpiredAt, ifNeverTaken }: CancelRequest): Operation<Cancelled> {
+export function* cancelRun(request: CancelRequest): Operation<Cancelled> {
+  const { runId, reason, ifExpiredAt, ifNeverTaken, ifUnwanted } = request;
   const row = yield* lockRun(runId);
   if (!row || row.phase === "done") return [];
   if (ifNeverTaken && row.epoch > 0) return [];
   if (ifExpiredAt !== undefined && (row.expiresAt ?? Infinity) > ifExpiredAt) return [];
+  if (ifUnwanted && (yield* one("SELECT 1 FROM callers WHERE run_id = ? AND waiting = 1 LIMIT 1", runId))) return [];
   // An abort overrides a gentler reason, whose ending may still be waiting on a model.
   const cancel = reason === "aborted" ? reason : (row.cancel ?? reason);
   if (cancel !== row.cancel) {
@@ -71,7 +75,7 @@ export function* abandonCalls(callerId: string, keyPrefix = ""): Operation<Cance
   );
   const cancelled: Cancelled = [];
   for (const runId of new Set(links.map((link) => link.runId))) {
-    for (const run of yield* cancelIfUnwanted(runId)) cancelled.push(run);
+    for (const run of yield* cancelRun({ runId, reason: "aborted", ifUnwanted: true })) cancelled.push(run);
   }
   return cancelled;
 }
@@ -80,13 +84,7 @@ export function* abandonCalls(callerId: string, keyPrefix = ""): Operation<Cance
 export function* abandonWorker(runId: string, workerId: string): Operation<Cancelled> {
   yield* lockRun(runId);
   yield* execute("UPDATE callers SET waiting = 0 WHERE run_id = ? AND worker_id = ?", runId, workerId);
-  return yield* cancelIfUnwanted(runId);
-}
-
-function* cancelIfUnwanted(runId: string): Operation<Cancelled> {
-  yield* lockRun(runId);
-  const wanted = yield* one("SELECT 1 FROM callers WHERE run_id = ? AND waiting = 1 LIMIT 1", runId);
-  return wanted ? [] : yield* cancelRun({ runId, reason: "aborted" });
+  return yield* cancelRun({ runId, reason: "aborted", ifUnwanted: true });
 }
 
 /** Leaves a message that the run reads before its next model call. False if it will make none. */
