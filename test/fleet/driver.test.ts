@@ -204,10 +204,11 @@ test("a script that never disposes exits once its work is done", async () => {
 });
 
 test("a host with no name ends its queued workers when it is disposed", async () => {
-  const { newHost, schema } = await onOneSchema(() => ({ fault: "stall" }));
+  const { newHost, schema, server } = await onOneSchema(() => ({ fault: "stall" }));
   const host = newHost({ maxConcurrent: 1 }, { name: undefined });
   await host.work();
   for (const task of ["a", "b", "c"]) await host.spawnDelegate({ task });
+  await expect.poll(() => server.stats.requests).toBe(1);
   expect(await host.listRuns()).toMatchObject(Array(3).fill({ orphaned: false }));
   await host.dispose();
   expect(await querySql(url, `SELECT stop_reason FROM ${schema}.runs`)).toEqual(
