@@ -3,6 +3,7 @@ import type { Executor, Fleet, Lender, Offer, PoolStats, SlotRequest, Ticket } f
 import { poolSizes } from "../core/dispatcher.ts";
 import { newId } from "../core/ids.ts";
 import type { Notice, Store, StoreClient } from "../core/store.ts";
+import { namelessMark } from "../store/retention.ts";
 import { isAlive, notify, topics } from "../store/sql.ts";
 import { idleMs, jobIdOf } from "./census.ts";
 import { Chores } from "./chores.ts";
@@ -187,6 +188,10 @@ export class PostgresFleet implements Fleet {
     this.retire();
     clearInterval(this.#ticker);
     this.#waiters.clear();
+    await this.#chores.close();
+    if (!this.#intake || !this.#client.host.startsWith(namelessMark)) return;
+    // A job that outlives its run is dropped when it is fetched, but no other node fetches from this queue.
+    this.#chores.own(this.#link.queue.clear());
     await this.#chores.close();
   }
 

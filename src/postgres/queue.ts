@@ -116,6 +116,11 @@ export class JobQueue {
     await this.#backend.remove(id, false);
   }
 
+  /** Removes every job, active or not. */
+  async clear(): Promise<void> {
+    await this.#select("DELETE FROM job WHERE queue = $1", []);
+  }
+
   /** Moves the first of these jobs that still waits ahead of all new work. */
   async promoteOneOf(ids: string[]): Promise<void> {
     const [first] = await this.#select<{ id: string }>(

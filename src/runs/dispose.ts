@@ -10,6 +10,7 @@ const gracePollMs = 5;
 export async function dispose(runtime: Runtime, graceMs: number): Promise<void> {
   const { fleet, live, tasks, waits } = runtime;
   const runs = (): Promise<void>[] => [...live.values()].map((run) => run.finished);
+  const everything = (): Promise<unknown>[] => [...tasks.unfinished, ...runs()];
 
   runtime.closing = true;
   runtime.housekeeping.stop();
@@ -20,17 +21,27 @@ export async function dispose(runtime: Runtime, graceMs: number): Promise<void> 
 
   runtime.lifetime.abort(disposedError());
   for (const run of live.values()) run.interrupt(disposedError());
-  if (offersToItself) await withdrawOffers(runtime).catch((error) => runtime.listeners.warn(messageOf(error)));
+  if (offersToItself) await endOffered(runtime);
   await untilNone(runtime, runs);
 
   waits.over = true;
   waits.wakeAll();
-  await untilNone(runtime, () => [...tasks.unfinished, ...runs()]);
+  await untilNone(runtime, everything);
+  if (offersToItself) {
+    // An admission or a hand-back that was under way has left its run on offer since.
+    await endOffered(runtime);
+    await untilNone(runtime, everything);
+  }
 
   runtime.resting.clear();
   runtime.telemetry.close();
   await runtime.relay.flush();
   await Promise.all([runtime.store.close(), runtime.routes.close()]);
+}
+
+/** A run that is taken up after the host's lifetime ends at once. */
+function endOffered(runtime: Runtime): Promise<void> {
+  return withdrawOffers(runtime).catch((error) => runtime.listeners.warn(messageOf(error)));
 }
 
 function isExecuting({ live }: Runtime): boolean {

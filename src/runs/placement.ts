@@ -1,6 +1,6 @@
 import { announceWork } from "../store/control.ts";
-import { findOffered, readEpoch } from "../store/leases.ts";
-import { readSpec } from "../store/queries.ts";
+import { findOffered, findOrphans } from "../store/leases.ts";
+import { readSpec, unownedEpoch } from "../store/queries.ts";
 import { isAlive } from "../store/sql.ts";
 import type { ActivationOptions } from "./activation.ts";
 import { lacks } from "./bindings.ts";
@@ -26,16 +26,19 @@ export async function place(
     return true;
   }
   if (fleet && sharesWork(runtime) && spec.kind === "worker" && !isHome) {
-    const epoch = await store.read(readEpoch, runId);
-    await fleet.offer({ runId, epoch, session: spec.rootSession, resumed: resumed && epoch > 0 });
+    // It may have been taken since its caller looked.
+    const epoch = await store.read(unownedEpoch, runId);
+    if (epoch !== undefined)
+      await fleet.offer({ runId, epoch, session: spec.rootSession, resumed: resumed && epoch > 0 });
     return true;
   }
   if (runtime.closing || runtime.stranded.isPutOff(runId) || lacks(runtime, runId, spec)) return false;
   return (await runtime.revive(runId, { listeners })) !== undefined;
 }
 
-/** Takes back what this host has on offer, when no other node could take it. */
+/** Takes back what this host has on offer, for the first time or again, when no other node could take it. */
 export async function withdrawOffers(runtime: Runtime): Promise<void> {
-  const offered = await runtime.store.read(findOffered, runtime.host);
-  await Promise.all(offered.map((runId) => runtime.revive(runId)));
+  const { store, host } = runtime;
+  const unowned = await Promise.all([store.read(findOffered, host), store.read(findOrphans, host, undefined)]);
+  await Promise.all(unowned.flat().map((runId) => runtime.revive(runId)));
 }

@@ -3,7 +3,7 @@ import type { Operation, SqlValue } from "../core/store.ts";
 import { latestOutcome } from "./inboxes.ts";
 import { fromSubtree, onOffer, readJournal } from "./leases.ts";
 import { namelessMark } from "./retention.ts";
-import { all, columnText, livingOwners, one } from "./sql.ts";
+import { all, columnText, isAlive, livingOwners, one } from "./sql.ts";
 
 export interface RunInfo {
   runId: string;
@@ -102,6 +102,13 @@ export function* findRun(runId: string): Operation<RunInfo | undefined> {
 export function* readSpec(runId: string): Operation<RunSpec | undefined> {
   const [start] = yield* readJournal(runId, 0, 1);
   return start?.type === "start" ? start.spec : undefined;
+}
+
+/** The epoch at which a run lies with no living owner. Undefined if it has one, or has ended. */
+export function* unownedEpoch(runId: string): Operation<number | undefined> {
+  const sql = "SELECT owner, epoch FROM runs WHERE id = ? AND ended_at IS NULL";
+  const row = yield* one<{ owner: string | null; epoch: number }>(sql, runId);
+  return row && !(yield* isAlive(row.owner)) ? row.epoch : undefined;
 }
 
 export function* describeRun(runId: string): Operation<RunDetail | undefined> {

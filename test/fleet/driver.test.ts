@@ -2,36 +2,14 @@ import { execFile } from "node:child_process";
 import { once } from "node:events";
 import { type AddressInfo, connect, createServer, type Socket } from "node:net";
 import { inspect, promisify } from "node:util";
-import { Legate, type LegateOptions } from "legate";
+import { Legate } from "legate";
 import { type PostgresOptions, postgres } from "legate/postgres";
-import { type Script, startChatServer } from "legate/testing";
-import { expect, inject, onTestFinished, test } from "vitest";
+import { expect, onTestFinished, test } from "vitest";
 import manifest from "../../package.json" with { type: "json" };
 import { systemClock } from "../../src/core/clock.ts";
 import { newSchemaName, querySql } from "../support/backend.ts";
 import { latch } from "../support/fixture.ts";
-
-const url = inject("postgresUrl") as string;
-
-async function onOneSchema(script?: Script) {
-  const schema = newSchemaName();
-  const server = await startChatServer(script);
-  onTestFinished(async () => {
-    await server.close();
-    await querySql(url, `DROP SCHEMA IF EXISTS ${schema} CASCADE`);
-  });
-  function newHost(store: Partial<PostgresOptions> = {}, options: LegateOptions = {}) {
-    const host = new Legate({
-      ...server.hostOptions,
-      name: "n",
-      store: postgres({ url, schema, ...store }),
-      ...options,
-    });
-    onTestFinished(() => host.dispose());
-    return host;
-  }
-  return { schema, server, newHost };
-}
+import { onOneSchema, url } from "./one-schema.ts";
 
 /**
  * Stands before the test's server. It can cut one connection at a commit, before the server has it or after, and
@@ -201,20 +179,6 @@ test("a script that never disposes exits once its work is done", async () => {
     for (let index = 0; index < 6; index++) await host.spawnDelegate({ task: "Job " + index });`;
   await promisify(execFile)(process.execPath, ["--import", "tsx", "--input-type=module", "-e", script]);
   expect(await querySql(url, `SELECT status FROM ${schema}.runs`)).toEqual(Array(6).fill({ status: "completed" }));
-});
-
-test("a host with no name ends its queued workers when it is disposed", async () => {
-  const { newHost, schema, server } = await onOneSchema(() => ({ fault: "stall" }));
-  const host = newHost({ maxConcurrent: 1 }, { name: undefined });
-  await host.work();
-  for (const task of ["a", "b", "c"]) await host.spawnDelegate({ task });
-  await expect.poll(() => server.stats.requests).toBe(1);
-  expect(await host.listRuns()).toMatchObject(Array(3).fill({ orphaned: false }));
-  await host.dispose();
-  expect(await querySql(url, `SELECT stop_reason FROM ${schema}.runs`)).toEqual(
-    Array(3).fill({ stop_reason: "aborted" }),
-  );
-  expect(await querySql(url, `SELECT id FROM ${schema}.job`)).toEqual([]);
 });
 
 test("the queue of a name that nobody has served for a day is cleared, and filled again when a node returns", async () => {
