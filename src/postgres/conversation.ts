@@ -1,5 +1,6 @@
 import type { Client, QueryResult, QueryResultRow } from "pg";
 import type { Instruction, Notice, Operation } from "../core/store.ts";
+import { fleetQueue } from "../store/queries.ts";
 import type { Database } from "./database.ts";
 import { living } from "./presence.ts";
 
@@ -65,7 +66,7 @@ export class Conversation {
       case "notify":
         return this.notices.push(instruction.notice);
       case "probe":
-        return instruction.node === this.#node || this.#probe(instruction.node);
+        return instruction.node === this.#node || instruction.node === fleetQueue || this.#probe(instruction.node);
     }
   }
 

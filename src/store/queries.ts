@@ -1,7 +1,7 @@
 import type { AgentRunStatus, Outcome, RunPhase, RunSpec, StopReason, Usage } from "../core/run.ts";
 import type { Operation, SqlValue } from "../core/store.ts";
 import { latestOutcome } from "./inboxes.ts";
-import { fromSubtree, onOffer, readJournal } from "./leases.ts";
+import { fromSubtree, readJournal } from "./leases.ts";
 import { namelessMark } from "./retention.ts";
 import { all, columnText, isAlive, livingOwners, one } from "./sql.ts";
 
@@ -20,7 +20,7 @@ export interface RunInfo {
   workerId?: string;
   depth: number;
   phase: RunPhase;
-  /** Whether it is queued or running with no living process behind it. */
+  /** Whether it is queued or running with no living process behind it. A worker in a fleet's queue never is. */
   orphaned: boolean;
   /** Of its latest outcome. */
   status?: AgentRunStatus;
@@ -67,12 +67,10 @@ export interface UsageRow {
   cost: number | null;
 }
 
-export type RunRow = Omit<RunInfo, "ownUsage" | "orphaned"> &
-  UsageRow & { owner: string | null; offered: boolean | number };
+export type RunRow = Omit<RunInfo, "ownUsage" | "orphaned"> & UsageRow & { owner: string | null };
 
 export const runColumns = `id AS "runId", parent_id AS "parentRunId", tree_id AS "treeId", host, session AS "sessionId", kind,
   agent_id AS "agentId", label, worker_id AS "workerId", depth, phase, status, stop_reason AS "stopReason", owner,
-  ${onOffer} AS offered,
   created_at AS "createdAt", started_at AS "startedAt", ended_at AS "endedAt",
   input, output, cached_input AS "cachedInput", requests, cost`;
 
@@ -83,13 +81,28 @@ export function toUsage({ input, output, cachedInput, requests, cost }: UsageRow
 export const usageSums = `COALESCE(SUM(input), 0) AS input, COALESCE(SUM(output), 0) AS output,
   COALESCE(SUM(cached_input), 0) AS "cachedInput", COALESCE(SUM(requests), 0) AS requests, SUM(cost) AS cost`;
 
+/** Holds a fleet's queued workers between nodes. It is alive on a fleet's store, and on no other. */
+export const fleetQueue = "fleet-queue";
+
+/** Gives the test of whether any of these runs is orphaned. */
+export function* orphanTest<Run extends Pick<RunRow, "phase" | "kind" | "owner">>(
+  runs: Run[],
+): Operation<(run: Run) => boolean> {
+  const living = yield* livingOwners(runs);
+  const isUnowned = ({ phase, owner }: Run): boolean =>
+    (phase === "queued" || phase === "running") && !living.has(owner);
+  const awaitsNode = (run: Run): boolean => run.phase === "queued" && run.kind === "worker" && isUnowned(run);
+  const inFleet = runs.some(awaitsNode) && (yield* isAlive(fleetQueue));
+  return (run) => isUnowned(run) && !(inFleet && awaitsNode(run));
+}
+
 export function* toInfos(rows: RunRow[]): Operation<RunInfo[]> {
-  const living = yield* livingOwners(rows);
+  const isOrphaned = yield* orphanTest(rows);
   return rows.map((row) => {
-    const { input, output, cachedInput, requests, cost, owner, offered, ...facts } = row;
+    const { input, output, cachedInput, requests, cost, owner, ...facts } = row;
     const info: Record<string, unknown> = {};
     for (const key in facts) info[key] = facts[key as keyof typeof facts] ?? undefined;
-    info.orphaned = (row.phase === "queued" || row.phase === "running") && !offered && !living.has(owner);
+    info.orphaned = isOrphaned(row);
     info.ownUsage = toUsage(row);
     return info as unknown as RunInfo;
   });

@@ -25,18 +25,13 @@ function outermost(callId: string): string {
   return callId.split("/", 1)[0] as string;
 }
 
-/** A fleet's queued workers belong to no node, and that is no fault. */
-export function isOnOffer({ phase, kind }: Pick<RunInfo, "phase" | "kind">): boolean {
-  return phase === "queued" && kind === "worker";
-}
-
 /** What a run is doing now, work before waits. Empty once it has ended. */
-export function presentOf(run: RunInfo, trace: Trace, waits: OpenWaits, inFleet: boolean): Span[] {
+export function presentOf(run: RunInfo, trace: Trace, waits: OpenWaits): Span[] {
   const from = Math.max(trace.cursor, trace.rest?.at ?? 0);
   if (run.phase === "done") return [];
   if (run.phase === "paused")
     return [{ kind: "paused", reason: run.stopReason ?? "stopped", from: trace.rest?.at ?? from }];
-  if (run.orphaned && !(inFleet && isOnOffer(run))) return [{ kind: "queued", reason: "host", from }];
+  if (run.orphaned) return [{ kind: "queued", reason: "host", from }];
   if (run.phase === "queued") return [{ kind: "queued", reason: "slot", from }];
   if (trace.pending === "answer" && run.kind === "turn") return [{ kind: "waiting", reason: "collect", from }];
   if (trace.openCalls.size === 0)

@@ -74,7 +74,7 @@ export class Timelines {
     );
     return runs.map((run) => {
       const trace = traces.get(run.runId);
-      return { ...run, present: trace ? presentOf(run, trace, waits, store.fleet !== undefined) : [] };
+      return { ...run, present: trace ? presentOf(run, trace, waits) : [] };
     });
   }
 

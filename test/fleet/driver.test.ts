@@ -170,6 +170,19 @@ test("a run whose job was lost is offered again", async () => {
   expect((await host.collectDelegates()).completed).toMatchObject([{ ok: true }]);
 });
 
+test("a worker that went back to the queue is not orphaned, in any view", async () => {
+  const { newHost, server } = await onOneSchema(() => ({ fault: "stall" }));
+  const [leaving, viewer] = [newHost(), newHost()];
+  await leaving.work();
+  const { runId } = await leaving.spawnDelegate({ task: "Go." });
+  await expect.poll(() => server.stats.requests).toBe(1);
+  await leaving.dispose();
+
+  expect(await viewer.listRuns()).toMatchObject([{ phase: "queued", orphaned: false }]);
+  expect(await viewer.operator.overview()).toMatchObject({ queued: 1, orphaned: 0 });
+  expect((await viewer.operator.runTimeline(runId)).present).toMatchObject([{ kind: "queued", reason: "slot" }]);
+});
+
 test("a script that never disposes exits once its work is done", async () => {
   const { schema, server } = await onOneSchema(() => ({ text: "Done.", delayMs: 100 }));
   const script = `

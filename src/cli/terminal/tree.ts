@@ -50,11 +50,9 @@ export function branchesOf(runs: readonly RunInfo[], rootId: string): Branch[] {
     siblings.push(run);
     children.set(run.parentRunId, siblings);
   }
-  const isAlive = runs.some((run) => !run.parentRunId && run.phase === "running" && !run.orphaned);
   const branches: Branch[] = [];
   function visit(run: RunInfo, stem: string, indent: string): void {
-    // In a fleet's queue, a worker of a living tree has no process yet and has lost none.
-    branches.push({ run: isAlive && run.phase === "queued" ? { ...run, orphaned: false } : run, stem });
+    branches.push({ run, stem });
     const below = children.get(run.runId) ?? [];
     for (const child of below) {
       const isLast = child === below.at(-1);
