@@ -5,7 +5,7 @@ export interface Clock {
 }
 
 /** About 25 days. Node would fire a longer timer at once. */
-const longestTimerMs = 2 ** 31 - 1;
+export const longestTimerMs = 2 ** 31 - 1;
 
 export const systemClock: Clock = {
   now: () => Date.now(),

@@ -21,23 +21,34 @@ interface Result {
   bytes: number;
 }
 
-/** The run's own conversation, as it stands whenever it is read. */
-export function conversationOf(run: Run): Prompt {
-  const { state } = run;
-  return {
-    system: state.spec.system,
-    messages: state.messages,
-    tools: run.tools,
-    get measured() {
-      return state.measured;
-    },
-    async shrink() {
-      const half = savingOf(resultsOf(state, 0), 0) / 2;
-      const left = half - (await elideOldest(run, half));
-      // Results that the model has not read yet are cut only if the older ones are a small part of the trouble.
-      return left < half / 2 || (await trimUnread(run, left, 0)) || left < half;
-    },
-  };
+/**
+ * The run's own conversation, as it stands whenever it is read. A class, since V8 puts a literal's getter, and all that
+ * it holds, in its old generation.
+ */
+export class Conversation implements Prompt {
+  readonly system: Prompt["system"];
+  readonly messages: Prompt["messages"];
+  readonly tools: Prompt["tools"];
+  readonly #run: Run;
+
+  constructor(run: Run) {
+    this.#run = run;
+    this.system = run.state.spec.system;
+    this.messages = run.state.messages;
+    this.tools = run.tools;
+  }
+
+  get measured(): Prompt["measured"] {
+    return this.#run.state.measured;
+  }
+
+  async shrink(): Promise<boolean> {
+    const run = this.#run;
+    const half = savingOf(resultsOf(run.state, 0), 0) / 2;
+    const left = half - (await elideOldest(run, half));
+    // Results that the model has not read yet are cut only if the older ones are a small part of the trouble.
+    return left < half / 2 || (await trimUnread(run, left, 0)) || left < half;
+  }
 }
 
 export function nearsWindow({ route }: Run, prompt: Prompt): boolean {

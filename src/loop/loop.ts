@@ -2,7 +2,7 @@ import type { StopReason } from "../core/run.ts";
 import { notes } from "../core/wording.ts";
 import { callModel } from "./call-model.ts";
 import { callTools } from "./call-tools.ts";
-import { conversationOf, fitToWindow, nearsWindow } from "./fit.ts";
+import { Conversation, fitToWindow, nearsWindow } from "./fit.ts";
 import type { Run } from "./run.ts";
 
 /**
@@ -11,7 +11,7 @@ import type { Run } from "./run.ts";
  */
 export async function runLoop(run: Run): Promise<StopReason> {
   const { state } = run;
-  const conversation = conversationOf(run);
+  const conversation = new Conversation(run);
   for (;;) {
     if (state.step) await callTools(run, state.step);
     if (state.ending && state.ending !== "stop") return state.ending;

@@ -1,21 +1,19 @@
 import { onAbort } from "../core/abort.ts";
+import { longestTimerMs } from "../core/clock.ts";
 import { ModelError, type ModelReply, type ModelRequest } from "../core/model.ts";
-
-const longestTimerMs = 2 ** 31 - 1;
 
 /** A model call in flight. It ends once: with a reply, a failure, an abort or too long a silence. */
 export class PendingCall {
   readonly reply: Promise<ModelReply>;
   settled = false;
-  /** Stops the work behind the call, when it fails or is cut short. */
-  cancel: (() => void) | undefined;
-  /** Gives the reply if all of it has come, so that a connection which then breaks or hangs loses nothing. */
-  salvage: (() => ModelReply | undefined) | undefined;
 
   readonly #model: string;
   readonly #unwatch: () => void;
   #resolve!: (reply: ModelReply) => void;
   #reject!: (error: unknown) => void;
+  // Set through methods: V8 puts a function that is assigned to a property, and all that it holds, in its old generation.
+  readonly #cancels: (() => void)[] = [];
+  #salvage: (() => ModelReply | undefined) | undefined;
   #timer: NodeJS.Timeout | undefined;
   #silent = false;
 
@@ -29,6 +27,16 @@ export class PendingCall {
     });
     this.#unwatch = onAbort(signal, () => this.fail(signal.reason));
     this.allowSilence(stallTimeoutMs);
+  }
+
+  /** `cancel` stops work behind the call, when that fails or is cut short. */
+  onCancel(cancel: () => void): void {
+    this.#cancels.push(cancel);
+  }
+
+  /** `salvage` gives the reply if all of it has come, so that a connection which then breaks or hangs loses nothing. */
+  salvageWith(salvage: () => ModelReply | undefined): void {
+    this.#salvage = salvage;
   }
 
   allowSilence(ms: number): void {
@@ -49,15 +57,15 @@ export class PendingCall {
   fail(error: unknown): void {
     if (!this.#settle()) return;
     this.#reject(error);
-    this.cancel?.();
+    this.#cancel();
   }
 
   /** Like `fail`, for when the connection is at fault and the reply may be whole. */
   cutShort(error: ModelError): void {
-    const reply = this.settled ? undefined : this.salvage?.();
+    const reply = this.settled ? undefined : this.#salvage?.();
     if (reply) {
       this.succeed(reply);
-      this.cancel?.();
+      this.#cancel();
     } else this.fail(error);
   }
 
@@ -73,6 +81,10 @@ export class PendingCall {
         ),
       );
     });
+  }
+
+  #cancel(): void {
+    for (const cancel of this.#cancels) cancel();
   }
 
   #settle(): boolean {

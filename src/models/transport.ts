@@ -92,9 +92,7 @@ class Exchange implements Dispatcher.DispatchHandler {
     this.#connections = connections;
     this.#connection = connection;
     this.#receiver = receiver;
-    receiver.call.cancel = () => {
-      if (this.#connection) connections.drop(this.#connection);
-    };
+    receiver.call.onCancel(() => this.#connection && connections.drop(this.#connection));
   }
 
   onRequestStart(): void {

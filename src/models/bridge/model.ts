@@ -48,7 +48,7 @@ export class BridgedModel implements Model {
     const call = new PendingCall(this.name, request);
     const { version } = this.#replays;
     callsBySignal.set(controller.signal, call);
-    call.cancel = () => controller.abort();
+    call.onCancel(() => controller.abort());
     // The call settles on an abort or a stall whether or not the model heeds its signal.
     (request.onDelta ? this.#stream(options, call, request.onDelta) : this.#generate(options)).then(
       (reply) => call.succeed(reply),
@@ -81,16 +81,12 @@ export class BridgedModel implements Model {
     this.#noteThinkingBudget(result.request?.body);
     const reader = result.stream.getReader();
     const cancelReading = (): void => void reader.cancel().catch(() => {});
-    const { cancel } = call;
-    call.cancel = () => {
-      cancel?.();
-      cancelReading();
-    };
+    call.onCancel(cancelReading);
     if (call.settled) cancelReading();
 
     const collector = new Collector(onDelta);
     let ending: Ending | undefined;
-    call.salvage = () => (ending && !failureIn(ending) ? collector.reply(this.name, ending) : undefined);
+    call.salvageWith(() => (ending && !failureIn(ending) ? collector.reply(this.name, ending) : undefined));
     while (true) {
       const { done, value: part } = await reader.read();
       if (done || call.settled) break;

@@ -55,7 +55,7 @@ export class Reader implements Receiver {
   }
 
   #openStream(): void {
-    this.call.salvage = () => this.#wholeReply();
+    this.call.salvageWith(() => this.#wholeReply());
     this.#events = createParser({
       onEvent: (event) => this.#readEvent(event),
       onError: ({ field, value }) => {
