@@ -7,7 +7,7 @@ import {
   UnsupportedProtocolVersionError,
 } from "@modelcontextprotocol/client";
 import { atMost, onAbort } from "../../core/abort.ts";
-import { systemClock } from "../../core/clock.ts";
+import { longestTimerMs, systemClock } from "../../core/clock.ts";
 import { isCommand, type McpServerConfig } from "../config.ts";
 import { identity } from "../identity.ts";
 import { ChildTransport } from "./child.ts";
@@ -17,7 +17,6 @@ import type { Remote } from "./remote.ts";
 /** Long enough for npx or docker to fetch a server first. */
 const startTimeoutMs = 120_000;
 const defaultTimeoutMs = 600_000;
-const longestTimerMs = 2 ** 31 - 1;
 const farewellMs = 1_000;
 
 interface Session {
