@@ -18,6 +18,7 @@ export async function place(
   { listeners, resumed = false }: Partial<Pick<ActivationOptions, "listeners">> & { resumed?: boolean } = {},
 ): Promise<boolean> {
   const { store, node, fleet } = runtime;
+  const { setbacks } = runtime.stranded;
   const spec = await store.read(readSpec, runId);
   if (!spec) return false;
   const isHome = spec.home === node && !runtime.closing;
@@ -32,8 +33,8 @@ export async function place(
       await fleet.offer({ runId, epoch, session: spec.rootSession, resumed: resumed && epoch > 0 });
     return true;
   }
-  if (runtime.closing || runtime.stranded.isPutOff(runId) || lacks(runtime, runId, spec)) return false;
-  return (await runtime.revive(runId, { listeners })) !== undefined;
+  if (runtime.closing || setbacks.isPutOff(runId) || lacks(runtime, runId, spec)) return false;
+  return (await setbacks.countIfFails(runId, runtime.revive(runId, { listeners }))) !== undefined;
 }
 
 /** Takes back what this host has on offer, for the first time or again, when no other node could take it. */

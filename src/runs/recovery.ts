@@ -31,6 +31,7 @@ export async function recoverHost(runtime: Runtime): Promise<Recovered> {
 export async function recoverRuns(runtime: Runtime, under?: string): Promise<Recovered> {
   const evicted = runtime.stranded.size > 0 ? runtime.node : undefined;
   const orphans = await runtime.store.read(findOrphans, runtime.host, evicted, under);
+  await runtime.stranded.setbacks.lift(orphans);
   const specs = await Promise.all(orphans.map((runId) => runtime.store.read(readSpec, runId)));
   const recovered: Recovered = { turns: [], workers: [] };
   // Oldest first, so that parents are there before their children and the queue keeps its order.

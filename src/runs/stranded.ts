@@ -1,44 +1,42 @@
-import { LegateError, messageOf } from "../core/errors.ts";
+import { LegateError } from "../core/errors.ts";
 import { giveUp, type Lease, LeaseLost } from "../store/leases.ts";
 import type { Activation } from "./activation.ts";
 import { place } from "./placement.ts";
 import type { Runtime } from "./runtime.ts";
-
-const putOffMs = { first: 1000, longest: 600_000 };
+import { Setbacks } from "./setbacks.ts";
 
 /** Runs that this process had to leave unfinished. It knows those that a failing store stopped, until they are recovered. */
 export class StrandedRuns {
+  readonly setbacks: Setbacks;
   readonly #runtime: Runtime;
   readonly #runs = new Map<string, { error: unknown }>();
   /** Turns whose runs are being stopped. */
   readonly #failingTurns = new Set<string>();
   /** Leases that the store was not there to take back. */
   readonly #unreturned = new Set<Lease>();
-  /** A fleet's workers whose writes failed here. Each further try may cost a model call, so they grow rarer. */
-  readonly #putOff = new Map<string, { ms: number; until: number }>();
 
   constructor(runtime: Runtime) {
     this.#runtime = runtime;
+    this.setbacks = new Setbacks(runtime);
   }
 
   get size(): number {
-    return this.#runs.size;
+    return this.#runs.size + this.setbacks.size;
   }
 
+  /** Whether this process has let go of a run that the store may still say is its own. */
   has(runId: string): boolean {
     return this.#runs.has(runId);
   }
 
+  /** What those who wait for the run must hear. */
   get(runId: string): { error: unknown } | undefined {
-    return this.#runs.get(runId);
+    return this.#runs.get(runId) ?? this.setbacks.get(runId);
   }
 
   forget(runId: string): void {
     this.#runs.delete(runId);
-  }
-
-  isPutOff(runId: string): boolean {
-    return (this.#putOff.get(runId)?.until ?? 0) > this.#runtime.clock.now();
+    this.setbacks.forget(runId);
   }
 
   /** Leaves a run unfinished and recoverable. A failing store stops its whole tree, and all who wait hear why. */
@@ -79,25 +77,17 @@ export class StrandedRuns {
 
   /** Leaves a run to the fleet: at once if it did nothing wrong, and otherwise to the next sweep. */
   async #handBack(run: Activation, error: unknown): Promise<void> {
-    const { listeners, node, resting, tasks } = this.#runtime;
+    const { node, resting, tasks } = this.#runtime;
     const blameless = LegateError.is(error, "disposed");
-    if (!blameless) {
-      this.#putOffLonger(run.id);
-      listeners.warn(`Run ${run.id} will be tried again: ${messageOf(error)}`, run.id);
-    }
+    const lasts = !blameless && this.setbacks.count(run.id, error);
     if (run.spec.home === node) resting.note(run, Infinity);
     await run.commit().catch(() => {});
     await this.#returnLease(run.lease);
-    if (!blameless) return;
-    tasks.own(run.finished.then(() => place(this.#runtime, run.id, { listeners: run.listeners, resumed: true })));
-  }
-
-  #putOffLonger(runId: string): void {
-    const now = this.#runtime.clock.now();
-    const last = this.#putOff.get(runId);
-    const ms = last ? Math.min(2 * last.ms, putOffMs.longest) : putOffMs.first;
-    for (const [id, { until }] of this.#putOff) if (until + putOffMs.longest < now) this.#putOff.delete(id);
-    this.#putOff.set(runId, { ms, until: now + ms });
+    if (blameless)
+      tasks.own(run.finished.then(() => place(this.#runtime, run.id, { listeners: run.listeners, resumed: true })));
+    // No node can try a run that the store will not take back, so no further failure would come.
+    else if (this.#unreturned.has(run.lease)) this.setbacks.tell(run.lease, error);
+    else if (lasts) this.setbacks.tell({ runId: run.id, epoch: run.lease.epoch + 1 }, error);
   }
 
   async #returnLease(lease: Lease): Promise<void> {
