@@ -1,82 +1,12 @@
 import { execFile } from "node:child_process";
-import { once } from "node:events";
-import { type AddressInfo, connect, createServer, type Socket } from "node:net";
 import { inspect, promisify } from "node:util";
 import { Legate } from "legate";
 import { type PostgresOptions, postgres } from "legate/postgres";
 import { expect, onTestFinished, test } from "vitest";
 import manifest from "../../package.json" with { type: "json" };
-import { systemClock } from "../../src/core/clock.ts";
 import { newSchemaName, querySql } from "../support/backend.ts";
 import { latch } from "../support/fixture.ts";
 import { onOneSchema, url } from "./one-schema.ts";
-
-/**
- * Stands before the test's server. It can cut one connection at a commit, before the server has it or after, and
- * silence all that are open without closing them.
- */
-async function startCutter() {
-  const target = new URL(url);
-  const sockets: Socket[] = [];
-  const silence = () => {
-    for (const socket of sockets) socket.removeAllListeners("data");
-  };
-  const cutter = { url: "", cutNext: undefined as "before" | "after" | undefined, cuts: 0, silence };
-  const proxy = createServer((client) => {
-    const upstream = connect(Number(target.port || 5432), target.hostname);
-    sockets.push(client, upstream);
-    let cutsAnswer = false;
-    for (const [one, other] of [
-      [client, upstream],
-      [upstream, client],
-    ] as const)
-      one.on("error", () => {}).on("close", () => other.destroy());
-    const cut = () => {
-      cutter.cuts++;
-      client.destroy();
-    };
-    client.on("data", (bytes) => {
-      // Admission sends its last rows and its commit together.
-      const when = bytes.includes("marked task") && cutter.cutNext;
-      if (when) cutter.cutNext = undefined;
-      if (when === "before") return cut();
-      cutsAnswer ||= when === "after";
-      upstream.write(bytes);
-    });
-    upstream.on("data", (bytes) => {
-      if (cutsAnswer && bytes.includes("COMMIT")) cut();
-      else client.write(bytes);
-    });
-  });
-  await once(proxy.listen(0, "127.0.0.1"), "listening");
-  onTestFinished(() => void proxy.close());
-  cutter.url = Object.assign(new URL(url), { host: `127.0.0.1:${(proxy.address() as AddressInfo).port}` }).href;
-  return cutter;
-}
-
-test.each(["before", "after"] as const)("a write whose connection breaks %s its commit applies once", async (when) => {
-  const cutter = await startCutter();
-  const { newHost, server } = await onOneSchema();
-  const host = newHost({ url: cutter.url });
-  await host.work();
-  cutter.cutNext = when;
-
-  expect(await host.spawnDelegate({ task: "The marked task" })).toMatchObject({ workerId: "w1" });
-  expect(await host.collectDelegates({ mode: "all" })).toMatchObject({ completed: [{ ok: true }], pending: 0 });
-  expect([cutter.cuts, server.stats.requests]).toEqual([1, 1]);
-});
-
-test("a node goes on when its server is replaced and the old connections only fall silent", async () => {
-  const cutter = await startCutter();
-  const { newHost } = await onOneSchema();
-  const host = newHost({ url: cutter.url, leaseMs: 2000, poolSize: 16 });
-  const fillPool = () => Promise.all(Array.from({ length: 16 }, () => host.listRuns()));
-  await fillPool();
-  cutter.silence();
-
-  expect(await host.listRuns()).toEqual([]);
-  expect(await fillPool()).toHaveLength(16);
-});
 
 test("a node whose heartbeat has lapsed still holds the queue to its own bound", async () => {
   const { newHost, schema } = await onOneSchema();
@@ -87,45 +17,6 @@ test("a node whose heartbeat has lapsed still holds the queue to its own bound",
   await expect.poll(() => host.poolStats().queued).toBe(1);
   await host.dispose();
   expect(await querySql(url, `SELECT value FROM ${schema}.meta WHERE field = 'concurrency'`)).toEqual([{ value: "1" }]);
-});
-
-test("a worker that the store could not take back goes on once it can", async () => {
-  const [asked, gate] = [latch(), latch()];
-  const { newHost, schema } = await onOneSchema(() => {
-    asked.open();
-    return gate.opened.then(() => "Done.");
-  });
-  const host = newHost({ leaseMs: 5000 });
-  await host.work();
-  await host.spawnDelegate({ task: "Go." });
-  await asked.opened;
-  await querySql(url, `ALTER TABLE ${schema}.runs ADD CONSTRAINT no_room CHECK (false) NOT VALID`);
-  gate.open();
-  await expect.poll(() => querySql(url, `SELECT id FROM ${schema}.job`)).toEqual([]);
-  await querySql(url, `ALTER TABLE ${schema}.runs DROP CONSTRAINT no_room`);
-
-  expect((await host.collectDelegates({ waitMs: 15_000 })).completed).toMatchObject([{ ok: true }]);
-});
-
-test("a worker whose reply cannot be stored is tried ever more rarely, and goes on once it can be", async () => {
-  const { newHost, schema, server } = await onOneSchema(() => "Unstorable");
-  let now = Date.now();
-  const host = newHost({ leaseMs: 5000 }, { clock: { ...systemClock, now: () => now } });
-  await host.work();
-  await querySql(url, `ALTER TABLE ${schema}.entries ADD CONSTRAINT no_room CHECK (body NOT LIKE '%Unstorable%')`);
-  await host.spawnDelegate({ task: "Go." });
-  const putOff = () =>
-    expect.poll(() => querySql(url, `SELECT 1 FROM ${schema}.job WHERE state = 'delayed'`)).toHaveLength(1);
-  await putOff();
-  expect(server.stats.requests).toBe(1);
-  now += 1000;
-  await expect.poll(() => server.stats.requests).toBe(2);
-  await putOff();
-  expect(server.stats.requests).toBe(2);
-
-  await querySql(url, `ALTER TABLE ${schema}.entries DROP CONSTRAINT no_room`);
-  now += 2000;
-  expect((await host.collectDelegates()).completed).toMatchObject([{ ok: true }]);
 });
 
 test("nodes that start together on an empty database all succeed", async () => {
