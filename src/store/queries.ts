@@ -20,7 +20,7 @@ export interface RunInfo {
   workerId?: string;
   depth: number;
   phase: RunPhase;
-  /** Whether it is queued or running with no living process behind it. A worker in a fleet's queue never is. */
+  /** Whether it is queued or running with no living process behind it. A worker that was left to a fleet's queue is not. */
   orphaned: boolean;
   /** Of its latest outcome. */
   status?: AgentRunStatus;
@@ -91,7 +91,7 @@ export function* orphanTest<Run extends Pick<RunRow, "phase" | "kind" | "owner">
   const living = yield* livingOwners(runs);
   const isUnowned = ({ phase, owner }: Run): boolean =>
     (phase === "queued" || phase === "running") && !living.has(owner);
-  const awaitsNode = (run: Run): boolean => run.phase === "queued" && run.kind === "worker" && isUnowned(run);
+  const awaitsNode = (run: Run): boolean => run.phase === "queued" && run.kind === "worker" && run.owner === null;
   const inFleet = runs.some(awaitsNode) && (yield* isAlive(fleetQueue));
   return (run) => isUnowned(run) && !(inFleet && awaitsNode(run));
 }
