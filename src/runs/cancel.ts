@@ -1,6 +1,6 @@
 import { atMost, onAbort } from "../core/abort.ts";
 import type { Outcome, StopReason } from "../core/run.ts";
-import { abandonCalls, type Cancelled, cancelRun } from "../store/control.ts";
+import { abandonCalls, type Cancelled, cancelRun } from "../store/cancellation.ts";
 import { restingOutcome } from "../store/journal.ts";
 import { topics } from "../store/sql.ts";
 import { type Caller, linkOf } from "./caller.ts";

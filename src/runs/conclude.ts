@@ -1,7 +1,7 @@
 import { refusal } from "../core/errors.ts";
 import type { AgentRunStatus, Outcome, StopReason } from "../core/run.ts";
 import { refusals } from "../core/wording.ts";
-import { abandonCalls } from "../store/control.ts";
+import { abandonCalls } from "../store/cancellation.ts";
 import { giveUp } from "../store/leases.ts";
 import { subtreeUsage } from "../store/queries.ts";
 import { type Activation, eventOf } from "./activation.ts";

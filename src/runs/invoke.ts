@@ -4,7 +4,7 @@ import { clip } from "../core/text.ts";
 import { storePath, type ToolContext, type ToolDefinition } from "../core/tool.ts";
 import { refusals } from "../core/wording.ts";
 import { wasRequested } from "../store/approvals.ts";
-import { abandonCalls } from "../store/control.ts";
+import { abandonCalls } from "../store/cancellation.ts";
 import { LeaseLost } from "../store/leases.ts";
 import { seekApproval } from "./approvals.ts";
 import { type Caller, callIdOf, within, writeFor } from "./caller.ts";

@@ -1,4 +1,4 @@
-import { cancelRun } from "../store/control.ts";
+import { cancelRun } from "../store/cancellation.ts";
 import { expiringHandles } from "../store/retention.ts";
 import type { Activation, Bindings } from "./activation.ts";
 import { seeThrough } from "./cancel.ts";

@@ -1,4 +1,4 @@
-import type { RunPhase, StopReason } from "../core/run.ts";
+import type { RunPhase } from "../core/run.ts";
 import type { Operation } from "../core/store.ts";
 import { addLink, type CallLink, findLink, wouldDeadlock } from "./callers.ts";
 import type { Control } from "./leases.ts";
@@ -14,77 +14,12 @@ interface Row extends Control {
 }
 
 /** Locks the run's session first, as admission does, so that the two never hold each other up. */
-function* lockRun(runId: string): Operation<Row | undefined> {
+export function* lockRun(runId: string): Operation<Row | undefined> {
   const sql = `SELECT host, session, phase, owner, epoch, cancel, mail, expires_at AS "expiresAt" FROM runs WHERE id = ?`;
   const row = yield* one<Row>(sql, runId);
   if (!row || row.phase === "done") return row;
   yield* lock(row.host, row.session);
   return yield* one<Row>(`${sql} FOR UPDATE`, runId);
-}
-
-/** The unfinished runs that were told to end, parents first. `orphan` marks those that no living node will end. */
-export type Cancelled = { runId: string; orphan: boolean }[];
-
-export interface CancelRequest {
-  runId: string;
-  reason: StopReason;
-  /** Leaves the run alone unless its handle has expired by this time. */
-  ifExpiredAt?: number;
-  /** Leaves an offered run alone if a node has taken it. */
-  ifNeverTaken?: boolean;
-  /** Leaves the run alone while any caller waits for it. */
-  ifUnwanted?: boolean;
-}
-
-/** Tells a run to end, and with it every descendant that no other caller wants. */
-export function* cancelRun(request: CancelRequest): Operation<Cancelled> {
-  const { runId, reason, ifExpiredAt, ifNeverTaken, ifUnwanted } = request;
-  const row = yield* lockRun(runId);
-  if (!row || row.phase === "done") return [];
-  if (ifNeverTaken && row.epoch > 0) return [];
-  if (ifExpiredAt !== undefined && (row.expiresAt ?? Infinity) > ifExpiredAt) return [];
-  if (ifUnwanted && (yield* one("SELECT 1 FROM callers WHERE run_id = ? AND waiting = 1 LIMIT 1", runId))) return [];
-  // An abort overrides a gentler reason, whose ending may still be waiting on a model.
-  const cancel = reason === "aborted" ? reason : (row.cancel ?? reason);
-  if (cancel !== row.cancel) {
-    yield* execute("UPDATE runs SET cancel = ? WHERE id = ?", cancel, runId);
-    if (row.owner) yield* notify(topics.control(row.owner), runId, cancel, row.mail);
-  }
-  const cancelled: Cancelled = [{ runId, orphan: !(yield* isAlive(row.owner)) }];
-  if (row.cancel) return cancelled;
-  const paused = yield* all<{ id: string }>(
-    `SELECT id FROM runs child WHERE parent_id = ? AND phase = 'paused' AND NOT EXISTS (
-       SELECT 1 FROM callers LEFT JOIN runs caller ON caller.id = caller_id
-       WHERE run_id = child.id AND joined = 1 AND caller.cancel IS NULL)`,
-    runId,
-  );
-  const below = yield* abandonCalls(runId);
-  for (const { id } of paused) below.push(...(yield* cancelRun({ runId: id, reason: "aborted" })));
-  return cancelled.concat(below);
-}
-
-/** Gives up the calls of `callerId` whose keys start with `keyPrefix`, and cancels the runs that nobody else wants. */
-export function* abandonCalls(callerId: string, keyPrefix = ""): Operation<Cancelled> {
-  const links = yield* all<{ runId: string }>(
-    `UPDATE callers SET waiting = 0 WHERE caller_id = ? AND call_key >= ? AND call_key < ?
-     AND EXISTS (SELECT 1 FROM runs WHERE id = run_id AND (phase IN ('queued', 'running') OR cancel IS NOT NULL) AND phase <> 'done')
-     RETURNING run_id AS "runId"`,
-    callerId,
-    keyPrefix,
-    `${keyPrefix}~`,
-  );
-  const cancelled: Cancelled = [];
-  for (const runId of new Set(links.map((link) => link.runId))) {
-    for (const run of yield* cancelRun({ runId, reason: "aborted", ifUnwanted: true })) cancelled.push(run);
-  }
-  return cancelled;
-}
-
-/** Gives up a background worker. Its run goes on only if it was joined by a caller that still wants it. */
-export function* abandonWorker(runId: string, workerId: string): Operation<Cancelled> {
-  yield* lockRun(runId);
-  yield* execute("UPDATE callers SET waiting = 0 WHERE run_id = ? AND worker_id = ?", runId, workerId);
-  return yield* cancelRun({ runId, reason: "aborted", ifUnwanted: true });
 }
 
 /** Leaves a message that the run reads before its next model call. False if it will make none. */

@@ -34,10 +34,6 @@ export function* checkLease({ runId, epoch }: Lease): Operation<Control> {
   return control;
 }
 
-export function* readEpoch(runId: string): Operation<number> {
-  return (yield* one<{ epoch: number }>("SELECT epoch FROM runs WHERE id = ?", runId))?.epoch ?? 0;
-}
-
 /** Locks the session before the run, as admitting, cancelling and settling do, so that none deadlocks with another. */
 export function* underLease<Args extends unknown[], Result>(
   { lease, host, spec }: { lease: Lease; host: string; spec: RunSpec },

@@ -1,6 +1,7 @@
 import { describe, expect, it } from "vitest";
 import { newId } from "../../src/core/ids.ts";
-import { abandonCalls, cancelRun, continueRun, readMail, sendMail } from "../../src/store/control.ts";
+import { abandonCalls, cancelRun } from "../../src/store/cancellation.ts";
+import { continueRun, readMail, sendMail } from "../../src/store/control.ts";
 import { append, restingOutcome } from "../../src/store/journal.ts";
 import { findOrphans, giveUp, LeaseLost, readJournal, takeOver } from "../../src/store/leases.ts";
 import { findRun, listRuns, subtreeUsage } from "../../src/store/queries.ts";

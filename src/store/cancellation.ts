@@ -1,0 +1,101 @@
+import type { StopReason } from "../core/run.ts";
+import type { Operation } from "../core/store.ts";
+import { lockRun } from "./control.ts";
+import type { Control } from "./leases.ts";
+import { all, execute, livingOwners, lock, notify, one, topics } from "./sql.ts";
+
+/** The unfinished runs that were told to end, parents first. `orphan` marks those that no living node will end. */
+export type Cancelled = { runId: string; orphan: boolean }[];
+
+export interface CancelRequest {
+  runId: string;
+  reason: StopReason;
+  /** Leaves the run alone unless its handle has expired by this time. */
+  ifExpiredAt?: number;
+  /** Leaves an offered run alone if a node has taken it. */
+  ifNeverTaken?: boolean;
+}
+
+interface Target extends Control {
+  id: string;
+  owner: string | null;
+}
+
+const unwanted = "NOT EXISTS (SELECT 1 FROM callers WHERE run_id = runs.id AND waiting = 1)";
+const atWork = "(phase IN ('queued', 'running') OR cancel IS NOT NULL) AND phase <> 'done'";
+const calls = "caller_id = ? AND call_key >= ? AND call_key < ?";
+const called = `id IN (SELECT run_id FROM callers WHERE ${calls}) AND ${atWork}`;
+
+/** Tells a run to end, and with it every descendant that no other caller wants. */
+export function* cancelRun({ runId, reason, ifExpiredAt, ifNeverTaken }: CancelRequest): Operation<Cancelled> {
+  const row = yield* lockRun(runId);
+  if (!row || row.phase === "done") return [];
+  if (ifNeverTaken && row.epoch > 0) return [];
+  if (ifExpiredAt !== undefined && (row.expiresAt ?? Infinity) > ifExpiredAt) return [];
+  const cancelled = yield* tell([{ ...row, id: runId }], reason);
+  return row.cancel ? cancelled : cancelled.concat(yield* cancelBelow(runId));
+}
+
+/**
+ * Gives up the calls of `callerId` whose keys start with `keyPrefix`, and cancels the runs that nobody else wants. It
+ * reads them all at once, since there may be thousands, and none stops before this commits.
+ */
+export function* abandonCalls(callerId: string, keyPrefix = ""): Operation<Cancelled> {
+  const range = [callerId, keyPrefix, `${keyPrefix}~`];
+  const sessions = yield* all<{ host: string; session: string }>(
+    `SELECT DISTINCT host, session FROM runs WHERE ${called} ORDER BY host, session`,
+    ...range,
+  );
+  if (sessions.length === 0) return [];
+  for (const { host, session } of sessions) yield* lock(host, session);
+  yield* execute(
+    `UPDATE callers SET waiting = 0 WHERE ${calls} AND EXISTS (SELECT 1 FROM runs WHERE id = run_id AND ${atWork})`,
+    ...range,
+  );
+  const targets = yield* all<Target>(
+    `SELECT id, owner, cancel, mail FROM runs WHERE ${called} AND ${unwanted} ORDER BY id FOR UPDATE`,
+    ...range,
+  );
+  // Only now that their rows are locked can they start no more runs.
+  const parents = yield* all<{ id: string }>(
+    `SELECT id FROM runs WHERE ${called} AND cancel IS NULL AND ${unwanted}
+     AND EXISTS (SELECT 1 FROM callers WHERE caller_id = runs.id) ORDER BY id`,
+    ...range,
+  );
+  const levels = [yield* tell(targets, "aborted")];
+  for (const { id } of parents) levels.push(yield* cancelBelow(id));
+  return levels.flat();
+}
+
+/** Gives up a background worker. Its run goes on only if it was joined by a caller that still wants it. */
+export function* abandonWorker(runId: string, workerId: string): Operation<Cancelled> {
+  yield* lockRun(runId);
+  yield* execute("UPDATE callers SET waiting = 0 WHERE run_id = ? AND worker_id = ?", runId, workerId);
+  if (!(yield* one(`SELECT 1 FROM runs WHERE id = ? AND ${unwanted}`, runId))) return [];
+  return yield* cancelRun({ runId, reason: "aborted" });
+}
+
+/** Marks runs whose rows are locked, and notifies their owners. */
+function* tell(targets: Target[], reason: StopReason): Operation<Cancelled> {
+  for (const { id, owner, cancel, mail } of targets) {
+    // An abort overrides a gentler reason, whose ending may still be waiting on a model.
+    if (cancel === reason || (cancel && reason !== "aborted")) continue;
+    yield* execute("UPDATE runs SET cancel = ? WHERE id = ?", reason, id);
+    if (owner) yield* notify(topics.control(owner), id, reason, mail);
+  }
+  const living = yield* livingOwners(targets);
+  return targets.map(({ id, owner }) => ({ runId: id, orphan: !living.has(owner) }));
+}
+
+/** Nobody waits for a paused child, so only a caller that joined it can still want it. */
+function* cancelBelow(runId: string): Operation<Cancelled> {
+  const levels = [yield* abandonCalls(runId)];
+  const paused = yield* all<{ id: string }>(
+    `SELECT id FROM runs child WHERE parent_id = ? AND phase = 'paused' AND NOT EXISTS (
+       SELECT 1 FROM callers LEFT JOIN runs caller ON caller.id = caller_id
+       WHERE run_id = child.id AND joined = 1 AND caller.cancel IS NULL)`,
+    runId,
+  );
+  for (const { id } of paused) levels.push(yield* cancelRun({ runId: id, reason: "aborted" }));
+  return levels.flat();
+}
