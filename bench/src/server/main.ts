@@ -12,6 +12,9 @@ import { anthropic } from "./anthropic.ts";
 import { chatCompletions } from "./chat-completions.ts";
 import { read, replyTo } from "./script.ts";
 
+// Node makes an error for each request that is dropped. With stack traces, a cancel would time this server.
+Error.stackTraceLimit = 0;
+
 let workload: Workload;
 let delegation: Delegation;
 let work = noWork();
