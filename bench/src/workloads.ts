@@ -27,7 +27,7 @@ export interface Workload {
 
 const peers: ContenderId[] = ["ai-sdk", "openai-agents", "mastra", "deepagents"];
 const everyone: ContenderId[] = ["legate", ...peers, "bare-loop"];
-const bridged: ContenderId[] = ["legate-bridge", "ai-sdk"];
+const bridged: ContenderId[] = ["legate-bridge", "ai-sdk", "bare-bridge"];
 const anthropic: ContenderId[] = ["legate-anthropic", "ai-sdk-anthropic"];
 
 const usual: Job = { workers: 50, lookups: 5 };

@@ -20,6 +20,7 @@ export interface Contender {
 const delegation: Delegation = { tool: WORKER.name, taskField: "task" };
 const legate = { role: "legate", node: "20.19", delegation } as const;
 const peer = { role: "peer", node: "22", delegation } as const;
+const floor = { role: "floor", node: "22.13", delegation } as const;
 
 export const contenders = {
   legate: { ...legate, label: "Legate", load: () => import("./legate.ts") },
@@ -47,7 +48,8 @@ export const contenders = {
     delegation: { tool: "task", taskField: "description", otherInput: { subagent_type: WORKER.name } },
     load: () => import("./deepagents.ts"),
   },
-  "bare-loop": { label: "Bare loop", role: "floor", node: "22.13", delegation, load: () => import("./bare-loop.ts") },
+  "bare-loop": { ...floor, label: "Bare loop", load: () => import("./bare-loop.ts") },
+  "bare-bridge": { ...floor, label: "Model object alone", load: () => import("./bare-bridge.ts") },
 } satisfies Record<string, Contender>;
 
 export type ContenderId = keyof typeof contenders;
