@@ -67,6 +67,12 @@ export class Database {
   }
 
   close(): void {
+    try {
+      // Before Node 24, SQLite's own last checkpoint waits until our statements have been garbage-collected.
+      this.#connection.exec("PRAGMA wal_checkpoint(PASSIVE)");
+    } catch {
+      // On a full disk, the log keeps what could not be moved.
+    }
     this.#connection.close();
     this.#presence?.close();
   }
