@@ -2,6 +2,7 @@ import type { RefusalCode } from "./errors.ts";
 import type { AssistantMessage } from "./messages.ts";
 import type { FinishReason } from "./model.ts";
 import type { Outcome, RunSpec, Usage } from "./run.ts";
+import type { TextSize } from "./text.ts";
 
 export interface Timed {
   startedAt: number;
@@ -27,7 +28,9 @@ export interface ResultEntry extends Timed {
   text: string;
   isError?: true;
   code?: RefusalCode;
+  /** Where a long result is banked, and how long it is. `text` is then only its head. */
   artifactId?: string;
+  bankedSize?: TextSize;
   /** Waiting and checklist calls, which say nothing about waste. */
   bookkeeping?: true;
   waited?: { reason: WaitReason; runId?: string };

@@ -1,3 +1,13 @@
+export interface TextSize {
+  chars: number;
+  /** In UTF-8. */
+  bytes: number;
+}
+
+export function sizeOfText(text: string): TextSize {
+  return { chars: text.length, bytes: Buffer.byteLength(text) };
+}
+
 /** The nearest index at or before `index` that does not split a surrogate pair. */
 export function boundary(text: string, index: number): number {
   return index > 0 && (text.codePointAt(index - 1) ?? 0) > 0xffff ? index - 1 : index;

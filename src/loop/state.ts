@@ -59,16 +59,14 @@ export class RunState {
   /** From when the latest process took the run up, to the end of its latest call. */
   #stint = { from: 0, to: 0 };
 
-  constructor(spec: RunSpec) {
+  private constructor(spec: RunSpec) {
     this.spec = spec;
     this.messages = [...(spec.history ?? []), { role: "user", text: spec.task }];
     if (spec.kind === "worker") this.waste = new WasteWatch(spec.waste, !spec.waste && !spec.leg);
   }
 
   static fold(entries: readonly JournalEntry[]): RunState {
-    const [start] = entries;
-    if (start?.type !== "start") throw new Error("A journal must begin with its start entry.");
-    const state = new RunState(start.spec);
+    const state = new RunState(specIn(entries));
     for (const entry of entries) state.apply(entry);
     return state;
   }
@@ -163,6 +161,11 @@ export class RunState {
     this.waste?.observe(finished);
     this.step = undefined;
   }
+}
+
+export function specIn([start]: readonly JournalEntry[]): RunSpec {
+  if (start?.type !== "start") throw new Error("A journal must begin with its start entry.");
+  return start.spec;
 }
 
 function newLeg(index: number, startedAt: number): Leg {

@@ -8,7 +8,7 @@ import { type Lineage, type RunSpec, type StopReason, scopeOf } from "../core/ru
 import type { CompiledSchema } from "../core/schema.ts";
 import type { RunTrace } from "../core/tracing.ts";
 import type { Meter, Route, Run } from "../loop/run.ts";
-import type { RunState } from "../loop/state.ts";
+import { RunState } from "../loop/state.ts";
 import { putArtifact } from "../store/artifacts.ts";
 import { readMail } from "../store/control.ts";
 import { type Control, type Lease, LeaseLost } from "../store/leases.ts";
@@ -34,8 +34,8 @@ export interface ActivationOptions {
   lease: Lease;
   /** Another host's, when an operator ends a run that its own host has left. */
   host: string;
-  state: RunState;
-  journalLength: number;
+  /** Its journal so far. */
+  entries: readonly JournalEntry[];
   /** Absent for a run that is taken up again, until it turns out to need them. */
   bindings?: Bindings;
   listeners: readonly EventListener[];
@@ -95,21 +95,22 @@ export class Activation implements Run {
   #lineage: Lineage | undefined;
 
   constructor(runtime: Runtime, options: ActivationOptions) {
-    const { spec } = options.state;
+    const state = RunState.fold(options.entries);
+    const { spec } = state;
     const isNew = options.lease.epoch === 0;
     this.id = options.lease.runId;
     this.host = options.host;
     this.runtime = runtime;
     this.clock = runtime.clock;
     this.lease = options.lease;
-    this.state = options.state;
+    this.state = state;
     this.spec = spec;
     this.bindings = options.bindings;
     this.listeners = options.listeners;
     this.workerId = options.workerId;
-    this.inheritedStep = options.state.step;
-    this.mayHaveChildren = options.state.replies > 0;
-    this.journal = new Journal(runtime.store, this, options.journalLength);
+    this.inheritedStep = state.step;
+    this.mayHaveChildren = state.replies > 0;
+    this.journal = new Journal(runtime.store, this, options.entries);
     this.trace = runtime.tracing?.run(this.id, spec);
     this.meter = spec.budgets.length > 0 ? new BudgetMeter(this) : undefined;
     this.seat = new Seat({

@@ -6,7 +6,7 @@ import { limits } from "../core/limits.ts";
 import type { ArtifactRef } from "../core/run.ts";
 import { boundary, head } from "../core/text.ts";
 import { refusals, results } from "../core/wording.ts";
-import { type Artifact, type ArtifactSlice, putArtifact, sliceArtifact, textsOf } from "../store/artifacts.ts";
+import { type Artifact, type ArtifactSlice, passagesOf, putArtifact, sliceArtifact } from "../store/artifacts.ts";
 import { type Caller, writeFor } from "./caller.ts";
 
 /** A report's need only say whose it is: the summary beside it has the findings, and users pay for both. */
@@ -22,8 +22,9 @@ export function referenceTo(artifact: Artifact, kind: string): ArtifactRef {
   const previewChars = kind === "worker-report" ? previewLengths.report : previewLengths.other;
   let sizeBytes = 0;
   let opening = "";
-  for (const text of textsOf(artifact)) {
-    sizeBytes += Buffer.byteLength(text);
+  for (const passage of passagesOf(artifact)) {
+    const text = typeof passage === "string" ? passage : passage.opening;
+    sizeBytes += typeof passage === "string" ? Buffer.byteLength(passage) : passage.bytes;
     if (opening.length <= previewChars) opening += text.slice(0, previewChars + 1);
   }
   return {

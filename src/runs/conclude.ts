@@ -90,7 +90,7 @@ async function rest(run: Activation, stop: Stop, manner: Manner): Promise<boolea
   const place = { host: run.host, session: spec.rootSession };
   const report =
     spec.kind === "worker"
-      ? { ...place, id: `${id}.${state.reported.outcomes + 1}`, text: await renderReport(run, outcome) }
+      ? { ...place, id: `${id}.${state.reported.outcomes + 1}`, text: renderReport(run, outcome) }
       : undefined;
   if (report) outcome.report = referenceTo(report, "worker-report");
 

@@ -18,7 +18,7 @@ export class Journal {
   settling: Promise<boolean> | undefined;
   readonly #store: Store;
   readonly #owner: JournalOwner;
-  #seq: number;
+  #seq = 0;
   #entries: JournalEntry[] = [];
   readonly #places = new Map<JournalEntry, number>();
   #usageChanged = false;
@@ -29,10 +29,10 @@ export class Journal {
   #inFlight = 0;
   #commitWaits = false;
 
-  constructor(store: Store, owner: JournalOwner, length: number) {
+  constructor(store: Store, owner: JournalOwner, stored: readonly JournalEntry[]) {
     this.#store = store;
     this.#owner = owner;
-    this.#seq = length;
+    this.#place(stored);
   }
 
   record(entry: JournalEntry): void {
@@ -42,7 +42,7 @@ export class Journal {
     if (entry.type === "leg") this.#startedAt = entry.at;
   }
 
-  /** Where a result stands in the journal, if this process has sent it there. */
+  /** Where a result stands in the journal, once it has been sent there. */
   placeOf(result: JournalEntry): number | undefined {
     return this.#places.get(result);
   }
@@ -103,14 +103,18 @@ export class Journal {
       startedAt: this.#startedAt,
       rider: this.#rider,
     };
-    for (const entry of this.#entries) {
-      if (entry.type === "result") this.#places.set(entry, this.#seq);
-      this.#seq++;
-    }
+    this.#place(this.#entries);
     this.#entries = [];
     this.#usageChanged = false;
     this.#startedAt = undefined;
     this.#rider = undefined;
     return batch;
+  }
+
+  #place(entries: readonly JournalEntry[]): void {
+    for (const entry of entries) {
+      if (entry.type === "result") this.#places.set(entry, this.#seq);
+      this.#seq++;
+    }
   }
 }

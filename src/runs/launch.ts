@@ -8,7 +8,6 @@ import type { Lineage, RunSpec } from "../core/run.ts";
 import { refusals } from "../core/wording.ts";
 import { pricesOf } from "../loop/pricing.ts";
 import type { Route } from "../loop/run.ts";
-import { RunState } from "../loop/state.ts";
 import { compileSchema } from "../schemas/compile.ts";
 import { type Admission, admit, type Verdict } from "../store/admission.ts";
 import { runsCounter } from "../store/counters.ts";
@@ -57,12 +56,13 @@ async function admitAndStart(caller: Caller, plan: Plan): Promise<Launched> {
 
   runtime.assertOpen();
   if (parent) parent.mayHaveChildren = true;
+  const at = runtime.clock.now();
   const verdict = await runtime.store.write(admit, {
     runId,
     host: runtime.host,
     node: runtime.node,
     owner: beginsHere ? runtime.node : null,
-    at: runtime.clock.now(),
+    at,
     spec,
     link: linkOf(caller),
     callerLease: parent?.lease,
@@ -83,8 +83,7 @@ async function admitAndStart(caller: Caller, plan: Plan): Promise<Launched> {
       {
         lease: { runId, epoch: 0 },
         host: runtime.host,
-        state: new RunState(spec),
-        journalLength: 1,
+        entries: [{ type: "start", at, spec }],
         bindings: { route: plan.route, context: caller.context, extractionSchema, toolbox },
         listeners,
         workerId,

@@ -1,10 +1,10 @@
 import { limits } from "../core/limits.ts";
 import type { Outcome, StopReason, ToolExecution } from "../core/run.ts";
-import { oneLine } from "../core/text.ts";
+import { oneLine, sizeOfText } from "../core/text.ts";
 import type { RunState } from "../loop/state.ts";
 import type { FinishedCall } from "../loop/waste.ts";
 import { parseArguments } from "../schemas/arguments.ts";
-import { type Artifact, type Quote, sliceArtifact } from "../store/artifacts.ts";
+import type { Artifact, Quote } from "../store/artifacts.ts";
 import type { Activation } from "./activation.ts";
 
 /** A shorter result is cheaper to copy than to look up. */
@@ -41,10 +41,7 @@ export function contentOf({ answer, narrative, calls, spec }: RunState, reason: 
 }
 
 /** Everything that a worker was asked, said and saw. */
-export async function renderReport(
-  { state, spec, runtime, journal }: Activation,
-  outcome: Outcome,
-): Promise<Artifact["text"]> {
+export function renderReport({ state, spec, journal }: Activation, outcome: Outcome): Artifact["text"] {
   const parts: (string | Quote)[] = [
     `# ${spec.agentId}: ${outcome.status}${outcome.stopReason === outcome.status ? "" : ` (${outcome.stopReason})`}`,
   ];
@@ -56,13 +53,13 @@ export async function renderReport(
   section("Tool use", tally(state.calls));
   let room = limits.toolResultChars;
   for (const [index, { call, result }] of state.calls.entries()) {
-    // Past the limit a banked result stays behind its pointer, or the report would outgrow the longest string.
-    const banked = result.artifactId ? await runtime.store.read(sliceArtifact, result.artifactId, 0, room) : undefined;
-    const whole = banked && banked.size <= room ? banked.text : result.text;
-    room = Math.max(0, room - (banked?.size ?? 0));
     section(`Call ${index + 1}: ${call.name}${result.isError ? " (error)" : ""}`, `${call.arguments}\n`);
-    const seq = whole === result.text && whole.length >= shortestQuoted ? journal.placeOf(result) : undefined;
-    parts.push(seq === undefined ? whole : { seq, text: whole });
+    const { text, artifactId, bankedSize } = result;
+    const place = text.length >= shortestQuoted ? journal.placeOf(result) : undefined;
+    room -= bankedSize?.chars ?? 0;
+    // Past the limit a banked result stays behind its pointer, or the report would outgrow the longest string.
+    if (artifactId && bankedSize && room >= 0) parts.push({ source: artifactId, opening: text, ...bankedSize });
+    else parts.push(place === undefined ? text : { source: place, opening: text, ...sizeOfText(text) });
   }
   return parts;
 }

@@ -5,7 +5,7 @@ import type { EventListener } from "../core/events.ts";
 import { newId } from "../core/ids.ts";
 import type { Notice, Store, StoreProvider } from "../core/store.ts";
 import type { Tracing, TracingSource } from "../core/tracing.ts";
-import { RunState } from "../loop/state.ts";
+import { specIn } from "../loop/state.ts";
 import { type Control, takeOver } from "../store/leases.ts";
 import { namelessMark } from "../store/retention.ts";
 import { Activation, type ActivationOptions, eventOf, queuedEvent } from "./activation.ts";
@@ -131,14 +131,11 @@ export class Runtime {
     const taken = await this.store.write(takeOver, runId, this.node, evicted);
     if (!taken) return undefined;
     this.stranded.forget(runId);
-    const state = RunState.fold(taken.entries);
-    const listeners = extras.listeners ?? this.listenersBelow(state.spec.ancestors);
     const { lease, host, workerId, entries } = taken;
-    if (!extras.ticket && state.spec.kind === "worker") this.fleet?.withdraw(runId, lease.epoch - 1);
-    return this.activate(
-      { lease, host, state, workerId, journalLength: entries.length, listeners, ticket: extras.ticket },
-      taken,
-    );
+    const { ancestors, kind } = specIn(entries);
+    const listeners = extras.listeners ?? this.listenersBelow(ancestors);
+    if (!extras.ticket && kind === "worker") this.fleet?.withdraw(runId, lease.epoch - 1);
+    return this.activate({ lease, host, entries, workerId, listeners, ticket: extras.ticket }, taken);
   }
 
   /** Executes a run, and frees what it held however that ends. */

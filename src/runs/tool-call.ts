@@ -4,7 +4,7 @@ import { leastLength, textOf } from "../core/json.ts";
 import { limits } from "../core/limits.ts";
 import type { ToolCall } from "../core/messages.ts";
 import type { Checked } from "../core/schema.ts";
-import { head } from "../core/text.ts";
+import { head, sizeOfText } from "../core/text.ts";
 import { refusals, results } from "../core/wording.ts";
 import type { OpenStep } from "../loop/state.ts";
 import { parseArguments } from "../schemas/arguments.ts";
@@ -57,8 +57,8 @@ export async function callToolOfStep(run: Activation, index: number): Promise<Re
   if (builtIn?.bookkeeping && !result.isError) result.bookkeeping = true;
   if (text.length > longestShown && !builtIn?.bounded) {
     result.artifactId = await run.bank(`t${name}`, text);
-    // A copy, since a slice would keep the whole text alive.
-    result.text = results.banked(structuredClone(head(text, bankedHead)), text.length, result.artifactId);
+    result.bankedSize = sizeOfText(text);
+    result.text = results.banked(head(text, bankedHead), text.length, result.artifactId);
   }
   if (run.heard) run.emit({ type: "tool-result", callId: call.id, ...executionOf({ call, result }) });
   return result;

@@ -1,15 +1,20 @@
 import type { ResultEntry } from "../core/entries.ts";
 import type { Operation } from "../core/store.ts";
+import type { TextSize } from "../core/text.ts";
 import { readJournal } from "./leases.ts";
 import { all, execute } from "./sql.ts";
 
 /** Stored in parts of this many characters, so that a page costs the page. Part of the store's format. */
 const partChars = 32_768;
 
-/** A tool result that the journal of the artifact's run holds at `seq`, and that need not be stored again. */
-export interface Quote {
-  seq: number;
-  text: string;
+/** Where the artifact's run has stored a tool result: a place in its journal, or another artifact. */
+type Source = number | string;
+
+/** A tool result that need not be stored again. */
+export interface Quote extends TextSize {
+  source: Source;
+  /** Enough of its start for a preview. */
+  opening: string;
 }
 
 export interface Artifact {
@@ -21,15 +26,16 @@ export interface Artifact {
 }
 
 /** A part is a list of these: text, or a stretch of a quoted result. */
-type Piece = string | [seq: number, start: number, end: number];
+type Piece = string | [source: Source, start: number, end: number];
 
-export function textsOf({ text }: Artifact): string[] {
-  return typeof text === "string" ? [text] : text.map((each) => (typeof each === "string" ? each : each.text));
+export function passagesOf({ text }: Artifact): readonly (string | Quote)[] {
+  return typeof text === "string" ? [text] : text;
 }
 
 /** A call that is run again after a crash replaces what it banked before. */
-export function* putArtifact({ id, host, session, text }: Artifact): Operation<void> {
-  const { parts, size } = cut(typeof text === "string" ? [text] : text);
+export function* putArtifact(artifact: Artifact): Operation<void> {
+  const { id, host, session } = artifact;
+  const { parts, size } = cut(passagesOf(artifact));
   for (const [part, pieces] of parts.entries()) {
     yield* execute(
       `INSERT INTO artifacts (id, part, host, session, size, body) VALUES (?, ?, ?, ?, ?, ?)
@@ -44,15 +50,15 @@ export function* putArtifact({ id, host, session, text }: Artifact): Operation<v
   }
 }
 
-function cut(sources: readonly (string | Quote)[]): { parts: Piece[][]; size: number } {
+function cut(passages: readonly (string | Quote)[]): { parts: Piece[][]; size: number } {
   const parts: Piece[][] = [[]];
   let size = 0;
-  for (const source of sources) {
-    const { length } = typeof source === "string" ? source : source.text;
+  for (const passage of passages) {
+    const length = typeof passage === "string" ? passage.length : passage.chars;
     for (let start = 0; start < length; ) {
       if (size === parts.length * partChars) parts.push([]);
       const end = Math.min(length, start + parts.length * partChars - size);
-      parts.at(-1)?.push(typeof source === "string" ? source.slice(start, end) : [source.seq, start, end]);
+      parts.at(-1)?.push(typeof passage === "string" ? passage.slice(start, end) : [passage.source, start, end]);
       size += end - start;
       start = end;
     }
@@ -81,19 +87,34 @@ export function* sliceArtifact(id: string, start = 0, end = 2 ** 40): Operation<
     // Parts past the end may be left from a longer text that this one replaced.
     Math.ceil(Math.min(end, whole.size) / partChars) - 1,
   );
-  const pieces: Piece[] = parts.flatMap((part) => JSON.parse(part.body));
+  const pieces = rejoin(parts.flatMap((part) => JSON.parse(part.body)));
   const text = yield* spellOut(id.slice(0, id.indexOf(".")), pieces);
   return { id, ...whole, text: text.slice(start - first * partChars, end - first * partChars) };
 }
 
+/** Makes one piece of a quote that runs through several parts, so that it is looked up once. */
+function rejoin(pieces: Piece[]): Piece[] {
+  const joined: Piece[] = [];
+  for (const piece of pieces) {
+    const last = joined.at(-1);
+    if (Array.isArray(last) && Array.isArray(piece) && last[0] === piece[0]) last[2] = piece[2];
+    else joined.push(piece);
+  }
+  return joined;
+}
+
 function* spellOut(runId: string, pieces: Piece[]): Operation<string> {
-  const places = pieces.flatMap((piece) => (typeof piece === "string" ? [] : piece[0])).sort((a, b) => a - b);
+  const places = pieces.flatMap((piece) => (typeof piece[0] === "number" ? piece[0] : [])).sort((a, b) => a - b);
   const [lowest = 0] = places;
   const entries = places.length > 0 ? yield* readJournal(runId, lowest, (places.at(-1) ?? 0) - lowest + 1) : [];
-  const texts = pieces.map((piece) => {
-    if (typeof piece === "string") return piece;
-    const [seq, start, end] = piece;
-    return (entries[seq - lowest] as ResultEntry).text.slice(start, end);
-  });
+  const texts: string[] = [];
+  for (const piece of pieces) {
+    if (typeof piece === "string") texts.push(piece);
+    else {
+      const [source, start, end] = piece;
+      if (typeof source === "number") texts.push((entries[source - lowest] as ResultEntry).text.slice(start, end));
+      else texts.push(((yield* sliceArtifact(source, start, end)) as ArtifactSlice).text);
+    }
+  }
   return texts.join("");
 }

@@ -44,6 +44,25 @@ describe("a report", () => {
     expect((await pagesOf(host, report.artifactId, 7001)).join("")).toBe(whole);
   });
 
+  it("of each leg holds the results of all legs so far, short, long and banked", async () => {
+    const outputs = [20, 300, 70_000, 100_000, 5000, 30_001].map((size, n) => `${n}${"😀é".repeat(size / 3)}${n}`);
+    const { host } = await setUp(({ step }) => calling(call("look", { n: step })));
+    host.registerTool(
+      "look",
+      tool(({ n }) => outputs[n]),
+    );
+    const first = await host.runIsolatedAgent(agent("scout"), "Go", { leg: { budgetToolCalls: 2 } });
+    const legs = [first, await host.continueAgent(first.runId), await host.continueAgent(first.runId)];
+
+    for (const [leg, { report }] of legs.entries()) {
+      const whole = await host.readArtifact(report.artifactId);
+      const calls = times(2 * leg + 2, (n) => `## Call ${n + 1}: look\n{"n":${n}}\n${outputs[n]}`);
+      expect(whole.slice(whole.indexOf("## Call 1:"))).toBe(calls.join("\n\n"));
+      expect(report.sizeBytes).toBe(Buffer.byteLength(whole));
+      expect((await pagesOf(host, report.artifactId, 23_456)).join("")).toBe(whole);
+    }
+  });
+
   it("holds the task, all that was said, and every execution in full", async () => {
     const output = `é\0😀\r\n${"0123456789".repeat(4000)}END`;
     const { host } = await setUp([

@@ -3,14 +3,14 @@ import { chmodSync, cpSync, readdirSync, readFileSync, statSync, writeFileSync }
 import { join } from "node:path";
 import { inspect } from "node:util";
 import { Legate, type LegateOptions } from "legate";
-import { startChatServer } from "legate/testing";
+import { scriptedModel, startChatServer } from "legate/testing";
 import { describe, expect, it, onTestFinished, vi } from "vitest";
 import { migrate, migrations } from "../../src/store/migrations.ts";
 import { one } from "../../src/store/sql.ts";
 import { connect } from "../../src/store/sqlite/connection.ts";
 import { Database } from "../../src/store/sqlite/database.ts";
 import { temporaryFolder } from "../support/fixture.ts";
-import { agent, call } from "./restart.ts";
+import { agent, call, tool } from "./restart.ts";
 
 function hostOn(store: string, options: LegateOptions = {}) {
   const host = new Legate({ store, ...options });
@@ -49,6 +49,31 @@ describe("the store's files", () => {
       expect(pathsIn(folder).filter((file) => statSync(file).mode & 0o077)).toEqual([]);
     },
   );
+
+  it("come down to one that can be copied, once the host is disposed", async () => {
+    const [path, copy] = [join(temporaryFolder(), "legate.db"), join(temporaryFolder(), "copy.db")];
+    const host = hostOn(path, { name: "app" });
+    const { artifactId } = await host.bankArtifact("text", { kind: "note" });
+    await host.dispose();
+    cpSync(path, copy);
+    expect(await hostOn(copy, { name: "app" }).readArtifact(artifactId)).toBe("text");
+  });
+
+  it.each([25_000, 250_000])("hold a result of %i characters once, however many legs report it", async (size) => {
+    const [legs, path] = [20, join(temporaryFolder(), "legate.db")];
+    const model = scriptedModel(({ step }) => call("read", { step }));
+    const host = hostOn(path, { model });
+    host.registerTool(
+      "read",
+      tool(({ step }) => `${step}`.padEnd(size, ".")),
+    );
+    const { runId } = await host.runIsolatedAgent(agent("reader"), "Read", { leg: { budgetToolCalls: 1 } });
+    for (let leg = 1; leg < legs; leg++) await host.continueAgent(runId);
+    await host.dispose();
+
+    expect(statSync(path).size).toBeGreaterThan(legs * size);
+    expect(statSync(path).size).toBeLessThan(legs * size * 1.2 + 500_000);
+  });
 
   it.each([undefined, "*.log"])("ignore themselves in git, and nothing else (rules so far: %s)", async (rules) => {
     const folder = temporaryFolder();
