@@ -121,6 +121,8 @@ export class Simulation {
       const { store, host } = this.#life;
       for (let quiet = 0; quiet < 4; ) {
         const before = store.operations;
+        // A timer that was set for a time already past fires by itself, on a real clock.
+        this.#world.clock.advance(0);
         await tick();
         quiet = store.operations === before && !store.crashed ? quiet + 1 : store.crashed ? 4 : 0;
       }
