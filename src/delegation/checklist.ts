@@ -19,18 +19,25 @@ export interface ChecklistToolResult {
   counts: Record<ChecklistStatus, number>;
   delegatesPending: number;
   delegatesReady: number;
+  /** How many items of a long list are left out of `items`. */
+  omitted?: number;
 }
+
+/** A model pays for a list again with each edit, so a longer one is cut to what was edited and what comes next. */
+const longestEchoed = 20;
+const upcomingShown = 5;
 
 const shortText = { ...text, maxLength: limits.checklistTextChars };
 
-function resultOf({ items, pending, ready }: Checklist): ChecklistToolResult {
+function resultOf({ items, pending, ready }: Checklist, shown = items): ChecklistToolResult {
   const counts = { pending: 0, in_progress: 0, done: 0, closed: 0 };
   for (const { status } of items) counts[status]++;
   return {
-    items: items.map(({ callKey: _callKey, ...item }) => item),
+    items: shown.map(({ callKey: _callKey, ...item }) => item),
     counts,
     delegatesPending: pending,
     delegatesReady: ready,
+    ...(shown.length < items.length && { omitted: items.length - shown.length }),
   };
 }
 
@@ -40,9 +47,15 @@ export async function checklistOf({ runtime, scope }: Caller): Promise<Checklist
 
 async function edit(
   caller: Caller,
+  isEdited: (item: StoredItem) => boolean,
   change: (items: readonly StoredItem[]) => StoredItem[],
 ): Promise<ChecklistToolResult> {
-  return resultOf(await writeFor(caller, editChecklist, caller.runtime.host, caller.scope, change));
+  const list = await writeFor(caller, editChecklist, caller.runtime.host, caller.scope, change);
+  if (list.items.length <= longestEchoed) return resultOf(list);
+  const upcoming = list.items.filter(({ status }) => status === "pending" || status === "in_progress");
+  upcoming.splice(upcomingShown);
+  const shown = list.items.filter((item) => isEdited(item) || upcoming.includes(item));
+  return resultOf(list, shown);
 }
 
 export const checklistTools: Record<string, BuiltInTool> = {
@@ -50,10 +63,11 @@ export const checklistTools: Record<string, BuiltInTool> = {
     description: descriptions.tasks_create,
     inputSchema: fields({ titles: { type: "array", items: shortText, minItems: 1 } }, "titles"),
     bookkeeping: true,
-    run: ({ titles }: { titles: string[] }, caller) =>
-      edit(caller, (items) => {
-        const callKey = callIdOf(caller);
-        if (items.some((item) => item.callKey === callKey)) return [...items];
+    run({ titles }: { titles: string[] }, caller) {
+      const callKey = callIdOf(caller);
+      const isAdded = (item: StoredItem): boolean => item.callKey === callKey;
+      return edit(caller, isAdded, (items) => {
+        if (items.some(isAdded)) return [...items];
         if (titles.some((title) => !title.trim())) throw invalid(refusals.blankTitle);
         if (items.length + titles.length > limits.checklistItems)
           throw invalid(refusals.checklistFull(limits.checklistItems));
@@ -66,7 +80,8 @@ export const checklistTools: Record<string, BuiltInTool> = {
           }),
         );
         return [...items, ...added];
-      }),
+      });
+    },
   },
   tasks_update: {
     description: descriptions.tasks_update,
@@ -76,13 +91,14 @@ export const checklistTools: Record<string, BuiltInTool> = {
       "status",
     ),
     bookkeeping: true,
-    run: ({ id, status, note }: Omit<ChecklistItem, "title">, caller) =>
-      edit(caller, (items) => {
-        if (!items.some((item) => item.id === id))
-          throw new LegateError("not-found", refusals.notFound("checklist item", id));
+    run({ id, status, note }: Omit<ChecklistItem, "title">, caller) {
+      const isMeant = (item: StoredItem): boolean => item.id === id;
+      return edit(caller, isMeant, (items) => {
+        if (!items.some(isMeant)) throw new LegateError("not-found", refusals.notFound("checklist item", id));
         if (status === "closed" && !note?.trim()) throw invalid(refusals.closedNeedsNote);
-        return items.map((item) => (item.id === id ? { ...item, status, ...(note && { note }) } : item));
-      }),
+        return items.map((item) => (isMeant(item) ? { ...item, status, ...(note && { note }) } : item));
+      });
+    },
   },
   tasks_list: {
     description: descriptions.tasks_list,

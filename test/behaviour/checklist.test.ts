@@ -17,6 +17,31 @@ describe("the checklist", () => {
     expect(await host.executeTool("tasks_list")).toEqual(await host.getChecklist());
   });
 
+  it("answers a model's edit of a long list with what it edited and what comes next", async () => {
+    const create = (count: number) => [call("tasks_create", { titles: times(count, (n) => `Item ${n}`) })];
+    const finish = (id: string) => [call("tasks_update", { id, status: "done" })];
+    const { host } = await setUp(
+      supervising([create(20), finish("t1"), create(2), finish("t3"), finish("t15"), [call("tasks_list")]]),
+    );
+    host.registerTaskTools();
+    const results = resultsOf(await host.generate("Go"));
+    const shown = results.map(({ items, omitted }) => [
+      omitted ? items.map(({ id }) => id).join() : items.length,
+      omitted,
+    ]);
+
+    expect(shown).toEqual([
+      [20, undefined],
+      [20, undefined],
+      ["t2,t3,t4,t5,t6,t21,t22", 15],
+      ["t2,t3,t4,t5,t6,t7", 16],
+      ["t2,t4,t5,t6,t7,t15", 16],
+      [22, undefined],
+    ]);
+    expect(results[4].counts).toEqual({ pending: 19, in_progress: 0, done: 3, closed: 0 });
+    expect((await host.getChecklist()).items).toHaveLength(22);
+  });
+
   it("numbers and counts items, and outlives the turn", async () => {
     const update = (id: string, status: string, note?: string) => call("tasks_update", { id, status, note });
     const { host } = await setUp(
