@@ -13,6 +13,8 @@ export type Instruction =
   | { kind: "execute"; sql: string; params: SqlValue[] }
   /** Keeps out other operations that lock this key, until the transaction ends. */
   | { kind: "lock"; key: string }
+  /** Locks each `key` that a query gives, in sorted order, so that two who need the same several cannot deadlock. */
+  | { kind: "lock-all"; sql: string; params: SqlValue[] }
   | { kind: "notify"; notice: Notice }
   /** Answered with whether that node still lives. */
   | { kind: "probe"; node: string };

@@ -16,6 +16,11 @@ function withNumberedPlaceholders(sql: string): string {
   return text;
 }
 
+function lockEach(keys: string): string {
+  return `SELECT pg_advisory_xact_lock(hashtextextended(current_setting('search_path') || key, 0))
+    FROM (${keys}) AS keys ORDER BY key`;
+}
+
 /** Answers operations on one connection. Only a statement whose answer is needed costs a round trip. */
 export class Conversation {
   readonly notices: Notice[] = [];
@@ -63,6 +68,8 @@ export class Conversation {
         return this.tell(withNumberedPlaceholders(instruction.sql), instruction.params);
       case "lock":
         return this.#lock(instruction.key);
+      case "lock-all":
+        return this.tell(lockEach(withNumberedPlaceholders(instruction.sql)), instruction.params);
       case "notify":
         return this.notices.push(instruction.notice);
       case "probe":
@@ -73,7 +80,7 @@ export class Conversation {
   #lock(key: string): void {
     if (this.#locked.has(key)) return;
     this.#locked.add(key);
-    this.tell("SELECT pg_advisory_xact_lock(hashtextextended(current_setting('search_path') || $1, 0))", [key]);
+    this.tell(lockEach("SELECT $1::text AS key"), [key]);
   }
 
   async #probe(node: string): Promise<boolean> {

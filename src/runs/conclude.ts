@@ -1,12 +1,11 @@
 import { refusal } from "../core/errors.ts";
 import type { AgentRunStatus, Outcome, StopReason } from "../core/run.ts";
 import { refusals } from "../core/wording.ts";
-import { abandonCalls } from "../store/cancellation.ts";
+import { abandonOwnCalls } from "../store/cancellation.ts";
 import { giveUp } from "../store/leases.ts";
 import { subtreeUsage } from "../store/queries.ts";
 import { type Activation, eventOf } from "./activation.ts";
 import { referenceTo } from "./artifacts.ts";
-import { writeFor } from "./caller.ts";
 import { seeThrough } from "./cancel.ts";
 import { type Extracted, extract } from "./extraction.ts";
 import { contentOf, digestOf, renderReport } from "./report.ts";
@@ -40,7 +39,7 @@ export async function conclude(run: Activation, stop: Stop): Promise<boolean> {
   // A turn's background workers outlive it, unless it was cut short. A worker's never do.
   if (run.mayHaveChildren && (spec.needsSlot || run.signal.aborted)) {
     void run.commit();
-    await seeThrough(runtime, await writeFor({ runtime, run }, abandonCalls, run.id));
+    await seeThrough(runtime, await runtime.store.write(abandonOwnCalls, run.lease));
   }
   const extracted = spec.extraction && !skipsExtraction.has(stop.reason) ? await extract(run) : undefined;
   if (extracted?.ok === false && extracted.starved && stop.reason === "completed" && !run.control.cancel)

@@ -4,10 +4,10 @@ import { clip } from "../core/text.ts";
 import { storePath, type ToolContext, type ToolDefinition } from "../core/tool.ts";
 import { refusals } from "../core/wording.ts";
 import { wasRequested } from "../store/approvals.ts";
-import { abandonCalls } from "../store/cancellation.ts";
+import { abandonOwnCalls } from "../store/cancellation.ts";
 import { LeaseLost } from "../store/leases.ts";
 import { seekApproval } from "./approvals.ts";
-import { type Caller, callIdOf, within, writeFor } from "./caller.ts";
+import { type Caller, callIdOf, within } from "./caller.ts";
 import { seeThrough } from "./cancel.ts";
 import { isBuiltIn, isTooDeep, type Toolbox } from "./catalog.ts";
 import { claimResources } from "./claims.ts";
@@ -89,7 +89,7 @@ async function clear(caller: Caller, call: Invocation, tool: ToolDefinition, inp
   const waited = history && !history.approved && (await runtime.store.read(wasRequested, callIdOf(caller)));
   const mayHaveBegun = history && !waited && (history.approved || tool.needsApproval !== true);
   if (run && mayHaveBegun && !tool.idempotent) {
-    await seeThrough(runtime, await writeFor(caller, abandonCalls, run.id, caller.key));
+    await seeThrough(runtime, await runtime.store.write(abandonOwnCalls, run.lease, caller.key));
     throw new LegateError("failed", refusals.interrupted(name));
   }
   const asks =

@@ -1,8 +1,8 @@
 import type { StopReason } from "../core/run.ts";
 import type { Operation } from "../core/store.ts";
 import { lockRun } from "./control.ts";
-import type { Control } from "./leases.ts";
-import { all, execute, livingOwners, lock, notify, one, topics } from "./sql.ts";
+import { type Control, checkLease, type Lease } from "./leases.ts";
+import { all, execute, livingOwners, lockSessions, notify, one, topics } from "./sql.ts";
 
 /** The unfinished runs that were told to end, parents first. `orphan` marks those that no living node will end. */
 export type Cancelled = { runId: string; orphan: boolean }[];
@@ -28,12 +28,13 @@ const called = `id IN (SELECT run_id FROM callers WHERE ${calls}) AND ${atWork}`
 
 /** Tells a run to end, and with it every descendant that no other caller wants. */
 export function* cancelRun({ runId, reason, ifExpiredAt, ifNeverTaken }: CancelRequest): Operation<Cancelled> {
+  yield* lockBelow(runId);
   const row = yield* lockRun(runId);
   if (!row || row.phase === "done") return [];
   if (ifNeverTaken && row.epoch > 0) return [];
   if (ifExpiredAt !== undefined && (row.expiresAt ?? Infinity) > ifExpiredAt) return [];
   const cancelled = yield* tell([{ ...row, id: runId }], reason);
-  return row.cancel ? cancelled : cancelled.concat(yield* cancelBelow(runId));
+  return row.cancel ? cancelled : merged([cancelled, yield* cancelBelow(runId)]);
 }
 
 /**
@@ -41,13 +42,8 @@ export function* cancelRun({ runId, reason, ifExpiredAt, ifNeverTaken }: CancelR
  * reads them all at once, since there may be thousands, and none stops before this commits.
  */
 export function* abandonCalls(callerId: string, keyPrefix = ""): Operation<Cancelled> {
-  const range = [callerId, keyPrefix, `${keyPrefix}~`];
-  const sessions = yield* all<{ host: string; session: string }>(
-    `SELECT DISTINCT host, session FROM runs WHERE ${called} ORDER BY host, session`,
-    ...range,
-  );
-  if (sessions.length === 0) return [];
-  for (const { host, session } of sessions) yield* lock(host, session);
+  const range = rangeOf(callerId, keyPrefix);
+  yield* lockBelow(callerId, keyPrefix);
   yield* execute(
     `UPDATE callers SET waiting = 0 WHERE ${calls} AND EXISTS (SELECT 1 FROM runs WHERE id = run_id AND ${atWork})`,
     ...range,
@@ -56,6 +52,7 @@ export function* abandonCalls(callerId: string, keyPrefix = ""): Operation<Cance
     `SELECT id, owner, cancel, mail FROM runs WHERE ${called} AND ${unwanted} ORDER BY id FOR UPDATE`,
     ...range,
   );
+  if (targets.length === 0) return [];
   // Only now that their rows are locked can they start no more runs.
   const parents = yield* all<{ id: string }>(
     `SELECT id FROM runs WHERE ${called} AND cancel IS NULL AND ${unwanted}
@@ -64,15 +61,38 @@ export function* abandonCalls(callerId: string, keyPrefix = ""): Operation<Cance
   );
   const levels = [yield* tell(targets, "aborted")];
   for (const { id } of parents) levels.push(yield* cancelBelow(id));
-  return levels.flat();
+  return merged(levels);
+}
+
+/** `abandonCalls` for a run's own process, which fails if the run has moved to another. */
+export function* abandonOwnCalls(lease: Lease, keyPrefix = ""): Operation<Cancelled> {
+  yield* lockBelow(lease.runId, keyPrefix);
+  yield* checkLease(lease);
+  return yield* abandonCalls(lease.runId, keyPrefix);
 }
 
 /** Gives up a background worker. Its run goes on only if it was joined by a caller that still wants it. */
 export function* abandonWorker(runId: string, workerId: string): Operation<Cancelled> {
-  yield* lockRun(runId);
+  yield* lockBelow(runId);
   yield* execute("UPDATE callers SET waiting = 0 WHERE run_id = ? AND worker_id = ?", runId, workerId);
   if (!(yield* one(`SELECT 1 FROM runs WHERE id = ? AND ${unwanted}`, runId))) return [];
   return yield* cancelRun({ runId, reason: "aborted" });
+}
+
+function rangeOf(callerId: string, keyPrefix: string): string[] {
+  return [callerId, keyPrefix, `${keyPrefix}~`];
+}
+
+/** A tree may span sessions. All are locked before any row, or two cancellations could each hold what the other needs. */
+function* lockBelow(callerId: string, keyPrefix = ""): Operation<void> {
+  yield* lockSessions(
+    `WITH RECURSIVE below (member) AS (
+       SELECT run_id FROM callers WHERE ${calls} UNION SELECT run_id FROM below JOIN callers ON caller_id = member)
+     SELECT host, session FROM below JOIN runs ON id = member WHERE ended_at IS NULL
+     UNION SELECT host, session FROM runs WHERE id = ?`,
+    ...rangeOf(callerId, keyPrefix),
+    callerId,
+  );
 }
 
 /** Marks runs whose rows are locked, and notifies their owners. */
@@ -87,15 +107,20 @@ function* tell(targets: Target[], reason: StopReason): Operation<Cancelled> {
   return targets.map(({ id, owner }) => ({ runId: id, orphan: !living.has(owner) }));
 }
 
-/** Nobody waits for a paused child, so only a caller that joined it can still want it. */
 function* cancelBelow(runId: string): Operation<Cancelled> {
   const levels = [yield* abandonCalls(runId)];
+  // Nobody waits for a paused run. It is wanted until whoever started it, and all who joined it, are cancelled.
   const paused = yield* all<{ id: string }>(
-    `SELECT id FROM runs child WHERE parent_id = ? AND phase = 'paused' AND NOT EXISTS (
-       SELECT 1 FROM callers LEFT JOIN runs caller ON caller.id = caller_id
-       WHERE run_id = child.id AND joined = 1 AND caller.cancel IS NULL)`,
+    `SELECT id FROM runs child WHERE id IN (SELECT run_id FROM callers WHERE caller_id = ?) AND phase = 'paused'
+     AND NOT EXISTS (SELECT 1 FROM callers LEFT JOIN runs caller ON caller.id = caller_id WHERE run_id = child.id
+       AND (joined = 1 OR caller_id = COALESCE(child.parent_id, '')) AND caller.cancel IS NULL)`,
     runId,
   );
   for (const { id } of paused) levels.push(yield* cancelRun({ runId: id, reason: "aborted" }));
-  return levels.flat();
+  return merged(levels);
+}
+
+/** A run that was joined can be reached through several callers. */
+function merged(levels: Cancelled[]): Cancelled {
+  return [...new Map(levels.flat().map((run) => [run.runId, run])).values()];
 }

@@ -40,6 +40,11 @@ export function* lock(...key: string[]): Operation<void> {
   yield { kind: "lock", key: key.join("\n") };
 }
 
+/** Does `lock(host, session)` for each row that `sql` gives. */
+export function* lockSessions(sql: string, ...params: SqlValue[]): Operation<void> {
+  yield { kind: "lock-all", sql: `SELECT DISTINCT host || '\n' || session AS key FROM (${sql}) AS sessions`, params };
+}
+
 /** The bounds of the ids that belong to `owner`, for `id > ? AND id < ?`. Such ids are `<owner>.<suffix>`. */
 export function idsOf(owner: string): [string, string] {
   return [`${owner}.`, `${owner}/`];

@@ -88,6 +88,7 @@ export class Database {
       case "probe":
         return instruction.node === this.#node || !!this.#presence?.isAlive(instruction.node);
       case "lock":
+      case "lock-all":
         // A transaction has the whole database to itself.
         return undefined;
     }
