@@ -5,6 +5,8 @@ import { isPlain } from "./json-text.ts";
 import { isRecursive, own, rewrite } from "./keywords.ts";
 import { issuesOf } from "./plain-issues.ts";
 import type { Issue, Validate } from "./problems.ts";
+import { type Evaluate, takeOverUniqueItems } from "./unique-items.ts";
+import { urlFormat } from "./url-format.ts";
 
 const types = ["string", "number", "integer", "boolean", "null", "array", "object"];
 const rootKeyword = /^(\$\w+|type|properties|additionalProperties|required|items|enum|const|(any|one|all)Of|not|if)$/;
@@ -33,15 +35,28 @@ export function plainValidator(standard: JsonSchema): Validate {
   const dangling = subschemas.find((node) => node.__absolute_ref__ && known[node.__absolute_ref__] === undefined);
   if (dangling) throw new Error(`its $ref "${dangling.$ref}" points at nothing in it. Add the definition`);
 
-  const quick = new Validator(schema);
+  // Unlike `subschemas`, these include what a reference finds under an unknown keyword, such as `components`.
+  const reachable = new Set(Object.values<unknown>(known).filter(isRecord));
+  const recursive = isRecursive(schema);
+  for (const node of reachable) {
+    if (node.format === "url") node.format = urlFormat;
+    if (recursive) putTagsFirst(node, known);
+  }
+  const withUniqueItems = takeOverUniqueItems(reachable);
+  const evaluator = (shortCircuit: boolean): Evaluate => {
+    const validator = new Validator(schema, { shortCircuit });
+    return withUniqueItems((value) => validator.validate(value).errors);
+  };
+
+  const quick = evaluator(true);
   // Listing every fault saves the model a round trip, but takes exponential time on a recursive union.
-  const thorough = isRecursive(schema) ? quick : new Validator(schema, { shortCircuit: false });
+  const thorough = recursive ? quick : evaluator(false);
   return (value) => {
-    const { valid, errors } = quick.validate(value);
-    if (valid) return { ok: true, value };
+    const errors = quick(value);
+    if (errors.length === 0) return { ok: true, value };
     const issues = (): Issue[] => {
       try {
-        return issuesOf(thorough.validate(value).errors.slice(0, listedErrors));
+        return issuesOf(thorough(value).slice(0, listedErrors));
       } catch {
         // The validator overflows its stack on a hundred thousand faults.
         return issuesOf(errors.slice(0, listedErrors));
@@ -49,6 +64,16 @@ export function plainValidator(standard: JsonSchema): Validate {
     };
     return { ok: false, issues };
   };
+}
+
+/** The validator leaves an object at its first bad field, so a union's other branches end before they descend. */
+function putTagsFirst(node: Record<string, unknown>, known: Record<string, unknown>): void {
+  if (!isRecord(node.properties)) return;
+  const tags = Object.entries(node.properties).filter(([, field]) => {
+    const target = known[own(field, "__absolute_ref__") as string] ?? field;
+    return isRecord(target) && ("const" in target || "enum" in target);
+  });
+  node.properties = { ...Object.fromEntries(tags), ...node.properties };
 }
 
 function onlyJson(key: string, value: unknown): unknown {
