@@ -16,6 +16,7 @@ export const workspaceLimits = {
   ripgrepBytes: 128 * MiB,
   ripgrepMs: 60_000,
   rememberedReads: 20_000,
+  indexedFiles: 128,
   commandChars: 30_000,
   commandMs: 120_000,
   longestCommandMs: 1_800_000,

@@ -2,7 +2,7 @@ export function withLf(text: string): string {
   return text.replaceAll("\r\n", "\n");
 }
 
-function occurrences(text: string, part: string): number {
+export function occurrences(text: string, part: string): number {
   let count = 0;
   for (let at = text.indexOf(part); at !== -1; at = text.indexOf(part, at + part.length)) count++;
   return count;

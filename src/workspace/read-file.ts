@@ -3,11 +3,12 @@ import { boundary as characterBoundary } from "../core/text.ts";
 import type { ToolDefinition } from "../core/tool.ts";
 import type { Boundary } from "./boundary.ts";
 import { inOrder } from "./in-order.ts";
+import { IndexCache } from "./index-cache.ts";
+import type { IndexedText } from "./indexed-text.ts";
 import { inputOf, pathField } from "./input.ts";
 import { workspaceLimits } from "./limits.ts";
-import { countLines, withLf } from "./line-endings.ts";
+import { withLf } from "./line-endings.ts";
 import type { ReadLog } from "./read-log.ts";
-import { loadTextFile } from "./text-file.ts";
 
 interface ReadInput {
   path: string;
@@ -19,10 +20,11 @@ interface ReadInput {
 interface Page {
   from: number;
   to: number;
-  footer: string;
+  text: string;
 }
 
 export function readFileTool(boundary: Boundary, reads: ReadLog | undefined): ToolDefinition {
+  const indexes = new IndexCache();
   return {
     description: "Read a text file. Long files come in pages.",
     inputSchema: inputOf(
@@ -38,36 +40,48 @@ export function readFileTool(boundary: Boundary, reads: ReadLog | undefined): To
     execute: (input: ReadInput, context) =>
       boundary.enter(input.path, context, (place) =>
         // In line with the writes, or a slow read could put an old version on record after the run's own edit.
-        inOrder(place.real, async () => {
-          const { text, version, isUtf8 } = await loadTextFile(place);
-          const { from, to, footer } = pageOf(text, input);
-          reads?.record(context.runId, place.real, version, [from, to < text.length ? to : Infinity]);
-          const warning = isUtf8 ? "" : "\n[Not UTF-8: \uFFFD stands for unreadable bytes.]";
-          return text ? withLf(text.slice(from, to)) + footer + warning : "[The file is empty.]";
+        inOrder(place.real, () => {
+          // Reading from the top is how a run answers `stale-read`, so it takes nothing on trust.
+          if ((input.offset || 1) === 1 && (input.column || 1) === 1) indexes.distrust(place);
+          return indexes.read(place, async (file) => {
+            const { version, length, isUtf8 } = file.index;
+            const { from, to, text } = await pageOf(file, input);
+            reads?.record(context.runId, place.real, version, [from, to < length ? to : Infinity]);
+            return isUtf8 ? text : `${text}\n[Not UTF-8: \uFFFD stands for unreadable bytes.]`;
+          });
         }),
       ),
   };
 }
 
-function pageOf(text: string, { offset, limit = Infinity, column }: ReadInput): Page {
+async function pageOf(file: IndexedText, { offset, limit = Infinity, column }: ReadInput): Promise<Page> {
   const first = offset || 1;
-  const total = countLines(text);
+  const { lines: total, length } = file.index;
   if (first > Math.max(total, 1)) {
     throw invalid(`The file has ${total} lines. Use an offset within them.`);
   }
-  const nextLine = (index: number): number => text.indexOf("\n", index) + 1 || text.length;
-  let lineStart = 0;
-  for (let line = 1; line < first; line++) lineStart = nextLine(lineStart);
-  const from = characterBoundary(text, Math.min(lineStart + (column || 1) - 1, nextLine(lineStart) - 1));
+  if (length === 0) return { from: 0, to: 0, text: "[The file is empty.]" };
+  const [lineStart, lineEnd] = [await file.startOf(first), await file.startOf(first + 1)];
+  const asked = Math.min(lineStart + (column || 1) - 1, lineEnd - 1);
+  // Offsets from here on are within `near`, which has a character to spare at each end.
+  const base = Math.max(asked - 1, 0);
+  const near = await file.slice(base, asked + workspaceLimits.pageChars + 1);
+  const from = characterBoundary(near, asked - base);
   const furthest = from + workspaceLimits.pageChars;
+  const page = (to: number, footer: string): Page => ({
+    from: base + from,
+    to: base + to,
+    text: withLf(near.slice(from, to)) + footer,
+  });
 
-  let to = nextLine(from);
+  let to = lineEnd - base;
   if (to > furthest) {
-    const cut = characterBoundary(text, furthest);
-    const where = `offset ${first}, column ${cut - lineStart + 1}`;
-    return { from, to: cut, footer: `\n[Line ${first} of ${total} has ${to - lineStart} characters. Next: ${where}.]` };
+    const cut = characterBoundary(near, furthest);
+    const where = `offset ${first}, column ${base + cut - lineStart + 1}`;
+    return page(cut, `\n[Line ${first} of ${total} has ${lineEnd - lineStart} characters. Next: ${where}.]`);
   }
+  const nextLine = (index: number): number => near.indexOf("\n", index) + 1 || near.length;
   let last = first;
   for (; last - first + 1 < limit && last < total && nextLine(to) <= furthest; last++) to = nextLine(to);
-  return { from, to, footer: last < total ? `[Lines ${first}-${last} of ${total}. Next: offset ${last + 1}.]` : "" };
+  return page(to, last < total ? `[Lines ${first}-${last} of ${total}. Next: offset ${last + 1}.]` : "");
 }

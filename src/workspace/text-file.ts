@@ -28,17 +28,28 @@ export async function statOrdinary({ real, name }: Place): Promise<Stats> {
   throw invalid(`${name} is a pipe, socket or device. Name an ordinary file.`);
 }
 
-export async function loadTextFile(place: Place): Promise<TextFile> {
+/** These hold if a link or a pipe has taken the file's place since it was checked. */
+export const readFlags = constants.O_RDONLY | constants.O_NOFOLLOW | constants.O_NONBLOCK;
+
+/** The bytes of a text file, and its stats from before they were read. */
+export async function loadBytes(place: Place): Promise<{ bytes: Buffer; stats: Stats }> {
   const stats = await statOrdinary(place);
   const refuse = (why: string): LegateError => invalid(`${place.name || "."} ${why}.`);
   if (stats.isDirectory()) throw refuse("is a folder. Name a file in it");
   if (stats.size > workspaceLimits.fileBytes) {
     throw refuse(`has ${stats.size} bytes, over the limit of ${workspaceLimits.fileBytes}. It can only be searched`);
   }
-  // The flags hold if a link or a pipe has taken the file's place since it was checked.
-  const bytes = await readFile(place.real, { flag: constants.O_RDONLY | constants.O_NOFOLLOW | constants.O_NONBLOCK });
+  const bytes = await readFile(place.real, { flag: readFlags });
   if (bytes.includes(0)) throw refuse(`is binary or UTF-16 (${bytes.length} bytes), not UTF-8 text. Go on without it`);
-  const whole = bytes.toString();
-  const bom = whole.startsWith("\uFEFF") ? "\uFEFF" : "";
-  return { text: whole.slice(bom.length), bom, isUtf8: isUtf8(bytes), version: versionOf(bytes), stats };
+  return { bytes, stats };
+}
+
+export function bomOf(bytes: Buffer): TextFile["bom"] {
+  return bytes.toString("utf8", 0, 3) === "\uFEFF" ? "\uFEFF" : "";
+}
+
+export async function loadTextFile(place: Place): Promise<TextFile> {
+  const { bytes, stats } = await loadBytes(place);
+  const bom = bomOf(bytes);
+  return { text: bytes.toString().slice(bom.length), bom, isUtf8: isUtf8(bytes), version: versionOf(bytes), stats };
 }
