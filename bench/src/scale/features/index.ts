@@ -1,9 +1,20 @@
 import type { Feature } from "../kit.ts";
 import { background } from "./background.ts";
 import { mcp } from "./mcp.ts";
+import { schemas } from "./schemas.ts";
 import { tools } from "./tools.ts";
 import { trees } from "./trees.ts";
 import { upkeep } from "./upkeep.ts";
 import { watching } from "./watching.ts";
+import { workspace } from "./workspace.ts";
 
-export const features: Record<string, Feature> = { ...trees, ...watching, ...background, ...tools, ...upkeep, ...mcp };
+export const features: Record<string, Feature> = {
+  ...trees,
+  ...watching,
+  ...background,
+  ...tools,
+  ...schemas,
+  ...workspace,
+  ...upkeep,
+  ...mcp,
+};
