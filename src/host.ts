@@ -282,8 +282,7 @@ export class Legate {
   /** The open requests, of one session if it is given. */
   async listApprovals(filter: { sessionId?: string } = {}): Promise<ApprovalRequest[]> {
     checks.approvalFilter(filter, "The filter of listApprovals");
-    const requests = await this.#runtime.store.read(openApprovals, this.#runtime.host);
-    return requests.filter(({ sessionId }) => sessionId === (filter.sessionId ?? sessionId));
+    return this.#runtime.store.read(openApprovals, this.#runtime.host, filter.sessionId);
   }
 
   async resolveApproval(id: string, decision: ApprovalDecision): Promise<void> {

@@ -1,6 +1,6 @@
 import type { ApprovalDecision, ApprovalRequest } from "../core/events.ts";
 import type { Operation } from "../core/store.ts";
-import { all, change, execute, idsOf, isAlive, notify, one, topics } from "./sql.ts";
+import { all, change, execute, idsOf, isAlive, livingOwners, notify, one, topics } from "./sql.ts";
 
 /**
  * Files the request, unless it was filed before a restart. Gives the decision if there is one by now. `lapsesWith` is
@@ -12,9 +12,10 @@ export function* requestApproval(
   lapsesWith: string | null = null,
 ): Operation<ApprovalDecision | undefined> {
   yield* execute(
-    "INSERT INTO approvals (id, host, request, lapses_with) VALUES (?, ?, ?, ?) ON CONFLICT (id) DO NOTHING",
+    "INSERT INTO approvals (id, host, session, request, lapses_with) VALUES (?, ?, ?, ?, ?) ON CONFLICT (id) DO NOTHING",
     request.id,
     host,
+    request.sessionId,
     JSON.stringify(request),
     lapsesWith,
   );
@@ -44,24 +45,22 @@ export function* decideApproval(host: string | undefined, id: string, decision: 
   return changed > 0;
 }
 
-export function* openApprovals(host: string | undefined): Operation<ApprovalRequest[]> {
-  const dead = yield* deadAskers();
-  const rows = yield* all<{ request: string; node: string | null }>(
-    "SELECT request, lapses_with AS node FROM approvals WHERE decision IS NULL AND host = COALESCE(?, host) ORDER BY id",
-    host ?? null,
+/** With no `host`, every host's, and with no `session`, every session's. */
+export function* openApprovals(host: string | undefined, session?: string): Operation<ApprovalRequest[]> {
+  const given = Object.entries({ host, session }).filter((test): test is [string, string] => test[1] !== undefined);
+  const rows = yield* all<{ request: string; owner: string | null }>(
+    `SELECT request, lapses_with AS owner FROM approvals
+     WHERE decision IS NULL${given.map(([column]) => ` AND ${column} = ?`).join("")} ORDER BY id`,
+    ...given.map(([, value]) => value),
   );
-  return rows.filter((row) => !dead.has(row.node)).map((row) => JSON.parse(row.request));
+  const living = yield* livingOwners(rows);
+  return rows.filter(({ owner }) => !owner || living.has(owner)).map((row) => JSON.parse(row.request));
 }
 
 export function* dropLapsedApprovals(): Operation<void> {
-  for (const node of yield* deadAskers()) yield* execute("DELETE FROM approvals WHERE lapses_with = ?", node);
-}
-
-function* deadAskers(): Operation<Set<string | null>> {
   const sql = "SELECT DISTINCT lapses_with AS node FROM approvals WHERE lapses_with IS NOT NULL";
-  const dead = new Set<string | null>();
-  for (const { node } of yield* all<{ node: string }>(sql)) if (!(yield* isAlive(node))) dead.add(node);
-  return dead;
+  for (const { node } of yield* all<{ node: string }>(sql))
+    if (!(yield* isAlive(node))) yield* execute("DELETE FROM approvals WHERE lapses_with = ?", node);
 }
 
 export function* withdrawApprovals(holder: string): Operation<void> {

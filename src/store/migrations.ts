@@ -45,7 +45,7 @@ const first: Migration = ({ key, compact }) => [
   "CREATE INDEX claimed_workers ON workers (claimed_by) WHERE claimed_by IS NOT NULL",
   `CREATE TABLE inboxes (
     host ${key} NOT NULL, inbox ${key} NOT NULL, pending BIGINT NOT NULL, ready BIGINT NOT NULL, landed BIGINT NOT NULL,
-    PRIMARY KEY (host, inbox)) ${compact}`,
+    joins BIGINT NOT NULL DEFAULT 0, PRIMARY KEY (host, inbox)) ${compact}`,
   `CREATE TABLE counters (
     scope ${key} NOT NULL, name ${key} NOT NULL, value BIGINT NOT NULL, ceiling BIGINT,
     PRIMARY KEY (scope, name)) ${compact}`,
@@ -59,7 +59,9 @@ const first: Migration = ({ key, compact }) => [
   "CREATE INDEX reservations_by_budget ON reservations (budget_id)",
   `CREATE TABLE mail (run_id ${key} NOT NULL, seq INTEGER NOT NULL, body TEXT NOT NULL, PRIMARY KEY (run_id, seq))`,
   `CREATE TABLE approvals (
-    id ${key} PRIMARY KEY, host ${key} NOT NULL, request TEXT NOT NULL, decision TEXT, lapses_with ${key})`,
+    id ${key} PRIMARY KEY, host ${key} NOT NULL, session ${key} NOT NULL, request TEXT NOT NULL, decision TEXT,
+    lapses_with ${key})`,
+  "CREATE INDEX open_approvals ON approvals (host, session, id) WHERE decision IS NULL",
   `CREATE TABLE claims (
     resource ${key} NOT NULL, holder ${key} NOT NULL, host ${key} NOT NULL, session ${key} NOT NULL,
     label TEXT NOT NULL, lapses_with ${key}, PRIMARY KEY (resource, holder))`,
