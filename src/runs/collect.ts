@@ -2,15 +2,7 @@ import type { AgentRunStatus, ArtifactRef, StopReason, Usage, WorkerOutcome } fr
 import { scopeOf } from "../core/run.ts";
 import { clip } from "../core/text.ts";
 import { notes } from "../core/wording.ts";
-import {
-  type Claimed,
-  claimOutcomes,
-  countInbox,
-  pendingWorkers,
-  spawnedBy,
-  unclaim,
-  type WorkerRow,
-} from "../store/inboxes.ts";
+import { type Claimed, claimOutcomes, countInbox, spawnedBy, unclaim, type WorkerRow } from "../store/inboxes.ts";
 import { topics } from "../store/sql.ts";
 import type { Activation } from "./activation.ts";
 import { type Caller, callIdOf, writeFor } from "./caller.ts";
@@ -87,7 +79,9 @@ export async function collect(
           sizeOf,
         });
         if (found.outcomes.length > 0 || !found.outstanding || late) return found;
-        if (runtime.stranded.size > 0) await throwIfStranded(caller, inbox, worker);
+        // A worker that a failing store has stopped would be awaited for ever.
+        const stranded = worker ? runtime.stranded.get(worker.runId) : await runtime.stranded.getIn(inbox);
+        if (stranded) throw stranded.error;
         return undefined;
       },
     });
@@ -100,15 +94,6 @@ export async function collect(
   for (const { runId } of claimed.outcomes) run?.spawned?.delete(runId);
   const completed = claimed.outcomes.map(toDelegateOutcome);
   return { completed, pending: claimed.pending, ready: claimed.ready, timedOut: claimed.outstanding };
-}
-
-/** A worker that a failing store has stopped would be awaited for ever. */
-async function throwIfStranded({ runtime }: Caller, inbox: string, worker: WorkerRow | undefined): Promise<void> {
-  const awaited = worker ? [worker] : await runtime.store.read(pendingWorkers, runtime.host, inbox);
-  for (const { runId } of awaited) {
-    const stranded = runtime.stranded.get(runId);
-    if (stranded) throw stranded.error;
-  }
 }
 
 function sizeOf({ content, data }: WorkerOutcome): number {

@@ -2,7 +2,7 @@ import { LegateError, messageOf } from "../core/errors.ts";
 import { clip } from "../core/text.ts";
 import type { Lease } from "../store/leases.ts";
 import { unownedEpoch } from "../store/queries.ts";
-import { dropSetbacks, findSetbacks, recordSetback } from "../store/setbacks.ts";
+import { dropSetbacks, findSetbacks, readProgress, recordSetback } from "../store/setbacks.ts";
 import type { Runtime } from "./runtime.ts";
 
 const putOffMs = { first: 1000, longest: 600_000 };
@@ -20,7 +20,7 @@ class Setback extends LegateError {
 export class Setbacks {
   readonly #runtime: Runtime;
   /** Each further try may cost a model call, so they grow rarer. */
-  readonly #putOff = new Map<string, { tries: number; until: number }>();
+  readonly #putOff = new Map<string, { tries: number; until: number; progress: number }>();
   /** From any node. `unshared` is where the run lies, until the store has that for the other nodes. */
   readonly #lasting = new Map<string, { error: Setback; unshared?: Lease }>();
   #latest: Promise<unknown> = Promise.resolve();
@@ -45,13 +45,22 @@ export class Setbacks {
     return (this.#putOff.get(runId)?.until ?? 0) > this.#runtime.clock.now();
   }
 
-  /** Puts off the next try, and says whether the run's waiters should hear of this failure. */
-  count(runId: string, error: unknown): boolean {
-    const { clock, listeners } = this.#runtime;
+  /** Puts off the next try, and says whether the run's waiters should hear of this failure. Progress wipes the slate. */
+  async count(runId: string, error: unknown): Promise<boolean> {
+    const { clock, listeners, live, store } = this.#runtime;
+    const stored = await store.read(readProgress, runId).catch(() => 0);
     const now = clock.now();
-    const tries = (this.#putOff.get(runId)?.tries ?? 0) + 1;
-    for (const [id, { until }] of this.#putOff) if (until + putOffMs.longest < now) this.#putOff.delete(id);
-    this.#putOff.set(runId, { tries, until: now + Math.min(putOffMs.first * 2 ** (tries - 1), putOffMs.longest) });
+    // A run that is being tried is kept, or one whose every try is slow would never be reported.
+    for (const [id, { until }] of this.#putOff)
+      if (until + putOffMs.longest < now && !live.has(id)) this.#putOff.delete(id);
+    const last = this.#putOff.get(runId);
+    const { tries: earlier, progress } = last && stored <= last.progress ? last : { tries: 0, progress: stored };
+    const tries = earlier + 1;
+    this.#putOff.set(runId, {
+      tries,
+      progress,
+      until: now + Math.min(putOffMs.first * 2 ** earlier, putOffMs.longest),
+    });
     listeners.warn(wordsFor(runId, error), runId);
     // One that it only heard of, from a run that it waits for, has had its tries.
     return tries >= triesBeforeTelling || error instanceof Setback;
@@ -62,7 +71,7 @@ export class Setbacks {
     const { runId } = unshared;
     const error = cause instanceof Setback ? cause : new Setback(runId, wordsFor(runId, cause), cause);
     this.#lasting.set(runId, { error, unshared });
-    this.#runtime.waits.wakeAll();
+    this.#runtime.stranded.announce(runId);
   }
 
   /** Taking a run over is a write too, and its failure reaches no caller by itself. */
@@ -71,7 +80,7 @@ export class Setbacks {
       return await taking;
     } catch (error) {
       if (!this.#runtime.fleet || !LegateError.is(error, "store-error")) throw error;
-      if (!this.count(runId, error)) return undefined;
+      if (!(await this.count(runId, error))) return undefined;
       const epoch = await this.#runtime.store.read(unownedEpoch, runId).catch(() => 0);
       if (epoch !== undefined) this.tell({ runId, epoch }, error);
       return undefined;
@@ -96,7 +105,7 @@ export class Setbacks {
   }
 
   async #share(): Promise<void> {
-    const { store, host, live, waits } = this.#runtime;
+    const { store, host, live, stranded } = this.#runtime;
     await Promise.allSettled(
       [...this.#lasting.values()].map(async (setback) => {
         if (setback.unshared) await store.write(recordSetback, host, setback.unshared, setback.error.message);
@@ -107,8 +116,10 @@ export class Setbacks {
     const holding = new Set(found.map(({ runId }) => runId));
     for (const [runId, { unshared }] of this.#lasting) if (!unshared && !holding.has(runId)) this.forget(runId);
     const news = found.filter(({ runId }) => !this.#lasting.has(runId) && !live.has(runId));
-    for (const { runId, message } of news) this.#lasting.set(runId, { error: new Setback(runId, message) });
-    if (news.length > 0) waits.wakeAll();
+    for (const { runId, message } of news) {
+      this.#lasting.set(runId, { error: new Setback(runId, message) });
+      stranded.announce(runId);
+    }
   }
 
   async #lift(runIds: readonly string[]): Promise<void> {

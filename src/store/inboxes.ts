@@ -29,11 +29,14 @@ export function* addWorker(worker: {
   fingerprint?: string;
 }): Operation<string> {
   const { host, inbox } = worker;
+  // Only a run that is being joined is stored before its worker.
   yield* execute(
-    `INSERT INTO inboxes (host, inbox, pending, ready, landed) VALUES (?, ?, 1, 0, 0)
-     ON CONFLICT (host, inbox) DO UPDATE SET pending = inboxes.pending + 1`,
+    `INSERT INTO inboxes (host, inbox, pending, ready, landed, joins)
+     VALUES (?, ?, 1, 0, 0, (SELECT COUNT(*) FROM runs WHERE id = ?))
+     ON CONFLICT (host, inbox) DO UPDATE SET pending = inboxes.pending + 1, joins = inboxes.joins + excluded.joins`,
     host,
     inbox,
+    worker.runId,
   );
   const workerId = `w${(yield* count(host, "#workers")).value}`;
   yield* execute(
@@ -75,7 +78,25 @@ export function* workersOfNode(host: string, node: string): Operation<WorkerRow[
 }
 
 export function* pendingWorkers(host: string, inbox: string): Operation<WorkerRow[]> {
-  return yield* all<WorkerRow>(`SELECT ${workerColumns} ${fromUnfinished} AND inbox = ?`, host, inbox);
+  return yield* all<WorkerRow>(
+    `SELECT ${workerColumns} FROM workers WHERE host = ? AND inbox = ? AND claimed_by IS NULL AND landed IS NULL`,
+    host,
+    inbox,
+  );
+}
+
+/** The workers that wait for a run's outcome: one for each who spawned it. */
+export function* workersAwaiting(runId: string): Operation<{ host: string; workerId: string; inbox: string }[]> {
+  return yield* all(
+    `SELECT host, worker_id AS "workerId", inbox FROM workers WHERE run_id = ? AND landed IS NULL`,
+    runId,
+  );
+}
+
+/** How many of an inbox's workers have joined a run that was already open. */
+export function* countJoins(host: string, inbox: string): Operation<number> {
+  const row = yield* one<{ joins: number }>("SELECT joins FROM inboxes WHERE host = ? AND inbox = ?", host, inbox);
+  return row?.joins ?? 0;
 }
 
 /** Every background worker that a run has asked for. */
@@ -90,11 +111,7 @@ export function* spawnedBy(host: string, runId: string): Operation<WorkerRow[]> 
 
 /** Makes a run's outcome ready for each who spawned it, numbered in the order of finishing. */
 export function* landWorkers(runId: string): Operation<void> {
-  const workers = yield* all<{ host: string; workerId: string; inbox: string }>(
-    `SELECT host, worker_id AS "workerId", inbox FROM workers WHERE run_id = ? AND landed IS NULL`,
-    runId,
-  );
-  for (const { host, workerId, inbox } of workers) {
+  for (const { host, workerId, inbox } of yield* workersAwaiting(runId)) {
     const counts = yield* one<{ landed: number }>(
       `UPDATE inboxes SET pending = pending - 1, ready = ready + 1, landed = landed + 1
        WHERE host = ? AND inbox = ? RETURNING landed`,

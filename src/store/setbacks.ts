@@ -1,7 +1,7 @@
 // Why a fleet's worker cannot go on is kept as an artifact of one epoch, so it lapses when the run changes hands.
 import type { Operation } from "../core/store.ts";
 import { putArtifact } from "./artifacts.ts";
-import type { Lease } from "./leases.ts";
+import { type Lease, readJournal } from "./leases.ts";
 import { all, execute } from "./sql.ts";
 
 const name = ".setback-";
@@ -18,6 +18,12 @@ export function* findSetbacks(host: string): Operation<{ runId: string; message:
     host,
   );
   return rows.map(({ runId, body }) => ({ runId, message: JSON.parse(body).join("") }));
+}
+
+/** How much of a run's work is stored. Other entries, such as a leg, may be added by a try that gets no further. */
+export function* readProgress(runId: string): Operation<number> {
+  return (yield* readJournal(runId)).filter(({ type }) => type === "reply" || type === "result" || type === "draft")
+    .length;
 }
 
 export function* dropSetbacks(runIds: readonly string[]): Operation<void> {

@@ -18,7 +18,7 @@ async function refusing(table: string, check: string, script: Script) {
   }
   await worker.work();
   await sql(`ALTER TABLE $schema.${table} ADD CONSTRAINT no_room CHECK (${check})`);
-  return { worker, other, server, mend: () => sql(`ALTER TABLE $schema.${table} DROP CONSTRAINT no_room`) };
+  return { worker, other, server, sql, mend: () => sql(`ALTER TABLE $schema.${table} DROP CONSTRAINT no_room`) };
 }
 
 const unstorable = (script: Script) => refusing("entries", "body NOT LIKE '%Unstorable%'", script);
@@ -91,4 +91,36 @@ test("a worker whose reply cannot be stored is tried ever more rarely, and goes 
   await querySql(url, `ALTER TABLE ${schema}.entries DROP CONSTRAINT no_room`);
   now += 2000;
   expect((await host.collectDelegates()).completed).toMatchObject([{ ok: true }]);
+});
+
+test("failures with finished steps between them do not add up", async () => {
+  const refused = new Set<number>();
+  const { worker, sql, mend } = await unstorable(async ({ step }) => {
+    if (step === 4) return "Done.";
+    if (refused.has(step)) {
+      await mend();
+      return call("note", { step });
+    }
+    refused.add(step);
+    if (step > 0) await sql("ALTER TABLE $schema.entries ADD CONSTRAINT no_room CHECK (body NOT LIKE '%Unstorable%')");
+    return "Unstorable";
+  });
+  worker.registerTool("note", { description: "Notes.", inputSchema: { type: "object" }, execute: ({ step }) => step });
+  await worker.spawnDelegate({ task: "Go." });
+  expect((await worker.collectDelegates()).completed).toMatchObject([{ ok: true, summary: "Done." }]);
+  expect(refused.size).toBe(4);
+});
+
+test("failures with no progress add up, however long each try takes", async () => {
+  let skew = 0;
+  const { newHost, sql } = await onOneSchema(() => {
+    skew += 3_600_000;
+    return "Unstorable";
+  });
+  const host = newHost({ leaseMs: 2000 }, { clock: { ...systemClock, now: () => Date.now() + skew } });
+  host.onEvent(() => {});
+  await host.work();
+  await sql("ALTER TABLE $schema.entries ADD CONSTRAINT no_room CHECK (body NOT LIKE '%Unstorable%')");
+  await host.spawnDelegate({ task: "Go." });
+  await expect(host.collectDelegates()).rejects.toMatchObject(refusal);
 });
