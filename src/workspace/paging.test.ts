@@ -82,18 +82,18 @@ it("does not trust the times of a file that had only just changed", async () => 
   expect(await read(line(50_000))).toMatch(/^line 49999\n/);
 });
 
-it("neither shows nor overwrites old text when a change leaves the times alone", async () => {
+it.each([
+  ["the changed page", 90_000, /^LINE\n/],
+  ["the first page", 1, /^line 1\n.* of 100001\./],
+])("refuses an edit after a change that left the times alone, until %s is read", async (_, offset, shown) => {
   const { path, read, call } = fileOf(numbered);
   const edit = () => call("edit_file", { oldText: "line 70000", newText: "edited" });
   await freezeTimes(path);
   await read();
-  fs.writeFileSync(path, numbered.replace("line 90000", "LINE 90000"));
+  fs.writeFileSync(path, numbered.replace("line 90000", "LINE\n90000"));
   await read(line(50_000));
   await expect(edit()).rejects.toMatchObject({ code: "stale-read" });
-  expect(await read(line(90_000))).toMatch(/^LINE 90000\n/);
-
-  fs.writeFileSync(path, numbered);
-  await read();
+  expect(await read(line(offset))).toMatch(shown);
   expect(await edit()).toBe("Edited log.");
 });
 
