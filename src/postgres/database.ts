@@ -69,14 +69,12 @@ export class Database {
   }
 
   /**
-   * Every statement has an index, but one prepared while its table was empty would go on scanning it. So would a hash
-   * or merge join, which the planner picks when it overrates a recursive query. The timeout keeps a frozen node from
-   * holding locks into the takeover of its runs.
+   * Every statement has an index, but one prepared while its table was empty would go on scanning it. The timeout
+   * keeps a frozen node from holding locks into the takeover of its runs.
    */
   get #sessionSetUp(): string {
     const { schema, leaseMs } = this.#settings;
     return `SET search_path = "${schema}"; SET enable_seqscan = off; SET jit = off;
-      SET enable_hashjoin = off; SET enable_mergejoin = off;
       SET default_transaction_isolation = 'read committed';
       SET idle_in_transaction_session_timeout = ${Math.ceil(leaseMs / 2)}`;
   }

@@ -89,13 +89,13 @@ export function* giveUp({ runId, epoch }: Lease): Operation<void> {
 }
 
 /**
- * Selects from one run and all that it started, and ends in a `WHERE` to add to. `CROSS JOIN` keeps SQLite from
- * starting with every run in the store.
+ * Selects from one run and all that it started. The tree carries whole rows, since PostgreSQL would join its ids to a
+ * scan of every run. `CROSS JOIN` keeps SQLite from starting with such a scan.
  */
 export function fromSubtree(columns: string): string {
-  return `WITH RECURSIVE tree (member) AS (
-    SELECT id FROM runs WHERE id = ? UNION ALL SELECT id FROM tree CROSS JOIN runs WHERE parent_id = member)
-    SELECT ${columns} FROM tree CROSS JOIN runs WHERE id = member`;
+  return `WITH RECURSIVE tree AS (
+    SELECT * FROM runs WHERE id = ? UNION ALL SELECT runs.* FROM tree CROSS JOIN runs WHERE runs.parent_id = tree.id)
+    SELECT ${columns} FROM tree`;
 }
 
 /** Tests a row of `runs`. It waits in a fleet's queue for its first owner, and so has lost none. */
@@ -114,7 +114,7 @@ export function* findOrphans(host: string, evicted: string | undefined, under?: 
   const wanted = `host = ? AND ended_at IS NULL AND (phase <> 'paused' OR cancel IS NOT NULL) AND NOT ${onOffer}`;
   type Row = { id: string; owner: string | null };
   const rows = under
-    ? yield* all<Row>(`${fromSubtree("id, owner")} AND ${wanted}`, under, host)
+    ? yield* all<Row>(`${fromSubtree("id, owner")} WHERE ${wanted}`, under, host)
     : yield* all<Row>(`SELECT id, owner FROM runs WHERE ${wanted}`, host);
   const living = yield* livingOwners(rows.filter((row) => row.owner !== evicted));
   return rows.flatMap((row) => (living.has(row.owner) ? [] : row.id)).sort();

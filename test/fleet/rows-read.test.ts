@@ -60,7 +60,7 @@ test("a run's usage is summed from its own tree, in a store that was never analy
 
   const statements = watchStatements("RECURSIVE");
   await host.getRun(runId);
-  // On the host's own connection, whose settings decide the plan.
+  // On the host's own connection, whose settings bear on the plan.
   const [sum] = statements();
   const explained = await sum?.client.query(`EXPLAIN (ANALYZE, FORMAT JSON) ${sum.text}`, sum.values);
   expect(rowsScanned(explained?.rows[0]["QUERY PLAN"][0].Plan)).toBeLessThan(10);
