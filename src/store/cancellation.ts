@@ -88,8 +88,7 @@ function* lockBelow(callerId: string, keyPrefix = ""): Operation<void> {
   yield* lockSessions(
     `WITH RECURSIVE below (member) AS (
        SELECT run_id FROM callers WHERE ${calls} UNION SELECT run_id FROM below JOIN callers ON caller_id = member)
-     SELECT host, session FROM below JOIN runs ON id = member WHERE ended_at IS NULL
-     UNION SELECT host, session FROM runs WHERE id = ?`,
+     SELECT member FROM below UNION ALL SELECT id FROM runs WHERE id = ?`,
     ...rangeOf(callerId, keyPrefix),
     callerId,
   );

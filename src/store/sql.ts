@@ -40,9 +40,13 @@ export function* lock(...key: string[]): Operation<void> {
   yield { kind: "lock", key: key.join("\n") };
 }
 
-/** Does `lock(host, session)` for each row that `sql` gives. */
+/**
+ * Does `lock(host, session)` for each open run whose id `sql` gives as `member`. With a join in place of the subquery,
+ * PostgreSQL would scan all open runs.
+ */
 export function* lockSessions(sql: string, ...params: SqlValue[]): Operation<void> {
-  yield { kind: "lock-all", sql: `SELECT DISTINCT host || '\n' || session AS key FROM (${sql}) AS sessions`, params };
+  const key = "SELECT CASE WHEN ended_at IS NULL THEN host || '\n' || session END FROM runs WHERE id = member";
+  yield { kind: "lock-all", sql: `SELECT DISTINCT (${key}) AS key FROM (${sql}) AS members`, params };
 }
 
 /** The bounds of the ids that belong to `owner`, for `id > ? AND id < ?`. Such ids are `<owner>.<suffix>`. */

@@ -66,6 +66,38 @@ test("a run's usage is summed from its own tree, in a store that was never analy
   expect(rowsScanned(explained?.rows[0]["QUERY PLAN"][0].Plan)).toBeLessThan(10);
 });
 
+test.each(["never analysed", "analysed"])(
+  "a cancellation reads its own tree, in a busy store that was %s",
+  async (state) => {
+    const { newHost, server, sql } = await onOneSchema(({ task }) =>
+      task === "Go." ? call("helper", { task: "Wait." }) : { fault: "stall" },
+    );
+    const host = newHost();
+    host.registerAgentTool({ id: "helper", description: "Helps.", instructions: "Help." });
+    await host.work();
+    for (const table of ["runs", "callers"]) await sql(`ALTER TABLE $schema.${table} SET (autovacuum_enabled = false)`);
+    await sql(`INSERT INTO $schema.runs (id, host, session, tree_id, turn_id, kind, agent_id, label, depth, phase, created_at)
+    SELECT n, 'other', n, n, n, 'turn', 'a', 'a', 0, 'queued', 1 FROM generate_series(1, 5000) AS n`);
+    await sql(`INSERT INTO $schema.callers (caller_id, call_key, run_id, joined, waiting, created_at)
+    SELECT n / 10, n, n, 0, 1, 1 FROM generate_series(1, 5000) AS n`);
+    if (state === "analysed") await sql("ANALYZE $schema.runs, $schema.callers");
+    const aborter = new AbortController();
+    const turn = host.generate({ input: "Go.", abortSignal: aborter.signal });
+    await expect.poll(() => server.stats.requests).toBe(2);
+
+    const statements = watchStatements("caller_id = ");
+    aborter.abort();
+    await turn;
+    const scanned: number[] = [];
+    for (const { client, text, values } of statements()) {
+      const explained = await client.query(`EXPLAIN (ANALYZE, FORMAT JSON) ${text}`, values);
+      scanned.push(rowsScanned(explained.rows[0]["QUERY PLAN"][0].Plan));
+    }
+    expect(scanned.length).toBeGreaterThan(5);
+    expect(Math.max(...scanned)).toBeLessThan(20);
+  },
+);
+
 test("listing one session's approvals reads no other session's", async () => {
   const { newHost } = await onOneSchema(({ step }) => (step > 0 ? "Done." : call("deploy", {})));
   const host = newHost({}, { approvals: "queue" });
