@@ -1,4 +1,4 @@
-// Usage: node bench/dist/chart.js [results.json] > chart.svg
+// Usage: node bench/dist/chart.js [results.json ...] > chart.svg
 import { readFileSync } from "node:fs";
 import { contenders } from "./contenders/index.ts";
 import { type Contest, type Entry, metricsIn } from "./contest.ts";
@@ -63,4 +63,6 @@ function chart(results: Results): string {
   ].join("\n");
 }
 
-console.log(chart(JSON.parse(readFileSync(process.argv[2] ?? resultsPath("latest.json"), "utf8"))));
+const paths = process.argv.length > 2 ? process.argv.slice(2) : [resultsPath("latest.json")];
+const runs = paths.map((path): Results => JSON.parse(readFileSync(path, "utf8")));
+console.log(chart({ ...(runs[0] as Results), contests: runs.flatMap(({ contests }) => contests) }));
