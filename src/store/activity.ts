@@ -1,5 +1,6 @@
 import type { RunPhase, RunSpec } from "../core/run.ts";
 import type { Operation } from "../core/store.ts";
+import { orphanTest } from "./queries.ts";
 import { all, execute, livingOwners } from "./sql.ts";
 import { allFor } from "./trees.ts";
 
@@ -51,6 +52,7 @@ export interface OpenRuns {
   kind: RunSpec["kind"];
   owner: string | null;
   alive: boolean;
+  orphaned: boolean;
   count: number;
   /** The pool that the owner takes its slots from, if it has said. */
   pool: string | null;
@@ -58,13 +60,14 @@ export interface OpenRuns {
 }
 
 export function* countOpenRuns(): Operation<OpenRuns[]> {
-  const rows = yield* all<Omit<OpenRuns, "alive">>(
+  const rows = yield* all<Omit<OpenRuns, "alive" | "orphaned">>(
     `SELECT phase, kind, owner, count, pool, capacity
      FROM (SELECT phase, kind, owner, COUNT(*) AS count FROM runs WHERE ended_at IS NULL GROUP BY phase, kind, owner) AS counts
      LEFT JOIN pools ON node = owner`,
   );
   const living = yield* livingOwners(rows);
-  return rows.map((row) => ({ ...row, alive: living.has(row.owner) }));
+  const isOrphaned = yield* orphanTest(rows, living);
+  return rows.map((row) => ({ ...row, alive: living.has(row.owner), orphaned: isOrphaned(row) }));
 }
 
 /** Tells other processes how large a node's pool is, and forgets the nodes that are gone. */

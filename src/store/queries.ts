@@ -84,11 +84,11 @@ export const usageSums = `COALESCE(SUM(input), 0) AS input, COALESCE(SUM(output)
 /** Holds a fleet's queued workers between nodes. It is alive on a fleet's store, and on no other. */
 export const fleetQueue = "fleet-queue";
 
-/** Gives the test of whether any of these runs is orphaned. */
+/** Gives the test of whether any of these runs is orphaned. `living` are those of their owners that live. */
 export function* orphanTest<Run extends Pick<RunRow, "phase" | "kind" | "owner">>(
   runs: Run[],
+  living: ReadonlySet<string | null>,
 ): Operation<(run: Run) => boolean> {
-  const living = yield* livingOwners(runs);
   const isUnowned = ({ phase, owner }: Run): boolean =>
     (phase === "queued" || phase === "running") && !living.has(owner);
   const awaitsNode = (run: Run): boolean => run.phase === "queued" && run.kind === "worker" && run.owner === null;
@@ -97,7 +97,7 @@ export function* orphanTest<Run extends Pick<RunRow, "phase" | "kind" | "owner">
 }
 
 export function* toInfos(rows: RunRow[]): Operation<RunInfo[]> {
-  const isOrphaned = yield* orphanTest(rows);
+  const isOrphaned = yield* orphanTest(rows, yield* livingOwners(rows));
   return rows.map((row) => {
     const { input, output, cachedInput, requests, cost, owner, ...facts } = row;
     const info: Record<string, unknown> = {};

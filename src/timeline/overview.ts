@@ -1,6 +1,6 @@
 import type { Store } from "../core/store.ts";
 import { countOpenRuns } from "../store/activity.ts";
-import { listRuns, orphanTest } from "../store/queries.ts";
+import { listRuns } from "../store/queries.ts";
 import type { Timelines } from "./timelines.ts";
 import { takesSlot } from "./trace.ts";
 
@@ -24,12 +24,9 @@ export interface Overview {
 export async function overviewOf(store: Store, timelines: Timelines): Promise<Overview> {
   const overview: Overview = { working: 0, waiting: 0, queued: 0, paused: 0, orphaned: 0, slotsInUse: 0 };
   const pools = new Map<string, number>();
-  const groups = await store.read(countOpenRuns);
-  const isOrphaned = await store.read(orphanTest, groups);
-  for (const group of groups) {
-    const { phase, alive, count, pool, capacity } = group;
+  for (const { phase, alive, orphaned, count, pool, capacity } of await store.read(countOpenRuns)) {
     if (alive && pool && capacity) pools.set(pool, Math.max(capacity, pools.get(pool) ?? 0));
-    if (isOrphaned(group)) overview.orphaned += count;
+    if (orphaned) overview.orphaned += count;
     else if (phase === "queued") overview.queued += count;
     if (phase === "paused") overview.paused += count;
     // A paused run keeps its owner, and its slot, until its last step is in.
