@@ -15,6 +15,13 @@ export interface Linked {
   createdAt: number;
 }
 
+/** Tests a row of `callers`, with the values from `rangeOf`: it is a call of that caller, under that key. */
+export const inRange = "caller_id = ? AND call_key >= ? AND call_key < ?";
+
+export function rangeOf(callerId: string, keyPrefix: string): string[] {
+  return [callerId, keyPrefix, `${keyPrefix}~`];
+}
+
 export function* findLink({ callerId, callKey }: CallLink): Operation<Linked | undefined> {
   return yield* one<Linked>(
     `SELECT run_id AS "runId", worker_id AS "workerId", joined, created_at AS "createdAt"

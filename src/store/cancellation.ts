@@ -1,5 +1,6 @@
 import type { StopReason } from "../core/run.ts";
 import type { Operation } from "../core/store.ts";
+import { inRange, rangeOf } from "./callers.ts";
 import { lockRun } from "./control.ts";
 import { type Control, checkLease, type Lease } from "./leases.ts";
 import { all, execute, livingOwners, lockSessions, notify, one, topics } from "./sql.ts";
@@ -23,8 +24,7 @@ interface Target extends Control {
 
 const unwanted = "NOT EXISTS (SELECT 1 FROM callers WHERE run_id = runs.id AND waiting = 1)";
 const atWork = "(phase IN ('queued', 'running') OR cancel IS NOT NULL) AND phase <> 'done'";
-const calls = "caller_id = ? AND call_key >= ? AND call_key < ?";
-const called = `id IN (SELECT run_id FROM callers WHERE ${calls}) AND ${atWork}`;
+const called = `id IN (SELECT run_id FROM callers WHERE ${inRange}) AND ${atWork}`;
 
 /** Tells a run to end, and with it every descendant that no other caller wants. */
 export function* cancelRun({ runId, reason, ifExpiredAt, ifNeverTaken }: CancelRequest): Operation<Cancelled> {
@@ -45,7 +45,7 @@ export function* abandonCalls(callerId: string, keyPrefix = ""): Operation<Cance
   const range = rangeOf(callerId, keyPrefix);
   yield* lockBelow(callerId, keyPrefix);
   yield* execute(
-    `UPDATE callers SET waiting = 0 WHERE ${calls} AND EXISTS (SELECT 1 FROM runs WHERE id = run_id AND ${atWork})`,
+    `UPDATE callers SET waiting = 0 WHERE ${inRange} AND EXISTS (SELECT 1 FROM runs WHERE id = run_id AND ${atWork})`,
     ...range,
   );
   const targets = yield* all<Target>(
@@ -79,15 +79,14 @@ export function* abandonWorker(runId: string, workerId: string): Operation<Cance
   return yield* cancelRun({ runId, reason: "aborted" });
 }
 
-function rangeOf(callerId: string, keyPrefix: string): string[] {
-  return [callerId, keyPrefix, `${keyPrefix}~`];
-}
-
-/** A tree may span sessions. All are locked before any row, or two cancellations could each hold what the other needs. */
+/**
+ * A tree may span sessions. All are locked before any row, or two cancellations could each hold what the other needs.
+ * Each level locks again, since a run may have started a child in a new session before its row was locked.
+ */
 function* lockBelow(callerId: string, keyPrefix = ""): Operation<void> {
   yield* lockSessions(
     `WITH RECURSIVE below (member) AS (
-       SELECT run_id FROM callers WHERE ${calls} UNION SELECT run_id FROM below JOIN callers ON caller_id = member)
+       SELECT run_id FROM callers WHERE ${inRange} UNION SELECT run_id FROM below JOIN callers ON caller_id = member)
      SELECT member FROM below UNION ALL SELECT id FROM runs WHERE id = ?`,
     ...rangeOf(callerId, keyPrefix),
     callerId,

@@ -1,6 +1,6 @@
 import type { RunPhase } from "../core/run.ts";
 import type { Operation } from "../core/store.ts";
-import { addLink, type CallLink, findLink, wouldDeadlock } from "./callers.ts";
+import { addLink, type CallLink, findLink, inRange, rangeOf, wouldDeadlock } from "./callers.ts";
 import type { Control } from "./leases.ts";
 import { all, execute, isAlive, lock, notify, one, topics } from "./sql.ts";
 
@@ -92,11 +92,9 @@ export function* announceWork(hostOrNode: string, runId: string): Operation<void
 export function* starvedChildren(runId: string, keyPrefix: string): Operation<string[]> {
   const rows = yield* all<{ id: string }>(
     `SELECT id FROM runs WHERE parent_id = ? AND phase = 'paused' AND stop_reason = 'budget'
-     UNION SELECT run_id FROM callers WHERE caller_id = ? AND call_key >= ? AND call_key < ?`,
+     UNION SELECT run_id FROM callers WHERE ${inRange}`,
     runId,
-    runId,
-    keyPrefix,
-    `${keyPrefix}~`,
+    ...rangeOf(runId, keyPrefix),
   );
   return rows.map((row) => row.id).sort();
 }
