@@ -52,8 +52,8 @@ async function edit(
 ): Promise<ChecklistToolResult> {
   const list = await writeFor(caller, editChecklist, caller.runtime.host, caller.scope, change);
   if (list.items.length <= longestEchoed) return resultOf(list);
-  const upcoming = list.items.filter(({ status }) => status === "pending" || status === "in_progress");
-  upcoming.splice(upcomingShown);
+  const open = list.items.filter(({ status }) => status === "pending" || status === "in_progress");
+  const upcoming = open.slice(0, upcomingShown);
   const shown = list.items.filter((item) => isEdited(item) || upcoming.includes(item));
   return resultOf(list, shown);
 }

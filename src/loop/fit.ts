@@ -1,3 +1,4 @@
+import { head } from "../core/text.ts";
 import { results } from "../core/wording.ts";
 import type { Prompt, Run } from "./run.ts";
 import { bytesPerToken, estimateTokens, sizeOf } from "./size.ts";
@@ -77,7 +78,7 @@ export async function trimUnread(run: Run, bytes: number, leastKept: number): Pr
   const longest = unread.filter((result) => result.bytes > kept + pointerBytes);
   await replace(run, longest, (artifactId, text) => {
     const { read } = new TextEncoder().encodeInto(text, new Uint8Array(kept));
-    return results.trimmed(structuredClone(text.slice(0, read)), artifactId);
+    return results.trimmed(head(text, read), artifactId);
   });
   return longest.length > 0;
 }
