@@ -132,8 +132,8 @@ export const background: Record<string, Feature> = {
     },
   },
   checklist: {
-    title: "50 updates of a checklist of N items",
-    unit: "item returned",
+    title: "50 updates of a checklist of N items, each of which reads them all",
+    unit: "item read",
     usual: 50,
     async measure(size) {
       const host = hostOf(steps());
