@@ -1,5 +1,5 @@
 import type { EventListener, LegateEvent } from "./core/events.ts";
-import type { GenerateResult } from "./runs/turns.ts";
+import type { GenerateResult } from "./runs/turns/generate.ts";
 
 /** The events of a whole tree, to be read once. Reading slowly, or not at all, holds up no run. */
 export interface TurnStream extends AsyncIterable<LegateEvent> {

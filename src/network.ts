@@ -5,10 +5,10 @@ import { prompts } from "./core/wording.ts";
 import { AgentTool } from "./delegation/agent-tool.ts";
 import { type Legate, runtimeOf } from "./host.ts";
 import { checks } from "./options.ts";
-import type { BuiltInTool } from "./runs/catalog.ts";
-import type { ModelSelection } from "./runs/routes.ts";
+import type { BuiltInTool } from "./runs/bindings/catalog.ts";
+import type { ModelSelection } from "./runs/bindings/model-routes.ts";
 import type { Runtime } from "./runs/runtime.ts";
-import { runTurn } from "./runs/turns.ts";
+import { runTurn } from "./runs/turns/generate.ts";
 
 export interface AgentNetworkOptions {
   name: string;

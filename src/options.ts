@@ -4,9 +4,9 @@ import type { Clock } from "./core/clock.ts";
 import type { ProviderOptions } from "./core/model.ts";
 import type { StoreProvider } from "./core/store.ts";
 import type { TelemetryOptions } from "./core/tracing.ts";
-import type { DelegationPool } from "./delegation/pool.ts";
-import type { Approver } from "./runs/approvals.ts";
-import type { RouteOptions } from "./runs/routes.ts";
+import type { DelegationPool } from "./pool/pool.ts";
+import type { RouteOptions } from "./runs/bindings/model-routes.ts";
+import type { Approver } from "./runs/tools/approvals.ts";
 
 export interface LegateOptions extends RouteOptions {
   /** Chat-completions servers, by the name that goes before the `/` of a model. */

@@ -3,12 +3,12 @@ import { limits } from "../core/limits.ts";
 import type { Outcome } from "../core/run.ts";
 import type { AgentDefinition } from "../core/tool.ts";
 import { refusals } from "../core/wording.ts";
-import type { Caller } from "../runs/caller.ts";
-import { awaitCalled } from "../runs/cancel.ts";
-import type { BuiltInTool } from "../runs/catalog.ts";
-import { type AgentToolResult, summarize } from "../runs/outcomes.ts";
-import type { Plan } from "../runs/plan.ts";
-import type { RunOverrides } from "../runs/turns.ts";
+import type { Caller } from "../runs/base/caller.ts";
+import type { BuiltInTool } from "../runs/bindings/catalog.ts";
+import { type AgentToolResult, summarize } from "../runs/control/await-outcome.ts";
+import { awaitCalled } from "../runs/control/cancel.ts";
+import type { Plan } from "../runs/start/plan.ts";
+import type { RunOverrides } from "../runs/turns/generate.ts";
 import {
   admitWorker,
   isSharedSession,

@@ -2,8 +2,8 @@ import { invalid } from "../core/checks.ts";
 import { LegateError } from "../core/errors.ts";
 import { limits } from "../core/limits.ts";
 import { descriptions, refusals } from "../core/wording.ts";
-import { type Caller, callIdOf, writeFor } from "../runs/caller.ts";
-import type { BuiltInTool } from "../runs/catalog.ts";
+import { type Caller, callIdOf, writeFor } from "../runs/base/caller.ts";
+import type { BuiltInTool } from "../runs/bindings/catalog.ts";
 import {
   type Checklist,
   type ChecklistItem,

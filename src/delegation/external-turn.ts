@@ -1,10 +1,10 @@
 import { newId } from "../core/ids.ts";
 import type { ToolDescription } from "../core/model.ts";
-import { type Caller, type CallOptions, callIdOf, hostCaller } from "../runs/caller.ts";
-import { isBuiltIn } from "../runs/catalog.ts";
-import { invoke } from "../runs/invoke.ts";
-import { defaultMaxRuns } from "../runs/plan.ts";
+import { type Caller, type CallOptions, callIdOf, hostCaller } from "../runs/base/caller.ts";
+import { isBuiltIn } from "../runs/bindings/catalog.ts";
 import type { Runtime } from "../runs/runtime.ts";
+import { defaultMaxRuns } from "../runs/start/plan.ts";
+import { invoke } from "../runs/tools/invoke.ts";
 import { parseArguments } from "../schemas/arguments.ts";
 import { releaseClaims } from "../store/claims.ts";
 

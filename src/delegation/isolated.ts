@@ -4,11 +4,11 @@ import { newId } from "../core/ids.ts";
 import type { Budget, Outcome, ToolExecution, WorkerOutcome } from "../core/run.ts";
 import type { AgentDefinition } from "../core/tool.ts";
 import { refusals } from "../core/wording.ts";
-import { hostCaller } from "../runs/caller.ts";
-import { awaitCalled } from "../runs/cancel.ts";
-import { wholeOutcome } from "../runs/results.ts";
+import { hostCaller } from "../runs/base/caller.ts";
+import { awaitCalled } from "../runs/control/cancel.ts";
 import type { Runtime } from "../runs/runtime.ts";
-import type { RunOverrides } from "../runs/turns.ts";
+import { wholeOutcome } from "../runs/turns/full-result.ts";
+import type { RunOverrides } from "../runs/turns/generate.ts";
 import { compileSchema } from "../schemas/compile.ts";
 import { admitWorker, isSharedSession, type Leash, taskOf, workerPlan } from "./workers.ts";
 

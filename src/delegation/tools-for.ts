@@ -2,8 +2,8 @@ import type { StandardSchemaV1 } from "@standard-schema/spec";
 import { isRefusal } from "../core/errors.ts";
 import { textOf } from "../core/json.ts";
 import type { JsonSchema } from "../core/schema.ts";
-import { hostCaller } from "../runs/caller.ts";
-import { isBuiltIn } from "../runs/catalog.ts";
+import { hostCaller } from "../runs/base/caller.ts";
+import { isBuiltIn } from "../runs/bindings/catalog.ts";
 import type { Runtime } from "../runs/runtime.ts";
 import { type ExternalTurnOptions, type ListedTool, openExternalTurn } from "./external-turn.ts";
 

@@ -2,12 +2,12 @@
 import { LegateError } from "../core/errors.ts";
 import type { JsonSchema } from "../core/schema.ts";
 import { descriptions, refusals } from "../core/wording.ts";
-import { type PageRequest, readPage } from "../runs/artifacts.ts";
-import type { Caller } from "../runs/caller.ts";
-import type { BuiltInTool } from "../runs/catalog.ts";
-import { collect } from "../runs/collect.ts";
-import { continueLeg, findVisible, stopRun } from "../runs/legs.ts";
+import type { Caller } from "../runs/base/caller.ts";
+import type { BuiltInTool } from "../runs/bindings/catalog.ts";
+import { collect } from "../runs/control/collect.ts";
+import { continueLeg, findVisible, stopRun } from "../runs/control/legs.ts";
 import type { Runtime } from "../runs/runtime.ts";
+import { type PageRequest, readPage } from "../runs/tools/artifacts.ts";
 import { countInbox } from "../store/inboxes.ts";
 import { toolResultOf } from "./agent-tool.ts";
 import {

@@ -5,12 +5,12 @@ import { defaultSession, type LegOptions, type WasteOptions } from "../core/run.
 import { labelOf } from "../core/text.ts";
 import type { AgentDefinition } from "../core/tool.ts";
 import { prompts, refusals } from "../core/wording.ts";
-import type { Caller } from "../runs/caller.ts";
-import { isListed } from "../runs/catalog.ts";
-import { launch } from "../runs/launch.ts";
-import type { Plan } from "../runs/plan.ts";
-import { storable } from "../runs/stored-context.ts";
-import type { RunOverrides } from "../runs/turns.ts";
+import type { Caller } from "../runs/base/caller.ts";
+import { isListed } from "../runs/bindings/catalog.ts";
+import { storable } from "../runs/bindings/stored-context.ts";
+import { launch } from "../runs/start/launch.ts";
+import type { Plan } from "../runs/start/plan.ts";
+import type { RunOverrides } from "../runs/turns/generate.ts";
 import type { Linked } from "../store/callers.ts";
 import { runsCounter } from "../store/counters.ts";
 

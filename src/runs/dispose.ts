@@ -1,8 +1,8 @@
 import { setTimeout as delay } from "node:timers/promises";
 import { messageOf } from "../core/errors.ts";
-import { withdrawOffers } from "./placement.ts";
+import { disposedError } from "./base/waits.ts";
+import { withdrawOffers } from "./recovery/placement.ts";
 import type { Runtime } from "./runtime.ts";
-import { disposedError } from "./waits.ts";
 
 const gracePollMs = 5;
 

@@ -5,7 +5,7 @@ import { LegateError, messageOf } from "../../core/errors.ts";
 import { isRecord } from "../../core/json.ts";
 import type { JsonSchema } from "../../core/schema.ts";
 import type { ToolDefinition, ToolSet } from "../../core/tool.ts";
-import { inputSchemaOf, isListed } from "../../runs/catalog.ts";
+import { inputSchemaOf, isListed } from "../../runs/bindings/catalog.ts";
 import type { Runtime } from "../../runs/runtime.ts";
 import { checkServerConfig, type McpConnection, type McpServerConfig } from "../config.ts";
 import { Link } from "./link.ts";

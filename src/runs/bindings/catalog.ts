@@ -1,0 +1,165 @@
+import { invalid } from "../../core/checks.ts";
+import { messageOf } from "../../core/errors.ts";
+import type { ToolDescription } from "../../core/model.ts";
+import type { Lineage } from "../../core/run.ts";
+import type { CompiledSchema, Schema } from "../../core/schema.ts";
+import type { AgentDefinition, ToolDefinition, ToolInput } from "../../core/tool.ts";
+import { compileSchema } from "../../schemas/compile.ts";
+import type { Caller } from "../base/caller.ts";
+
+/** A tool of the runtime's own. Its waits end promptly on abort. */
+export interface BuiltInTool {
+  description: string;
+  inputSchema: Schema;
+  run(input: ToolInput<Schema>, caller: Caller): Promise<unknown>;
+  /** At this depth it is no longer offered. */
+  maxDepth?: number;
+  /** False for one that must not simply run again after a crash. */
+  repeatable?: false;
+  /** Whether its calls are exempt from waste detection. */
+  bookkeeping?: boolean;
+  /** Whether it bounds its own results, which are then never banked. */
+  bounded?: boolean;
+  /** Whether a call may leave the model with a handle: always, or when a budget runs out. */
+  givesHandles?: "always" | "on-budget";
+  /** Offered unasked to a run with any other tool, or with one that can give it a handle. */
+  companion?: "any-tool" | "handles";
+  /** For a tool that is filed under a private key, and offered only to runs that list that key. */
+  offeredAs?: string;
+  /** What to show a run that is offered these tools, in place of the description and schema above. */
+  tailor?(offered: readonly string[]): Omit<ToolDescription, "name">;
+}
+
+export type Tool = ToolDefinition | BuiltInTool;
+
+export function isBuiltIn(tool: Tool): tool is BuiltInTool {
+  return !("execute" in tool);
+}
+
+/** The tools that one run is offered. */
+export interface Toolbox {
+  descriptions: readonly ToolDescription[];
+  tools: ReadonlyMap<string, { tool: Tool; schema: CompiledSchema }>;
+}
+
+const toolboxesKept = 256;
+
+/** Whether `name` is listed, where a closing `*` stands for any ending. */
+export function isListed(name: string, list: readonly string[]): boolean {
+  return list.some((entry) => entry === name || (entry.endsWith("*") && name.startsWith(entry.slice(0, -1))));
+}
+
+/** A host's tools and agents. */
+export class Catalog {
+  /** Of every tool but the companions, in the order of registration. */
+  names: readonly string[] = [];
+  /** By id. */
+  readonly agents = new Map<string, AgentDefinition>();
+  readonly #tools = new Map<string, Tool>();
+  readonly #provided = new Set<string>();
+  readonly #toolboxes = new Map<string, Promise<Toolbox>>();
+
+  get(name: string): Tool | undefined {
+    return this.#tools.get(name);
+  }
+
+  /** Adds them all, or none. */
+  add(tools: Record<string, Tool>): void {
+    const taken = Object.keys(tools).find((name) => this.#tools.has(name));
+    if (taken) throw invalid(`There is already a tool named "${taken}". Give this one another name.`);
+    for (const [name, tool] of Object.entries(tools)) this.#tools.set(name, tool);
+    this.names = [...this.names, ...Object.keys(tools).filter((name) => !companionOf(tools[name]))];
+    this.#toolboxes.clear();
+  }
+
+  /** Adds tools of the runtime's own, or brings them up to date. */
+  provide(tools: Record<string, BuiltInTool>): void {
+    const provided = Object.entries(tools).filter(([name]) => this.#provided.has(name));
+    this.add(Object.fromEntries(Object.entries(tools).filter(([name]) => !this.#provided.has(name))));
+    for (const [name, tool] of provided) this.#tools.set(name, tool);
+    for (const name in tools) this.#provided.add(name);
+  }
+
+  /** Files a tool that has `offeredAs`, in place of any under the same key. */
+  putPrivate(key: string, tool: BuiltInTool): void {
+    if (this.#tools.get(key) === tool) return;
+    this.#tools.set(key, tool);
+    this.#toolboxes.clear();
+  }
+
+  /** The tools that `wanted` names, and the names that match none. */
+  select(wanted: readonly string[], among: readonly string[] = this.names): { tools: string[]; unknown: string[] } {
+    const [present, named] = [new Set(among), new Set(wanted)];
+    const patterns = wanted.filter((entry) => entry.endsWith("*"));
+    const absent = wanted.filter((entry) => !present.has(entry) && !companionOf(this.get(entry)));
+    const unknown = absent.filter((entry) => !entry.endsWith("*") || !among.some((name) => isListed(name, [entry])));
+    const companions = wanted.filter((entry) => companionOf(this.get(entry)));
+    return { tools: [...among.filter((name) => named.has(name) || isListed(name, patterns)), ...companions], unknown };
+  }
+
+  /** Like `select`, for host code, which is told of a name that matches nothing. */
+  require(wanted: readonly string[]): string[] {
+    const { tools, unknown } = this.select(wanted);
+    if (unknown.length > 0)
+      throw invalid(`No tool is named "${unknown[0]}". The host has: ${this.names.join(", ") || "none"}.`);
+    return tools;
+  }
+
+  /** Runs with the same tools share one toolbox, so that a model encodes its descriptions once. */
+  toolbox(lineage: Lineage): Promise<Toolbox> {
+    const { tools, excluded, depth, budgets } = lineage;
+    const key = `${tools}|${excluded}|${depth}|${budgets.length > 0}`;
+    let toolbox = this.#toolboxes.get(key);
+    if (!toolbox) {
+      if (this.#toolboxes.size === toolboxesKept) this.#toolboxes.clear();
+      toolbox = this.#assemble(this.offered(lineage));
+      this.#toolboxes.set(key, toolbox);
+    }
+    return toolbox;
+  }
+
+  offered({ tools: names, excluded, depth, budgets }: Lineage): [string, Tool][] {
+    const metered = budgets.length > 0;
+    const allowed = new Set(names);
+    const open = [...this.#tools].filter(([name, tool]) => !isListed(name, excluded) && !isTooDeep(tool, depth));
+    const own = open.filter(([name]) => allowed.has(name));
+    const handles = own.some(
+      ([, tool]) => isBuiltIn(tool) && (tool.givesHandles === "always" || (metered && tool.givesHandles)),
+    );
+    const follows = (tool: Tool): boolean =>
+      companionOf(tool) === "handles" ? handles : !!companionOf(tool) && own.length > 0;
+    const offered = [...own, ...open.filter(([name, tool]) => !allowed.has(name) && follows(tool))];
+    return offered.map(([name, tool]) => [(isBuiltIn(tool) && tool.offeredAs) || name, tool]);
+  }
+
+  async #assemble(offered: [string, Tool][]): Promise<Toolbox> {
+    const names = offered.map(([name]) => name);
+    const entries = await Promise.all(
+      offered.map(async ([name, tool]) => [name, { tool, schema: await inputSchemaOf(name, tool) }] as const),
+    );
+    const descriptions = entries.map(([name, { tool, schema }]) => ({
+      name,
+      description: tool.description,
+      parameters: schema.json,
+      ...(isBuiltIn(tool) && tool.tailor?.(names)),
+    }));
+    return { descriptions, tools: new Map(entries) };
+  }
+}
+
+function companionOf(tool: Tool | undefined): BuiltInTool["companion"] {
+  return tool && isBuiltIn(tool) ? tool.companion : undefined;
+}
+
+export function isTooDeep(tool: Tool, depth: number): tool is BuiltInTool & { maxDepth: number } {
+  return isBuiltIn(tool) && depth >= (tool.maxDepth ?? Infinity);
+}
+
+export async function inputSchemaOf(name: string, tool: Tool): Promise<CompiledSchema> {
+  const schema = await compileSchema(tool.inputSchema).catch((error) => {
+    throw invalid(`The inputSchema of "${name}": ${messageOf(error)}`);
+  });
+  const { type = "object" } = schema.json;
+  if (type !== "object") throw invalid(`The inputSchema of "${name}" must describe an object, as providers require.`);
+  return schema;
+}

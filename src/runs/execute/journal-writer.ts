@@ -1,0 +1,120 @@
+import type { JournalEntry } from "../../core/entries.ts";
+import type { Store } from "../../core/store.ts";
+import type { RunState } from "../../loop/state.ts";
+import { append, type Batch, type Settlement, settle } from "../../store/journal.ts";
+import type { Control, Lease } from "../../store/leases.ts";
+
+export interface JournalOwner {
+  readonly lease: Lease;
+  readonly state: RunState;
+  /** Each write brings back what others have asked of the run. */
+  heed(control: Control): void;
+  interrupt(error: unknown): void;
+}
+
+/** Writes one run's entries in order, with one write in flight and all that has gathered behind it in the next. */
+export class Journal {
+  /** The latest try at settling. */
+  settling: Promise<boolean> | undefined;
+  readonly #store: Store;
+  readonly #owner: JournalOwner;
+  #seq = 0;
+  #entries: JournalEntry[] = [];
+  readonly #places = new Map<JournalEntry, number>();
+  #usageChanged = false;
+  #startedAt: number | undefined;
+  #rider: Batch["rider"];
+  /** The latest write. Once one has failed, so does every later one: a journal has no gaps. */
+  #latest: Promise<unknown> = Promise.resolve();
+  #inFlight = 0;
+  #commitWaits = false;
+
+  constructor(store: Store, owner: JournalOwner, stored: readonly JournalEntry[]) {
+    this.#store = store;
+    this.#owner = owner;
+    this.#place(stored);
+  }
+
+  record(entry: JournalEntry): void {
+    this.#owner.state.apply(entry);
+    this.#entries.push(entry);
+    if ("usage" in entry) this.#usageChanged = true;
+    if (entry.type === "leg") this.#startedAt = entry.at;
+  }
+
+  /** Where a result stands in the journal, once it has been sent there. */
+  placeOf(result: JournalEntry): number | undefined {
+    return this.#places.get(result);
+  }
+
+  /** Makes `rider` part of the next commit. */
+  attach(rider: Batch["rider"]): void {
+    this.#rider = rider;
+  }
+
+  /** Its failure also interrupts the run, so it need not be awaited. */
+  commit(): Promise<unknown> {
+    if ((this.#entries.length === 0 && !this.#rider) || this.#commitWaits) return this.#latest;
+    this.#commitWaits = true;
+    return this.#send(() => {
+      this.#commitWaits = false;
+      return this.#store.write(append, this.#takeBatch());
+    });
+  }
+
+  /** Commits everything with the outcome. False if the run was asked something meanwhile, and must look again. */
+  settle(settlement: Settlement): Promise<boolean> {
+    this.settling = this.#settle(settlement);
+    return this.settling;
+  }
+
+  async #settle(settlement: Settlement): Promise<boolean> {
+    const refused = await this.#send(async () => {
+      const control = await this.#store.write(settle, this.#takeBatch(), settlement);
+      if (!control) this.#seq++;
+      return control;
+    });
+    if (!refused) this.#owner.state.apply({ type: "outcome", at: settlement.at, outcome: settlement.outcome });
+    return !refused;
+  }
+
+  #send(write: () => Promise<Control | undefined>): Promise<Control | undefined> {
+    const sent = this.#inFlight++ === 0 ? write() : this.#latest.then(write);
+    // Registered first, so that the run has heeded the answer before anyone who awaits the write goes on.
+    sent.then(this.#onWritten, this.#onFailed);
+    this.#latest = sent;
+    return sent;
+  }
+
+  readonly #onWritten = (control: Control | undefined): void => {
+    this.#inFlight--;
+    if (control) this.#owner.heed(control);
+  };
+
+  readonly #onFailed = (error: unknown): void => this.#owner.interrupt(error);
+
+  #takeBatch(): Batch {
+    const { lease, state } = this.#owner;
+    const batch = {
+      lease,
+      seq: this.#seq,
+      bodies: this.#entries.map((entry) => JSON.stringify(entry)),
+      usage: this.#usageChanged ? { ...state.usage } : undefined,
+      startedAt: this.#startedAt,
+      rider: this.#rider,
+    };
+    this.#place(this.#entries);
+    this.#entries = [];
+    this.#usageChanged = false;
+    this.#startedAt = undefined;
+    this.#rider = undefined;
+    return batch;
+  }
+
+  #place(entries: readonly JournalEntry[]): void {
+    for (const entry of entries) {
+      if (entry.type === "result") this.#places.set(entry, this.#seq);
+      this.#seq++;
+    }
+  }
+}
