@@ -1,4 +1,4 @@
-# A PostgreSQL server for trying a fleet on one machine: see docs/fleet.md.
+# A PostgreSQL server for trying a fleet on one machine: see docs/guides/fleet.md.
 #   docker compose up --wait
 #   postgres://legate:legate@127.0.0.1:5432/legate
 services:

@@ -86,7 +86,7 @@ it("hangs up on a reply that never ends, and does not ask again", async () => {
 });
 
 it("has every limit in the manual, at its value", () => {
-  const manual = readFileSync(new URL("../docs/limits.md", import.meta.url), "utf8");
+  const manual = readFileSync(new URL("../docs/reference/limits.md", import.meta.url), "utf8");
   for (const [name, value] of Object.entries(limits))
     expect(manual).toContain(`| \`${name}\` | ${value.toLocaleString("en-US")} `);
 });

@@ -1,6 +1,6 @@
 const MiB = 1024 * 1024;
 
-/** The sizes past which Legate refuses. Each is far above real use; docs/limits.md explains them. */
+/** The sizes past which Legate refuses. Each is far above real use; docs/reference/limits.md explains them. */
 export const limits = {
   taskChars: 4 * MiB,
   argumentChars: 4 * MiB,

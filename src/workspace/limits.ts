@@ -1,6 +1,6 @@
 const MiB = 1024 * 1024;
 
-/** The sizes at which the workspace pages or refuses. docs/workspace.md and docs/agent-files.md state them. */
+/** The sizes at which the workspace pages or refuses. docs/guides/workspace.md and docs/guides/agent-files.md state them. */
 export const workspaceLimits = {
   /** With its footer, a page stays under the size at which the host banks a tool result. */
   pageChars: 28_000,
