@@ -16,7 +16,6 @@ export type {
   RunSpec,
   StopReason,
   ToolExecution,
-  Usage,
   WasteOptions,
   WasteSignal,
 } from "./core/run.ts";
@@ -24,6 +23,7 @@ export type { JsonSchema, Schema } from "./core/schema.ts";
 export type { StoreProvider } from "./core/store.ts";
 export type { AgentDefinition, Extraction, ToolContext, ToolDefinition, ToolSet } from "./core/tool.ts";
 export type { TelemetryOptions } from "./core/tracing.ts";
+export type { Usage } from "./core/usage.ts";
 export type { AgentToolOptions } from "./delegation/agent-tool.ts";
 export type {
   DelegateCollectRequest,

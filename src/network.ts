@@ -1,6 +1,7 @@
 import { invalid, is } from "./core/checks.ts";
-import type { Budget, StopReason, ToolExecution, Usage } from "./core/run.ts";
+import type { Budget, StopReason, ToolExecution } from "./core/run.ts";
 import type { AgentDefinition } from "./core/tool.ts";
+import type { Usage } from "./core/usage.ts";
 import { prompts } from "./core/wording.ts";
 import { AgentTool } from "./delegation/agent-tool.ts";
 import { type Legate, runtimeOf } from "./host.ts";

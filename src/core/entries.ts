@@ -1,8 +1,9 @@
 import type { RefusalCode } from "./errors.ts";
 import type { AssistantMessage } from "./messages.ts";
 import type { FinishReason } from "./model.ts";
-import type { Outcome, RunSpec, Usage } from "./run.ts";
+import type { Outcome, RunSpec } from "./run.ts";
 import type { TextSize } from "./text.ts";
+import type { Usage } from "./usage.ts";
 
 export interface Timed {
   startedAt: number;

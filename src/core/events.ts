@@ -1,5 +1,6 @@
 import type { ModelFault } from "./model.ts";
-import type { Outcome, ToolExecution, Usage } from "./run.ts";
+import type { Outcome, ToolExecution } from "./run.ts";
+import type { Usage } from "./usage.ts";
 
 export interface ApprovalRequest {
   id: string;
@@ -9,6 +10,8 @@ export interface ApprovalRequest {
   sessionId: string;
   toolName: string;
   input: unknown;
+  /** What the tool says that the approver should know. */
+  note?: string;
   requestedAt: number;
 }
 

@@ -19,10 +19,12 @@ export interface ModelRequest {
   /** A hard cap on all output, reasoning included: budgets rely on it. */
   maxOutputTokens?: number;
   temperature?: number;
-  /** The longest silence to bear, before the first byte or between two. */
-  stallTimeoutMs: number;
+  /** The longest silence to bear, before the first byte or between two, if the user has chosen one. */
+  stallTimeoutMs?: number;
   signal: AbortSignal;
-  /** The call is streamed if, and only if, this is given. */
+  /** Whether the tree was begun with `stream`. This alone decides which method of a model object is called. */
+  stream?: boolean;
+  /** Given while anyone listens. A reply that comes in one piece is one delta. */
   onDelta?: (kind: "text" | "reasoning", text: string) => void;
 }
 
@@ -37,7 +39,14 @@ export interface TokenUsage {
   cacheWrite?: number;
 }
 
-export type FinishReason = "stop" | "length" | "content-filter";
+export type FinishReason =
+  | "stop"
+  | "length"
+  | "content-filter"
+  /** The provider broke off a long turn, and expects to be asked to go on. */
+  | "paused"
+  /** The model wrote a tool call as text, so no call was made. */
+  | "unmade-call";
 
 export interface ModelReply {
   message: AssistantMessage;
@@ -65,6 +74,10 @@ export type ModelFault =
   /** A reset, or a reply that broke off: the provider may have billed it. */
   | "broken"
   | "stalled"
+  /** The calls in flight share one context window, and together do not fit it. Alone, it is an overflow. */
+  | "crowded"
+  /** No credit is left, or a quota is spent for longer than a job can wait. */
+  | "quota"
   /** The conversation does not fit the context window. */
   | "overflow"
   /** The provider refused a parameter, and the model has changed how it asks: call again at once. */

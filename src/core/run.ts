@@ -1,6 +1,7 @@
 import type { RefusalCode } from "./errors.ts";
 import type { Message } from "./messages.ts";
 import type { JsonSchema } from "./schema.ts";
+import type { Usage } from "./usage.ts";
 
 export type AgentRunStatus = "completed" | "partial" | "in_progress" | "insufficient_data" | "error";
 
@@ -21,17 +22,6 @@ export type StopReason =
   | "handle-expired";
 
 export type RunPhase = "queued" | "running" | "paused" | "done";
-
-export interface Usage {
-  input: number;
-  output: number;
-  total: number;
-  cachedInput: number;
-  /** Every request sent, failed ones included. */
-  requests: number;
-  /** Present when a model with a price was used, and then for those models alone. */
-  costUsd?: number;
-}
 
 export interface Budget {
   maxRequests?: number;
@@ -99,6 +89,8 @@ export interface Lineage {
   runQuotas: readonly { scope: string; max: number }[];
   /** Whether every model below must have a price. */
   costBound: boolean;
+  /** Whether the tree was begun with `stream`. */
+  streamed?: boolean;
 }
 
 /** All that is needed to execute a run in another process. It is the first entry of the journal. */
@@ -180,17 +172,4 @@ export const defaultSession = "legate:default";
 /** Whose checklist and background workers a run uses. */
 export function scopeOf(runId: string, spec: RunSpec): string {
   return spec.kind === "worker" || spec.needsSlot ? runId : spec.sessionId;
-}
-
-export function noUsage(): Usage {
-  return { input: 0, output: 0, total: 0, cachedInput: 0, requests: 0 };
-}
-
-export function addUsage(sum: Usage, more: Usage): void {
-  sum.input += more.input;
-  sum.output += more.output;
-  sum.total += more.total;
-  sum.cachedInput += more.cachedInput;
-  sum.requests += more.requests;
-  if (more.costUsd !== undefined) sum.costUsd = (sum.costUsd ?? 0) + more.costUsd;
 }

@@ -1,13 +1,12 @@
-import type { Listeners } from "../runs/base/listeners.ts";
 import { LegateError, messageOf } from "./errors.ts";
 
-/** All that a host has under way besides its runs, so that `dispose` can wait for it. */
-export class Tasks {
+/** Work that goes on in the background, kept together so that its owner can wait for all of it before closing. */
+export class TaskGroup {
   readonly #unfinished = new Set<Promise<unknown>>();
-  readonly #listeners: Listeners;
+  readonly #warn: (message: string) => void;
 
-  constructor(listeners: Listeners) {
-    this.#listeners = listeners;
+  constructor(warn: (message: string) => void) {
+    this.#warn = warn;
   }
 
   get unfinished(): Promise<unknown>[] {
@@ -23,7 +22,7 @@ export class Tasks {
   /** For a task that nobody awaits. Its failure becomes a warning. */
   own(task: Promise<unknown>): void {
     this.track(task).catch((error) => {
-      if (!LegateError.is(error, "disposed")) this.#listeners.warn(messageOf(error));
+      if (!LegateError.is(error, "disposed")) this.#warn(messageOf(error));
     });
   }
 }

@@ -8,6 +8,8 @@ export const storePath: unique symbol = Symbol.for("legate.storePath");
 export interface ToolContext {
   [key: string]: unknown;
   sessionId: string;
+  /** The session at the root of the tree: the same in a background worker as in the turn that started it. */
+  rootSessionId: string;
   agentDepth: number;
   /** The calling run. Calls that host code makes outside any run share one id for each session. */
   runId: string;
@@ -28,7 +30,17 @@ export interface ToolDefinition<S extends Schema = Schema> {
   execute(input: ToolInput<S>, context: ToolContext): unknown;
   /** Whether a call that a crash interrupted may simply run again. */
   idempotent?: boolean;
+  /** Whether it changes nothing. Only such tools are given to a `readOnly` agent. */
+  readOnly?: boolean;
+  /** Makes a call run in its place in the reply: after the calls before it, and before those after it. */
+  ordered?: boolean;
+  /** How long a call may work, not counting its waits for workers or people. Default 1,800,000. */
+  timeoutMs?: number;
+  /** Tools that it is useless without. A worker that is given this one by name gets those too, if its caller has them. */
+  requires?: readonly string[];
   needsApproval?: boolean | ((input: ToolInput<S>) => boolean | Promise<boolean>);
+  /** What an approver should know that the input does not show. It becomes the request's `note`. */
+  approvalNote?(input: ToolInput<S>): string | undefined | Promise<string | undefined>;
   /** The resources that a call changes. The calling run holds them until it ends. */
   claims?(input: ToolInput<S>): readonly string[] | Promise<readonly string[]>;
 }
@@ -55,6 +67,8 @@ export interface AgentDefinition<Data extends Schema = Schema> {
   tools?: readonly string[];
   /** Tools that neither it nor its descendants may have. */
   excludeTools?: readonly string[];
+  /** Keeps it, and its descendants, to the tools that are marked `readOnly`. */
+  readOnly?: boolean;
   model?: ModelChoice;
   /** One of the host's `models` aliases. Ignored if the host has none of that name. */
   modelAlias?: string;

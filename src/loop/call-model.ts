@@ -4,12 +4,10 @@ import { messageOf } from "../core/errors.ts";
 import { limits } from "../core/limits.ts";
 import type { AssistantMessage } from "../core/messages.ts";
 import { ModelError, type ModelFault, type ModelReply, type ModelRequest } from "../core/model.ts";
-import { noUsage, type Usage } from "../core/run.ts";
+import { noUsage, type Usage } from "../core/usage.ts";
 import { usageOf } from "./pricing.ts";
 import type { Prompt, Reservation, Run } from "./run.ts";
 import { longestWaitMs, Tries } from "./tries.ts";
-
-const stallTimeoutsMs = { streamed: 120_000, plain: 600_000 };
 
 /** Gets one reply. One that a budget cut short is asked for again, for as long as the budget can give it more room. */
 export async function callModel(run: Run, prompt: Prompt): Promise<ReplyEntry> {
@@ -45,7 +43,7 @@ async function callWithRetries(run: Run, prompt: Prompt, outgrown: number): Prom
     // Others may be waiting for what this try had reserved.
     void run.commit();
     const { fault, message, retryAfterMs } = result;
-    if (fault === "fatal" || (retryAfterMs ?? 0) > longestWaitMs) throw result;
+    if (fault === "fatal" || fault === "quota" || (retryAfterMs ?? 0) > longestWaitMs) throw result;
     if (fault === "adapted") {
       if (!tries.mayAdapt()) throw result;
     } else if (fault === "overflow") {
@@ -117,7 +115,8 @@ function requestFor(run: Run, { system, messages, tools }: Prompt, reservation: 
     forbidTools: reservation?.forbidTools,
     maxOutputTokens: reservation?.maxOutputTokens ?? spec.maxOutputTokens,
     temperature: spec.temperature,
-    stallTimeoutMs: spec.stallTimeoutMs ?? (streamed ? stallTimeoutsMs.streamed : stallTimeoutsMs.plain),
+    stallTimeoutMs: spec.stallTimeoutMs,
+    stream: spec.streamed,
     signal: run.signal,
     onDelta: streamed
       ? (kind, text) => run.emit({ type: kind === "text" ? "text-delta" : "reasoning-delta", text })

@@ -14,7 +14,8 @@ export async function runLoop(run: Run): Promise<StopReason> {
   const conversation = new Conversation(run);
   for (;;) {
     if (state.step) await callTools(run, state.step);
-    if (state.ending && state.ending !== "stop") return state.ending;
+    if (state.ending === "length" || state.ending === "content-filter" || state.ending === "budget")
+      return state.ending;
     if (state.ending && !(await run.deliverRest())) return "completed";
 
     const limit = reachedLimit(run);

@@ -1,5 +1,5 @@
 import type { TokenUsage } from "../core/model.ts";
-import type { Usage } from "../core/run.ts";
+import type { Usage } from "../core/usage.ts";
 import type { Route } from "./run.ts";
 
 /** USD a token. */

@@ -3,8 +3,8 @@ import type { JournalEntry, NoteKind, ResultEntry } from "../core/entries.ts";
 import type { EventBody } from "../core/events.ts";
 import type { AssistantMessage, Message } from "../core/messages.ts";
 import type { Model, ModelInfo, ToolDescription } from "../core/model.ts";
-import type { Usage } from "../core/run.ts";
 import type { RunTrace } from "../core/tracing.ts";
+import type { Usage } from "../core/usage.ts";
 import type { Gate } from "./gate.ts";
 import type { RunState } from "./state.ts";
 

@@ -1,6 +1,7 @@
 import type { JournalEntry, NoteKind, ReplyEntry, ResultEntry } from "../core/entries.ts";
 import type { Message, ToolCall } from "../core/messages.ts";
-import { addUsage, noUsage, type Outcome, type RunSpec, type Usage } from "../core/run.ts";
+import type { Outcome, RunSpec } from "../core/run.ts";
+import { addUsage, noUsage, type Usage } from "../core/usage.ts";
 import { type FinishedCall, WasteWatch } from "./waste.ts";
 
 /** A reply whose calls do not all have results yet. */

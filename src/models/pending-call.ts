@@ -18,7 +18,7 @@ export class PendingCall {
   #silent = false;
 
   /** Throws if the request has been aborted already. */
-  constructor(model: string, { signal, stallTimeoutMs }: ModelRequest) {
+  constructor(model: string, { signal, stallTimeoutMs = 600_000 }: ModelRequest) {
     signal.throwIfAborted();
     this.#model = model;
     this.reply = new Promise((resolve, reject) => {

@@ -1,8 +1,8 @@
 import type { PoolClient } from "pg";
 import { LegateError } from "../core/errors.ts";
 import type { Operation } from "../core/store.ts";
-import { type Dialect, formatVersion, migrate } from "../store/migrations.ts";
-import { execute, lock, one } from "../store/sql.ts";
+import { formatVersion, migrate } from "../store/migrations.ts";
+import { type Dialect, execute, lock, one } from "../store/sql.ts";
 import { Conversation } from "./conversation.ts";
 import type { Database } from "./database.ts";
 import type { Peers } from "./peers.ts";

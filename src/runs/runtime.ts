@@ -4,7 +4,7 @@ import type { Dispatcher, Fleet } from "../core/dispatcher.ts";
 import type { EventListener } from "../core/events.ts";
 import { newId } from "../core/ids.ts";
 import type { Notice, Store, StoreProvider } from "../core/store.ts";
-import { Tasks } from "../core/task-group.ts";
+import { TaskGroup } from "../core/task-group.ts";
 import type { Tracing, TracingSource } from "../core/tracing.ts";
 import { specIn } from "../loop/state.ts";
 import { type Control, takeOver } from "../store/leases.ts";
@@ -58,7 +58,7 @@ export class Runtime {
   readonly catalog: Catalog = new Catalog();
   readonly listeners: Listeners = new Listeners();
   readonly relay: Relay = new Relay(this);
-  readonly tasks: Tasks = new Tasks(this.listeners);
+  readonly tasks: TaskGroup = new TaskGroup((message) => this.listeners.warn(message));
   readonly housekeeping: Housekeeping = new Housekeeping(this);
   readonly #notices = new Notices(this);
   readonly waits: Waits = new Waits((topic) => this.#notices.mayNeverCome(topic));

@@ -1,5 +1,6 @@
-import type { Outcome, Usage } from "../core/run.ts";
+import type { Outcome } from "../core/run.ts";
 import type { Notice, Operation } from "../core/store.ts";
+import type { Usage } from "../core/usage.ts";
 import { withdrawApprovals } from "./approvals.ts";
 import { type Artifact, putArtifact } from "./artifacts.ts";
 import { releaseHold } from "./budgets.ts";
@@ -8,6 +9,7 @@ import { refundCounters } from "./counters.ts";
 import { landWorkers } from "./inboxes.ts";
 import { type Control, checkLease, type Lease } from "./leases.ts";
 import { execute, lock, notify, notifyAll, one, topics } from "./sql.ts";
+import { recordUsage } from "./usage.ts";
 
 export interface Batch {
   lease: Lease;
@@ -26,17 +28,7 @@ export function* append({ lease, seq, bodies, usage, startedAt, rider }: Batch):
   const { runId } = lease;
   // Two statements, since in SQLite an UPDATE with RETURNING costs more than both.
   const control = yield* checkLease(lease);
-  if (usage) {
-    yield* execute(
-      "UPDATE runs SET input = ?, output = ?, cached_input = ?, requests = ?, cost = ? WHERE id = ?",
-      usage.input,
-      usage.output,
-      usage.cachedInput,
-      usage.requests,
-      usage.costUsd ?? null,
-      runId,
-    );
-  }
+  if (usage) yield* recordUsage(runId, usage);
   if (startedAt !== undefined) {
     yield* execute(
       "UPDATE runs SET phase = 'running', started_at = COALESCE(started_at, ?) WHERE id = ?",

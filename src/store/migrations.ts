@@ -1,14 +1,7 @@
 import { LegateError } from "../core/errors.ts";
 import type { Operation } from "../core/store.ts";
-import { execute, one } from "./sql.ts";
-
-/** The few words in which the two databases' definitions differ. */
-export interface Dialect {
-  /** Text that compares byte by byte. */
-  key: string;
-  /** What follows a table whose rows are small enough to live in its primary key. */
-  compact: string;
-}
+import { formatTwo } from "./format-2.ts";
+import { type Dialect, execute, one } from "./sql.ts";
 
 type Migration = (dialect: Dialect) => string[];
 
@@ -76,7 +69,7 @@ const first: Migration = ({ key, compact }) => [
 ];
 
 /** The format version is the number of these that a store has had. A released one is never edited. */
-export const migrations: readonly Migration[] = [first];
+export const migrations: readonly Migration[] = [first, formatTwo];
 
 /** Brings a store to today's format. The driver keeps other nodes out meanwhile. */
 export function* migrate(dialect: Dialect, where: string, known: readonly Migration[] = migrations): Operation<void> {

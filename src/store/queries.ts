@@ -1,9 +1,11 @@
-import type { AgentRunStatus, Outcome, RunPhase, RunSpec, StopReason, Usage } from "../core/run.ts";
+import type { AgentRunStatus, Outcome, RunPhase, RunSpec, StopReason } from "../core/run.ts";
 import type { Operation, SqlValue } from "../core/store.ts";
+import type { Usage } from "../core/usage.ts";
 import { latestOutcome } from "./inboxes.ts";
-import { fromSubtree, readJournal } from "./leases.ts";
+import { readJournal } from "./leases.ts";
 import { namelessMark } from "./retention.ts";
 import { all, columnText, isAlive, livingOwners, one } from "./sql.ts";
+import { subtreeUsage, toUsage, type UsageRow, usageColumns } from "./usage.ts";
 
 export interface RunInfo {
   runId: string;
@@ -59,27 +61,12 @@ export interface RunFilter {
   limit?: number;
 }
 
-export interface UsageRow {
-  input: number;
-  output: number;
-  cachedInput: number;
-  requests: number;
-  cost: number | null;
-}
-
 export type RunRow = Omit<RunInfo, "ownUsage" | "orphaned"> & UsageRow & { owner: string | null };
 
 export const runColumns = `id AS "runId", parent_id AS "parentRunId", tree_id AS "treeId", host, session AS "sessionId", kind,
   agent_id AS "agentId", label, worker_id AS "workerId", depth, phase, status, stop_reason AS "stopReason", owner,
   created_at AS "createdAt", started_at AS "startedAt", ended_at AS "endedAt",
-  input, output, cached_input AS "cachedInput", requests, cost`;
-
-export function toUsage({ input, output, cachedInput, requests, cost }: UsageRow): Usage {
-  return { input, output, total: input + output, cachedInput, requests, ...(cost !== null && { costUsd: cost }) };
-}
-
-export const usageSums = `COALESCE(SUM(input), 0) AS input, COALESCE(SUM(output), 0) AS output,
-  COALESCE(SUM(cached_input), 0) AS "cachedInput", COALESCE(SUM(requests), 0) AS requests, SUM(cost) AS cost`;
+  ${usageColumns}`;
 
 /** Holds a fleet's queued workers between nodes. It is alive on a fleet's store, and on no other. */
 export const fleetQueue = "fleet-queue";
@@ -130,11 +117,6 @@ export function* describeRun(runId: string): Operation<RunDetail | undefined> {
   if (!info || !spec) return undefined;
   const outcome = info.status && (yield* latestOutcome(runId));
   return { ...outcome, ...info, task: spec.task, model: spec.model, usage: yield* subtreeUsage(runId) };
-}
-
-export function* subtreeUsage(runId: string): Operation<Usage> {
-  const sum = yield* one<UsageRow>(fromSubtree(usageSums), runId);
-  return toUsage(sum as UsageRow);
 }
 
 /** What follows `WHERE` to pick the runs that pass a filter. */

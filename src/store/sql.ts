@@ -1,5 +1,13 @@
 import type { Notice, Operation, SqlValue } from "../core/store.ts";
 
+/** The few words in which the two databases' definitions differ. */
+export interface Dialect {
+  /** Text that compares byte by byte. */
+  key: string;
+  /** What follows a table whose rows are small enough to live in its primary key. */
+  compact: string;
+}
+
 export function* all<Row>(sql: string, ...params: SqlValue[]): Operation<Row[]> {
   return (yield { kind: "query", sql, params }) as Row[];
 }

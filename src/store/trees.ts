@@ -1,17 +1,8 @@
-import type { Usage } from "../core/run.ts";
 import type { Operation } from "../core/store.ts";
-import {
-  matching,
-  type RunFilter,
-  type RunInfo,
-  type RunRow,
-  runColumns,
-  toInfos,
-  toUsage,
-  type UsageRow,
-  usageSums,
-} from "./queries.ts";
+import type { Usage } from "../core/usage.ts";
+import { matching, type RunFilter, type RunInfo, type RunRow, runColumns, toInfos } from "./queries.ts";
 import { all } from "./sql.ts";
+import { toUsage, type UsageRow, usageSums } from "./usage.ts";
 
 /** Over every run of a tree, up to now. */
 export interface TreeTotals {

@@ -1,8 +1,9 @@
 import { onTestFinished } from "vitest";
 import type { Executor } from "../../src/core/dispatcher.ts";
 import { newId } from "../../src/core/ids.ts";
-import { noUsage, type Outcome, type RunSpec } from "../../src/core/run.ts";
+import type { Outcome, RunSpec } from "../../src/core/run.ts";
 import type { Notice, Store } from "../../src/core/store.ts";
+import { noUsage } from "../../src/core/usage.ts";
 import { type Admission, admit } from "../../src/store/admission.ts";
 import { type Claim, claimOutcomes } from "../../src/store/inboxes.ts";
 import { type Settlement, settle } from "../../src/store/journal.ts";

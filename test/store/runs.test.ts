@@ -4,8 +4,9 @@ import { abandonCalls, cancelRun } from "../../src/store/cancellation.ts";
 import { continueRun, readMail, sendMail } from "../../src/store/control.ts";
 import { append, restingOutcome } from "../../src/store/journal.ts";
 import { findOrphans, giveUp, LeaseLost, readJournal, takeOver } from "../../src/store/leases.ts";
-import { findRun, listRuns, subtreeUsage } from "../../src/store/queries.ts";
+import { findRun, listRuns } from "../../src/store/queries.ts";
 import { topics } from "../../src/store/sql.ts";
+import { subtreeUsage } from "../../src/store/usage.ts";
 import { host, type Node, note, race, twoNodes } from "./nodes.ts";
 
 describe("admission", () => {

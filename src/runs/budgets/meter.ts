@@ -1,6 +1,6 @@
 import { Halt } from "../../core/abort.ts";
 import type { ReplyEntry } from "../../core/entries.ts";
-import type { Usage } from "../../core/run.ts";
+import type { Usage } from "../../core/usage.ts";
 import { notes } from "../../core/wording.ts";
 import { spareBytes, trimUnread } from "../../loop/fit.ts";
 import { type Prices, pricesOf } from "../../loop/pricing.ts";

@@ -1,6 +1,7 @@
-import type { AgentRunStatus, ArtifactRef, StopReason, Usage, WorkerOutcome } from "../../core/run.ts";
+import type { AgentRunStatus, ArtifactRef, StopReason, WorkerOutcome } from "../../core/run.ts";
 import { scopeOf } from "../../core/run.ts";
 import { clip } from "../../core/text.ts";
+import type { Usage } from "../../core/usage.ts";
 import { notes } from "../../core/wording.ts";
 import { type Claimed, claimOutcomes, countInbox, spawnedBy, unclaim, type WorkerRow } from "../../store/inboxes.ts";
 import { topics } from "../../store/sql.ts";

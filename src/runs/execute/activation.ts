@@ -54,9 +54,9 @@ export function queuedEvent({ kind, label }: RunSpec, workerId: string | null): 
 
 /** What the calls that a run makes inherit from it. */
 function lineageBelow(runId: string, spec: RunSpec): Lineage {
-  const { sessionId, rootSession, turnId, depth, tools, excluded, budgets, runQuotas, costBound } = spec;
+  const { sessionId, rootSession, turnId, depth, tools, excluded, budgets, runQuotas, costBound, streamed } = spec;
   const ancestors = [...spec.ancestors, runId];
-  return { sessionId, rootSession, turnId, depth, tools, excluded, budgets, runQuotas, costBound, ancestors };
+  return { sessionId, rootSession, turnId, depth, tools, excluded, budgets, runQuotas, costBound, streamed, ancestors };
 }
 
 /** A run for as long as this process executes it: from admission or takeover until it pauses, ends or is given up. */

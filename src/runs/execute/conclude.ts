@@ -3,7 +3,7 @@ import type { AgentRunStatus, Outcome, StopReason } from "../../core/run.ts";
 import { refusals } from "../../core/wording.ts";
 import { abandonOwnCalls } from "../../store/cancellation.ts";
 import { giveUp } from "../../store/leases.ts";
-import { subtreeUsage } from "../../store/queries.ts";
+import { subtreeUsage } from "../../store/usage.ts";
 import { seeThrough } from "../control/cancel.ts";
 import { referenceTo } from "../tools/artifacts.ts";
 import { type Activation, eventOf } from "./activation.ts";

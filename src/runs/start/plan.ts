@@ -24,6 +24,7 @@ export interface Plan extends Pick<Admission, "fingerprint" | "exclusive" | "del
   /** A limit on the runs that one tool starts in a turn. */
   cap?: { name: string; max: number };
   listener?: EventListener;
+  streamed?: boolean;
   /** Whether it must begin on this node. */
   stays?: boolean;
 }
@@ -61,7 +62,7 @@ export function specOf(caller: Caller, plan: Plan, lineage: Lineage, extractionS
 /** What a new run inherits from its caller, and what its own plan adds. */
 export function lineageOf(
   { lineage }: Caller,
-  { settings, tools, excludeTools = [], delivery, budget = {} }: Plan,
+  { settings, tools, excludeTools = [], delivery, budget = {}, streamed }: Plan,
   runId: string,
 ): Lineage {
   const excluded = [...lineage.excluded, ...excludeTools];
@@ -78,6 +79,7 @@ export function lineageOf(
     budgets: isMetered ? [...lineage.budgets, runId] : lineage.budgets,
     runQuotas:
       maxRuns === undefined ? lineage.runQuotas : [...lineage.runQuotas, finite({ scope: runId, max: maxRuns })],
+    streamed: streamed ?? lineage.streamed,
     costBound: lineage.costBound || Number.isFinite(budget.maxCostUsd),
   };
 }

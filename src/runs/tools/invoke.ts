@@ -110,6 +110,7 @@ function contextOf(caller: Caller): ToolContext {
   return {
     ...caller.context,
     sessionId: lineage.sessionId,
+    rootSessionId: lineage.rootSession,
     agentDepth: lineage.depth,
     runId: run?.id ?? `host:${runtime.node}:${lineage.sessionId}`,
     abortSignal:

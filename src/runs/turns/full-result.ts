@@ -2,7 +2,7 @@ import { LegateError } from "../../core/errors.ts";
 import type { Outcome, ToolExecution } from "../../core/run.ts";
 import { RunState } from "../../loop/state.ts";
 import { readJournal } from "../../store/leases.ts";
-import { subtreeUsage } from "../../store/queries.ts";
+import { subtreeUsage } from "../../store/usage.ts";
 import type { Activation } from "../execute/activation.ts";
 import { outcomeOf } from "../execute/conclude.ts";
 import { executionOf } from "../execute/report.ts";

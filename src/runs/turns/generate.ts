@@ -9,9 +9,9 @@ import {
   type StopReason,
   scopeOf,
   type ToolExecution,
-  type Usage,
 } from "../../core/run.ts";
 import { labelOf } from "../../core/text.ts";
+import type { Usage } from "../../core/usage.ts";
 import type { RunState } from "../../loop/state.ts";
 import { countInbox } from "../../store/inboxes.ts";
 import { type Caller, hostCaller } from "../base/caller.ts";
@@ -125,6 +125,7 @@ export async function runTurn(
     excludeTools: options.excludeTools ?? earlier?.spec.excluded,
     budget: options.budget,
     listener: extras.listener,
+    streamed: extras.listener && true,
     stays: true,
   });
   // Nothing refuses a turn: it has no fingerprint, and no model starts it.

@@ -1,7 +1,8 @@
 import { invalid } from "../../core/checks.ts";
+import { ourNames } from "../../core/tool-spellings.ts";
 import { type Field, isTrue, type Value } from "./field.ts";
 import { deniedWhole, type Limit } from "./tool-lists.ts";
-import { asPattern, isGrantable, isKnownTool, ourNames, writingTools } from "./tool-names.ts";
+import { asPattern, isGrantable, isKnownTool, writingTools } from "./tool-names.ts";
 
 interface Rule {
   action: string;

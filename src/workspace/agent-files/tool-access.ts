@@ -1,8 +1,9 @@
 import { invalid } from "../../core/checks.ts";
+import { ourNames } from "../../core/tool-spellings.ts";
 import { type Field, isFalse, meaningOf, type Value } from "./field.ts";
 import { permissionRules } from "./permission-rules.ts";
 import { allowList, denyList, type Limit } from "./tool-lists.ts";
-import { changingTools, deniedBy, ourNames, readingTools } from "./tool-names.ts";
+import { changingTools, deniedBy, readingTools } from "./tool-names.ts";
 
 export interface ToolAccess {
   tools?: string[];

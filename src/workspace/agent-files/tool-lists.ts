@@ -1,7 +1,8 @@
 import { invalid } from "../../core/checks.ts";
 import { clip } from "../../core/text.ts";
+import { ourNames } from "../../core/tool-spellings.ts";
 import type { Field, Value } from "./field.ts";
-import { asPattern, builtInTools, isGrantable, isKnownTool, ourNames, toolNameFrom } from "./tool-names.ts";
+import { asPattern, builtInTools, isGrantable, isKnownTool, toolNameFrom } from "./tool-names.ts";
 
 /** What one field says about tools. */
 export interface Limit {

@@ -1,8 +1,8 @@
+import { checklistTools, counterparts, delegationTools } from "../../core/tool-spellings.ts";
+
 export const readingTools = ["read_file", "search_files", "list_files"];
 export const writingTools = ["write_file", "edit_file"];
 export const changingTools = [...writingTools, "run_command"];
-const delegationTools = ["delegate_task", "collect_results", "message_worker", "cancel_worker"];
-const checklistTools = ["tasks_create", "tasks_update", "tasks_list"];
 
 /** Names that an agent cannot take, since it becomes a tool itself. */
 export const builtInTools = [
@@ -14,36 +14,6 @@ export const builtInTools = [
   "stop_agent",
   "retrieve_context",
 ];
-
-const counterparts = new Map<string, string[]>(
-  Object.entries({
-    read: ["read_file"],
-    grep: ["search_files"],
-    glob: ["list_files"],
-    ls: ["list_files"],
-    list: ["list_files"],
-    write: ["write_file"],
-    edit: ["edit_file"],
-    multiedit: ["edit_file"],
-    patch: ["edit_file"],
-    bash: ["run_command"],
-    shell: ["run_command"],
-    task: delegationTools,
-    agent: delegationTools,
-    subagent: delegationTools,
-    todowrite: checklistTools,
-    todoread: ["tasks_list"],
-    taskcreate: ["tasks_create"],
-    taskupdate: ["tasks_update"],
-    tasklist: ["tasks_list"],
-    taskget: ["tasks_list"],
-  }),
-);
-
-/** Our names for a tool of Claude Code or opencode. Any other name stays, since the host may have such a tool. */
-export function ourNames(name: string): string[] {
-  return counterparts.get(name.toLowerCase()) ?? [name];
-}
 
 export function isKnownTool(name: string): boolean {
   return counterparts.has(name.toLowerCase()) || builtInTools.includes(name);

@@ -1,0 +1,27 @@
+// The one rule for what is a secret. It decides what the store never holds, and what a command never inherits.
+
+const secretName = new RegExp(
+  [
+    "SECRET|PASSW(?:OR)?D|PASSPHRASE|CREDENTIAL|CONNECTION_?STRING|WEBHOOK",
+    "(?:API|ACCESS|PRIVATE|LICENSE)KEY|TOKENS?(?:_|$)",
+    "(?:^|_)(?:KEYS?|PASS|PAT|AUTH|AUTHORIZATION|BEARER|COOKIE|JWT|DSN|HEADERS)(?:_|$)|_PWD$",
+    "^(?:LEGATE|OPENAI|ANTHROPIC|OPENROUTER|GEMINI)_|DATABASE_UR[IL]|^PG(?:HOST|PORT|USER|DATABASE|SERVICE|PASS)",
+    // These come as a numbered set, which carries credentials in CI, and git fails on a part of it.
+    "^GIT_CONFIG_(?:COUNT|VALUE_|PARAMETERS)",
+  ].join("|"),
+  "i",
+);
+
+/** A URL with a login or a key in it, a PostgreSQL address, a private key, or a token in a well-known form. */
+const secretValue =
+  /:\/\/[^/\s@]*:[^\s@]*@|https?:\/\/[^/\s@]+@|postgres(?:ql)?:\/\/|(?:password|api_?key|token)=|PRIVATE KEY-----|^(?:sk-|gsk_|xai-|hf_|gh[pousr]_|github_pat_|glpat-|xox[a-z]-|AIza|AKIA|eyJ)[\w.-]{12}/i;
+
+/** Reads `secretKey`, `secret-key` and `SECRET_KEY` alike. */
+export function isSecretName(name: string): boolean {
+  return secretName.test(name.replace(/(?<=[a-z\d])(?=[A-Z])|[-. ]/g, "_"));
+}
+
+/** Whether a named text is evidently a secret, by its name or by its form. */
+export function isSecret(name: string, value: string): boolean {
+  return isSecretName(name) || secretValue.test(value);
+}
