@@ -135,7 +135,7 @@ export class Legate {
   /** Registers an MCP server's tools as `mcp__<name>__<tool>`. One connection serves every run, until `dispose`. */
   async connectMcp(name: string, config: McpServerConfig): Promise<McpConnection> {
     const { connectMcp } = await import("./mcp/client/connect.ts");
-    return this.#runtime.tasks.track(connectMcp(this.#runtime, name, config));
+    return this.#runtime.tasks.track(connectMcp(this.#runtime, this.#runtime.catalog, name, config));
   }
 
   /** Replaces the values that every tool of later calls finds in its context. */

@@ -4,7 +4,7 @@ export type { JournalEntry, NoteKind, ReplyEntry, ResultEntry, WaitReason } from
 export { type ErrorCode, isRefusal, LegateError, type Refusal, type RefusalCode } from "./core/errors.ts";
 export type { ApprovalDecision, ApprovalRequest, EventListener, LegateEvent } from "./core/events.ts";
 export { limits } from "./core/limits.ts";
-export type { Message, ToolCall } from "./core/messages.ts";
+export { type FilePart, type Message, type Part, type TextPart, type ToolCall, textIn } from "./core/messages.ts";
 export type { LanguageModelObject, ModelChoice, ModelFault, ModelInfo, ProviderOptions } from "./core/model.ts";
 export type {
   AgentRunStatus,
@@ -37,7 +37,7 @@ export type { AgentRunResult, IsolatedRunOptions } from "./delegation/isolated.t
 export type { AiSdkTool } from "./delegation/tools-for.ts";
 export type { TurnStream } from "./event-stream.ts";
 export { Legate } from "./host.ts";
-export type { RetryOptions } from "./loop/run.ts";
+export type { RetryOptions } from "./loop/route.ts";
 export type { McpCommandConfig, McpConnection, McpServerConfig, McpUrlConfig } from "./mcp/config.ts";
 export {
   AgentNetwork,

@@ -12,7 +12,7 @@ import { decide } from "./runs/tools/approvals.ts";
 import { type Page, type PageRequest, readPage } from "./runs/tools/artifacts.ts";
 import { openApprovals } from "./store/approvals.ts";
 import { sendMail } from "./store/control.ts";
-import { readJournal } from "./store/leases.ts";
+import { readJournal } from "./store/entries.ts";
 import { describeRun, findRun, listRuns, type RunDetail, type RunFilter, type RunInfo } from "./store/queries.ts";
 import { findRuns, listRoots, outline, type TreeTotals, totalsOf } from "./store/trees.ts";
 import { type Overview, overviewOf } from "./timeline/overview.ts";

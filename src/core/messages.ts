@@ -6,9 +6,29 @@ export interface ToolCall {
   arguments: string;
 }
 
+export interface TextPart {
+  type: "text";
+  text: string;
+}
+
+/** Stands for a file, whose bytes are stored once under its id. */
+export interface FilePart {
+  type: "file";
+  id: string;
+  mediaType: string;
+  name?: string;
+  bytes: number;
+  /** An image's size in pixels, and a document's in pages, where they could be read. Providers bill by these. */
+  width?: number;
+  height?: number;
+  pages?: number;
+}
+
+export type Part = TextPart | FilePart;
+
 export interface UserMessage {
   role: "user";
-  text: string;
+  content: readonly Part[];
 }
 
 export interface AssistantMessage {
@@ -23,9 +43,25 @@ export interface ToolMessage {
   role: "tool";
   callId: string;
   toolName: string;
-  text: string;
+  content: readonly Part[];
   isError: boolean;
 }
 
 /** Messages are never changed once made, so a model may cache their encoding by identity. */
 export type Message = UserMessage | AssistantMessage | ToolMessage;
+
+export function textParts(text: string): Part[] {
+  return [{ type: "text", text }];
+}
+
+export function userMessage(text: string): UserMessage {
+  return { role: "user", content: textParts(text) };
+}
+
+/** A message's words, without its files. */
+export function textIn(message: Message): string {
+  if (message.role === "assistant") return message.text;
+  let text = "";
+  for (const part of message.content) if (part.type === "text") text += text ? `\n${part.text}` : part.text;
+  return text;
+}

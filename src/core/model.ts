@@ -19,6 +19,8 @@ export interface ModelRequest {
   /** A hard cap on all output, reasoning included: budgets rely on it. */
   maxOutputTokens?: number;
   temperature?: number;
+  /** Gives the bytes behind a file part of `messages`. */
+  readFile?(id: string): Promise<Uint8Array>;
   /** The longest silence to bear, before the first byte or between two, if the user has chosen one. */
   stallTimeoutMs?: number;
   signal: AbortSignal;

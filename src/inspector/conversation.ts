@@ -1,4 +1,4 @@
-import type { JournalEntry, Operator, ToolCall, Usage } from "../index.ts";
+import { type JournalEntry, type Operator, type ToolCall, textIn, type Usage } from "../index.ts";
 
 export interface Excerpt {
   text: string;
@@ -69,7 +69,7 @@ function itemsOf(entry: JournalEntry, calls: ToolCall[]): ConversationItem[] {
     case "start": {
       const { system, history = [], task } = entry.spec;
       const earlier = history.map(
-        ({ role, text }): ConversationItem => ({ role: "system", title: `Earlier: ${role}`, text }),
+        (message): ConversationItem => ({ role: "system", title: `Earlier: ${message.role}`, text: textIn(message) }),
       );
       if (system) earlier.unshift({ role: "system", title: "Instructions", text: system });
       return [...earlier, { role: "user", title: "Task", text: task, ...timing }];

@@ -6,7 +6,8 @@ import type { AssistantMessage } from "../core/messages.ts";
 import { ModelError, type ModelFault, type ModelReply, type ModelRequest } from "../core/model.ts";
 import { noUsage, type Usage } from "../core/usage.ts";
 import { usageOf } from "./pricing.ts";
-import type { Prompt, Reservation, Run } from "./run.ts";
+import type { Prompt, Reservation } from "./prompt.ts";
+import type { Run } from "./run.ts";
 import { longestWaitMs, Tries } from "./tries.ts";
 
 /** Gets one reply. One that a budget cut short is asked for again, for as long as the budget can give it more room. */

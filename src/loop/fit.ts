@@ -1,6 +1,8 @@
+import { textIn } from "../core/messages.ts";
 import { head } from "../core/text.ts";
 import { results } from "../core/wording.ts";
-import type { Prompt, Run } from "./run.ts";
+import type { Prompt } from "./prompt.ts";
+import type { Run } from "./run.ts";
 import { bytesPerToken, estimateTokens, sizeOf } from "./size.ts";
 import type { RunState } from "./state.ts";
 
@@ -110,9 +112,11 @@ function firstUnread({ messages }: RunState): number {
 }
 
 function resultsOf({ messages, deliveries }: RunState, start: number, end?: number): Result[] {
-  return messages.slice(start, end).flatMap(({ role, text }, index) => {
+  return messages.slice(start, end).flatMap((message, index) => {
     const position = start + index;
-    return role === "tool" || deliveries.includes(position) ? [{ position, text, bytes: Buffer.byteLength(text) }] : [];
+    if (message.role !== "tool" && !deliveries.includes(position)) return [];
+    const text = textIn(message);
+    return [{ position, text, bytes: Buffer.byteLength(text) }];
   });
 }
 

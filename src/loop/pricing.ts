@@ -1,6 +1,6 @@
 import type { TokenUsage } from "../core/model.ts";
 import type { Usage } from "../core/usage.ts";
-import type { Route } from "./run.ts";
+import type { Route } from "./route.ts";
 
 /** USD a token. */
 export interface Prices {

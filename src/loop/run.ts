@@ -1,56 +1,11 @@
 import type { Clock } from "../core/clock.ts";
 import type { JournalEntry, NoteKind, ResultEntry } from "../core/entries.ts";
 import type { EventBody } from "../core/events.ts";
-import type { AssistantMessage, Message } from "../core/messages.ts";
-import type { Model, ModelInfo, ToolDescription } from "../core/model.ts";
+import type { ToolDescription } from "../core/model.ts";
 import type { RunTrace } from "../core/tracing.ts";
-import type { Usage } from "../core/usage.ts";
-import type { Gate } from "./gate.ts";
+import type { Meter } from "./prompt.ts";
+import type { Route } from "./route.ts";
 import type { RunState } from "./state.ts";
-
-export interface RetryOptions {
-  /** Default 4. */
-  maxRetries?: number;
-  /** The first wait, which doubles with each try. Default 250. */
-  baseDelayMs?: number;
-}
-
-/** A model with all that a host knows of it. */
-export interface Route {
-  model: Model;
-  info: ModelInfo;
-  gate: Gate;
-  retry: Required<RetryOptions>;
-  /** Whether it is a live object, which no other node can name. */
-  local: boolean;
-}
-
-/** What one model call is about to say. */
-export interface Prompt {
-  system: string | undefined;
-  messages: readonly Message[];
-  tools: readonly ToolDescription[];
-  measured?: RunState["measured"];
-  /** Makes it smaller if it can. */
-  shrink?(): Promise<boolean>;
-}
-
-export interface Reservation {
-  maxOutputTokens: number | undefined;
-  /** Whether the budget, not the user, set that cap. */
-  squeezed: boolean;
-  forbidTools: boolean;
-  /** `usage` is undefined if the provider did not say what it billed. */
-  settle(usage: Usage | undefined, reply: AssistantMessage | undefined): void;
-}
-
-export interface Meter {
-  /**
-   * Undefined when the prompt has changed meanwhile: ask again. Throws a `Halt` when the budget is spent.
-   * `outgrown` is the cap that cut the last try short, or 0.
-   */
-  reserve(prompt: Prompt, outgrown: number): Promise<Reservation | undefined>;
-}
 
 /** All that the loop needs of a run. Delegation, the store and the pool lie behind it. */
 export interface Run {

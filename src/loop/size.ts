@@ -1,5 +1,5 @@
-import type { Message } from "../core/messages.ts";
-import type { Prompt } from "./run.ts";
+import { type Message, textIn } from "../core/messages.ts";
+import type { Prompt } from "./prompt.ts";
 
 /** Fewer than prose or code has, so that estimates err on the large side. */
 export const bytesPerToken = 3;
@@ -24,5 +24,7 @@ export function estimateTokens({ tokens, bytes }: PromptSize): number {
 
 function bytesOf(message: Message): number {
   if (message.role === "assistant") return Buffer.byteLength(JSON.stringify(message));
-  return Buffer.byteLength(message.role === "tool" ? message.callId + message.toolName + message.text : message.text);
+  return Buffer.byteLength(
+    message.role === "tool" ? message.callId + message.toolName + textIn(message) : textIn(message),
+  );
 }

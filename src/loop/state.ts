@@ -1,5 +1,5 @@
 import type { JournalEntry, NoteKind, ReplyEntry, ResultEntry } from "../core/entries.ts";
-import type { Message, ToolCall } from "../core/messages.ts";
+import { type Message, type ToolCall, textParts, userMessage } from "../core/messages.ts";
 import type { Outcome, RunSpec } from "../core/run.ts";
 import { addUsage, noUsage, type Usage } from "../core/usage.ts";
 import { type FinishedCall, WasteWatch } from "./waste.ts";
@@ -62,7 +62,7 @@ export class RunState {
 
   private constructor(spec: RunSpec) {
     this.spec = spec;
-    this.messages = [...(spec.history ?? []), { role: "user", text: spec.task }];
+    this.messages = [...(spec.history ?? []), userMessage(spec.task)];
     if (spec.kind === "worker") this.waste = new WasteWatch(spec.waste, !spec.waste && !spec.leg);
   }
 
@@ -103,7 +103,7 @@ export class RunState {
         return;
       case "note":
         if (entry.kind === "outcomes" || entry.kind === "carry-on") this.deliveries.push(this.messages.length);
-        this.messages.push({ role: "user", text: entry.text });
+        this.messages.push(userMessage(entry.text));
         this.ending = undefined;
         this.leg.told.add(entry.kind);
         this.leg.drafts = [];
@@ -113,7 +113,7 @@ export class RunState {
         return;
       case "elision":
         for (const [position, text] of entry.pointers) {
-          this.messages[position] = { ...(this.messages[position] as Message), text };
+          this.messages[position] = { ...(this.messages[position] as Message), content: textParts(text) } as Message;
           if (position < (this.measured?.messages ?? 0)) this.measured = undefined;
         }
         return;
@@ -154,7 +154,7 @@ export class RunState {
         role: "tool",
         callId: call.id,
         toolName: call.name,
-        text: result.text,
+        content: textParts(result.text),
         isError: !!result.isError,
       });
     }

@@ -1,5 +1,5 @@
 import type { ModelError } from "../core/model.ts";
-import type { Route } from "./run.ts";
+import type { Route } from "./route.ts";
 
 /** A provider that asks for a longer wait is out of service, as far as a running job goes. */
 export const longestWaitMs = 600_000;

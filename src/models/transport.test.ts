@@ -168,7 +168,7 @@ describe("connections", () => {
       const loaded = () => Object.keys(createRequire(process.cwd() + "/").cache).some((file) => file.includes("undici"));
       const model = new ModelResolver({}).resolve("openai/m");
       const before = loaded();
-      const request = { messages: [{ role: "user", text: "Hi" }], tools: [], stallTimeoutMs: 600000 };
+      const request = { messages: [{ role: "user", content: [{ type: "text", text: "Hi" }] }], tools: [], stallTimeoutMs: 600000 };
       const { message } = await model.call({ ...request, signal: new AbortController().signal });
       console.log(JSON.stringify([before, loaded(), message.text]));`;
     const { stdout } = await promisify(execFile)(

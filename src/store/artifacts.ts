@@ -1,7 +1,7 @@
 import type { ResultEntry } from "../core/entries.ts";
 import type { Operation } from "../core/store.ts";
 import type { TextSize } from "../core/text.ts";
-import { readJournal } from "./leases.ts";
+import { readJournal } from "./entries.ts";
 import { all, execute } from "./sql.ts";
 
 /** Stored in parts of this many characters, so that a page costs the page. Part of the store's format. */

@@ -3,6 +3,7 @@ import { LegateError } from "../core/errors.ts";
 import type { RunPhase, RunSpec, StopReason } from "../core/run.ts";
 import type { Operation, OperationOf } from "../core/store.ts";
 import { dropReservations } from "./budgets.ts";
+import { readJournal } from "./entries.ts";
 import { all, change, execute, isAlive, livingOwners, lock, notify, one, topics } from "./sql.ts";
 
 /** The right to write for a run. The epoch rises whenever the run changes hands, which voids earlier leases. */
@@ -43,16 +44,6 @@ export function* underLease<Args extends unknown[], Result>(
   yield* lock(host, spec.rootSession);
   yield* checkLease(lease);
   return yield* operation(...args);
-}
-
-export function* readJournal(runId: string, offset = 0, limit = 2 ** 31 - 1): Operation<JournalEntry[]> {
-  const rows = yield* all<{ body: string }>(
-    "SELECT body FROM entries WHERE run_id = ? AND seq >= ? ORDER BY seq LIMIT ?",
-    runId,
-    offset,
-    limit,
-  );
-  return rows.map((row) => JSON.parse(row.body));
 }
 
 export interface Takeover extends Control {

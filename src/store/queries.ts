@@ -1,8 +1,8 @@
 import type { AgentRunStatus, Outcome, RunPhase, RunSpec, StopReason } from "../core/run.ts";
 import type { Operation, SqlValue } from "../core/store.ts";
 import type { Usage } from "../core/usage.ts";
+import { readJournal } from "./entries.ts";
 import { latestOutcome } from "./inboxes.ts";
-import { readJournal } from "./leases.ts";
 import { namelessMark } from "./retention.ts";
 import { all, columnText, isAlive, livingOwners, one } from "./sql.ts";
 import { subtreeUsage, toUsage, type UsageRow, usageColumns } from "./usage.ts";

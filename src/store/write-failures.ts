@@ -1,7 +1,8 @@
 // Why a fleet's worker cannot go on is kept as an artifact of one epoch, so it lapses when the run changes hands.
 import type { Operation } from "../core/store.ts";
 import { putArtifact } from "./artifacts.ts";
-import { type Lease, readJournal } from "./leases.ts";
+import { readJournal } from "./entries.ts";
+import type { Lease } from "./leases.ts";
 import { all, execute } from "./sql.ts";
 
 const name = ".setback-";

@@ -1,10 +1,11 @@
 import type { Attributes } from "@opentelemetry/api";
-import type { Message } from "../core/messages.ts";
+import { type Message, textIn } from "../core/messages.ts";
 import type { ModelReply, ModelRequest } from "../core/model.ts";
 
 /** A message in the form that the GenAI conventions give. */
 function conventional(message: Message): { role: string; parts: object[] } {
-  const { role, text } = message;
+  const { role } = message;
+  const text = textIn(message);
   if (role === "tool") return { role, parts: [{ type: "tool_call_response", id: message.callId, response: text }] };
   const calls = role === "assistant" ? message.toolCalls.map((call) => ({ type: "tool_call", ...call })) : [];
   return { role, parts: [...(text ? [{ type: "text", content: text }] : []), ...calls] };

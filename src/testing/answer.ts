@@ -1,4 +1,5 @@
 import type { ToolCall } from "../core/messages.ts";
+
 import type { FinishReason } from "../core/model.ts";
 import { boundary } from "../core/text.ts";
 import { bytesPerToken, messageBytes } from "./request.ts";
@@ -11,7 +12,7 @@ export interface Answer {
   thoughtSignature: string | undefined;
   /** An id is empty when the script omits it. */
   toolCalls: ToolCall[];
-  finishReason: FinishReason;
+  finishReason: Exclude<FinishReason, "paused" | "unmade-call">;
   usage: { input: number; output: number; cachedInput: number };
   reportsUsage: boolean;
   chunkChars: number;

@@ -1,5 +1,5 @@
 import { parseJson } from "../core/json.ts";
-import type { Message } from "../core/messages.ts";
+import type { ScriptedMessage } from "./message.ts";
 import type { Replay, WireRequest } from "./request.ts";
 
 interface ChatMessage {
@@ -38,7 +38,7 @@ export function readChatRequest(text: string): WireRequest {
   }
 
   const system: string[] = [];
-  const messages: Message[] = [];
+  const messages: ScriptedMessage[] = [];
   const toolNames = new Map<string, string>();
   for (const message of body.messages) {
     const isSystem = message.role === "system" || message.role === "developer";
@@ -57,7 +57,7 @@ export function readChatRequest(text: string): WireRequest {
   };
 }
 
-function readMessage(message: ChatMessage, toolNames: Map<string, string>): Message {
+function readMessage(message: ChatMessage, toolNames: Map<string, string>): ScriptedMessage {
   const text = textOf(message);
   if (message.role === "user") return { role: "user", text };
   if (message.role === "tool") {

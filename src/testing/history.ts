@@ -1,5 +1,6 @@
 import { parseJson } from "../core/json.ts";
 import type { AssistantMessage } from "../core/messages.ts";
+
 import { clip, head } from "../core/text.ts";
 import type { Replay, WireRequest } from "./request.ts";
 import type { ScriptedRequest } from "./script.ts";

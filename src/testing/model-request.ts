@@ -1,5 +1,5 @@
 import type { LanguageModelV3CallOptions, LanguageModelV3Message } from "@ai-sdk/provider";
-import type { Message } from "../core/messages.ts";
+import type { ScriptedMessage } from "./message.ts";
 import type { Replay, WireRequest } from "./request.ts";
 
 export function readCallOptions(options: LanguageModelV3CallOptions, model: string, stream: boolean): WireRequest {
@@ -17,7 +17,7 @@ export function readCallOptions(options: LanguageModelV3CallOptions, model: stri
   };
 }
 
-function readMessage(message: LanguageModelV3Message): Message[] {
+function readMessage(message: LanguageModelV3Message): ScriptedMessage[] {
   switch (message.role) {
     case "system":
       return [];

@@ -1,5 +1,5 @@
 import { parseJson } from "../core/json.ts";
-import type { Message, ToolMessage } from "../core/messages.ts";
+import type { ScriptedMessage, ScriptedToolMessage } from "./message.ts";
 import type { ScriptedRequest, ScriptedToolResult } from "./script.ts";
 
 /** The fields of an assistant message that its provider wants back. They stand in the message's `replay`. */
@@ -31,7 +31,7 @@ export function describeRequest(wire: WireRequest, signal: AbortSignal): Scripte
   };
 }
 
-function describeResult({ toolName, text, isError }: ToolMessage): ScriptedToolResult {
+function describeResult({ toolName, text, isError }: ScriptedToolMessage): ScriptedToolResult {
   return { toolName, text, json: parseJson(text), ...(isError && { isError }) };
 }
 
@@ -43,7 +43,7 @@ export function inputTokens({ system, messages, tools }: WireRequest): number {
   return Math.ceil(bytes / bytesPerToken);
 }
 
-export function messageBytes(message: Message): number {
+export function messageBytes(message: ScriptedMessage): number {
   let bytes = Buffer.byteLength(message.text);
   if (message.role !== "assistant") return bytes;
   for (const call of message.toolCalls) bytes += Buffer.byteLength(call.name) + Buffer.byteLength(call.arguments);

@@ -1,5 +1,5 @@
-import type { Message } from "../core/messages.ts";
 import type { FinishReason } from "../core/model.ts";
+import type { ScriptedMessage } from "./message.ts";
 
 // biome-ignore lint/suspicious/noExplicitAny: a test knows the shape that it expects, and should not have to cast
 type Loose = any;
@@ -23,7 +23,7 @@ export interface ScriptedRequest {
   task: string;
   /** The assistant messages so far, so 0 on a conversation's first call. */
   step: number;
-  messages: Message[];
+  messages: ScriptedMessage[];
   /** The names of the tools on offer. */
   tools: string[];
   /** The results that follow the last assistant message. */
@@ -54,7 +54,7 @@ export interface ScriptedAnswer {
   toolCalls?: readonly ScriptedToolCall[];
   /** Sent with the first tool call, as Gemini does, and required back. */
   thoughtSignature?: string;
-  finishReason?: FinishReason;
+  finishReason?: Exclude<FinishReason, "paused" | "unmade-call">;
   /** Replaces the counted tokens. `null` reports none. */
   usage?: { input?: number; output?: number; cachedInput?: number } | null;
   delayMs?: number;

@@ -1,6 +1,6 @@
 import type { Store } from "../core/store.ts";
 import { awaitedBy, joinsBy, journalLengths, type Link, linksTo, undecidedApprovalIds } from "../store/activity.ts";
-import { readJournal } from "../store/leases.ts";
+import { readJournal } from "../store/entries.ts";
 import type { RunInfo } from "../store/queries.ts";
 import { cutOffSpans, OpenWaits, presentOf } from "./present.ts";
 import { type Mark, marksKept, type Span, Trace } from "./trace.ts";

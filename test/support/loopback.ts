@@ -84,7 +84,7 @@ export async function responsesModel(url: string, modelId: string): Promise<Mode
   return providerModel(`openai/${modelId}`, modelId, { api: "openai", ...server }, transport);
 }
 
-export const user = (text: string): Message => ({ role: "user", text });
+export const user = (text: string): Message => ({ role: "user", content: [{ type: "text", text }] });
 export const streamed = { onDelta(): void {} };
 export const weather = [
   {
@@ -126,7 +126,13 @@ export async function failure(call: Promise<unknown>): Promise<ModelError> {
 /** The conversation after a reply, as it comes back from the store: with each call answered, or else a new question. */
 export function after(message: AssistantMessage): Message[] {
   const results = message.toolCalls.map(
-    ({ id, name }): Message => ({ role: "tool", callId: id, toolName: name, text: "done", isError: false }),
+    ({ id, name }): Message => ({
+      role: "tool",
+      callId: id,
+      toolName: name,
+      content: [{ type: "text", text: "done" }],
+      isError: false,
+    }),
   );
   return [user("Hello"), JSON.parse(JSON.stringify(message)), ...(results.length > 0 ? results : [user("Go on")])];
 }

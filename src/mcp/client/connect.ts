@@ -5,8 +5,8 @@ import { LegateError, messageOf } from "../../core/errors.ts";
 import { isRecord } from "../../core/json.ts";
 import type { JsonSchema } from "../../core/schema.ts";
 import type { ToolDefinition, ToolSet } from "../../core/tool.ts";
-import { inputSchemaOf, isListed } from "../../runs/bindings/catalog.ts";
-import type { Runtime } from "../../runs/runtime.ts";
+import type { HostNode } from "../../runs/base/node.ts";
+import { type Catalog, inputSchemaOf, isListed } from "../../runs/bindings/catalog.ts";
 import { checkServerConfig, type McpConnection, type McpServerConfig } from "../config.ts";
 import { Link } from "./link.ts";
 import { listServerTools, type ServerTool } from "./listing.ts";
@@ -14,37 +14,42 @@ import { hostNames, prefixOf } from "./names.ts";
 import { toolValueOf } from "./results.ts";
 
 /** For each host, its servers' names by the prefix of their tools. */
-const connected = new WeakMap<Runtime, Map<string, string>>();
+const connected = new WeakMap<HostNode, Map<string, string>>();
 
 /** Connects to a server and registers its tools. The connection lasts until the host is disposed. */
-export async function connectMcp(runtime: Runtime, name: string, config: McpServerConfig): Promise<McpConnection> {
+export async function connectMcp(
+  node: HostNode,
+  catalog: Catalog,
+  name: string,
+  config: McpServerConfig,
+): Promise<McpConnection> {
   is.key(name, "An MCP server's name");
   checkServerConfig(config, `MCP server "${name}"`);
-  runtime.assertOpen();
+  node.assertOpen();
   const prefix = prefixOf(name);
-  const servers = connected.get(runtime) ?? new Map<string, string>();
+  const servers = connected.get(node) ?? new Map<string, string>();
   if (servers.has(prefix))
     throw invalid(`The MCP server "${servers.get(prefix)}" has the tools ${prefix}*. Give this one another name.`);
-  connected.set(runtime, servers.set(prefix, name));
+  connected.set(node, servers.set(prefix, name));
 
   const link = new Link(name, config);
-  const unwatch = onAbort(runtime.lifetime.signal, () => runtime.tasks.own(link.close()));
-  runtime.waits.hold();
+  const unwatch = onAbort(node.lifetime.signal, () => node.tasks.own(link.close()));
+  node.waits.hold();
   try {
     const listed = await link.use(listServerTools);
     checkNamed(listed, name, config);
-    const connection = await register(runtime, prefix, listed, link, config);
+    const connection = await register(catalog, prefix, listed, link, config);
     for (const { name: tool, reason } of connection.skipped)
-      runtime.listeners.warn(`The tool "${tool}" of the MCP server "${name}" is left out. ${reason}`);
+      node.listeners.warn(`The tool "${tool}" of the MCP server "${name}" is left out. ${reason}`);
     return connection;
   } catch (error) {
     unwatch();
     await link.close();
     servers.delete(prefix);
-    runtime.assertOpen();
+    node.assertOpen();
     throw LegateError.is(error) ? error : new LegateError("failed", messageOf(error));
   } finally {
-    runtime.waits.unhold();
+    node.waits.unhold();
   }
 }
 
@@ -58,7 +63,7 @@ function checkNamed(listed: ServerTool[], server: string, { needsApproval }: Mcp
 }
 
 async function register(
-  { catalog }: Runtime,
+  catalog: Catalog,
   prefix: string,
   listed: ServerTool[],
   link: Link,

@@ -1,6 +1,6 @@
 /// <reference lib="es2024.string" />
 import type { LanguageModelV3Message, LanguageModelV3Prompt, LanguageModelV3ToolCallPart } from "@ai-sdk/provider";
-import type { AssistantMessage, Message, ToolCall, ToolMessage } from "../../core/messages.ts";
+import { type AssistantMessage, type Message, type ToolCall, type ToolMessage, textIn } from "../../core/messages.ts";
 import type { ModelRequest } from "../../core/model.ts";
 import { acceptedArguments, acceptedName, blank, byIdentity, orBlank, portableId } from "../history.ts";
 import type { Replays } from "../replays.ts";
@@ -55,7 +55,7 @@ class CallIds {
 function convert(replays: Replays<BridgeReplay>, message: Message, ids: CallIds): LanguageModelV3Message {
   switch (message.role) {
     case "user":
-      return { role: "user", content: [{ type: "text", text: orBlank(message.text).toWellFormed() }] };
+      return { role: "user", content: [{ type: "text", text: orBlank(textIn(message)).toWellFormed() }] };
     case "tool":
       return { role: "tool", content: [resultPart(message, ids)] };
     case "assistant":
@@ -63,12 +63,13 @@ function convert(replays: Replays<BridgeReplay>, message: Message, ids: CallIds)
   }
 }
 
-function resultPart({ callId, toolName, text, isError }: ToolMessage, ids: CallIds): ToolContent[number] {
+function resultPart(message: ToolMessage, ids: CallIds): ToolContent[number] {
+  const { callId, toolName, isError } = message;
   return {
     type: "tool-result",
     toolCallId: ids.ofResult(callId),
     toolName: acceptedName(toolName),
-    output: { type: isError ? "error-text" : "text", value: text.toWellFormed() || blank },
+    output: { type: isError ? "error-text" : "text", value: textIn(message).toWellFormed() || blank },
   };
 }
 

@@ -1,4 +1,4 @@
-import type { AssistantMessage, Message } from "../../core/messages.ts";
+import { type AssistantMessage, type Message, textIn } from "../../core/messages.ts";
 import type { ModelRequest, ToolDescription } from "../../core/model.ts";
 import { acceptedArguments, acceptedName, blank, byIdentity, orBlank, portableId } from "../history.ts";
 import { wellFormedJson } from "../json.ts";
@@ -89,9 +89,9 @@ export class Encoder {
   #wireMessage(message: Message): object {
     switch (message.role) {
       case "user":
-        return { role: "user", content: orBlank(message.text) };
+        return { role: "user", content: orBlank(textIn(message)) };
       case "tool":
-        return { role: "tool", tool_call_id: this.#callId(message.callId), content: message.text || blank };
+        return { role: "tool", tool_call_id: this.#callId(message.callId), content: textIn(message) || blank };
       case "assistant":
         return this.#wireAssistant(message);
     }

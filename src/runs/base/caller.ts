@@ -6,7 +6,7 @@ import { newId } from "../../core/ids.ts";
 import { fingerprintOf, textOf } from "../../core/json.ts";
 import { defaultSession, type Lineage, type SpanReference } from "../../core/run.ts";
 import type { OperationOf } from "../../core/store.ts";
-import type { Route } from "../../loop/run.ts";
+import type { Route } from "../../loop/route.ts";
 import type { CallLink } from "../../store/callers.ts";
 import { underLease } from "../../store/leases.ts";
 import type { Activation } from "../execute/activation.ts";

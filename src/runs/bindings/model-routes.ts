@@ -2,7 +2,7 @@ import { invalid } from "../../core/checks.ts";
 import type { Clock } from "../../core/clock.ts";
 import type { Model, ModelChoice, ModelInfo } from "../../core/model.ts";
 import { Gate } from "../../loop/gate.ts";
-import type { RetryOptions, Route } from "../../loop/run.ts";
+import type { RetryOptions, Route } from "../../loop/route.ts";
 
 export interface Resolver {
   resolve(choice: ModelChoice, provider?: string): Model;

@@ -1,17 +1,17 @@
 import { Halt } from "../../core/abort.ts";
 import type { ReplyEntry } from "../../core/entries.ts";
+import type { RunSpec } from "../../core/run.ts";
+import type { Operation, OperationOf } from "../../core/store.ts";
 import type { Usage } from "../../core/usage.ts";
 import { notes } from "../../core/wording.ts";
 import { spareBytes, trimUnread } from "../../loop/fit.ts";
 import { type Prices, pricesOf } from "../../loop/pricing.ts";
-import type { Meter, Prompt, Reservation } from "../../loop/run.ts";
+import type { Meter, Prompt, Reservation } from "../../loop/prompt.ts";
+import type { Run } from "../../loop/run.ts";
 import { estimateTokens, sizeOf } from "../../loop/size.ts";
 import { type BudgetRow, reserve, type Spend, settleReservation } from "../../store/budgets.ts";
 import { topics } from "../../store/sql.ts";
-import { writeFor } from "../base/caller.ts";
-import { until } from "../base/waits.ts";
-import { deliverOutcomes } from "../control/collect.ts";
-import type { Activation } from "../execute/activation.ts";
+import type { Wait } from "../base/waits.ts";
 import { type Ask, answerTokens, type Decision, decide, holdFor, isScarce, spendOn } from "./policy.ts";
 
 /** For what a provider adds around a request. */
@@ -21,50 +21,66 @@ const leastWorthReading = 2000;
 
 const free: Prices = { input: 0, output: 0, cachedInput: 0, cacheWrite: 0 };
 
+/** What a meter needs of its run, besides what the loop does. */
+export interface MeteredRun extends Run {
+  readonly id: string;
+  readonly spec: RunSpec;
+  /** Whether its loop is over, so that only extraction passes are left. */
+  readonly concluding: boolean;
+  readonly mayHaveChildren: boolean;
+  /** The background workers whose outcomes it has yet to read. */
+  readonly spawned: ReadonlySet<string> | undefined;
+  /** The most runs that can be at work at once. */
+  readonly slots: number;
+  /** Fails if the run has moved to another node. */
+  write<Args extends unknown[], Result>(operation: OperationOf<Args, Result>, ...args: Args): Promise<Result>;
+  /** Makes `rider` part of the run's next commit. */
+  attach(rider: () => Operation<void>): void;
+  /** Waits without giving up the run's slot. */
+  until<Value>(wait: Wait<Value>): Promise<Value>;
+  deliverOutcomes(occasion: "last-call"): Promise<boolean>;
+}
+
 /** Holds one run's model calls to every budget above it. */
 export class BudgetMeter implements Meter {
-  readonly #run: Activation;
+  readonly #run: MeteredRun;
   /** The cap on a call's output when nobody has set one. Every model takes this much, and it grows when outgrown. */
   #usualCap = 8192;
   /** The step whose results were cut to fit. */
   #trimmedStep: number | undefined;
 
-  constructor(run: Activation) {
+  constructor(run: MeteredRun) {
     this.#run = run;
   }
 
   async reserve(prompt: Prompt, outgrown: number): Promise<Reservation | undefined> {
     const run = this.#run;
-    const { runtime, spec, signal } = run;
+    const { spec } = run;
     this.#usualCap = Math.max(this.#usualCap, outgrown * 4);
     const ask = this.#askFor(prompt, outgrown);
-    const decision = await until(
-      { runtime, signal },
-      {
-        // The outermost budget hears of every call that settles below it.
-        topic: topics.budget(spec.budgets[0] as string),
-        // A budget's owner may use what is held back, so it waits behind nobody.
-        line: spec.budgets.includes(run.id) ? undefined : spec.budgets.at(-1),
-        check: async () => {
-          const decided = await writeFor(
-            { runtime, run },
-            reserve<Decision>,
-            run.id,
-            spec.budgets,
-            (budgets) => decide(ask, budgets),
-            (budget) => isScarce(budget, ask),
-          );
-          return decided.verdict === "wait" ? undefined : decided;
-        },
+    const decision = await run.until({
+      // The outermost budget hears of every call that settles below it.
+      topic: topics.budget(spec.budgets[0] as string),
+      // A budget's owner may use what is held back, so it waits behind nobody.
+      line: spec.budgets.includes(run.id) ? undefined : spec.budgets.at(-1),
+      check: async () => {
+        const decided = await run.write(
+          reserve<Decision>,
+          run.id,
+          spec.budgets,
+          (budgets) => decide(ask, budgets),
+          (budget) => isScarce(budget, ask),
+        );
+        return decided.verdict === "wait" ? undefined : decided;
       },
-    );
+    });
     if (decision.verdict === "granted") return this.#reservation(ask, decision);
     if (decision.verdict === "spent") throw Halt.for("budget");
     if (decision.verdict === "trim") {
       this.#trimmedStep = run.state.replies;
       await trimUnread(run, decision.bytes, this.#leastKept);
     } else {
-      if (run.spawned) await deliverOutcomes(run, "last-call");
+      if (run.spawned) await run.deliverOutcomes("last-call");
       run.note("last-call", notes.lastCall);
     }
     return undefined;
@@ -76,7 +92,7 @@ export class BudgetMeter implements Meter {
   }
 
   #askFor(prompt: Prompt, outgrown: number): Ask & { ceiling: number } {
-    const { id, spec, route, state, concluding, runtime } = this.#run;
+    const { id, spec, route, state, concluding, slots } = this.#run;
     const size = sizeOf(prompt);
     const estimate = estimateTokens(size);
     const windowLeft = Math.max(answerTokens, (route.info.contextWindow ?? Infinity) - estimate);
@@ -92,7 +108,7 @@ export class BudgetMeter implements Meter {
       ceiling,
       outgrown,
       isFinal: concluding || state.hurried || prompt.tools.length === 0,
-      slots: runtime.dispatcher.stats().capacity,
+      slots,
       prices: pricesOf(route) ?? free,
     };
   }
@@ -113,7 +129,7 @@ export class BudgetMeter implements Meter {
         };
         const workers = (message?.toolCalls.length ?? 0) + (run.spawned?.size ?? 0);
         const hold = (budget: BudgetRow): Spend => holdFor(budget, ask.prices, usage?.total || ask.input, workers);
-        run.journal.attach(() => settleReservation(run.id, change, hold));
+        run.attach(() => settleReservation(run.id, change, hold));
       },
     };
   }

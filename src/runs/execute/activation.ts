@@ -6,15 +6,18 @@ import type { EventBody, EventListener, LegateEvent } from "../../core/events.ts
 import type { ToolDescription } from "../../core/model.ts";
 import { type Lineage, type RunSpec, type StopReason, scopeOf } from "../../core/run.ts";
 import type { CompiledSchema } from "../../core/schema.ts";
+import type { Operation, OperationOf } from "../../core/store.ts";
 import type { RunTrace } from "../../core/tracing.ts";
-import type { Meter, Route, Run } from "../../loop/run.ts";
+import type { Meter } from "../../loop/prompt.ts";
+import type { Route } from "../../loop/route.ts";
+import type { Run } from "../../loop/run.ts";
 import { RunState } from "../../loop/state.ts";
 import { putArtifact } from "../../store/artifacts.ts";
 import { readMail } from "../../store/control.ts";
 import { type Control, type Lease, LeaseLost } from "../../store/leases.ts";
 import { type Caller, writeFor } from "../base/caller.ts";
 import { Activity, Seat } from "../base/slot-holder.ts";
-import { disposedError } from "../base/waits.ts";
+import { disposedError, until, type Wait } from "../base/waits.ts";
 import type { Toolbox } from "../bindings/catalog.ts";
 import { BudgetMeter } from "../budgets/meter.ts";
 import { deliverOutcomes } from "../control/collect.ts";
@@ -148,6 +151,26 @@ export class Activation implements Run {
 
   get overtime(): boolean {
     return this.earlyPause !== undefined;
+  }
+
+  get slots(): number {
+    return this.runtime.dispatcher.stats().capacity;
+  }
+
+  write<Args extends unknown[], Result>(operation: OperationOf<Args, Result>, ...args: Args): Promise<Result> {
+    return writeFor({ runtime: this.runtime, run: this }, operation, ...args);
+  }
+
+  attach(rider: () => Operation<void>): void {
+    this.journal.attach(rider);
+  }
+
+  until<Value>(wait: Wait<Value>): Promise<Value> {
+    return until({ runtime: this.runtime, signal: this.signal }, wait);
+  }
+
+  deliverOutcomes(occasion: "answer" | "last-call"): Promise<boolean> {
+    return deliverOutcomes(this, occasion);
   }
 
   emit(body: EventBody): void {

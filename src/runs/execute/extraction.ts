@@ -1,13 +1,13 @@
 import { Halt } from "../../core/abort.ts";
 import { messageOf } from "../../core/errors.ts";
 import { isJson } from "../../core/json.ts";
-import type { Message } from "../../core/messages.ts";
+import { type Message, userMessage } from "../../core/messages.ts";
 import type { RunSpec } from "../../core/run.ts";
 import type { CompiledSchema } from "../../core/schema.ts";
 import { clip } from "../../core/text.ts";
 import { prompts } from "../../core/wording.ts";
 import { callModel } from "../../loop/call-model.ts";
-import type { Prompt } from "../../loop/run.ts";
+import type { Prompt } from "../../loop/prompt.ts";
 import { recoverJson } from "../../schemas/recover.ts";
 import { bind } from "../bindings/binder.ts";
 import { isInterruption } from "../tools/invoke.ts";
@@ -40,7 +40,7 @@ export async function extract(run: Activation): Promise<Extracted> {
       extracted = await read(run, schema, text);
       if (extracted.ok) break;
       if (text.trim()) messages.push({ role: "assistant", text, toolCalls: [] });
-      messages.push({ role: "user", text: prompts.repair(extracted.problem) });
+      messages.push(userMessage(prompts.repair(extracted.problem)));
     }
     return extracted;
   } catch (thrown) {
@@ -59,11 +59,11 @@ export async function extract(run: Activation): Promise<Extracted> {
 /** Makes the evidence the first message, and gives the way to halve it when the provider finds it too long. */
 function openWithEvidence(run: Activation, messages: Message[]): Prompt["shrink"] {
   let text = evidenceOf(run, Math.min(evidenceChars.most, (run.route.info.contextWindow ?? Infinity) * 2));
-  messages[0] = { role: "user", text };
+  messages[0] = userMessage(text);
   return async () => {
     if (text.length < evidenceChars.least * 2) return false;
     text = evidenceOf(run, Math.floor(text.length / 2));
-    messages[0] = { role: "user", text };
+    messages[0] = userMessage(text);
     return true;
   };
 }

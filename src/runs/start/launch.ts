@@ -7,7 +7,7 @@ import { limits } from "../../core/limits.ts";
 import type { Lineage, RunSpec } from "../../core/run.ts";
 import { refusals } from "../../core/wording.ts";
 import { pricesOf } from "../../loop/pricing.ts";
-import type { Route } from "../../loop/run.ts";
+import type { Route } from "../../loop/route.ts";
 import { compileSchema } from "../../schemas/compile.ts";
 import { type Admission, admit, type Verdict } from "../../store/admission.ts";
 import { runsCounter } from "../../store/counters.ts";

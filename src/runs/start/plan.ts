@@ -3,7 +3,7 @@ import type { Lineage, RunSpec } from "../../core/run.ts";
 import type { CompiledSchema } from "../../core/schema.ts";
 import type { Extraction } from "../../core/tool.ts";
 import { prompts } from "../../core/wording.ts";
-import type { Route } from "../../loop/run.ts";
+import type { Route } from "../../loop/route.ts";
 import type { Admission } from "../../store/admission.ts";
 import type { Caller } from "../base/caller.ts";
 import { isListed } from "../bindings/catalog.ts";

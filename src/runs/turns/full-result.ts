@@ -1,7 +1,7 @@
 import { LegateError } from "../../core/errors.ts";
 import type { Outcome, ToolExecution } from "../../core/run.ts";
 import { RunState } from "../../loop/state.ts";
-import { readJournal } from "../../store/leases.ts";
+import { readJournal } from "../../store/entries.ts";
 import { subtreeUsage } from "../../store/usage.ts";
 import type { Activation } from "../execute/activation.ts";
 import { outcomeOf } from "../execute/conclude.ts";

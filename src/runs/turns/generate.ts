@@ -1,7 +1,7 @@
 import { invalid } from "../../core/checks.ts";
 import { LegateError } from "../../core/errors.ts";
 import type { EventListener } from "../../core/events.ts";
-import type { Message } from "../../core/messages.ts";
+import { type Message, userMessage } from "../../core/messages.ts";
 import {
   type Budget,
   defaultSession,
@@ -135,7 +135,7 @@ export async function runTurn(
 
 function toMessage({ role, content: text }: ChatMessage): Message[] {
   if (role === "system" || text.trim() === "") return [];
-  return [role === "user" ? { role, text } : { role, text, toolCalls: [] }];
+  return [role === "user" ? userMessage(text) : { role, text, toolCalls: [] }];
 }
 
 async function earlierTurn(caller: Caller, runId: string): Promise<RunState> {
