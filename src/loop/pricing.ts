@@ -10,6 +10,11 @@ export interface Prices {
   cacheWrite: number;
 }
 
+/** Ask after `lookUp`. */
+export function hasPrice({ info, listing }: Route): boolean {
+  return listing !== undefined || (info.inputPrice !== undefined && info.outputPrice !== undefined);
+}
+
 export function pricesOf({ info, model }: Route): Prices | undefined {
   if (info.inputPrice === undefined || info.outputPrice === undefined) return undefined;
   const writePremium = model.name.startsWith("anthropic/") ? 1.25 : 1;

@@ -1,5 +1,7 @@
+import type { Clock } from "../core/clock.ts";
 import type { Model, ModelInfo } from "../core/model.ts";
-import type { Gate } from "./gate.ts";
+import { Gate } from "./gate.ts";
+import { findListing, type Listing } from "./price-table.ts";
 
 export interface RetryOptions {
   /** Default 4. */
@@ -11,9 +13,39 @@ export interface RetryOptions {
 /** A model with all that a host knows of it. */
 export interface Route {
   model: Model;
+  /** What the user gave, with the window from the price table once `lookUp` is done. */
   info: ModelInfo;
+  listing?: Listing | undefined;
+  /** The look in the price table, until it is done. */
+  lookingUp?: Promise<void> | "done";
   gate: Gate;
   retry: Required<RetryOptions>;
   /** Whether it is a live object, which no other node can name. */
-  local: boolean;
+  local?: boolean;
+}
+
+/** Calls that share a route share its back-off, so keep one for each `Model`. */
+export function createRoute(
+  model: Model,
+  info: ModelInfo | undefined,
+  retry: RetryOptions | undefined,
+  clock: Clock,
+): Route {
+  return {
+    model,
+    info: { ...info },
+    gate: new Gate(clock),
+    retry: { maxRetries: retry?.maxRetries ?? 4, baseDelayMs: retry?.baseDelayMs ?? 250 },
+  };
+}
+
+/** Fills in the prices and window of a public model. Undefined when there is nothing to wait for. */
+export function lookUp(route: Route): Promise<void> | undefined {
+  route.lookingUp ??=
+    findListing(route.model.name)?.then((listing) => {
+      route.listing = listing;
+      route.info.contextWindow ??= listing?.contextWindow;
+      route.lookingUp = "done";
+    }) ?? "done";
+  return route.lookingUp === "done" ? undefined : route.lookingUp;
 }
