@@ -30,3 +30,11 @@ export const counterparts = new Map<string, string[]>(
 export function ourNames(name: string): string[] {
   return counterparts.get(name.toLowerCase()) ?? [name];
 }
+
+/** Whether `name` is listed. A closing `*` stands for any ending, and an entry between slashes is a regular expression. */
+export function isListed(name: string, list: readonly string[]): boolean {
+  return list.some((entry) => {
+    if (entry.startsWith("/")) return new RegExp(entry.slice(1, -1)).test(name);
+    return entry === name || (entry.endsWith("*") && name.startsWith(entry.slice(0, -1)));
+  });
+}
