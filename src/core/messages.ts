@@ -31,10 +31,18 @@ export interface UserMessage {
   content: readonly Part[];
 }
 
+/** A page or a document that a reply draws on, in the AI SDK's shape. */
+export type Source = { type: "source"; id: string } & (
+  | { sourceType: "url"; url: string; title?: string }
+  | { sourceType: "document"; mediaType: string; title: string; filename?: string }
+);
+
 export interface AssistantMessage {
   role: "assistant";
   text: string;
   toolCalls: ToolCall[];
+  /** What a provider's own tools, such as web search, found or cited. */
+  sources?: Source[];
   /** What the provider must get back unchanged, such as reasoning and signatures. JSON that only its model reads. */
   replay?: unknown;
 }

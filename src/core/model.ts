@@ -1,20 +1,36 @@
 import { LegateError } from "./errors.ts";
-import type { AssistantMessage, Message } from "./messages.ts";
+import type { AssistantMessage, FilePart, Message } from "./messages.ts";
 import type { JsonSchema } from "./schema.ts";
 
 export interface ToolDescription {
   name: string;
   description: string;
   parameters: JsonSchema;
+  /** Set for a tool that its provider defines, such as `anthropic.web_search_20250305`. Other providers never see it. */
+  hosted?: { id: string; args: Record<string, unknown> };
 }
 
-export interface ModelRequest {
+/** How much a model thinks before it answers. */
+export type Reasoning = "provider-default" | "none" | "minimal" | "low" | "medium" | "high" | "xhigh";
+
+/** Whether a model may, must or must not call a tool, or which one it must call. */
+export type ToolChoice = "auto" | "none" | "required" | { type: "tool"; toolName: string };
+
+/** Settings that go to the model, with the meanings that they have in the AI SDK. */
+export interface CallSettings {
+  reasoning?: Reasoning;
+  /** Options for each provider, under its name. A chat-completions server gets its entry as fields of the request. */
+  providerOptions?: Record<string, Record<string, unknown>>;
+  toolChoice?: ToolChoice;
+}
+
+export interface ModelRequest extends CallSettings {
   system: string | undefined;
   /** Valid as it stands: each call is followed at once by its result. A user message may follow any message. */
   messages: readonly Message[];
   /** Never changed once made, and shared between runs that have the same tools. */
   tools: readonly ToolDescription[];
-  /** Keeps the tools in the request, so that caches still hit, but asks for text. */
+  /** Keeps the tools in the request, so that caches still hit, but asks for text. It overrides `toolChoice`. */
   forbidTools?: boolean;
   /** A hard cap on all output, reasoning included: budgets rely on it. */
   maxOutputTokens?: number;
@@ -28,6 +44,10 @@ export interface ModelRequest {
   stream?: boolean;
   /** Given while anyone listens. A reply that comes in one piece is one delta. */
   onDelta?: (kind: "text" | "reasoning", text: string) => void;
+  /** The same for requests that share a prefix, so that a provider can send them to one cache. It is sent as it is. */
+  cacheKey?: string;
+  /** Called at most once, when a successful response begins. From then on the provider's cache holds the prompt. */
+  onResponseStart?: () => void;
 }
 
 export interface TokenUsage {
@@ -56,12 +76,27 @@ export interface ModelReply {
   finishReason: FinishReason;
   /** Absent when the provider reported none. */
   usage?: TokenUsage;
+  /** What the provider says that it charged, where it says so. */
+  costUsd?: number;
+}
+
+/** What is known of a model without calling it. */
+export interface ModelTraits {
+  /** Set if the provider caches prefixes: the shortest that it keeps, and how long it keeps one after its last use. */
+  cache?: { minTokens: number; ttlMs: number };
+  /** The price of a token that is written to the cache, as a multiple of the price of plain input. */
+  cacheWriteFactor: number;
+  /** Whether reasoning is billed on top of `maxOutputTokens`, so that the cap does not bound it. */
+  reasoningOutsideCap: boolean;
+  /** The most input tokens that the provider counts for a file. */
+  fileTokens(file: FilePart): number;
 }
 
 /** One request for each `call`: retries, budgets and back-off are the loop's. */
 export interface Model {
   /** `provider/model-id`. */
   readonly name: string;
+  readonly traits: ModelTraits;
   /** Rejects with a `ModelError`, or with anything once `signal` has aborted. */
   call(request: ModelRequest): Promise<ModelReply>;
 }
@@ -110,9 +145,14 @@ export interface LanguageModelObject {
 /** `"provider/model-id"`, one of the host's aliases, or a model object. */
 export type ModelChoice = string | LanguageModelObject;
 
-/** A chat-completions server. */
+/** Chat completions, OpenAI's Responses, Anthropic's Messages or Google's Gemini API. */
+export type ProviderApi = "chat" | "responses" | "messages" | "gemini";
+
+/** A server of models. */
 export interface ProviderOptions {
   baseURL: string;
+  /** The API that the server speaks. Default "chat". */
+  api?: ProviderApi;
   apiKey?: string;
   headers?: Record<string, string>;
   /** What errors call the address and the key, where a program's users set them through flags or variables. */
@@ -128,6 +168,9 @@ export interface ModelInfo {
   outputPrice?: number;
   /** Defaults to `inputPrice`. */
   cachedInputPrice?: number;
-  /** Defaults to `inputPrice`, or 1.25 times that for Anthropic. */
+  /** Defaults to `inputPrice`, or 1.25 times that for Claude and for GPT-5.6 and later. */
   cacheWritePrice?: number;
+  /** The provider's rate limits for your key. Calls wait so as to keep within them. */
+  requestsPerMinute?: number;
+  tokensPerMinute?: number;
 }

@@ -61,6 +61,36 @@ describe("names", () => {
   });
 });
 
+describe("a caller's own key", () => {
+  it("names a model with no key set, and then calls it with the key that is given", async () => {
+    const server = await loopback((response) => send(response, { error: "tenant-a-key is revoked" }, 401));
+    vi.stubEnv("ANTHROPIC_API_KEY", "");
+    const resolver = resolverOf({ aliases: { fast: "anthropic/ m", own: object() } });
+    expect([resolver.nameOf("fast"), resolver.nameOf("own")]).toEqual(["anthropic/m", "acme/big/one"]);
+    const model = resolver.resolve("fast", undefined, "tenant-a-key");
+    expect(resolver.resolve("m", "anthropic", "tenant-a-key")).toBe(model);
+    expect(resolver.resolve("fast", undefined, "tenant-b-key")).not.toBe(model);
+    await expect(ask(model)).rejects.toThrow("[redacted] is revoked");
+    expect(server.requests[0]?.headers["x-api-key"]).toBe("tenant-a-key");
+  });
+
+  it("replaces the host's key in whichever header carried it, over the same connection", async () => {
+    const server = await loopback();
+    const headers = { Authorization: "Bearer host", "api-key": "host" };
+    const resolver = resolverOf({ providers: { azure: { baseURL: server.url, headers } } });
+    for (const tenant of ["a", "b"]) await ask(resolver.resolve("azure/m", undefined, tenant));
+    expect(server.requests[1]?.headers).toMatchObject({ authorization: "Bearer b", "api-key": "b" });
+    expect(server.connections).toBe(1);
+  });
+
+  it.each([
+    [object(), "key", /model object/],
+    ["ollama/m", " ", /is empty/],
+  ])("never falls back on another key: %j", (choice, apiKey, message) => {
+    expect(() => resolverOf().resolve(choice, undefined, apiKey)).toThrow(invalid(message));
+  });
+});
+
 describe("built-in providers", () => {
   it.each(["anthropic", "openai", "openrouter", "google"])(
     "names the missing key of %s, and works once it is set",

@@ -6,10 +6,16 @@ import type {
   ModelChoice,
   ModelReply,
   ModelRequest,
+  ModelTraits,
   ProviderOptions,
 } from "../core/model.ts";
-import { builtInProviders, builtInServer, configuredServer, type Server } from "./servers.ts";
+import { builtInProviders, builtInServer, configuredServer, type Server, withKey } from "./servers.ts";
+import { traitsOf } from "./traits.ts";
 import type { Transport } from "./transport.ts";
+import type { Wire } from "./wire.ts";
+
+/** How many models with a caller's own key are kept. One that is dropped forgets only what it had learnt. */
+const keptKeyedModels = 1_000;
 
 export interface ResolverOptions {
   providers?: Record<string, ProviderOptions> | undefined;
@@ -21,6 +27,8 @@ export class ModelResolver {
   readonly #servers = new Map<string, Server>();
   readonly #aliases: Map<string, ModelChoice>;
   readonly #byName = new Map<string, Model>();
+  /** In order of use, with the latest last. */
+  readonly #byNameAndKey = new Map<string, Model>();
   readonly #byObject = new WeakMap<LanguageModelObject, Model>();
   readonly #latestObjects = new Map<string, Model>();
   readonly #transports = new Map<string, Promise<Transport>>();
@@ -38,16 +46,19 @@ export class ModelResolver {
     }
   }
 
-  /** With a separate `provider`, `choice` is the whole model id, slashes and all. */
-  resolve(choice: ModelChoice, provider?: string): Model {
-    if (provider !== undefined) {
-      if (typeof choice !== "string")
-        throw invalid("`provider` goes with a model id. Give one as `model`, or leave it out.");
-      if (typeof provider !== "string" || provider.includes("/")) throw this.#unknownProvider(provider);
-      return this.#fromName(`${provider}/${choice}`);
-    }
-    const target = typeof choice === "string" ? (this.#aliases.get(choice) ?? choice) : choice;
-    return typeof target === "string" ? this.#fromName(target) : this.#fromObject(target, "model");
+  /** The `provider/model-id` of a choice. With a separate `provider`, `choice` is the whole model id, slashes and all. */
+  nameOf(choice: ModelChoice, provider?: string): string {
+    const target = this.#targetOf(choice, provider);
+    return typeof target === "string" ? this.#canonical(target) : this.#fromObject(target, "model").name;
+  }
+
+  /** With `apiKey`, the model uses that key and never the provider's own. */
+  resolve(choice: ModelChoice, provider?: string, apiKey?: string): Model {
+    const target = this.#targetOf(choice, provider);
+    if (typeof target === "string") return apiKey === undefined ? this.#fromName(target) : this.#keyed(target, apiKey);
+    const model = this.#fromObject(target, "model");
+    if (apiKey === undefined) return model;
+    throw invalid(`${model.name} is a model object, which has a key of its own. Give an object in place of an apiKey.`);
   }
 
   /** The model for a `Model.name` that came back from the store. */
@@ -60,10 +71,17 @@ export class ModelResolver {
     await Promise.all([...this.#transports.values()].map(async (transport) => (await transport).close()));
   }
 
-  #fromName(written: string): Model {
-    const known = this.#byName.get(written);
-    if (known) return known;
+  #targetOf(choice: ModelChoice, provider: string | undefined): ModelChoice {
+    if (provider === undefined) return typeof choice === "string" ? (this.#aliases.get(choice) ?? choice) : choice;
+    if (typeof choice !== "string") {
+      throw invalid("`provider` goes with a model id. Give one as `model`, or leave it out.");
+    }
+    if (typeof provider !== "string" || provider.includes("/")) throw this.#unknownProvider(provider);
+    return `${provider}/${choice}`;
+  }
 
+  #canonical(written: string): string {
+    if (this.#byName.has(written)) return written;
     const slash = written.indexOf("/");
     if (slash < 0) {
       const aliases = this.#aliases.size > 0 ? `, or use an alias (${[...this.#aliases.keys()].join(", ")})` : "";
@@ -71,17 +89,35 @@ export class ModelResolver {
         `The model "${written}" names no provider. Write it as "provider/model-id"${aliases}. ${this.#listProviders()}`,
       );
     }
-    const provider = written.slice(0, slash).trim();
     const modelId = written.slice(slash + 1).trim();
     if (!modelId) throw invalid(`The model "${written}" has no model id. Write it as "provider/model-id".`);
-    const name = `${provider}/${modelId}`;
-    if (name !== written) return this.#fromName(name);
+    return `${written.slice(0, slash).trim()}/${modelId}`;
+  }
 
-    const server = this.#servers.get(provider) ?? builtInServer(provider);
-    if (!server) throw this.#unknownProvider(provider);
-    const model = new LazyModel(name, () => this.#load(name, modelId, server));
+  #fromName(written: string): Model {
+    const name = this.#canonical(written);
+    const model = this.#byName.get(name) ?? this.#create(name, undefined);
     this.#byName.set(name, model);
     return model;
+  }
+
+  #keyed(written: string, apiKey: string): Model {
+    const name = this.#canonical(written);
+    const models = this.#byNameAndKey;
+    const id = JSON.stringify([name, apiKey]);
+    const model = models.get(id) ?? this.#create(name, apiKey);
+    models.delete(id);
+    models.set(id, model);
+    if (models.size > keptKeyedModels) models.delete(models.keys().next().value as string);
+    return model;
+  }
+
+  #create(name: string, apiKey: string | undefined): Model {
+    const provider = name.slice(0, name.indexOf("/"));
+    const found = this.#servers.get(provider) ?? builtInServer(provider, apiKey !== undefined);
+    if (!found) throw this.#unknownProvider(provider);
+    const server = apiKey === undefined ? found : withKey(found, apiKey);
+    return new LazyModel(name, () => this.#load(name, name.slice(provider.length + 1), server));
   }
 
   #fromObject(object: LanguageModelObject, option: string): Model {
@@ -96,7 +132,7 @@ export class ModelResolver {
     return model;
   }
 
-  async #load(name: string, modelId: string, server: Server): Promise<Model> {
+  async #load(name: string, modelId: string, server: Server): Promise<Wire> {
     const { origin } = server.url;
     const opening =
       this.#transports.get(origin) ?? import("./transport.ts").then((module) => module.openTransport(origin));
@@ -119,12 +155,14 @@ export class ModelResolver {
 
 class LazyModel implements Model {
   readonly name: string;
-  readonly #load: () => Promise<Model>;
-  #loading: Promise<Model> | undefined;
-  #loaded: Model | undefined;
+  readonly traits: ModelTraits;
+  readonly #load: () => Promise<Wire>;
+  #loading: Promise<Wire> | undefined;
+  #loaded: Wire | undefined;
 
-  constructor(name: string, load: () => Promise<Model>) {
+  constructor(name: string, load: () => Promise<Wire>) {
     this.name = name;
+    this.traits = traitsOf(name);
     this.#load = load;
   }
 

@@ -1,9 +1,9 @@
 import { invalid } from "../core/checks.ts";
-import type { ProviderOptions } from "../core/model.ts";
+import type { ProviderApi, ProviderOptions } from "../core/model.ts";
 
 /** Where a provider is and how to be let in, with the settings to name when either is wrong. */
 export interface Server {
-  api: "chat" | "anthropic" | "openai" | "google";
+  api: ProviderApi;
   url: URL;
   urlSetting: string;
   key: string | undefined;
@@ -12,30 +12,47 @@ export interface Server {
   headers: Record<string, string>;
 }
 
-const builtIn: Record<string, () => Server> = {
-  anthropic: () =>
-    versioned(hosted("anthropic", "https://api.anthropic.com", "ANTHROPIC_BASE_URL", ["ANTHROPIC_API_KEY"]), "v1"),
-  google: () =>
-    versioned(
-      hosted("google", "https://generativelanguage.googleapis.com", "GOOGLE_GEMINI_BASE_URL", [
-        "GOOGLE_GENERATIVE_AI_API_KEY",
-        "GEMINI_API_KEY",
-      ]),
-      "v1beta",
-    ),
-  ollama,
-  openai: () =>
-    hosted(variable("OPENAI_BASE_URL") ? "chat" : "openai", "https://api.openai.com/v1", "OPENAI_BASE_URL", [
-      "OPENAI_API_KEY",
-    ]),
-  openrouter: () => hosted("chat", "https://openrouter.ai/api/v1", "OPENROUTER_BASE_URL", ["OPENROUTER_API_KEY"]),
+/** The header that carries the key in each API. */
+const keyHeaders: Record<ProviderApi, string> = {
+  chat: "authorization",
+  responses: "authorization",
+  messages: "x-api-key",
+  gemini: "x-goog-api-key",
 };
 
-export const builtInProviders: readonly string[] = Object.keys(builtIn);
+/** A provider that needs no setting but its key: its API, its address, and the variables for its address and key. */
+type Hosted = [api: ProviderApi, address: string, urlSetting: string, ...keySettings: [string, ...string[]]];
 
-/** Reads the environment as it is now. */
-export function builtInServer(provider: string): Server | undefined {
-  return Object.hasOwn(builtIn, provider) ? builtIn[provider]?.() : undefined;
+const hostedProviders: Record<string, Hosted> = {
+  anthropic: ["messages", "https://api.anthropic.com", "ANTHROPIC_BASE_URL", "ANTHROPIC_API_KEY"],
+  google: [
+    "gemini",
+    "https://generativelanguage.googleapis.com",
+    "GOOGLE_GEMINI_BASE_URL",
+    "GOOGLE_GENERATIVE_AI_API_KEY",
+    "GEMINI_API_KEY",
+  ],
+  openai: ["responses", "https://api.openai.com/v1", "OPENAI_BASE_URL", "OPENAI_API_KEY"],
+  openrouter: ["chat", "https://openrouter.ai/api/v1", "OPENROUTER_BASE_URL", "OPENROUTER_API_KEY"],
+};
+
+export const builtInProviders: readonly string[] = [...Object.keys(hostedProviders), "ollama"].sort();
+
+/** Reads the environment as it is now. `keyGiven` says that the caller brings a key, so that none need be set. */
+export function builtInServer(provider: string, keyGiven: boolean): Server | undefined {
+  if (provider === "ollama") return ollama();
+  return Object.hasOwn(hostedProviders, provider) ? hosted(hostedProviders[provider] as Hosted, keyGiven) : undefined;
+}
+
+/** The same server under another key. No header is left that would carry the first key in its place. */
+export function withKey(server: Server, apiKey: string): Server {
+  const keySetting = "the apiKey that resolveModel gave";
+  const key = headerValue(apiKey, keySetting);
+  if (!key) throw invalid(`${keySetting} is empty.`);
+  const { [keyHeaders[server.api]]: _, ...headers } = server.headers;
+  // Azure reads its key from a header of its own.
+  if ("api-key" in headers) headers["api-key"] = key;
+  return { ...server, key, keySetting, headers };
 }
 
 export function configuredServer(name: string, options: ProviderOptions): Server {
@@ -44,18 +61,21 @@ export function configuredServer(name: string, options: ProviderOptions): Server
   if (typeof options !== "object" || options === null) {
     throw invalid(`${setting} must be an object, such as { baseURL: "http://127.0.0.1:8080/v1" }.`);
   }
-  const known = ["baseURL", "apiKey", "headers", "settingNames"];
+  const known = ["baseURL", "api", "apiKey", "headers", "settingNames"];
   const stray = Object.keys(options).find((option) => !known.includes(option));
   if (stray) throw invalid(`${setting} has no option "${stray}". It takes: ${known.join(", ")}.`);
 
-  const { baseURL, apiKey, headers = {}, settingNames } = options;
+  const { baseURL, api = "chat", apiKey, headers = {}, settingNames } = options;
+  if (!Object.hasOwn(keyHeaders, api)) {
+    throw invalid(`${setting}.api must be one of: ${Object.keys(keyHeaders).join(", ")}.`);
+  }
   const urlSetting = settingNames?.baseURL ?? `${setting}.baseURL`;
   const keySetting = settingNames?.apiKey ?? `${setting}.apiKey`;
   if (Object.prototype.toString.call(headers) !== "[object Object]") {
     throw invalid(`${setting}.headers must be a plain object of names and values.`);
   }
-  return {
-    api: "chat",
+  return versioned({
+    api,
     url: parseUrl(baseURL, urlSetting),
     urlSetting,
     key: apiKey === undefined ? undefined : headerValue(apiKey, keySetting) || undefined,
@@ -67,27 +87,31 @@ export function configuredServer(name: string, options: ProviderOptions): Server
         return [header.toLowerCase(), headerValue(value, `${setting}.headers.${header}`)];
       }),
     ),
-  };
+  });
 }
 
-function hosted(api: Server["api"], address: string, urlSetting: string, keySettings: [string, ...string[]]): Server {
+function hosted([ownApi, address, urlSetting, ...keySettings]: Hosted, keyGiven: boolean): Server {
   const ownAddress = variable(urlSetting);
+  // Nearly every server that OPENAI_BASE_URL is pointed at speaks chat completions, and it may well need no key.
+  const api = ownAddress && ownApi === "responses" ? "chat" : ownApi;
   const keySetting = keySettings.find(variable) ?? keySettings[0];
-  const key = variable(keySetting);
-  // A chat-completions server of the user's own may well need no key.
-  if (!key && !(ownAddress && api === "chat")) {
+  const key = keyGiven ? undefined : variable(keySetting);
+  if (!key && !keyGiven && !(ownAddress && api === "chat")) {
     throw invalid(
       `${keySettings.join(" or ")} is not set. Set it to your API key, or choose a model of another provider.`,
     );
   }
   const url = parseUrl(ownAddress ?? address, urlSetting);
-  return { api, url, urlSetting, key: key && headerValue(key, keySetting), keySetting, headers: {} };
+  return versioned({ api, url, urlSetting, key: key && headerValue(key, keySetting), keySetting, headers: {} });
 }
 
-/** The providers' own clients take these variables without the API's version, and the AI SDK takes them with it. */
-function versioned(server: Server, version: string): Server {
+const versions: Partial<Record<ProviderApi, string>> = { messages: "v1", gemini: "v1beta" };
+
+/** The providers' own clients take an address without the API's version, and the AI SDK takes one with it. */
+function versioned(server: Server, version = versions[server.api]): Server {
+  if (!version) return server;
   const path = server.url.pathname.replace(/\/+$/, "");
-  server.url.pathname = /\/v\d\w*$/.test(path) ? path : `${path}/${version}`;
+  server.url.pathname = /\/v\d\w*(\/|$)/.test(path) ? path : `${path}/${version}`;
   return server;
 }
 

@@ -6,9 +6,7 @@ import { setImmediate } from "node:timers/promises";
 import { onTestFinished, vi } from "vitest";
 import type { AssistantMessage, Message } from "../../src/core/messages.ts";
 import { type Model, ModelError, type ModelReply, type ModelRequest } from "../../src/core/model.ts";
-import { providerModel } from "../../src/models/bridge/providers.ts";
 import { ModelResolver, type ResolverOptions } from "../../src/models/resolver.ts";
-import { openTransport } from "../../src/models/transport.ts";
 
 // biome-ignore lint/suspicious/noExplicitAny: tests reach freely into the JSON that was sent
 export type Json = any;
@@ -70,18 +68,9 @@ export function resolverOf(options: ResolverOptions = {}): ModelResolver {
   return resolver;
 }
 
-/** The built-in `openai` provider. It cannot be moved by OPENAI_BASE_URL, which selects the other wire. */
-export async function responsesModel(url: string, modelId: string): Promise<Model> {
-  const transport = await openTransport(url);
-  onTestFinished(() => transport.close());
-  const server = {
-    url: new URL(`${url}/v1`),
-    urlSetting: "OPENAI_BASE_URL",
-    key,
-    keySetting: "OPENAI_API_KEY",
-    headers: {},
-  };
-  return providerModel(`openai/${modelId}`, modelId, { api: "openai", ...server }, transport);
+export function responsesModel(url: string, modelId: string): Model {
+  const openai = { baseURL: `${url}/v1`, apiKey: key, api: "responses" } as const;
+  return resolverOf({ providers: { openai } }).resolve(`openai/${modelId}`);
 }
 
 export const user = (text: string): Message => ({ role: "user", content: [{ type: "text", text }] });

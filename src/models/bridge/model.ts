@@ -1,6 +1,6 @@
 import type { LanguageModelV3, LanguageModelV3CallOptions, LanguageModelV3FunctionTool } from "@ai-sdk/provider";
 import { limits } from "../../core/limits.ts";
-import type { LanguageModelObject, Model, ModelReply, ModelRequest, ToolDescription } from "../../core/model.ts";
+import type { LanguageModelObject, ModelReply, ModelRequest, ToolDescription } from "../../core/model.ts";
 import { ModelError } from "../../core/model.ts";
 import { Faults } from "../faults.ts";
 import { byIdentity } from "../history.ts";
@@ -8,6 +8,7 @@ import { wellFormedJson } from "../json.ts";
 import { PendingCall } from "../pending-call.ts";
 import { Replays } from "../replays.ts";
 import { acceptedSchema } from "../tool-schema.ts";
+import type { Wire } from "../wire.ts";
 import { type BridgeReplay, Collector, type Ending } from "./collector.ts";
 import { secretsOfObject, translate } from "./errors.ts";
 import { promptFor } from "./prompt.ts";
@@ -16,7 +17,7 @@ import { promptFor } from "./prompt.ts";
 export const callsBySignal = new WeakMap<AbortSignal, PendingCall>();
 
 /** An AI SDK language model. For text and function tools, specification v4 only adds to v3, so one bridge serves both. */
-export class BridgedModel implements Model {
+export class BridgedModel implements Wire {
   readonly name: string;
   readonly #model: LanguageModelV3;
   readonly #faults: Faults;

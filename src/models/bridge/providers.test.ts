@@ -176,7 +176,7 @@ describe("OpenAI's Responses API", () => {
     const server = await loopback((response, body) =>
       send(response, body.stream ? stream : { ...head, output: [reasoning, call], usage }),
     );
-    const model = await responsesModel(server.url, "gpt-5");
+    const model = responsesModel(server.url, "gpt-5");
     const reply = await ask(model, mode);
     expect(reply).toMatchObject({
       message: { toolCalls: [{ id: "call_1" }] },
@@ -209,7 +209,7 @@ describe("OpenAI's Responses API", () => {
     const server = await loopback((response) =>
       send(response, events({ type: "response.created", response: head }, error)),
     );
-    expect(await failure(listen(await responsesModel(server.url, "gpt-5")))).toMatchObject({
+    expect(await failure(listen(responsesModel(server.url, "gpt-5")))).toMatchObject({
       fault,
       message: expect.stringContaining("Sorry"),
     });

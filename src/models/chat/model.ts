@@ -1,4 +1,4 @@
-import type { Model, ModelError, ModelReply, ModelRequest } from "../../core/model.ts";
+import type { ModelError, ModelReply, ModelRequest } from "../../core/model.ts";
 import type { Complaint } from "../complaint.ts";
 import { Faults } from "../faults.ts";
 import { PendingCall } from "../pending-call.ts";
@@ -6,13 +6,14 @@ import { basicCredentials } from "../redact.ts";
 import { Replays } from "../replays.ts";
 import type { Server } from "../servers.ts";
 import type { Post, Transport } from "../transport.ts";
+import type { Wire } from "../wire.ts";
 import type { ChatReplay } from "./assembler.ts";
 import { lessonFrom } from "./dialect.ts";
 import { Encoder } from "./encoder.ts";
 import { Reader } from "./reader.ts";
 
 /** A model behind a chat-completions server. */
-export class ChatModel implements Model {
+export class ChatModel implements Wire {
   readonly name: string;
   readonly #modelId: string;
   readonly #transport: Transport;
