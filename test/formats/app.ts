@@ -41,7 +41,7 @@ const openings: Record<string, ScriptedAnswer> = {
   "Ask the specialist": call("specialist", { task: "Give an opinion" }),
 };
 
-function reply(request: ScriptedRequest): ScriptedAnswer {
+function reply(request: ScriptedRequest): ScriptedAnswer | string {
   const { task, step, lastText, toolResults } = request;
   // A later message of the form `name {…}` asks for that call.
   const [, name, input] = /^(\w+) (\{.*\})$/.exec(lastText) ?? [];

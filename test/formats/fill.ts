@@ -52,7 +52,7 @@ ids.note = (await host.bankArtifact(longText, { kind: "note" })).artifactId;
 await until(async () => (await host.listRuns({ open: true })).length === 0);
 
 ids.leg = (await host.executeTool<{ handle: string }>("stepper", { task: "Look around" })).handle;
-ids.budget = await finish({ input: "Review the log", sessionId: "budget", budget: { maxRequests: 2 } });
+ids.budget = await finish({ input: "Review the log", sessionId: "budget", budget: { maxRequests: 3 } });
 ids.approval = await begin("approval", { input: "Ship it" });
 await until(async () => (await host.listApprovals()).length === 1);
 

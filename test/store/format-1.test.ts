@@ -56,7 +56,7 @@ describe("a store of format 1", () => {
       /Draft.*Send.*done/,
     );
     const history = server.requests.find(({ task }) => task === "Plan the work")?.messages;
-    const pointer = history?.find(({ toolName }) => toolName === "fetch_log")?.text ?? "";
+    const pointer = history?.find((message) => message.role === "tool" && message.toolName === "fetch_log")?.text ?? "";
     const [, artifactId] = /artifactId\W+([\w.]+)/.exec(pointer) ?? [];
     const offset = longText.length - 100;
     expect(await ask(host, "retrieve_context", { artifactId, offset }, { continueFrom })).toContain("the last line");
