@@ -54,6 +54,7 @@ export function buildProgram(): Command {
       ...flags.budget(),
       flag("--timeout <time>", "end with what there is after this long, such as 90s or 10m", duration("s")),
       flag("--max-steps <n>", "the supervisor's model calls (default: 50)", count),
+      flag("--no-stream", "ask for each reply in one piece"),
       flags.name("leave the workers to this fleet's `legate worker` nodes"),
       flags.json(),
     ],

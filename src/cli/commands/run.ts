@@ -1,5 +1,6 @@
 import { randomUUID } from "node:crypto";
 import { text } from "node:stream/consumers";
+import type { GenerateOptions, Legate } from "../../index.ts";
 import { Mistake } from "../exit.ts";
 import type { BudgetFlags, HostFlags, ListingFlags } from "../flags.ts";
 import { agentsFor, type Equipment, modelOf, withHost } from "../hosts/equip.ts";
@@ -11,6 +12,7 @@ import { supervise } from "../watch/supervise.ts";
 interface RunFlags extends HostFlags, BudgetFlags, ListingFlags {
   timeout?: number;
   maxSteps?: number;
+  stream: boolean;
 }
 
 const systemPrompt =
@@ -35,20 +37,26 @@ export async function run(words: string[], flags: RunFlags): Promise<number> {
   return withHost(equipment, async (host) => {
     const setup = describeSetup(equipment, flags);
     if (isPostgres(flags.store) && !setup.onFleet) await host.work();
-    const start = (): Promise<unknown> =>
-      host.generate({
-        input: task,
-        systemPrompt,
-        sessionId,
-        model: flags.config && model,
-        context: { [setupKey]: setup },
-        budget: budgetOf(flags),
-        maxSteps: flags.maxSteps,
-        turnTimeoutMs: flags.timeout,
-        awaitDelegates: true,
-      });
-    return supervise(host, start, begin(setup));
+    const turn: GenerateOptions = {
+      input: task,
+      systemPrompt,
+      sessionId,
+      model: flags.config && model,
+      context: { [setupKey]: setup },
+      budget: budgetOf(flags),
+      maxSteps: flags.maxSteps,
+      turnTimeoutMs: flags.timeout,
+      awaitDelegates: true,
+    };
+    return supervise(host, () => (flags.stream ? streamed(host, turn) : host.generate(turn)), begin(setup));
   });
+}
+
+/** The progress display hears the host, so the stream's own copies of the events are dropped. */
+function streamed(host: Legate, turn: GenerateOptions): Promise<unknown> {
+  const stream = host.stream(turn);
+  void stream[Symbol.asyncIterator]().return?.();
+  return stream.result;
 }
 
 async function taskOf(words: string[]): Promise<string> {
