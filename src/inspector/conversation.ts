@@ -103,5 +103,7 @@ function itemsOf(entry: JournalEntry, calls: ToolCall[]): ConversationItem[] {
       const { status, stopReason } = entry.outcome;
       return [{ role: "event", title: `${status === "in_progress" ? "Paused" : "Ended"}: ${stopReason}`, ...timing }];
     }
+    default:
+      return [];
   }
 }
