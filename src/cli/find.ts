@@ -1,7 +1,7 @@
 import type { Operator, RunDetail } from "../index.ts";
-import { Mistake } from "./exit.ts";
+import { UsageError } from "./exit.ts";
 import type { StoreFlags } from "./flags.ts";
-import { commandLine, placeOf } from "./hosts/store.ts";
+import { commandLine, storeName } from "./hosts/store.ts";
 
 /** The one id that `typed` is, begins or ends. */
 export function matchId(ids: readonly string[], typed: string, what: string): string | undefined {
@@ -9,7 +9,7 @@ export function matchId(ids: readonly string[], typed: string, what: string): st
   const matches = typed ? ids.filter((id) => id.startsWith(typed) || id.endsWith(typed)) : [];
   if (matches.length < 2) return matches[0];
   const shown = `${matches.slice(0, 4).join(", ")}${matches.length > 4 ? ", …" : ""}`;
-  throw new Mistake(`More than one ${what} matches "${typed}": ${shown}. Give more of the id.`);
+  throw new UsageError(`More than one ${what} matches "${typed}": ${shown}. Give more of the id.`);
 }
 
 /** The run that `typed` stands for, or with nothing typed the latest tree's root. */
@@ -24,10 +24,12 @@ export async function findRun(operator: Operator, typed: string | undefined, fla
   }
   const run = runId && (await operator.getRun(runId));
   if (run) return run;
-  if (typed === undefined) throw new Mistake(noRuns(flags));
-  throw new Mistake(`There is no run "${typed}" in ${placeOf(flags)}. \`${commandLine("runs", flags)}\` lists them.`);
+  if (typed === undefined) throw new UsageError(noRuns(flags));
+  throw new UsageError(
+    `There is no run "${typed}" in ${storeName(flags)}. \`${commandLine("runs", flags)}\` lists them.`,
+  );
 }
 
 export function noRuns(flags: StoreFlags): string {
-  return `There are no runs in ${placeOf(flags)}. Start one with \`legate run\` or \`legate demo\`, or name another --store.`;
+  return `There are no runs in ${storeName(flags)}. Start one with \`legate run\` or \`legate demo\`, or name another --store.`;
 }

@@ -1,17 +1,17 @@
 #!/usr/bin/env node
 import { CommanderError } from "commander";
-import { exitCodes, Mistake } from "./exit.ts";
+import { exitCodes, UsageError } from "./exit.ts";
 import { buildProgram } from "./program.ts";
-import { inert } from "./terminal/text.ts";
+import { safeText } from "./terminal/text.ts";
 
 /** Says what went wrong, once, and gives the exit code for it. */
 function explain(error: unknown): number {
   // Commander has had its say already.
   if (error instanceof CommanderError) return error.exitCode === 0 ? exitCodes.completed : exitCodes.badInput;
   const { message = String(error), stack, code }: Partial<NodeJS.ErrnoException> = Object(error);
-  process.stderr.write(`error: ${inert((process.env.LEGATE_DEBUG && stack) || message)}\n`);
-  const isMistake = error instanceof Mistake || code === "invalid-input" || code === "not-found";
-  return isMistake ? exitCodes.badInput : exitCodes.failed;
+  process.stderr.write(`error: ${safeText((process.env.LEGATE_DEBUG && stack) || message)}\n`);
+  const isBadInput = error instanceof UsageError || code === "invalid-input" || code === "not-found";
+  return isBadInput ? exitCodes.badInput : exitCodes.failed;
 }
 
 // A reader that has seen enough, such as `head`, is no reason to drop a run that is being paid for.

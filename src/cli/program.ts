@@ -2,7 +2,7 @@ import { createRequire } from "node:module";
 import { Command, type Option } from "commander";
 import { exitCodes } from "./exit.ts";
 import { count, duration, flag, flags, port } from "./flags.ts";
-import { inert } from "./terminal/text.ts";
+import { safeText } from "./terminal/text.ts";
 
 /** Takes the command's arguments and then its flags, and gives its exit code if that is not 0. */
 // biome-ignore lint/suspicious/noExplicitAny: each command states the types that its definition below gives it
@@ -41,7 +41,7 @@ export function buildProgram(): Command {
     .description("Lets one LLM agent hand work to others without collisions, runaway cost or lost results.")
     .version(version)
     .exitOverride()
-    .configureOutput({ outputError: (text, write) => write(inert(text)) })
+    .configureOutput({ outputError: (text, write) => write(safeText(text)) })
     .addHelpText("after", "\nStart with `legate demo`, which needs no key. Every command has its own --help.");
 
   program.commandsGroup("Work:");

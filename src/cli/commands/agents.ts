@@ -4,7 +4,7 @@ import { agentFolders, findAgentFiles } from "../hosts/agent-files.ts";
 import { loadConfig } from "../hosts/config.ts";
 import { stderr, stdout } from "../terminal/output.ts";
 import { fit, table } from "../terminal/table.ts";
-import { inertLine } from "../terminal/text.ts";
+import { safeLine } from "../terminal/text.ts";
 
 export async function agents({ config, json }: ListingFlags): Promise<void> {
   if (config) return listConfigured(config, json);
@@ -14,7 +14,7 @@ export async function agents({ config, json }: ListingFlags): Promise<void> {
     return stderr.print(`There are no agent files here. Put Markdown agents in ${agentFolders.join(", ")}.`);
   }
   const problems = found.problems.map(
-    ({ path, message }) => `${stdout.paint("red", "✗")} ${inertLine(path)}: ${inertLine(message, 600)}`,
+    ({ path, message }) => `${stdout.paint("red", "✗")} ${safeLine(path)}: ${safeLine(message, 600)}`,
   );
   stdout.print([...found.agents.flatMap(describe), ...problems].join("\n").trimEnd());
 }
@@ -27,9 +27,9 @@ function describe({ id, path, description, tools, excludeTools, modelAlias, note
     ...notes.map((note) => `note: ${note}`),
   ];
   return [
-    `${stdout.paint("green", "✓")} ${stdout.paint("bold", inertLine(id))}  ${stdout.paint("dim", inertLine(path))}`,
-    fit(`  ${inertLine(description)}`, stdout.width),
-    ...facts.map((fact) => `  ${stdout.paint("dim", inertLine(fact, 2000))}`),
+    `${stdout.paint("green", "✓")} ${stdout.paint("bold", safeLine(id))}  ${stdout.paint("dim", safeLine(path))}`,
+    fit(`  ${safeLine(description)}`, stdout.width),
+    ...facts.map((fact) => `  ${stdout.paint("dim", safeLine(fact, 2000))}`),
     "",
   ];
 }
@@ -40,6 +40,6 @@ async function listConfigured(config: string, json: boolean | undefined): Promis
   const tools = await host.listTools().finally(() => host.dispose());
   if (json) return stdout.json({ tools });
   if (tools.length === 0) return stderr.print("That host has no agents or tools.");
-  const rows = tools.map(({ name, description }) => [stdout.paint("bold", inertLine(name)), inertLine(description)]);
+  const rows = tools.map(({ name, description }) => [stdout.paint("bold", safeLine(name)), safeLine(description)]);
   stdout.print(table(rows, [{}, { least: 10 }], stdout.width));
 }

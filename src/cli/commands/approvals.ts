@@ -1,11 +1,11 @@
 import type { ApprovalDecision, ApprovalRequest } from "../../index.ts";
-import { Mistake } from "../exit.ts";
+import { UsageError } from "../exit.ts";
 import { matchId } from "../find.ts";
 import type { ListingFlags } from "../flags.ts";
 import { commandLine, withOperator } from "../hosts/store.ts";
 import { ago } from "../terminal/figures.ts";
 import { stderr, stdout } from "../terminal/output.ts";
-import { inertLine } from "../terminal/text.ts";
+import { safeLine } from "../terminal/text.ts";
 import { nameOf, sessionOf } from "../terminal/tree.ts";
 import { describeInput } from "../watch/ask.ts";
 
@@ -16,10 +16,10 @@ export function approvals(flags: ListingFlags): Promise<void> {
     if (requests.length === 0) return stderr.print("No call is waiting for approval.");
     for (const { id, runId, agentId, toolName, input, requestedAt } of requests) {
       const run = await operator.getRun(runId);
-      const who = run ? `${nameOf(run)} (${inertLine(run.label, 60)})` : inertLine(agentId);
+      const who = run ? `${nameOf(run)} (${safeLine(run.label, 60)})` : safeLine(agentId);
       const session = run && sessionOf(run);
       const asker = session ? `${who} in session ${session}` : who;
-      const heading = `${stdout.paint("bold", inertLine(id))}  ${inertLine(toolName)}, for ${asker}, ${ago(requestedAt)}`;
+      const heading = `${stdout.paint("bold", safeLine(id))}  ${safeLine(toolName)}, for ${asker}, ${ago(requestedAt)}`;
       stdout.print([heading, ...describeInput(input), ""]);
     }
     stderr.print(`Decide with: ${commandLine("approvals approve|deny <id>", flags)}`);
@@ -40,11 +40,13 @@ function decide(typed: string, decision: ApprovalDecision, flags: ListingFlags):
     const ids = requests.map((request) => request.id);
     const id = matchId(ids, typed, "approval");
     if (!id) {
-      throw new Mistake(`No approval "${typed}" is open. \`${commandLine("approvals", flags)}\` lists those that are.`);
+      throw new UsageError(
+        `No approval "${typed}" is open. \`${commandLine("approvals", flags)}\` lists those that are.`,
+      );
     }
     await operator.resolveApproval(id, decision);
     if (flags.json) return stdout.json({ id, ...decision });
     const { toolName, input } = requests[ids.indexOf(id)] as ApprovalRequest;
-    stdout.print([`${decision.approved ? "Approved" : "Denied"} ${inertLine(toolName)}:`, ...describeInput(input)]);
+    stdout.print([`${decision.approved ? "Approved" : "Denied"} ${safeLine(toolName)}:`, ...describeInput(input)]);
   });
 }

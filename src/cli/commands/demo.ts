@@ -5,15 +5,15 @@ import { startChatServer } from "../../testing/index.ts";
 import { workspaceTools } from "../../workspace/index.ts";
 import { narrator } from "../demo/narrator.ts";
 import { demoScript, demoTask } from "../demo/supervisor.ts";
-import { exitCodes, Mistake } from "../exit.ts";
+import { exitCodes, UsageError } from "../exit.ts";
 import type { ListingFlags } from "../flags.ts";
 import { commandLine, isPostgres, storeOption } from "../hosts/store.ts";
 import { listenForStop } from "../signals.ts";
 import { stderr } from "../terminal/output.ts";
 import { table } from "../terminal/table.ts";
-import { inertLine } from "../terminal/text.ts";
+import { safeLine } from "../terminal/text.ts";
 import { Progress } from "../watch/progress.ts";
-import { supervise } from "../watch/supervise.ts";
+import { watchTurn } from "../watch/turn.ts";
 
 /** One fewer than there are workers, so that one is seen to queue. */
 const slots = 3;
@@ -22,9 +22,10 @@ const toolDeadlineMs = 5000;
 
 export async function demo(folder: string | undefined, flags: ListingFlags): Promise<number> {
   const root = resolve(folder ?? ".");
-  if (flags.config) throw new Mistake("The demo brings its own scripted host. To use yours, give --config to `run`.");
+  if (flags.config)
+    throw new UsageError("The demo brings its own scripted host. To use yours, give --config to `run`.");
   if (!statSync(root, { throwIfNoEntry: false })?.isDirectory()) {
-    throw new Mistake(`There is no folder ${root}. Name one to survey, or leave it out for this one.`);
+    throw new UsageError(`There is no folder ${root}. Name one to survey, or leave it out for this one.`);
   }
   const store = flags.store ?? (canWriteHere() ? undefined : ":memory:");
   const option = await storeOption(store, slots);
@@ -37,14 +38,14 @@ export async function demo(folder: string | undefined, flags: ListingFlags): Pro
     if (isPostgres(store)) await host.work();
 
     stderr.print([
-      `${stderr.paint("bold", "Legate demo")}: a supervisor and four workers survey ${inertLine(root, 4096)}`,
+      `${stderr.paint("bold", "Legate demo")}: a supervisor and four workers survey ${safeLine(root, 4096)}`,
       stderr.paint("dim", "The model is scripted and runs on 127.0.0.1, so no key is needed."),
       stderr.paint("dim", "The runtime, the tools and the findings are real."),
       "",
     ]);
     const progress = new Progress();
     progress.narrator = narrator(progress);
-    const code = await supervise(host, () => host.generate({ input: demoTask, awaitDelegates: true }), {
+    const code = await watchTurn(host, () => host.generate({ input: demoTask, awaitDelegates: true }), {
       progress,
       stop: listenForStop(),
       graceMs: 0,

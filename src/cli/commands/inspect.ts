@@ -2,7 +2,7 @@ import { Legate } from "../../index.ts";
 import { startInspector } from "../../inspector/index.ts";
 import type { StoreFlags } from "../flags.ts";
 import { loadConfig } from "../hosts/config.ts";
-import { placeOf, storeOption } from "../hosts/store.ts";
+import { storeName, storeOption } from "../hosts/store.ts";
 import { listenForStop } from "../signals.ts";
 import { stderr, stdout } from "../terminal/output.ts";
 
@@ -12,7 +12,7 @@ export async function inspect(flags: StoreFlags & { port?: number }): Promise<vo
   try {
     const inspector = await startInspector(host, { port: flags.port });
     const stop = listenForStop();
-    stderr.print(`Inspecting ${placeOf(flags)} until Ctrl-C. Whoever has this link can read and steer its runs:`);
+    stderr.print(`Inspecting ${storeName(flags)} until Ctrl-C. Whoever has this link can read and steer its runs:`);
     stdout.print(inspector.url);
     await stop.asked;
     await inspector.close();

@@ -1,11 +1,11 @@
 import type { Operator, RunDetail } from "../../index.ts";
-import { Mistake } from "../exit.ts";
+import { UsageError } from "../exit.ts";
 import { findRun } from "../find.ts";
 import type { ListingFlags } from "../flags.ts";
 import { commandLine, withOperator } from "../hosts/store.ts";
 import { stdout } from "../terminal/output.ts";
-import { inert } from "../terminal/text.ts";
-import { standingOf } from "../terminal/tree.ts";
+import { safeText } from "../terminal/text.ts";
+import { statusLabelOf } from "../terminal/tree.ts";
 
 export function report(typed: string | undefined, flags: ListingFlags): Promise<void> {
   return withOperator(flags, async (operator) => {
@@ -13,8 +13,8 @@ export function report(typed: string | undefined, flags: ListingFlags): Promise<
     const { runId, status, stopReason } = run;
     if (!status) {
       const command = commandLine(`show ${runId}`, flags);
-      throw new Mistake(
-        `${runId} is ${standingOf(run).word}, and has no report yet. See how far it is with: ${command}`,
+      throw new UsageError(
+        `${runId} is ${statusLabelOf(run).word}, and has no report yet. See how far it is with: ${command}`,
       );
     }
     let text = "";
@@ -22,7 +22,7 @@ export function report(typed: string | undefined, flags: ListingFlags): Promise<
     for await (const page of pagesOf(operator, run)) {
       if (flags.json) text += page;
       // Waits for each page to leave, so that a slow reader never has the whole report held in memory.
-      else if (await new Promise((resolve) => stdout.stream.write(inert(page), resolve))) return;
+      else if (await new Promise((resolve) => stdout.stream.write(safeText(page), resolve))) return;
       last = page;
     }
     if (flags.json) stdout.json({ runId, status, stopReason, text });

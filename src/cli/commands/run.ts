@@ -1,13 +1,13 @@
 import { randomUUID } from "node:crypto";
 import { text } from "node:stream/consumers";
 import type { GenerateOptions, Legate } from "../../index.ts";
-import { Mistake } from "../exit.ts";
+import { UsageError } from "../exit.ts";
 import type { BudgetFlags, HostFlags, ListingFlags } from "../flags.ts";
-import { agentsFor, type Equipment, modelOf, withHost } from "../hosts/equip.ts";
+import { agentsFor, type HostSettings, modelOf, withHost } from "../hosts/build.ts";
 import { describeSetup, digest, setupKey } from "../hosts/setup.ts";
 import { isPostgres } from "../hosts/store.ts";
-import { attend, budgetOf } from "../watch/attend.ts";
-import { supervise } from "../watch/supervise.ts";
+import { budgetOf, prepareWatch } from "../watch/prepare.ts";
+import { watchTurn } from "../watch/turn.ts";
 
 interface RunFlags extends HostFlags, BudgetFlags, ListingFlags {
   timeout?: number;
@@ -23,19 +23,19 @@ const systemPrompt =
 export async function run(words: string[], flags: RunFlags): Promise<number> {
   const model = modelOf(flags);
   if (flags.maxCost !== undefined && !flags.price && !flags.config) {
-    throw new Mistake("--max-cost needs the model's prices, in USD a million tokens. Add them, as in --price 3/15.");
+    throw new UsageError("--max-cost needs the model's prices, in USD a million tokens. Add them, as in --price 3/15.");
   }
-  if (flags.name && !isPostgres(flags.store)) throw new Mistake("--name is for a fleet. Add --store postgres://….");
+  if (flags.name && !isPostgres(flags.store)) throw new UsageError("--name is for a fleet. Add --store postgres://….");
   const task = await taskOf(words);
   const root = process.cwd();
   const sessionId = randomUUID();
-  const { approvals, begin } = attend(flags);
+  const { approvals, begin } = prepareWatch(flags);
   const agents = await agentsFor(root, flags);
   const name = flags.name ?? hostName(root, sessionId, flags);
-  const equipment: Equipment = { ...flags, name, model, root, agents, approvals };
+  const settings: HostSettings = { ...flags, name, model, root, agents, approvals };
 
-  return withHost(equipment, async (host) => {
-    const setup = describeSetup(equipment, flags);
+  return withHost(settings, async (host) => {
+    const setup = describeSetup(settings, flags);
     if (isPostgres(flags.store) && !setup.onFleet) await host.work();
     const turn: GenerateOptions = {
       input: task,
@@ -48,7 +48,7 @@ export async function run(words: string[], flags: RunFlags): Promise<number> {
       turnTimeoutMs: flags.timeout,
       awaitDelegates: true,
     };
-    return supervise(host, () => (flags.stream ? streamed(host, turn) : host.generate(turn)), begin(setup));
+    return watchTurn(host, () => (flags.stream ? streamed(host, turn) : host.generate(turn)), begin(setup));
   });
 }
 
@@ -64,7 +64,7 @@ async function taskOf(words: string[]): Promise<string> {
   const isPiped = typed === "-" || (words.length === 0 && !process.stdin.isTTY);
   const task = isPiped ? await text(process.stdin) : typed;
   if (task.trim()) return task;
-  throw new Mistake('There is no task. Give one, as in: legate run "Summarize this project"');
+  throw new UsageError('There is no task. Give one, as in: legate run "Summarize this project"');
 }
 
 /**

@@ -6,8 +6,8 @@ import { commandLine, withOperator } from "../hosts/store.ts";
 import { ago, cost, counted, number } from "../terminal/figures.ts";
 import { stderr, stdout } from "../terminal/output.ts";
 import { table } from "../terminal/table.ts";
-import { inert, inertLine } from "../terminal/text.ts";
-import { branchesOf, drawTotal, drawTree, sessionOf, standingOf, timeOf } from "../terminal/tree.ts";
+import { safeLine, safeText } from "../terminal/text.ts";
+import { branchesOf, drawTotal, drawTree, sessionOf, statusLabelOf, timeOf } from "../terminal/tree.ts";
 
 interface RunsFlags extends ListingFlags {
   open?: boolean;
@@ -29,11 +29,11 @@ export async function runs(flags: RunsFlags): Promise<void> {
   if (found.length === 0) return stderr.print(open || search ? "No run matches." : noRuns(flags));
 
   const rows = found.map((run) => {
-    const { mark, word, color } = standingOf(run);
+    const { mark, word, color } = statusLabelOf(run);
     const { total, costUsd } = run.usage ?? run.ownUsage;
     const status = stdout.paint(color, `${mark} ${word}`);
     const figures = [ago(run.createdAt), timeOf(run), number(total), cost(costUsd)];
-    return [inertLine(run.runId), status, ...figures, sessionOf(run), inertLine(run.label, 100)];
+    return [safeLine(run.runId), status, ...figures, sessionOf(run), safeLine(run.label, 100)];
   });
   const headings = ["RUN", "STATUS", "STARTED", "TIME", "TOKENS", "COST", "SESSION", "TASK"].map((word, index) =>
     rows.some((row) => row[index]) ? word : "",
@@ -57,7 +57,7 @@ export function show(typed: string | undefined, flags: ListingFlags): Promise<vo
     const branches = branchesOf(await operator.listRuns({ treeId: run.treeId }), run.runId);
     if (flags.json) return stdout.json({ ...run, workers: branches.slice(1).map((branch) => branch.run) });
     stdout.print([...factsOf(run), "", ...drawTree(branches, { out: stdout, ids: true }), drawTotal(branches, stdout)]);
-    const last = inertLine(branches.findLast((branch) => branch.run.status)?.run.runId ?? "");
+    const last = safeLine(branches.findLast((branch) => branch.run.status)?.run.runId ?? "");
     if (last && stdout.isLive)
       stderr.print(["", `Read any of them in full, as in: ${commandLine(`report ${last}`, flags)}`]);
   });
@@ -66,12 +66,12 @@ export function show(typed: string | undefined, flags: ListingFlags): Promise<vo
 function factsOf(run: RunDetail): string[] {
   const { task, model, createdAt, parentRunId, error } = run;
   const facts = {
-    Task: inertLine(task, 400),
-    Model: inertLine(model),
+    Task: safeLine(task, 400),
+    Model: safeLine(model),
     Session: sessionOf(run),
     Started: `${new Date(createdAt).toISOString().replace(/\.\d+/, "")} (${ago(createdAt)})`,
-    Parent: parentRunId && inertLine(parentRunId),
-    Error: error && inert(error),
+    Parent: parentRunId && safeLine(parentRunId),
+    Error: error && safeText(error),
   };
   return Object.entries(facts).flatMap(([name, fact]) =>
     fact ? `${stdout.paint("dim", name.padEnd(8))} ${fact}` : [],
@@ -89,9 +89,7 @@ export function cancel(typed: string, flags: ListingFlags): Promise<void> {
     const cancelled = counts.reduce((sum, count) => sum + count, 0);
     if (flags.json) stdout.json({ runId, cancelled });
     else
-      stdout.print(
-        cancelled > 0 ? `Cancelled ${counted(cancelled, "run")}.` : `${inertLine(runId)} had ended already.`,
-      );
+      stdout.print(cancelled > 0 ? `Cancelled ${counted(cancelled, "run")}.` : `${safeLine(runId)} had ended already.`);
   });
 }
 

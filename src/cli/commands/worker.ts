@@ -1,7 +1,7 @@
 import { once } from "node:events";
-import { Mistake } from "../exit.ts";
+import { UsageError } from "../exit.ts";
 import type { HostFlags } from "../flags.ts";
-import { agentsFor, withHost } from "../hosts/equip.ts";
+import { agentsFor, withHost } from "../hosts/build.ts";
 import { isPostgres } from "../hosts/store.ts";
 import { listenForStop } from "../signals.ts";
 import { elapsed } from "../terminal/figures.ts";
@@ -11,7 +11,7 @@ import { logRuns } from "../watch/log.ts";
 
 export async function worker({ grace = 25_000, ...flags }: HostFlags & { grace?: number }): Promise<void> {
   if (!flags.config && !(flags.name && isPostgres(flags.store))) {
-    throw new Mistake("A worker needs a fleet. Give --config, or both --store postgres://… and --name.");
+    throw new UsageError("A worker needs a fleet. Give --config, or both --store postgres://… and --name.");
   }
   const root = process.cwd();
   const model = flags.model ?? process.env.LEGATE_MODEL;

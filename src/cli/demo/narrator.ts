@@ -1,7 +1,7 @@
 import type { DelegateOutcome, LegateEvent } from "../../index.ts";
 import { counted } from "../terminal/figures.ts";
 import { type Color, stderr } from "../terminal/output.ts";
-import { inertLine } from "../terminal/text.ts";
+import { safeLine } from "../terminal/text.ts";
 import { fieldsOf, type Progress } from "../watch/progress.ts";
 
 /** Points out what the runtime does, as its events show it happening. */
@@ -11,7 +11,7 @@ export function narrator(progress: Progress): (event: LegateEvent) => void {
   const reports = new Map<unknown, string>();
   let hasOvertaken = false;
   const say = (color: Color, heading: string, text: string): void =>
-    progress.screen.say(`${stderr.paint(color, heading.padStart(12))}  ${inertLine(text)}`);
+    progress.screen.say(`${stderr.paint(color, heading.padStart(12))}  ${safeLine(text)}`);
 
   function collected({ workerId, report }: DelegateOutcome): void {
     const [oldest] = waiting;

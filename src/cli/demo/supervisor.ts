@@ -1,7 +1,7 @@
 import { EventEmitter, once } from "node:events";
 import type { DelegateOutcome } from "../../index.ts";
 import type { ScriptedAnswer, ScriptedRequest, ScriptedToolCall, ScriptFunction } from "../../testing/index.ts";
-import { inertLine } from "../terminal/text.ts";
+import { safeLine } from "../terminal/text.ts";
 import { demoWorkers, mapper, marker, noteFinder } from "./workers.ts";
 
 export const demoTask = "Survey this folder";
@@ -62,7 +62,7 @@ function answer(outcomes: readonly DelegateOutcome[], notesReport: string): stri
     .map((line) => /^(.+?:\d+):(.*)$/.exec(line) ?? [])
     .filter(([, , text = ""]) => marker.test(text))
     .slice(0, quotedNotes)
-    .map(([, place, text = ""]) => inertLine(`${place} ${text.slice(text.search(/FIXME|TODO/))}`, 70));
+    .map(([, place, text = ""]) => safeLine(`${place} ${text.slice(text.search(/FIXME|TODO/))}`, 70));
   const findings = demoWorkers.map((worker) => {
     const summary = outcomes.find(({ label }) => label === worker.task)?.summary ?? "";
     const lines = [...summary.split("\n"), ...(worker === noteFinder ? notes : [])];

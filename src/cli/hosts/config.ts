@@ -2,13 +2,13 @@ import { Console } from "node:console";
 import { statSync } from "node:fs";
 import { resolve } from "node:path";
 import * as legate from "../../index.ts";
-import { Mistake } from "../exit.ts";
+import { UsageError } from "../exit.ts";
 
 /** Runs a config file, which only ever happens because `--config` names it, and gives the host that it exports. */
 export async function loadConfig(file: string): Promise<legate.Legate> {
   const path = resolve(file);
   if (!statSync(path, { throwIfNoEntry: false })?.isFile()) {
-    throw new Mistake(`There is no config file ${path}. Give --config the path of a .ts or .js file.`);
+    throw new UsageError(`There is no config file ${path}. Give --config the path of a .ts or .js file.`);
   }
   // Stdout belongs to the answer, the JSON or the protocol, whatever the file and its tools log.
   globalThis.console = new Console(process.stderr);
@@ -27,8 +27,8 @@ export async function loadConfig(file: string): Promise<legate.Legate> {
     const exported = await loader.import<Record<string, Partial<legate.Legate>>>(path);
     host = await (exported.default ?? exported.host);
   } catch (cause) {
-    throw new Mistake(`The config file ${file} failed: ${Object(cause).message ?? cause}`, { cause });
+    throw new UsageError(`The config file ${file} failed: ${Object(cause).message ?? cause}`, { cause });
   }
   if (host?.operator && typeof host.generate === "function") return host as legate.Legate;
-  throw new Mistake(`The config file ${file} exports no host. End it with: export default new Legate({ … });`);
+  throw new UsageError(`The config file ${file} exports no host. End it with: export default new Legate({ … });`);
 }

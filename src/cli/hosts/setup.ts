@@ -2,10 +2,10 @@
 import { createHash } from "node:crypto";
 import { readFileSync, statSync } from "node:fs";
 import type { AgentDefinition, RunSpec } from "../../index.ts";
-import { Mistake } from "../exit.ts";
+import { UsageError } from "../exit.ts";
 import type { ConnectionFlags, HostFlags, StoreFlags } from "../flags.ts";
 import { shellWord } from "../terminal/text.ts";
-import { agentsFor, type Equipment } from "./equip.ts";
+import { agentsFor, type HostSettings } from "./build.ts";
 
 /** The key in the turn's tool context. */
 export const setupKey = "legateCli";
@@ -44,15 +44,15 @@ function isRedirected({ model, baseUrl }: Pick<Setup, "model" | "baseUrl">): boo
   return !baseUrl && !!model?.startsWith("openai/") && !!process.env.OPENAI_BASE_URL;
 }
 
-export function describeSetup(equipment: Equipment, flags: HostFlags): Setup {
-  const { root, model, price, contextWindow, concurrency, write, shell, baseUrl, mcpConfig, agents } = equipment;
+export function describeSetup(settings: HostSettings, flags: HostFlags): Setup {
+  const { root, model, price, contextWindow, concurrency, write, shell, baseUrl, mcpConfig, agents } = settings;
   const setup: Setup = {
     ...{ root, model, price, contextWindow, concurrency, write, shell },
     approvals: flags.approvals,
     onFleet: flags.name !== undefined,
     configured: flags.config !== undefined,
     baseUrl: baseUrl && (/[@?#]/.test(baseUrl) || baseUrl),
-    redirected: isRedirected(equipment),
+    redirected: isRedirected(settings),
     mcp: mcpConfig ? { path: mcpConfig, digest: digestOfFile(mcpConfig) } : undefined,
     agentTools: digestOfTools(agents),
   };
@@ -70,17 +70,17 @@ export function flagsToRepeat(setup: Setup | undefined): string {
   return setup?.baseUrl === true ? `${mcp} --base-url <the same URL>` : mcp;
 }
 
-/** The equipment that a turn began with, or the reason that it cannot be had. */
-export async function restoreSetup(spec: RunSpec, flags: StoreFlags & ConnectionFlags): Promise<Equipment> {
+/** The settings that a turn began with, or the reason that it cannot be had. */
+export async function restoreSetup(spec: RunSpec, flags: StoreFlags & ConnectionFlags): Promise<HostSettings> {
   const { store, config, mcpConfig } = flags;
   const setup = setupOf(spec);
   if (!config && (!setup || setup.configured)) {
-    throw new Mistake("That run was started by a host of your own. Name the file that exports it with --config.");
+    throw new UsageError("That run was started by a host of your own. Name the file that exports it with --config.");
   }
   if (!setup) return { config, mcpConfig, root: process.cwd(), agents: [] };
-  if (config && !setup.configured) throw new Mistake("That run was started without --config. Resume it without.");
+  if (config && !setup.configured) throw new UsageError("That run was started without --config. Resume it without.");
   if (!statSync(setup.root, { throwIfNoEntry: false })?.isDirectory()) {
-    throw new Mistake(`That run worked in ${setup.root}, which is gone. Put the folder back, or start a new run.`);
+    throw new UsageError(`That run worked in ${setup.root}, which is gone. Put the folder back, or start a new run.`);
   }
   checkConnections(setup, flags);
 
@@ -88,7 +88,7 @@ export async function restoreSetup(spec: RunSpec, flags: StoreFlags & Connection
   const agents = found.filter(({ id }) => spec.tools.includes(id));
   const newcomers = found.filter((agent) => !agents.includes(agent)).map(({ id }) => id);
   if (digestOfTools(agents, newcomers) !== setup.agentTools) {
-    throw new Mistake(
+    throw new UsageError(
       `An agent file in ${setup.root} is gone, or has other tools than when the run began. Put it back as it was, or start a new run.`,
     );
   }
@@ -99,22 +99,24 @@ export async function restoreSetup(spec: RunSpec, flags: StoreFlags & Connection
 
 function checkConnections(setup: Setup, { baseUrl, mcpConfig }: ConnectionFlags): void {
   if (setup.baseUrl === true && !baseUrl) {
-    throw new Mistake("That run's --base-url may hold a secret, so it was not stored. Give it again.");
+    throw new UsageError("That run's --base-url may hold a secret, so it was not stored. Give it again.");
   }
-  if (baseUrl && !setup.baseUrl) throw new Mistake("That run was started without --base-url. Resume it without.");
+  if (baseUrl && !setup.baseUrl) throw new UsageError("That run was started without --base-url. Resume it without.");
   if (setup.redirected !== isRedirected(setup)) {
-    throw new Mistake(
+    throw new UsageError(
       `That run was started with OPENAI_BASE_URL ${setup.redirected ? "set. Set" : "unset. Unset"} it again, or its conversation would go to another server.`,
     );
   }
   if (!setup.mcp) {
-    if (mcpConfig) throw new Mistake("That run was started without --mcp-config. Resume it without.");
+    if (mcpConfig) throw new UsageError("That run was started without --mcp-config. Resume it without.");
   } else if (!mcpConfig) {
-    throw new Mistake(`That run used MCP servers, which start only when you name them. Add${flagsToRepeat(setup)}.`);
+    throw new UsageError(`That run used MCP servers, which start only when you name them. Add${flagsToRepeat(setup)}.`);
   } else if (
     !statSync(mcpConfig, { throwIfNoEntry: false })?.isFile() ||
     digestOfFile(mcpConfig) !== setup.mcp.digest
   ) {
-    throw new Mistake(`${mcpConfig} is not the MCP config that the run began with. Put that back, or start a new run.`);
+    throw new UsageError(
+      `${mcpConfig} is not the MCP config that the run began with. Put that back, or start a new run.`,
+    );
   }
 }

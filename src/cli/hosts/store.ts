@@ -1,6 +1,6 @@
 import { existsSync } from "node:fs";
 import { Legate, type LegateOptions, type Operator } from "../../index.ts";
-import { Mistake } from "../exit.ts";
+import { UsageError } from "../exit.ts";
 import type { StoreFlags } from "../flags.ts";
 import { shellWord } from "../terminal/text.ts";
 import { loadConfig } from "./config.ts";
@@ -13,7 +13,7 @@ export function isPostgres(store: string | undefined): boolean {
 
 export async function storeOption(store = defaultStore, maxConcurrent?: number): Promise<LegateOptions["store"]> {
   if (isPostgres(store)) return (await import("../../postgres/index.ts")).postgres({ url: store, maxConcurrent });
-  if (store.includes("://")) throw new Mistake("--store takes the path of a file, or a postgres:// URL.");
+  if (store.includes("://")) throw new UsageError("--store takes the path of a file, or a postgres:// URL.");
   return store;
 }
 
@@ -37,7 +37,7 @@ export async function withOperator<Result>(
 }
 
 /** The store as a message names it. A URL may hold a password. */
-export function placeOf({ store = defaultStore, config }: StoreFlags): string {
+export function storeName({ store = defaultStore, config }: StoreFlags): string {
   if (config) return `the store of ${shellWord(config)}`;
   return isPostgres(store) ? "that database" : shellWord(store);
 }

@@ -1,9 +1,9 @@
 import { styleText } from "node:util";
-import { inertJson } from "./text.ts";
+import { safeJson } from "./text.ts";
 
 export type Color = "bold" | "dim" | "green" | "yellow" | "red" | "cyan" | "magenta";
 
-/** One of the two output streams. It writes what it is given: make foreign text inert first. */
+/** One of the two output streams. It writes what it is given: make foreign text safe first. */
 export class Output {
   readonly stream: NodeJS.WriteStream;
 
@@ -30,7 +30,7 @@ export class Output {
   }
 
   json(value: unknown): void {
-    this.print(inertJson(value));
+    this.print(safeJson(value));
   }
 }
 

@@ -35,7 +35,7 @@ export class Screen {
   }
 
   /** Draws nothing until `ask` is done. */
-  async lend<Answer>(ask: () => Promise<Answer>): Promise<Answer> {
+  async pauseFor<Answer>(ask: () => Promise<Answer>): Promise<Answer> {
     this.#erase();
     const held: string[] = [];
     this.#held = held;

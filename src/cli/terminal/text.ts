@@ -9,27 +9,27 @@ function spelledOut(character: string): string {
 }
 
 /** Text to read: escape sequences are dropped, and any other control is spelled out. */
-export function inert(text: string): string {
+export function safeText(text: string): string {
   return stripVTControlCharacters(text).replace(active, spelledOut);
 }
 
 /** Text to approve: nothing is dropped, and nothing stays invisible. */
-export function verbatim(text: string): string {
+export function fullyVisible(text: string): string {
   return text.replace(/(?![\n ])[\p{C}\p{Z}]/gu, spelledOut);
 }
 
-/** The start of a text, as one inert line. */
-export function inertLine(text: string, length = 200): string {
-  const characters = [...inert(text.slice(0, length * 8).replace(/\s+/g, " ")).trim()];
+/** The start of a text, as one safe line. */
+export function safeLine(text: string, length = 200): string {
+  const characters = [...safeText(text.slice(0, length * 8).replace(/\s+/g, " ")).trim()];
   return characters.length > length ? `${characters.slice(0, length - 1).join("")}…` : characters.join("");
 }
 
 /** Parses back to the exact value. */
-export function inertJson(value: unknown): string {
+export function safeJson(value: unknown): string {
   return JSON.stringify(value, null, 2).replace(active, spelledOut);
 }
 
 /** A word as a POSIX shell needs it. */
 export function shellWord(word: string): string {
-  return /^[\w@%+=:,./-]+$/.test(word) ? word : `'${verbatim(word).replaceAll("'", String.raw`'\''`)}'`;
+  return /^[\w@%+=:,./-]+$/.test(word) ? word : `'${fullyVisible(word).replaceAll("'", String.raw`'\''`)}'`;
 }

@@ -3,19 +3,19 @@ import type { RunInfo } from "../../index.ts";
 import { cost, counted, elapsed, number, spend, totalOf } from "./figures.ts";
 import type { Color, Output } from "./output.ts";
 import { fit, table } from "./table.ts";
-import { inertLine } from "./text.ts";
+import { safeLine } from "./text.ts";
 
-export interface Standing {
+export interface StatusLabel {
   mark: string;
   word: string;
   color: Color;
 }
 
-export function standingOf({ phase, orphaned, status, stopReason }: RunInfo): Standing {
+export function statusLabelOf({ phase, orphaned, status, stopReason }: RunInfo): StatusLabel {
   if (orphaned) return { mark: "‖", word: "interrupted", color: "yellow" };
   if (phase === "queued") return { mark: "·", word: "queued", color: "dim" };
   if (phase === "running") return { mark: "•", word: "running", color: "cyan" };
-  const why = stopReason === "completed" ? "no answer" : inertLine(String(stopReason));
+  const why = stopReason === "completed" ? "no answer" : safeLine(String(stopReason));
   if (phase === "paused") return { mark: "‖", word: `paused: ${why}`, color: "yellow" };
   if (status === "completed") return { mark: "✓", word: "completed", color: "green" };
   if (status === "partial") return { mark: "!", word: `partial: ${why}`, color: "yellow" };
@@ -23,12 +23,12 @@ export function standingOf({ phase, orphaned, status, stopReason }: RunInfo): St
 }
 
 export function nameOf({ agentId, workerId }: Pick<RunInfo, "agentId" | "workerId">): string {
-  return inertLine(workerId && agentId === "worker" ? workerId : `${workerId ?? ""} ${agentId}`, 40);
+  return safeLine(workerId && agentId === "worker" ? workerId : `${workerId ?? ""} ${agentId}`, 40);
 }
 
 /** Blank for a session that tells a reader nothing: the default one, or one that `run` made up. */
 export function sessionOf({ host, sessionId }: RunInfo): string {
-  return sessionId === "legate:default" || host.startsWith("cli-") ? "" : inertLine(sessionId, 60);
+  return sessionId === "legate:default" || host.startsWith("cli-") ? "" : safeLine(sessionId, 60);
 }
 
 export function timeOf({ startedAt, endedAt, phase, orphaned }: RunInfo): string {
@@ -39,7 +39,7 @@ export function timeOf({ startedAt, endedAt, phase, orphaned }: RunInfo): string
 export interface Branch {
   run: RunInfo;
   /** The lines that lead to it from the root. */
-  stem: string;
+  prefix: string;
 }
 
 /** A run and its descendants among `runs`, each after its parent and oldest first. */
@@ -51,8 +51,8 @@ export function branchesOf(runs: readonly RunInfo[], rootId: string): Branch[] {
     children.set(run.parentRunId, siblings);
   }
   const branches: Branch[] = [];
-  function visit(run: RunInfo, stem: string, indent: string): void {
-    branches.push({ run, stem });
+  function visit(run: RunInfo, prefix: string, indent: string): void {
+    branches.push({ run, prefix });
     const below = children.get(run.runId) ?? [];
     for (const child of below) {
       const isLast = child === below.at(-1);
@@ -68,20 +68,20 @@ export interface TreeView {
   out: Output;
   ids?: boolean;
   /** Says more of a run than its record does. */
-  standing?(run: RunInfo): Standing;
+  statusLabel?(run: RunInfo): StatusLabel;
   /** Keeps the columns still while the words in them change. */
-  standingWidth?: number;
+  statusWidth?: number;
 }
 
 export function drawTree(branches: readonly Branch[], view: TreeView): string[] {
-  const { out, ids, standing = standingOf, standingWidth } = view;
-  const rows = branches.map(({ run, stem }) => {
-    const { mark, word, color } = standing(run);
+  const { out, ids, statusLabel = statusLabelOf, statusWidth } = view;
+  const rows = branches.map(({ run, prefix }) => {
+    const { mark, word, color } = statusLabel(run);
     const { total, costUsd } = run.ownUsage;
     return [
-      `${out.paint("dim", stem)}${out.paint(color, mark)} ${out.paint("bold", nameOf(run))}`,
-      ids ? out.paint("dim", inertLine(run.runId)) : "",
-      inertLine(run.label, 60),
+      `${out.paint("dim", prefix)}${out.paint(color, mark)} ${out.paint("bold", nameOf(run))}`,
+      ids ? out.paint("dim", safeLine(run.runId)) : "",
+      safeLine(run.label, 60),
       out.paint(color, word),
       out.paint("dim", timeOf(run)),
       out.paint("dim", total > 0 ? `${number(total)} tok` : ""),
@@ -92,7 +92,7 @@ export function drawTree(branches: readonly Branch[], view: TreeView): string[] 
     { least: 14 },
     {},
     { least: 10 },
-    { least: 11, usual: standingWidth },
+    { least: 11, usual: statusWidth },
     { right: true },
     { right: true },
     { right: true },
@@ -116,7 +116,7 @@ export function drawWithin(branches: readonly Branch[], height: number, view: Tr
   const kept = new Set(branches.toSorted((a, b) => urgency(a) - urgency(b)).slice(0, Math.max(1, height - 2)));
   const hidden = new Map<string, number>();
   for (const { run } of branches.filter((branch) => !kept.has(branch))) {
-    const { word } = standingOf(run);
+    const { word } = statusLabelOf(run);
     hidden.set(word, (hidden.get(word) ?? 0) + 1);
   }
   const rest = `… and ${[...hidden].map(([word, runs]) => `${number(runs)} ${word}`).join(", ")}`;

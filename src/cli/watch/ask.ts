@@ -2,11 +2,11 @@
 import { createInterface } from "node:readline/promises";
 import { setTimeout as delay } from "node:timers/promises";
 import type { ApprovalDecision, ApprovalRequest, Approver } from "../../index.ts";
-import { Mistake } from "../exit.ts";
+import { UsageError } from "../exit.ts";
 import type { ApprovalFlags } from "../flags.ts";
 import { stderr } from "../terminal/output.ts";
 import type { Screen } from "../terminal/screen.ts";
-import { inertLine, verbatim } from "../terminal/text.ts";
+import { fullyVisible, safeLine } from "../terminal/text.ts";
 
 /** Keys that arrive this soon were pressed before the question could be read. */
 const typeAheadMs = 150;
@@ -16,7 +16,7 @@ export function describeInput(input: unknown): string[] {
   const fields = typeof input === "object" && input !== null ? Object.entries(input) : [["input", input]];
   return fields
     .flatMap(([key, value]) =>
-      verbatim(`${key}: ${typeof value === "string" ? value : JSON.stringify(value)}`).split("\n"),
+      fullyVisible(`${key}: ${typeof value === "string" ? value : JSON.stringify(value)}`).split("\n"),
     )
     .map((line) => `  │ ${line}`);
 }
@@ -35,7 +35,9 @@ export function approverFor(
 ): Approver | "queue" {
   const canAsk = process.stdin.isTTY && stderr.stream.isTTY;
   if (mode === "ask" && !canAsk) {
-    throw new Mistake("--approvals ask needs a terminal. Use --approvals queue, and decide with `legate approvals`.");
+    throw new UsageError(
+      "--approvals ask needs a terminal. Use --approvals queue, and decide with `legate approvals`.",
+    );
   }
   if (!canAsk || (mode ?? "ask") !== "ask") return unattended(mode);
 
@@ -43,7 +45,7 @@ export function approverFor(
   return async (request, unwanted) => {
     const signal = AbortSignal.any([unwanted, stop]);
     const asking = previous.then(() =>
-      signal.aborted ? undefined : screen.lend(() => ask(request, describeRun(request), signal)),
+      signal.aborted ? undefined : screen.pauseFor(() => ask(request, describeRun(request), signal)),
     );
     previous = asking;
     // A question that was never answered stays open in the store, for `resume` to ask again.
@@ -62,7 +64,7 @@ async function ask(request: ApprovalRequest, who: string, signal: AbortSignal): 
   if (signal.aborted) return undefined;
 
   const input = describeInput(request.input);
-  stderr.print([`${stderr.paint("yellow", "?")} ${who} wants to call ${inertLine(request.toolName)}:`, ...input]);
+  stderr.print([`${stderr.paint("yellow", "?")} ${who} wants to call ${safeLine(request.toolName)}:`, ...input]);
   const isLong = input.join("").length / stderr.width + input.length > (stderr.stream.rows || 24) - 3;
   const prompt = `  ${isLong ? "It is longer than the screen, so scroll up first. " : ""}Allow it? [y/N] `;
   const reader = createInterface({ input: stdin, output: stderr.stream }).on("SIGINT", interrupt);

@@ -2,10 +2,10 @@
 import type { LegateEvent, Outcome } from "../../index.ts";
 import { elapsed } from "../terminal/figures.ts";
 import { stderr } from "../terminal/output.ts";
-import { inertLine } from "../terminal/text.ts";
+import { safeLine } from "../terminal/text.ts";
 
 export function warningOf(message: string): string {
-  return `warning: ${inertLine(message, 600)}`;
+  return `warning: ${safeLine(message, 600)}`;
 }
 
 export function endingOf({ status, stopReason, durationMs }: Outcome): string {
@@ -18,7 +18,7 @@ export function printWarning(event: LegateEvent): void {
 
 /** For a server, whose runs belong to no one tree. */
 export function logRuns(event: LegateEvent): void {
-  const say = (text: string): void => stderr.print(inertLine(`[${event.runId} ${event.agentId}] ${text}`, 800));
+  const say = (text: string): void => stderr.print(safeLine(`[${event.runId} ${event.agentId}] ${text}`, 800));
   if (event.type === "run-queued") say(`took: ${event.label}`);
   else if (event.type === "run-end") say(`${endingOf(event.outcome)} ${event.outcome.error ?? ""}`);
   else if (event.type === "approval-request") say(`${event.request.toolName} needs approval ${event.request.id}`);

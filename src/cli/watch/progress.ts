@@ -4,15 +4,15 @@ import { commandLine } from "../hosts/store.ts";
 import { elapsed } from "../terminal/figures.ts";
 import { type Color, stderr } from "../terminal/output.ts";
 import { Screen } from "../terminal/screen.ts";
-import { inertLine, shellWord } from "../terminal/text.ts";
-import { type Branch, branchesOf, drawWithin, nameOf, type Standing, standingOf } from "../terminal/tree.ts";
+import { safeLine, shellWord } from "../terminal/text.ts";
+import { type Branch, branchesOf, drawWithin, nameOf, type StatusLabel, statusLabelOf } from "../terminal/tree.ts";
 import { endingOf, warningOf } from "./log.ts";
 
 const spinner = "⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏";
 const frameMs = 100;
 const activityChars = 18;
 
-interface Doings {
+interface RunActivity {
   name: string;
   label: string;
   activity: string;
@@ -29,7 +29,7 @@ export class Progress {
   queue: StoreFlags | undefined;
   /** Takes the place of the usual remarks on joins and refusals. */
   narrator: ((event: LegateEvent) => void) | undefined;
-  readonly #runs = new Map<string, Doings>();
+  readonly #runs = new Map<string, RunActivity>();
   #branches: Branch[] = [];
 
   /** Draws the tree until the function that it returns is called. The store has the runs of other nodes too. */
@@ -46,7 +46,7 @@ export class Progress {
       if (runs) this.#branches = branchesOf(runs, runId);
       reading = false;
     }, frameMs);
-    const view = { out: stderr, standing: (run: RunInfo) => this.#standing(run), standingWidth: activityChars };
+    const view = { out: stderr, statusLabel: (run: RunInfo) => this.#statusLabel(run), statusWidth: activityChars };
     this.screen.show(() =>
       ["", ...drawWithin(this.#branches, this.screen.height - 1, view)].slice(-this.screen.height),
     );
@@ -56,10 +56,10 @@ export class Progress {
     };
   }
 
-  readonly hear = (event: LegateEvent): void => {
+  readonly onEvent = (event: LegateEvent): void => {
     if (event.type === "run-queued") {
       if (event.kind === "turn" && !event.parentRunId) this.runId ??= event.runId;
-      const label = inertLine(event.label, 100);
+      const label = safeLine(event.label, 100);
       this.#runs.set(event.runId, { name: nameOf(event), label, activity: "starting", calls: new Map() });
     }
     const run = this.#runs.get(event.runId);
@@ -70,7 +70,7 @@ export class Progress {
   };
 
   nameOf(runId: string): string {
-    return this.#runs.get(runId)?.name ?? inertLine(runId);
+    return this.#runs.get(runId)?.name ?? safeLine(runId);
   }
 
   readonly describeAsker = ({ runId }: ApprovalRequest): string =>
@@ -83,42 +83,42 @@ export class Progress {
     if (event.type === "warning") this.screen.say(warningOf(event.message));
     else if (event.type === "run-joined")
       say("dim", `joined ${this.nameOf(event.joinedRunId)}, which has the same task`);
-    else if (event.type === "retry") say("yellow", `retrying in ${elapsed(event.delayMs)}: ${inertLine(event.error)}`);
+    else if (event.type === "retry") say("yellow", `retrying in ${elapsed(event.delayMs)}: ${safeLine(event.error)}`);
     else if (event.type === "run-end" && event.outcome.error && event.runId !== this.runId) {
-      say("red", inertLine(event.outcome.error, 600));
+      say("red", safeLine(event.outcome.error, 600));
     } else if (event.type === "approval-request" && this.queue) {
       const { toolName, id } = event.request;
       const command = commandLine("approvals", this.queue);
-      say("yellow", `${inertLine(toolName)} waits for approval ${shellWord(id)}. Decide with: ${command}`);
+      say("yellow", `${safeLine(toolName)} waits for approval ${shellWord(id)}. Decide with: ${command}`);
     } else if (event.type === "tool-result" && event.code && (event.code === "denied" || !stderr.isLive)) {
       const { error = event.resultText } = fieldsOf(event.resultText);
-      say("yellow", `${inertLine(event.toolName)} refused (${inertLine(event.code)}): ${inertLine(String(error))}`);
+      say("yellow", `${safeLine(event.toolName)} refused (${safeLine(event.code)}): ${safeLine(String(error))}`);
     }
   }
 
-  #log({ name, label }: Doings, event: LegateEvent): void {
+  #log({ name, label }: RunActivity, event: LegateEvent): void {
     const say = (text: string): void => this.screen.say(`[${name}] ${text}`);
     if (event.type === "run-start") say(`started: ${label}`);
-    else if (event.type === "tool-call") say(`${inertLine(event.toolName)} ${inertLine(event.arguments, 100)}`);
+    else if (event.type === "tool-call") say(`${safeLine(event.toolName)} ${safeLine(event.arguments, 100)}`);
     else if (event.type === "run-end") say(endingOf(event.outcome));
   }
 
-  #standing(run: RunInfo): Standing {
-    const standing = standingOf(run);
-    if (standing.word !== "running") return standing;
+  #statusLabel(run: RunInfo): StatusLabel {
+    const statusLabel = statusLabelOf(run);
+    if (statusLabel.word !== "running") return statusLabel;
     const { calls, activity = "running" } = this.#runs.get(run.runId) ?? {};
     const [tool] = calls?.values() ?? [];
     const calling =
       tool && activity !== "needs approval" && `${tool}${calls?.size === 1 ? "" : ` +${(calls?.size ?? 0) - 1}`}`;
     return {
       mark: spinner.charAt(Math.floor(Date.now() / frameMs) % spinner.length),
-      word: inertLine(calling || activity, activityChars),
+      word: safeLine(calling || activity, activityChars),
       color: "cyan",
     };
   }
 }
 
-function track(run: Doings, event: LegateEvent): void {
+function track(run: RunActivity, event: LegateEvent): void {
   if (event.type === "model-call" || event.type === "reasoning-delta") run.activity = "thinking";
   else if (event.type === "text-delta") run.activity = "writing";
   else if (event.type === "retry") run.activity = "retrying";

@@ -1,7 +1,7 @@
 // Builds the host that `run`, `resume`, `mcp` and `worker` work with.
 import { type Approver, DelegationPool, Legate } from "../../index.ts";
 import { type AgentFiles, workspaceTools } from "../../workspace/index.ts";
-import { Mistake } from "../exit.ts";
+import { UsageError } from "../exit.ts";
 import type { HostFlags } from "../flags.ts";
 import { counted } from "../terminal/figures.ts";
 import { stderr } from "../terminal/output.ts";
@@ -13,7 +13,7 @@ import { storeOption } from "./store.ts";
 /** The provider that `--base-url` stands for. */
 const server = "server";
 
-export interface Equipment extends Omit<HostFlags, "approvals"> {
+export interface HostSettings extends Omit<HostFlags, "approvals"> {
   root: string;
   approvals?: Approver | "queue";
   agents: AgentFiles["agents"];
@@ -35,19 +35,22 @@ export async function agentsFor(root: string, { config }: HostFlags): Promise<Ag
 export function modelOf({ model, baseUrl, config }: HostFlags): string | undefined {
   const chosen = config ? model : (model ?? process.env.LEGATE_MODEL);
   if (chosen || config) return chosen;
-  if (baseUrl) throw new Mistake("--base-url needs a model. Give the server's own id for it with --model.");
-  throw new Mistake(
+  if (baseUrl) throw new UsageError("--base-url needs a model. Give the server's own id for it with --model.");
+  throw new UsageError(
     "No model is set. Give one with --model or LEGATE_MODEL, such as anthropic/claude-sonnet-4-5 or ollama/qwen3. `legate demo` needs none.",
   );
 }
 
 /** Lends `use` a host with its tools registered, and disposes of it afterwards. */
-export async function withHost<Result>(equipment: Equipment, use: (host: Legate) => Promise<Result>): Promise<Result> {
-  const { config, root, write, shell, concurrency, mcpConfig } = equipment;
-  const host = equipment.configured ?? (await (config ? loadConfig(config) : newHost(equipment)));
+export async function withHost<Result>(
+  settings: HostSettings,
+  use: (host: Legate) => Promise<Result>,
+): Promise<Result> {
+  const { config, root, write, shell, concurrency, mcpConfig } = settings;
+  const host = settings.configured ?? (await (config ? loadConfig(config) : newHost(settings)));
   try {
     if (config && concurrency && concurrency < host.poolStats().capacity) {
-      throw new Mistake(
+      throw new UsageError(
         `The host of ${config} runs ${host.poolStats().capacity} workers at once, and --concurrency can only raise that. Lower it in the file.`,
       );
     }
@@ -55,19 +58,19 @@ export async function withHost<Result>(equipment: Equipment, use: (host: Legate)
     host.registerTaskTools();
     if (!config || write || shell) host.registerTools(workspaceTools({ root, write, shell }));
     if (mcpConfig) await connectServers(host, mcpConfig);
-    for (const agent of equipment.agents) host.registerAgentTool(agent);
+    for (const agent of settings.agents) host.registerAgentTool(agent);
     return await use(host);
   } finally {
     await host.dispose();
   }
 }
 
-async function newHost(equipment: Equipment): Promise<Legate> {
-  const { name, baseUrl, price, contextWindow, concurrency, approvals } = equipment;
+async function newHost(settings: HostSettings): Promise<Legate> {
+  const { name, baseUrl, price, contextWindow, concurrency, approvals } = settings;
   if (baseUrl && !(/^https?:\/\//i.test(baseUrl) && URL.canParse(baseUrl))) {
-    throw new Mistake("--base-url takes the address before /chat/completions, such as http://127.0.0.1:8080/v1.");
+    throw new UsageError("--base-url takes the address before /chat/completions, such as http://127.0.0.1:8080/v1.");
   }
-  const model = equipment.model && (baseUrl ? `${server}/${equipment.model}` : equipment.model).trim();
+  const model = settings.model && (baseUrl ? `${server}/${settings.model}` : settings.model).trim();
   const apiKey = process.env.LEGATE_API_KEY || undefined;
   const settingNames = { baseURL: "--base-url", apiKey: "LEGATE_API_KEY" };
   return new Legate({
@@ -75,7 +78,7 @@ async function newHost(equipment: Equipment): Promise<Legate> {
     model,
     providers: baseUrl ? { [server]: { baseURL: baseUrl, apiKey, settingNames } } : {},
     modelInfo: model ? { [model]: { ...price, contextWindow } } : {},
-    store: await storeOption(equipment.store, concurrency),
+    store: await storeOption(settings.store, concurrency),
     pool: new DelegationPool({ capacity: concurrency }),
     approvals,
   });

@@ -2,10 +2,10 @@ import type { Operator, RunDetail, RunInfo } from "../../index.ts";
 import { exitCodes } from "../exit.ts";
 import { counted } from "../terminal/figures.ts";
 import { stderr, stdout } from "../terminal/output.ts";
-import { inert } from "../terminal/text.ts";
+import { safeText } from "../terminal/text.ts";
 import { branchesOf, drawTotal, drawTree } from "../terminal/tree.ts";
 
-export interface Closing {
+export interface ResultOptions {
   json?: boolean;
   /** The command that carries the turn on. Absent where none can. */
   resumeCommand?(run: RunInfo): string | undefined;
@@ -46,27 +46,27 @@ function reasonsOf({ error, status, stopReason = "completed", usage }: RunDetail
 }
 
 /** Prints the usage and the answer of a turn that has ended, and gives its exit code. */
-export async function conclude(operator: Operator, runId: string, closing: Closing): Promise<number> {
+export async function printResult(operator: Operator, runId: string, options: ResultOptions): Promise<number> {
   const turn = (await operator.getRun(runId)) as RunDetail;
   const branches = branchesOf(await operator.listRuns({ treeId: runId }), runId);
   const workers = branches.slice(1).map(({ run }) => run);
   const unfinished = workers.filter((run) => run.phase !== "done" || run.status !== "completed").length;
   const status = verdictOf(turn, unfinished);
-  const resume = isResumable(turn) ? closing.resumeCommand?.(turn) : undefined;
+  const resume = isResumable(turn) ? options.resumeCommand?.(turn) : undefined;
   const { content = "", stopReason, usage, error } = turn;
 
   stderr.print(["", ...drawTree(branches, { out: stderr }), drawTotal(branches, stderr)]);
-  if (closing.json) stdout.json({ runId, status, stopReason, content, error, usage, workers, resume });
+  if (options.json) stdout.json({ runId, status, stopReason, content, error, usage, workers, resume });
   else if (content && status !== "failed") {
     if (stdout.stream.isTTY) stderr.print();
-    stdout.print(inert(content).trimEnd());
+    stdout.print(safeText(content).trimEnd());
   }
   if (status === "completed") return exitCodes.completed;
 
   const heading = status === "failed" ? stderr.paint("red", "error:") : stderr.paint("yellow", "partial:");
   const next = resume
     ? `Carry on with: ${resume}`
-    : workers.length > 0 && `See more with: ${closing.showCommand(runId)}`;
-  stderr.print(["", `${heading} ${inert(reasonsOf(turn, unfinished).join(" "))}`, ...(next ? [next] : [])]);
+    : workers.length > 0 && `See more with: ${options.showCommand(runId)}`;
+  stderr.print(["", `${heading} ${safeText(reasonsOf(turn, unfinished).join(" "))}`, ...(next ? [next] : [])]);
   return exitCodes[status];
 }

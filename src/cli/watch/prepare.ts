@@ -6,15 +6,15 @@ import { commandLine } from "../hosts/store.ts";
 import { listenForStop } from "../signals.ts";
 import { approverFor } from "./ask.ts";
 import { Progress } from "./progress.ts";
-import type { Supervision } from "./supervise.ts";
+import type { WatchOptions } from "./turn.ts";
 
-export interface Attendance {
+export interface PreparedWatch {
   approvals: Approver | "queue";
   /** From here on, a first signal stops the turn gracefully. */
-  begin(setup: Setup | undefined): Supervision;
+  begin(setup: Setup | undefined): WatchOptions;
 }
 
-export function attend(flags: ListingFlags & ApprovalFlags): Attendance {
+export function prepareWatch(flags: ListingFlags & ApprovalFlags): PreparedWatch {
   const progress = new Progress();
   const stopping = new AbortController();
   if (flags.config || flags.approvals === "queue") progress.queue = flags;

@@ -2,10 +2,10 @@ import { once } from "node:events";
 import { type Legate, LegateError, type RunInfo } from "../../index.ts";
 import type { StopRequest } from "../signals.ts";
 import { stderr, stdout } from "../terminal/output.ts";
-import { type Closing, conclude, isResumable } from "./conclude.ts";
 import type { Progress } from "./progress.ts";
+import { isResumable, printResult, type ResultOptions } from "./result.ts";
 
-export interface Supervision extends Closing {
+export interface WatchOptions extends ResultOptions {
   progress: Progress;
   stop: StopRequest;
   /** How long steps in flight may take after a signal. */
@@ -13,11 +13,11 @@ export interface Supervision extends Closing {
 }
 
 /** Sees a turn through to its end or to a signal, and gives the exit code. */
-export async function supervise(host: Legate, start: () => Promise<unknown>, how: Supervision): Promise<number> {
+export async function watchTurn(host: Legate, start: () => Promise<unknown>, how: WatchOptions): Promise<number> {
   const { progress, stop } = how;
   if (stop.signal.aborted) return stop.asked;
   const stopped = once(stop.signal, "abort");
-  host.onEvent(progress.hear);
+  host.onEvent(progress.onEvent);
   const unfollow = progress.follow(host.operator);
   const ended = start().catch((error) => {
     // The store has what a failed turn got done, and its error.
@@ -31,7 +31,7 @@ export async function supervise(host: Legate, start: () => Promise<unknown>, how
   }
   const runId = progress.runId as string;
   await cancelLeftovers(host, runId);
-  return conclude(host.operator, runId, how);
+  return printResult(host.operator, runId, how);
 }
 
 /** Workers outlive their turn, but nobody would ever collect these. */
@@ -41,7 +41,7 @@ async function cancelLeftovers({ operator }: Legate, runId: string): Promise<voi
   await Promise.all(open.map((run) => operator.cancel(run.runId)));
 }
 
-async function interrupt(host: Legate, how: Supervision): Promise<number> {
+async function interrupt(host: Legate, how: WatchOptions): Promise<number> {
   const { progress, stop, graceMs = 10_000 } = how;
   const { runId } = progress;
   const reading = runId ? host.operator.getRun(runId).catch(() => undefined) : undefined;
