@@ -3,7 +3,8 @@ import type { Operation } from "../core/store.ts";
 import { formatTwo } from "./format-2.ts";
 import { type Dialect, execute, one } from "./sql.ts";
 
-type Migration = (dialect: Dialect) => string[];
+/** Statements, and operations for what SQL alone cannot do. */
+type Migration = (dialect: Dialect) => (string | Operation<void>)[];
 
 const first: Migration = ({ key, compact }) => [
   `CREATE TABLE runs (
@@ -77,7 +78,7 @@ export function* migrate(dialect: Dialect, where: string, known: readonly Migrat
   const version = yield* formatVersion(where, known);
   if (version === known.length) return;
   for (const migration of known.slice(version)) {
-    for (const statement of migration(dialect)) yield* execute(statement);
+    for (const step of migration(dialect)) yield* typeof step === "string" ? execute(step) : step;
   }
   yield* execute("DELETE FROM legate_format");
   yield* execute("INSERT INTO legate_format (version) VALUES (?)", known.length);
