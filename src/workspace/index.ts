@@ -1,4 +1,4 @@
 export type { FileAgent } from "./agent-files/definition.ts";
 export { type AgentFileProblem, type AgentFiles, loadAgentFiles } from "./agent-files/load.ts";
-export type { ShellOptions } from "./run-command.ts";
+export type { ShellOptions } from "./commands/run-command.ts";
 export { type WorkspaceOptions, workspaceTools } from "./tools.ts";

@@ -1,12 +1,12 @@
 import { invalid, is, shape } from "../core/checks.ts";
 import type { ToolSet } from "../core/tool.ts";
-import { Boundary } from "./boundary.ts";
-import { listFilesTool } from "./list-files.ts";
-import { readFileTool } from "./read-file.ts";
-import { ReadLog } from "./read-log.ts";
-import { runCommandTool, type ShellOptions } from "./run-command.ts";
-import { searchFilesTool } from "./search-files.ts";
-import { writeTools } from "./write-files.ts";
+import { Boundary } from "./access/boundary.ts";
+import { runCommandTool, type ShellOptions } from "./commands/run-command.ts";
+import { readFileTool } from "./files/read-file.ts";
+import { ReadLog } from "./files/read-log.ts";
+import { writeTools } from "./files/write-files.ts";
+import { listFilesTool } from "./search/list-files.ts";
+import { searchFilesTool } from "./search/search-files.ts";
 
 export interface WorkspaceOptions {
   /** The folder that the file tools stay inside, and in which commands start. */

@@ -1,5 +1,5 @@
 import { createHash } from "node:crypto";
-import { workspaceLimits } from "./limits.ts";
+import { workspaceLimits } from "../limits.ts";
 
 /** From one character offset up to another. The end of the file is `Infinity`. */
 export type Span = readonly [from: number, to: number];

@@ -1,8 +1,8 @@
 import type { Stats } from "node:fs";
 import { open } from "node:fs/promises";
-import type { Place } from "./boundary.ts";
+import type { Place } from "../access/boundary.ts";
+import { workspaceLimits } from "../limits.ts";
 import { type Block, IndexedText, indexText, type TextIndex } from "./indexed-text.ts";
-import { workspaceLimits } from "./limits.ts";
 import { loadBytes, readFlags, statOrdinary, versionOf } from "./text-file.ts";
 
 interface Entry {

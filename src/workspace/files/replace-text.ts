@@ -1,5 +1,5 @@
-import { invalid } from "../core/checks.ts";
-import { workspaceLimits } from "./limits.ts";
+import { invalid } from "../../core/checks.ts";
+import { workspaceLimits } from "../limits.ts";
 import { usualEnding, withEndingsOf, withLf } from "./line-endings.ts";
 
 export interface Replacement {

@@ -1,8 +1,8 @@
 import { realpath, stat } from "node:fs/promises";
 import { basename, dirname, isAbsolute, join, relative, resolve, sep } from "node:path";
-import { LegateError, type RefusalCode } from "../core/errors.ts";
-import { clip } from "../core/text.ts";
-import { storePath, type ToolContext } from "../core/tool.ts";
+import { LegateError, type RefusalCode } from "../../core/errors.ts";
+import { clip } from "../../core/text.ts";
+import { storePath, type ToolContext } from "../../core/tool.ts";
 import { ifMissing, lineage, realPath } from "./real-path.ts";
 
 /** A path that the file tools may touch. */

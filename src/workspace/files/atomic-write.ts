@@ -2,9 +2,9 @@ import { randomUUID } from "node:crypto";
 import { constants, type Stats } from "node:fs";
 import { access, lstat, mkdir, open, rename, rm } from "node:fs/promises";
 import { dirname, join } from "node:path";
-import { LegateError } from "../core/errors.ts";
-import type { Place } from "./boundary.ts";
-import { ifMissing } from "./real-path.ts";
+import { LegateError } from "../../core/errors.ts";
+import type { Place } from "../access/boundary.ts";
+import { ifMissing } from "../access/real-path.ts";
 
 /** Puts `bytes` in the place of the file that `before` describes. A reader or a crash finds all of one or the other. */
 export async function writeAtomically(

@@ -1,6 +1,6 @@
 import { readlink, realpath } from "node:fs/promises";
 import { basename, dirname, join, resolve } from "node:path";
-import { workspaceLimits } from "./limits.ts";
+import { workspaceLimits } from "../limits.ts";
 
 /** A `catch` handler that turns "there is no such file" into `undefined`. */
 export function ifMissing(error: NodeJS.ErrnoException): undefined {

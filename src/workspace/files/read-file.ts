@@ -1,12 +1,12 @@
-import { invalid } from "../core/checks.ts";
-import { boundary as characterBoundary } from "../core/text.ts";
-import type { ToolDefinition } from "../core/tool.ts";
-import type { Boundary } from "./boundary.ts";
-import { inOrder } from "./in-order.ts";
+import { invalid } from "../../core/checks.ts";
+import { boundary as characterBoundary } from "../../core/text.ts";
+import type { ToolDefinition } from "../../core/tool.ts";
+import type { Boundary } from "../access/boundary.ts";
+import { inOrder } from "../in-order.ts";
+import { inputOf, pathField } from "../input.ts";
+import { workspaceLimits } from "../limits.ts";
 import { IndexCache } from "./index-cache.ts";
 import type { IndexedText } from "./indexed-text.ts";
-import { inputOf, pathField } from "./input.ts";
-import { workspaceLimits } from "./limits.ts";
 import { withLf } from "./line-endings.ts";
 import type { ReadLog } from "./read-log.ts";
 

@@ -2,10 +2,10 @@ import { type ExecFileException, execFile } from "node:child_process";
 import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { promisify } from "node:util";
-import { invalid } from "../core/checks.ts";
-import { clip } from "../core/text.ts";
-import { workspaceLimits } from "./limits.ts";
-import { lineage } from "./real-path.ts";
+import { invalid } from "../../core/checks.ts";
+import { clip } from "../../core/text.ts";
+import { lineage } from "../access/real-path.ts";
+import { workspaceLimits } from "../limits.ts";
 
 /**
  * Runs ripgrep in `root` and gives its output. Text from a model may appear only as the value in a `--flag=value`,

@@ -1,16 +1,16 @@
 import { existsSync } from "node:fs";
 import { dirname, join } from "node:path";
-import { invalid } from "../core/checks.ts";
-import { LegateError } from "../core/errors.ts";
-import type { ToolContext, ToolDefinition } from "../core/tool.ts";
+import { invalid } from "../../core/checks.ts";
+import { LegateError } from "../../core/errors.ts";
+import type { ToolContext, ToolDefinition } from "../../core/tool.ts";
+import type { Boundary, Place } from "../access/boundary.ts";
+import { ifMissing, lineage } from "../access/real-path.ts";
+import { inOrder } from "../in-order.ts";
+import { inputOf, pathField } from "../input.ts";
 import { writeAtomically } from "./atomic-write.ts";
-import type { Boundary, Place } from "./boundary.ts";
 import { claimsOn } from "./claims.ts";
-import { inOrder } from "./in-order.ts";
-import { inputOf, pathField } from "./input.ts";
 import { countLines, usualEnding, withEndingsOf } from "./line-endings.ts";
 import type { ReadLog, Span } from "./read-log.ts";
-import { ifMissing, lineage } from "./real-path.ts";
 import { checkSize, type Replacement, replaceText } from "./replace-text.ts";
 import { loadTextFile, type TextFile, versionOf } from "./text-file.ts";
 

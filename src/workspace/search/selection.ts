@@ -1,6 +1,6 @@
-import { invalid } from "../core/checks.ts";
-import type { Place } from "./boundary.ts";
-import { workspaceLimits } from "./limits.ts";
+import { invalid } from "../../core/checks.ts";
+import type { Place } from "../access/boundary.ts";
+import { workspaceLimits } from "../limits.ts";
 
 export const globField = { type: "string", maxLength: workspaceLimits.globChars, description: "Like *.ts or src/**" };
 

@@ -2,10 +2,10 @@ import { isUtf8 } from "node:buffer";
 import { createHash } from "node:crypto";
 import { constants, type Stats } from "node:fs";
 import { readFile, stat } from "node:fs/promises";
-import { invalid } from "../core/checks.ts";
-import type { LegateError } from "../core/errors.ts";
-import type { Place } from "./boundary.ts";
-import { workspaceLimits } from "./limits.ts";
+import { invalid } from "../../core/checks.ts";
+import type { LegateError } from "../../core/errors.ts";
+import type { Place } from "../access/boundary.ts";
+import { workspaceLimits } from "../limits.ts";
 
 export interface TextFile {
   /** Without its byte-order mark, and with its own line endings. */

@@ -1,5 +1,5 @@
-import { invalid } from "../core/checks.ts";
-import { workspaceLimits } from "./limits.ts";
+import { invalid } from "../../core/checks.ts";
+import { workspaceLimits } from "../limits.ts";
 
 /**
  * One page of a list of `total` things. `lines` starts at `offset` and is cut to fit; if more remain, a footer says

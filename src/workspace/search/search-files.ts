@@ -1,12 +1,12 @@
-import { invalid } from "../core/checks.ts";
-import type { ToolDefinition } from "../core/tool.ts";
-import type { Boundary } from "./boundary.ts";
-import { inputOf, pathField } from "./input.ts";
-import { workspaceLimits } from "./limits.ts";
+import { invalid } from "../../core/checks.ts";
+import type { ToolDefinition } from "../../core/tool.ts";
+import type { Boundary } from "../access/boundary.ts";
+import { statOrdinary } from "../files/text-file.ts";
+import { inputOf, pathField } from "../input.ts";
+import { workspaceLimits } from "../limits.ts";
 import { listing, printable } from "./listing.ts";
 import { ripgrep } from "./ripgrep.ts";
 import { globField, select } from "./selection.ts";
-import { statOrdinary } from "./text-file.ts";
 
 interface SearchInput {
   pattern: string;
