@@ -3,9 +3,9 @@ import { invalid } from "../../core/checks.ts";
 import { boundary as characterBoundary, head } from "../../core/text.ts";
 import type { ToolDefinition } from "../../core/tool.ts";
 import type { Boundary } from "../access/boundary.ts";
+import { withoutSecrets } from "../environment.ts";
 import { inputOf } from "../input.ts";
 import { workspaceLimits } from "../limits.ts";
-import { withoutSecrets } from "./environment.ts";
 import { runInGroup } from "./process-group.ts";
 
 export interface ShellOptions {

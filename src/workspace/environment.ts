@@ -1,4 +1,4 @@
-import { isSecret } from "../../core/secrets.ts";
+import { isSecret } from "../core/secrets.ts";
 
 /** The address of a socket, which git needs to reach a remote. */
 const harmless = new Set(["SSH_AUTH_SOCK"]);
