@@ -4,8 +4,19 @@ export type { JournalEntry, NoteKind, ReplyEntry, ResultEntry, WaitReason } from
 export { type ErrorCode, isRefusal, LegateError, type Refusal, type RefusalCode } from "./core/errors.ts";
 export type { ApprovalDecision, ApprovalRequest, EventListener, LegateEvent } from "./core/events.ts";
 export { limits } from "./core/limits.ts";
+export type { Source } from "./core/messages.ts";
 export { type FilePart, type Message, type Part, type TextPart, type ToolCall, textIn } from "./core/messages.ts";
-export type { LanguageModelObject, ModelChoice, ModelFault, ModelInfo, ProviderOptions } from "./core/model.ts";
+export type {
+  CallSettings,
+  LanguageModelObject,
+  ModelChoice,
+  ModelFault,
+  ModelInfo,
+  ProviderApi,
+  ProviderOptions,
+  Reasoning,
+  ToolChoice,
+} from "./core/model.ts";
 export type {
   AgentRunStatus,
   ArtifactRef,
@@ -19,6 +30,7 @@ export type {
   WasteOptions,
   WasteSignal,
 } from "./core/run.ts";
+export { defaultSession } from "./core/run.ts";
 export type { JsonSchema, Schema } from "./core/schema.ts";
 export type { StoreProvider } from "./core/store.ts";
 export type { AgentDefinition, Extraction, ToolContext, ToolDefinition, ToolSet } from "./core/tool.ts";
@@ -45,7 +57,7 @@ export {
   type AgentNetworkRequest,
   type AgentNetworkResult,
 } from "./network.ts";
-export type { Operator, TimelineRequest, TreeInfo, TreeTimeline } from "./operator.ts";
+export type * from "./operator.ts";
 export type { LegateOptions } from "./options.ts";
 export { acquireDelegationSlot, DelegationPool, type DelegationPoolOptions } from "./pool/pool.ts";
 export { runWithNestedDelegationDepth } from "./runs/base/caller.ts";
@@ -60,5 +72,6 @@ export type { ChecklistItem, ChecklistStatus } from "./store/checklists.ts";
 export type { RunDetail, RunFilter, RunInfo } from "./store/queries.ts";
 export type { TreeTotals } from "./store/trees.ts";
 export type { Overview } from "./timeline/overview.ts";
+export { type StatusWord, statusWord, whyStopped } from "./timeline/status-words.ts";
 export type { ActiveRun, RunTimeline } from "./timeline/timelines.ts";
 export type { Mark, Span } from "./timeline/trace.ts";

@@ -17,6 +17,8 @@ export interface ReplyEntry extends Timed {
   finishReason: FinishReason | "budget";
   /** That cap. */
   cap?: number;
+  /** The calls that must first wait, for a person or for other calls. All others begin as soon as this is stored. */
+  deferred?: number[];
   usage: Usage;
 }
 
@@ -34,6 +36,8 @@ export interface ResultEntry extends Timed {
   bankedSize?: TextSize;
   /** Waiting and checklist calls, which say nothing about waste. */
   bookkeeping?: true;
+  /** Set if a crash or a cancellation took the place of the result. A call that had begun may have taken effect. */
+  cutOff?: "begun" | "unbegun";
   waited?: { reason: WaitReason; runId?: string };
 }
 
@@ -49,8 +53,12 @@ export type JournalEntry =
   | ({ type: "fault"; error: string; usage: Usage } & Timed)
   /** A reply to an extraction pass, which is no part of the conversation. */
   | ({ type: "draft"; text: string; usage: Usage } & Timed)
-  /** A call that needed approval is about to run. */
-  | { type: "approved"; at: number; index: number }
+  /** The next model call has to wait. */
+  | { type: "held"; at: number; reason: "rate-limit" | "budget" | "retry" }
+  /** That wait is over. */
+  | { type: "released"; at: number }
+  /** A deferred call is about to run. */
+  | { type: "began" | "approved"; at: number; index: number }
   | ResultEntry
   /** Words from the runtime or a person, which the model reads as a user message. */
   | { type: "note"; at: number; kind: NoteKind; text: string }

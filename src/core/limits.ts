@@ -6,6 +6,7 @@ export const limits = {
   argumentChars: 4 * MiB,
   jsonDepth: 64,
   responseBytes: 64 * MiB,
+  fileBytes: 32 * MiB,
   toolResultChars: 128 * MiB,
   nesting: 64,
   callsPerStep: 10_000,

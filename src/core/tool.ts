@@ -1,8 +1,12 @@
+import type { Confinement, Lifecycle, RunFacts } from "./lifecycle.ts";
 import type { ModelChoice } from "./model.ts";
 import type { Infer, Schema } from "./schema.ts";
 
 /** The key under which a tool context holds the store's absolute path, if the store is a file. */
 export const storePath: unique symbol = Symbol.for("legate.storePath");
+
+/** The key under which a tool context tells the package's own tools who is calling. */
+export const callFacts: unique symbol = Symbol.for("legate.callFacts");
 
 /** The host's and the call's tool context, with the facts of this call on top. */
 export interface ToolContext {
@@ -18,6 +22,26 @@ export interface ToolContext {
   idempotencyKey: string;
   /** The store's side files all begin with this path and a `-`. */
   [storePath]?: string;
+  /** `runs` gives the calling run and its ancestors, root first. */
+  [callFacts]?: { byModel: boolean; runs(): Promise<readonly RunFacts[]> };
+}
+
+export type ToolLifecycle = Lifecycle<ToolContext>;
+
+/** What a model is shown for a tool's value, in the AI SDK's form. */
+export type ModelOutput =
+  | { type: "text" | "error-text"; value: string }
+  | { type: "json" | "error-json"; value: unknown }
+  | { type: "execution-denied"; reason?: string }
+  | { type: "content"; value: readonly ModelOutputPart[] };
+
+/** Text, or a file such as `{ type: "image-data", data, mediaType }`, whose `data` is base64. */
+export interface ModelOutputPart {
+  type: string;
+  text?: string;
+  data?: unknown;
+  mediaType?: string;
+  filename?: string;
 }
 
 // biome-ignore lint/suspicious/noExplicitAny: a JSON Schema carries no type, so the tool's author states it
@@ -38,11 +62,19 @@ export interface ToolDefinition<S extends Schema = Schema> {
   timeoutMs?: number;
   /** Tools that it is useless without. A worker that is given this one by name gets those too, if its caller has them. */
   requires?: readonly string[];
-  needsApproval?: boolean | ((input: ToolInput<S>) => boolean | Promise<boolean>);
+  needsApproval?: boolean | ((input: ToolInput<S>, context: ToolContext) => boolean | Promise<boolean>);
   /** What an approver should know that the input does not show. It becomes the request's `note`. */
-  approvalNote?(input: ToolInput<S>): string | undefined | Promise<string | undefined>;
+  approvalNote?(input: ToolInput<S>, context: ToolContext): string | undefined | Promise<string | undefined>;
   /** The resources that a call changes. The calling run holds them until it ends. */
-  claims?(input: ToolInput<S>): readonly string[] | Promise<readonly string[]>;
+  claims?(input: ToolInput<S>, context: ToolContext): readonly string[] | Promise<readonly string[]>;
+  /** Decides what the model is shown of the tool's value, and is how a tool gives it files. */
+  toModelOutput?(call: {
+    toolCallId: string;
+    input: ToolInput<S>;
+    // biome-ignore lint/suspicious/noExplicitAny: it is whatever `execute` gave
+    output: any;
+  }): ModelOutput | PromiseLike<ModelOutput>;
+  lifecycle?: ToolLifecycle;
 }
 
 // biome-ignore lint/suspicious/noExplicitAny: the tools of a set each have an input type of their own
@@ -56,7 +88,7 @@ export interface Extraction<S extends Schema = Schema> {
   timeoutMs?: number;
 }
 
-export interface AgentDefinition<Data extends Schema = Schema> {
+export interface AgentDefinition<Data extends Schema = Schema> extends Confinement {
   id: string;
   /** For people to read. Defaults to `id`. */
   name?: string;
@@ -65,7 +97,7 @@ export interface AgentDefinition<Data extends Schema = Schema> {
   instructions: string;
   /** Names of the host's tools. Left out, the agent has its caller's. */
   tools?: readonly string[];
-  /** Tools that neither it nor its descendants may have. */
+  /** Tools that neither it nor its descendants may have: names, patterns with a closing `*`, or `/regular expressions/`. */
   excludeTools?: readonly string[];
   /** Keeps it, and its descendants, to the tools that are marked `readOnly`. */
   readOnly?: boolean;

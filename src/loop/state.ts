@@ -95,7 +95,7 @@ export class RunState {
       case "draft":
         this.leg.drafts.push(entry.text);
         return;
-      case "approved":
+      case "began":
         this.step?.approved.push(entry.index);
         return;
       case "result":

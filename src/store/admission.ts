@@ -5,6 +5,7 @@ import { addLink, type CallLink, findLink, type Linked, wouldDeadlock } from "./
 import { type Quota, reserveQuotas } from "./counters.ts";
 import { addWorker, findRepeat } from "./inboxes.ts";
 import { checkLease, type Lease } from "./leases.ts";
+import { indexRun } from "./search.ts";
 import { all, columnText, execute, lock } from "./sql.ts";
 
 export interface Admission {
@@ -99,5 +100,6 @@ function* insertRun(admission: Admission, workerId: string | null): Operation<vo
   );
   const body = JSON.stringify({ type: "start", at, spec });
   yield* execute("INSERT INTO entries (run_id, seq, body) VALUES (?, 0, ?)", runId, body);
+  yield* indexRun(runId, workerId, spec);
   if (budget) yield* createBudget(runId, budget);
 }

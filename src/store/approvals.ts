@@ -63,6 +63,7 @@ export function* dropLapsedApprovals(): Operation<void> {
     if (!(yield* isAlive(node))) yield* execute("DELETE FROM approvals WHERE lapses_with = ?", node);
 }
 
+/** Decisions stay, so that an operator who comes too late can be told what was decided. */
 export function* withdrawApprovals(holder: string): Operation<void> {
-  yield* execute("DELETE FROM approvals WHERE id > ? AND id < ?", ...idsOf(holder));
+  yield* execute("DELETE FROM approvals WHERE id > ? AND id < ? AND decision IS NULL", ...idsOf(holder));
 }

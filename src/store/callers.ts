@@ -1,3 +1,4 @@
+import { keyRange } from "../core/call-key.ts";
 import type { Operation } from "../core/store.ts";
 import { execute, one } from "./sql.ts";
 
@@ -19,7 +20,7 @@ export interface Linked {
 export const inRange = "caller_id = ? AND call_key >= ? AND call_key < ?";
 
 export function rangeOf(callerId: string, keyPrefix: string): string[] {
-  return [callerId, keyPrefix, `${keyPrefix}~`];
+  return [callerId, ...keyRange(keyPrefix)];
 }
 
 export function* findLink({ callerId, callKey }: CallLink): Operation<Linked | undefined> {

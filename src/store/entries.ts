@@ -13,10 +13,16 @@ export function* readJournal(runId: string, offset = 0, limit = 2 ** 31 - 1): Op
   return rows.map((row) => inTodaysFormat(JSON.parse(row.body)));
 }
 
-function inTodaysFormat(entry: JournalEntry): JournalEntry {
+function inTodaysFormat(entry: JournalEntry | { type: "approved"; at: number; index: number }): JournalEntry {
+  if (entry.type === "approved") return { ...entry, type: "began" };
   if (entry.type === "start") entry.spec.history &&= entry.spec.history.map(withParts);
+  if (entry.type === "result" && entry.code === "failed" && entry.text.includes(formatOneCutOff))
+    entry.cutOff ??= "begun";
   return entry;
 }
+
+/** Format 1 marked a call that was cut off by these words alone. */
+const formatOneCutOff = " was interrupted and may have taken effect. Check before you repeat it, or synthesize";
 
 /** Format 1 stored the words of every message as `text`. */
 function withParts(message: Message): Message {

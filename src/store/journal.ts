@@ -20,11 +20,13 @@ export interface Batch {
   usage?: Usage;
   /** When the run got its slot, if these entries say so. */
   startedAt?: number;
+  /** Whether any of these entries is a refusal. */
+  refused?: boolean;
   /** What must be stored with these entries or not at all, such as the true cost of the reply among them. */
   rider?: () => Operation<void>;
 }
 
-export function* append({ lease, seq, bodies, usage, startedAt, rider }: Batch): Operation<Control> {
+export function* append({ lease, seq, bodies, usage, startedAt, refused, rider }: Batch): Operation<Control> {
   const { runId } = lease;
   // Two statements, since in SQLite an UPDATE with RETURNING costs more than both.
   const control = yield* checkLease(lease);
@@ -36,6 +38,7 @@ export function* append({ lease, seq, bodies, usage, startedAt, rider }: Batch):
       runId,
     );
   }
+  if (refused) yield* execute("UPDATE runs SET refused = 1 WHERE id = ?", runId);
   for (const body of bodies)
     yield* execute("INSERT INTO entries (run_id, seq, body) VALUES (?, ?, ?)", runId, seq++, body);
   if (rider) yield* rider();

@@ -63,7 +63,7 @@ function* deleteTree(treeId: string): Operation<void> {
     treeId,
   );
   for (const { id, host, turn } of runs) {
-    for (const table of ["entries", "callers", "workers", "mail", "reservations"]) {
+    for (const table of ["entries", "callers", "workers", "mail", "reservations", "run_words"]) {
       yield* execute(`DELETE FROM ${table} WHERE run_id = ?`, id);
     }
     for (const table of ["artifacts", "approvals"])

@@ -4,6 +4,7 @@ import type { ToolDescription } from "../../core/model.ts";
 import type { Lineage } from "../../core/run.ts";
 import type { CompiledSchema, Schema } from "../../core/schema.ts";
 import type { AgentDefinition, ToolDefinition, ToolInput } from "../../core/tool.ts";
+import { isListed } from "../../core/tool-spellings.ts";
 import { compileSchema } from "../../schemas/compile.ts";
 import type { Caller } from "../base/caller.ts";
 
@@ -44,11 +45,6 @@ export interface Toolbox {
 
 const toolboxesKept = 256;
 
-/** Whether `name` is listed, where a closing `*` stands for any ending. */
-export function isListed(name: string, list: readonly string[]): boolean {
-  return list.some((entry) => entry === name || (entry.endsWith("*") && name.startsWith(entry.slice(0, -1))));
-}
-
 /** A host's tools and agents. */
 export class Catalog {
   /** Of every tool but the companions, in the order of registration. */
@@ -69,6 +65,12 @@ export class Catalog {
     if (taken) throw invalid(`There is already a tool named "${taken}". Give this one another name.`);
     for (const [name, tool] of Object.entries(tools)) this.#tools.set(name, tool);
     this.names = [...this.names, ...Object.keys(tools).filter((name) => !companionOf(tools[name]))];
+    this.#toolboxes.clear();
+  }
+
+  remove(names: readonly string[]): void {
+    for (const name of names) this.#tools.delete(name);
+    this.names = this.names.filter((name) => this.#tools.has(name));
     this.#toolboxes.clear();
   }
 

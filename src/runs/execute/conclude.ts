@@ -67,6 +67,7 @@ function closeStep({ state, journal, clock }: Activation): void {
       text,
       isError: true,
       code: "failed",
+      cutOff: "begun",
       startedAt: clock.now(),
       durationMs: 0,
     });

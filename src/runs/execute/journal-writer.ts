@@ -101,6 +101,7 @@ export class Journal {
       bodies: this.#entries.map((entry) => JSON.stringify(entry)),
       usage: this.#usageChanged ? { ...state.usage } : undefined,
       startedAt: this.#startedAt,
+      refused: this.#entries.some((entry) => entry.type === "result" && !!entry.code && entry.code !== "failed"),
       rider: this.#rider,
     };
     this.#place(this.#entries);

@@ -2,11 +2,11 @@ import type { EventListener } from "../../core/events.ts";
 import type { Lineage, RunSpec } from "../../core/run.ts";
 import type { CompiledSchema } from "../../core/schema.ts";
 import type { Extraction } from "../../core/tool.ts";
+import { isListed } from "../../core/tool-spellings.ts";
 import { prompts } from "../../core/wording.ts";
 import type { Route } from "../../loop/route.ts";
 import type { Admission } from "../../store/admission.ts";
 import type { Caller } from "../base/caller.ts";
-import { isListed } from "../bindings/catalog.ts";
 import { storable } from "../bindings/stored-context.ts";
 
 export const defaultMaxRuns = 256;

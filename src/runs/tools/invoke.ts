@@ -94,11 +94,14 @@ async function clear(caller: Caller, call: Invocation, tool: ToolDefinition, inp
   }
   const asks =
     !history?.approved &&
-    (waited || (typeof tool.needsApproval === "function" ? await tool.needsApproval(input) : tool.needsApproval));
+    (waited ||
+      (typeof tool.needsApproval === "function"
+        ? await tool.needsApproval(input, contextOf(caller))
+        : tool.needsApproval));
   if (asks) await seekApproval(caller, name, input);
-  if (tool.claims) await claimResources(caller, await tool.claims(input));
+  if (tool.claims) await claimResources(caller, await tool.claims(input, contextOf(caller)));
   if (asks && run && index !== undefined) {
-    run.record({ type: "approved", at: run.clock.now(), index });
+    run.record({ type: "began", at: run.clock.now(), index });
     await run.commit();
   }
   caller.signal?.throwIfAborted();
