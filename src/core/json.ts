@@ -72,6 +72,7 @@ export function leastLength(value: unknown, limit: number, ancestors: object[] =
 }
 
 function withContents(_key: string, value: unknown): unknown {
+  if (typeof value === "bigint" || (typeof value === "number" && !Number.isFinite(value))) return String(value);
   if (value instanceof Map || value instanceof Set) return [...value];
   return value instanceof Error || value instanceof RegExp ? String(value) : value;
 }
@@ -79,16 +80,18 @@ function withContents(_key: string, value: unknown): unknown {
 /** Any value as text for a model: JSON where that is possible, and a readable likeness where not. */
 export function textOf(value: unknown): string {
   if (typeof value === "string") return value;
+  if (typeof value === "bigint" || typeof value === "number") return String(value);
+  // A replacer is slow. Without one, all that needs it throws, or comes out as an empty object or as null.
+  const quick = stringify(value);
+  if (quick !== undefined && !quick.includes("{}") && !quick.includes("null")) return quick;
+  const whole = { depth: limits.jsonDepth, maxArrayLength: null, maxStringLength: null, breakLength: Infinity };
+  return stringify(value, withContents) ?? inspect(value, whole);
+}
+
+function stringify(value: unknown, replacer?: typeof withContents): string | undefined {
   try {
-    const json = JSON.stringify(value) ?? "";
-    // A replacer is slow, and all that needs one comes out as an empty object without it.
-    return json.includes("{}") ? JSON.stringify(value, withContents) : json;
+    return JSON.stringify(value, replacer) ?? "";
   } catch {
-    return inspect(value, {
-      depth: limits.jsonDepth,
-      maxArrayLength: null,
-      maxStringLength: null,
-      breakLength: Infinity,
-    });
+    return undefined;
   }
 }

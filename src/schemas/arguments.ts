@@ -3,7 +3,7 @@ import { isRecord } from "../core/json.ts";
 import { limits } from "../core/limits.ts";
 import type { Checked } from "../core/schema.ts";
 import { oneLine } from "../core/text.ts";
-import { nesting } from "./json-text.ts";
+import { nesting, quoteLongNumbers } from "./json-text.ts";
 
 /** How many times over a model, or a proxy behind it, may have encoded the arguments as a JSON string. */
 const extraEncodings = 2;
@@ -21,7 +21,7 @@ export function parseArguments(text: string): Checked {
     const shape = nesting(json);
     if (shape === "too-deep") return refuse(`The arguments nest deeper than ${limits.jsonDepth} levels. Flatten them.`);
     try {
-      value = JSON.parse(json) ?? {};
+      value = JSON.parse(quoteLongNumbers(json)) ?? {};
     } catch (error) {
       const fault = shape === "open" ? "cut off or left unclosed" : oneLine(messageOf(error), 120);
       return refuse(`The arguments are not valid JSON (${fault}). Call again with one complete JSON object.`);

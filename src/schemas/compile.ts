@@ -3,7 +3,8 @@ import { LegateError, messageOf } from "../core/errors.ts";
 import { isRecord } from "../core/json.ts";
 import type { Checked, CompiledSchema, JsonSchema, Schema } from "../core/schema.ts";
 import { oneLine } from "../core/text.ts";
-import { forModel } from "./keywords.ts";
+import { forModel, own } from "./keywords.ts";
+import { explainLongNumber, isLongNumber, roundedNumber } from "./long-numbers.ts";
 import { mend } from "./mend.ts";
 import { describeIssues, type Validate, type Verdict } from "./problems.ts";
 import { inputJsonSchema, standardValidator } from "./standard.ts";
@@ -51,10 +52,9 @@ function checker(json: JsonSchema, validate: Validate): CompiledSchema {
   }
 
   function secondChance(first: Verdict, value: unknown): Checked | Promise<Checked> {
-    if (first.ok) return first;
-    const mended = mend(value, json, first.paths);
+    const mended = first.ok ? value : mend(value, json, first.paths);
     const verdict = Object.is(mended, value) ? first : attempt(mended);
-    return verdict instanceof Promise ? verdict.then(inWords) : inWords(verdict);
+    return verdict instanceof Promise ? verdict.then((it) => inWords(it, mended)) : inWords(verdict, mended);
   }
 
   return {
@@ -70,6 +70,13 @@ function thrownVerdict(thrown: unknown): Verdict {
   return { ok: false, issues: () => [{ path: [], message: messageOf(thrown) }] };
 }
 
-function inWords(verdict: Verdict): Checked {
-  return verdict.ok ? verdict : { ok: false, problem: describeIssues(verdict.issues()) };
+function inWords(verdict: Verdict, value: unknown): Checked {
+  if (verdict.ok) {
+    const rounded = roundedNumber(value, verdict.value);
+    return rounded ? { ok: false, problem: explainLongNumber(rounded) } : verdict;
+  }
+  const issues = verdict.issues();
+  const faulty = issues.map(({ path }) => path.reduce(own, value));
+  const long = faulty.filter((part) => typeof part === "string").find(isLongNumber);
+  return { ok: false, problem: describeIssues(issues) + (long ? ` ${explainLongNumber(long)}` : "") };
 }

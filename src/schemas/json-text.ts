@@ -1,5 +1,6 @@
 import { isRecord, parseJson } from "../core/json.ts";
 import { limits } from "../core/limits.ts";
+import { isLongNumber, mayHoldLongNumber } from "./long-numbers.ts";
 
 /** The index just past the double-quoted string that opens at `start`, if it ever closes. */
 export function stringEnd(text: string, start: number): number | undefined {
@@ -27,9 +28,27 @@ export function nesting(text: string): "closed" | "open" | "too-deep" {
   return depth > 0 ? "open" : "closed";
 }
 
-/** The value of strict JSON text within the depth limit, or else undefined. */
+/** JSON text with quotes around each number that parsing would round, so that its digits arrive as a string. */
+export function quoteLongNumbers(text: string): string {
+  if (!mayHoldLongNumber.test(text)) return text;
+  // A number before a colon is no JSON, and quotes would make a key of it.
+  const next = /"|(-?\d[\d.eE+-]*)(\s*:)?/g;
+  let quoted = "";
+  let copied = 0;
+  for (let found = next.exec(text); found; found = next.exec(text)) {
+    const [, number, colon] = found;
+    if (number === undefined) next.lastIndex = stringEnd(text, found.index) ?? text.length;
+    else if (!colon && isLongNumber(number)) {
+      quoted += `${text.slice(copied, found.index)}"${number}"`;
+      copied = next.lastIndex;
+    }
+  }
+  return quoted + text.slice(copied);
+}
+
+/** The value of strict JSON text within the depth limit, with no number rounded, or else undefined. */
 export function readJson(text: string): unknown {
-  return nesting(text) === "closed" ? parseJson(text) : undefined;
+  return nesting(text) === "closed" ? parseJson(quoteLongNumbers(text)) : undefined;
 }
 
 /** Not a Date or any other class instance, which JSON cannot hold and a copy would destroy. */

@@ -144,13 +144,11 @@ function hasType(value: unknown, type: unknown): boolean {
   return type === (value === null ? "null" : Array.isArray(value) ? "array" : typeof value);
 }
 
-/** The value that a string spells out, unless reading it would lose digits. */
+/** The value that a string spells out. */
 function decode(text: string): unknown {
   const json = text.trim();
   if (/^(true|false)$/i.test(json)) return json.toLowerCase() === "true";
-  if (!/^([[{\d-]|null$)/.test(json)) return undefined;
-  const value = readJson(json);
-  return typeof value === "number" && Math.abs(value) > Number.MAX_SAFE_INTEGER ? undefined : value;
+  return /^([[{\d-]|null$)/.test(json) ? readJson(json) : undefined;
 }
 
 function undeclared({ patternProperties, additionalProperties }: JsonSchema, key: string): unknown {

@@ -1,7 +1,8 @@
 import fc from "fast-check";
 import { expect, it } from "vitest";
-import { recoverJson } from "./recover.ts";
+import { findJson } from "./recover.ts";
 
+const valuesIn = (text: string) => Array.from(findJson(text), ({ value }) => value);
 const fence = (body: string, language = "json") => `\`\`\`${language}\n${body}\n\`\`\``;
 const tricky = fc.string({ unit: fc.constantFrom(..."{}[]\"',:\\/*\n a“”", "```") });
 const objects = fc
@@ -27,15 +28,14 @@ it.each([
   ["a block after prose that only seems to open JSON", `Of [5" pipe]:\n${fence("[1, 2]")}`, [[1, 2]]],
   ["curly quotes", "{“a”: “b”}", [{ a: "b" }]],
   ["a raw line break in a string", '{"a": "one\ntwo"}', [{ a: "one\ntwo" }]],
-  ["the answer after leaked reasoning", '<think>Maybe {"a": [1</think> {"a": 2}', [{ a: 2 }]],
   ["a whole block after one that broke off", `${fence('{"a": [1,')}\nAgain: {"a": [2]}`, [{ a: [2] }]],
-])("finds %s", async (_, text, values) => {
-  expect(await recoverJson(text)).toEqual(values);
+])("finds %s", (_, text, values) => {
+  expect(valuesIn(text)).toEqual(values);
 });
 
-it("puts fenced before loose, later before earlier, and citations last", async () => {
-  const text = `Like {"n": 4}.\n${fence('{"n": 2}')}\n${fence('{"n": 1}')}\nOr {"n": 3}, as in [5].`;
-  expect(await recoverJson(text)).toEqual([{ n: 1 }, { n: 2 }, { n: 3 }, { n: 4 }, [5]]);
+it("gives each value once, in order, and no citation", () => {
+  const text = `Like {"n": 1}.\n${fence('{"n": 2}')}\nOr {"n": 3}, as in [5].\nThe ids are: [6]`;
+  expect(valuesIn(text)).toEqual([{ n: 1 }, { n: 2 }, { n: 3 }, [6]]);
 });
 
 it.each([
@@ -53,64 +53,52 @@ it.each([
   '{"total": 1,000}',
   "The shape is { name: string }.",
   "See [2023 report](https://example.com).",
-  '<think>Perhaps {"a": 1}',
-])("invents nothing from %j", async (text) => {
-  expect(await recoverJson(text)).toEqual([]);
+])("invents nothing from %j", (text) => {
+  expect(valuesIn(text)).toEqual([]);
 });
 
-it("finds any object first, however it is wrapped", async () => {
-  await fc.assert(
-    fc.asyncProperty(objects, wrappers, fc.constantFrom(0, 2), async (value, [before, after], indent) => {
-      expect((await recoverJson(before + JSON.stringify(value, null, indent) + after))[0]).toEqual(value);
+it("finds any object first, however it is wrapped", () => {
+  fc.assert(
+    fc.property(objects, wrappers, fc.constantFrom(0, 2), (value, [before, after], indent) => {
+      expect(valuesIn(before + JSON.stringify(value, null, indent) + after)[0]).toEqual(value);
     }),
     { seed: 31, numRuns: 300 },
   );
 });
 
-it("repairs a trailing comma without changing any value", async () => {
-  await fc.assert(
-    fc.asyncProperty(objects, async (value) => {
-      expect(await recoverJson(`${JSON.stringify(value).slice(0, -1)},}`)).toEqual([value]);
+it("repairs a trailing comma without changing any value", () => {
+  fc.assert(
+    fc.property(objects, (value) => {
+      expect(valuesIn(`${JSON.stringify(value).slice(0, -1)},}`)).toEqual([value]);
     }),
     { seed: 32, numRuns: 1000 },
   );
 });
 
-it("gives nothing for an object that was cut off, wherever the cut falls", async () => {
-  await fc.assert(
-    fc.asyncProperty(objects, fc.constantFrom("", "Result: ", "```json\n"), fc.nat(), async (value, before, cut) => {
+it("gives nothing for an object that was cut off, wherever the cut falls", () => {
+  fc.assert(
+    fc.property(objects, fc.constantFrom("", "Result: ", "```json\n"), fc.nat(), (value, before, cut) => {
       const json = JSON.stringify(value, null, cut % 3);
-      expect(await recoverJson(before + json.slice(0, cut % json.length))).toEqual([]);
+      expect(valuesIn(before + json.slice(0, cut % json.length))).toEqual([]);
     }),
     { seed: 33, numRuns: 500 },
   );
 });
 
-it("answers any text with a bounded list", async () => {
-  const pieces = fc.constantFrom(..."{}[]\"',:\\/*\n 1a)“”", "```", "[1]", '{"a":');
-  await fc.assert(
-    fc.asyncProperty(fc.string({ unit: pieces, size: "medium" }), async (text) => {
-      expect((await recoverJson(text)).length).toBeLessThanOrEqual(16);
-    }),
-    { seed: 34, numRuns: 1000 },
-  );
-  expect(await recoverJson(Array.from({ length: 10_000 }, (_, n) => `{"n":${n}}`).join(" "))).toHaveLength(16);
-});
-
 it.each(["[", '{"', "{ ", "['", "[1)", "\\", "`", " ", "[/*", "```\n", '{"a":"\\"'])(
   "gets through a megabyte of %j",
-  async (unit) => {
-    expect(await recoverJson(`So ${unit.repeat(2 ** 20 / unit.length)}.`)).toEqual([]);
+  (unit) => {
+    expect(valuesIn(`So ${unit.repeat(2 ** 20 / unit.length)}.`)).toEqual([]);
   },
 );
 
-it("repairs a long answer as well as a short one", async () => {
-  const [value] = await recoverJson(`[${"{n: 'a',},".repeat(100_000)}]`);
+it("repairs a long answer as well as a short one", () => {
+  const [value] = valuesIn(`[${"{n: 'a',},".repeat(100_000)}]`);
   expect(value).toHaveLength(100_000);
 });
 
-it("gives nothing that nests deeper than the limit", async () => {
+it("gives nothing that nests deeper than the limit", () => {
   const nested = (depth: number) => "[".repeat(depth) + "]".repeat(depth);
-  expect(await recoverJson(`So: ${nested(64)}`)).toHaveLength(1);
-  expect(await recoverJson(nested(65))).toEqual([]);
+  expect(valuesIn(`So: ${nested(64)}`)).toHaveLength(1);
+  expect(valuesIn(nested(65))).toEqual([]);
 });

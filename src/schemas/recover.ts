@@ -1,53 +1,50 @@
 import { readJson } from "./json-text.ts";
 import { respell } from "./respell.ts";
-import { findSpans } from "./spans.ts";
+import { findSpans, type Span } from "./spans.ts";
 
-const maxCandidates = 16;
-const attemptsPerKind = 32;
-
-/**
- * The JSON values that a model's answer may stand for, best first: the whole text, fenced blocks, then spans in prose.
- * Later ones come first within a kind, because models put examples and drafts before their answer.
- */
-export async function recoverJson(text: string): Promise<unknown[]> {
-  const answer = withoutThinking(text.trim());
-  const whole = readJson(answer);
-  if (whole !== undefined) return [whole];
-
-  return [...new Set(candidates(answer))]
-    .map((source) => readJson(source) ?? readJson(/^[[{]/.test(source) ? respell(source) : source))
-    .filter((value) => value !== undefined)
-    .slice(0, maxCandidates);
+/** A JSON value in a model's text, and where it stands. */
+export interface Candidate extends Span {
+  value: unknown;
 }
 
-/** Some servers leave a model's reasoning in its text, and the drafts in there are not its answer. */
-function withoutThinking(text: string): string {
-  if (!text.startsWith("<think>")) return text;
-  const end = text.indexOf("</think>");
-  return end === -1 ? "" : text.slice(end + "</think>".length).trim();
+/** The JSON values in a text, in order: the whole of it, or else its fenced blocks and bracketed spans. */
+export function* findJson(text: string): Generator<Candidate> {
+  const whole = readJson(text.trim());
+  if (whole !== undefined) return yield { value: whole, start: 0, end: text.length };
+
+  const { closed, cutOffAt } = findSpans(text);
+  const spans = [...closed.filter((span) => !isAside(text, span)), ...fencedBlocks(text)];
+  let read = 0;
+  for (const { start, end } of spans.sort((a, b) => a.start - b.start)) {
+    // When the answer itself was cut off, an example before it must not take its place.
+    if (start < (cutOffAt ?? read)) continue;
+    const source = text.slice(start, end).trim();
+    if (source === "") continue;
+    const value = readJson(source) ?? readJson(/^[[{]/.test(source) ? respell(source) : source);
+    if (value === undefined) continue;
+    read = end;
+    yield { value, start, end };
+  }
 }
 
-function candidates(answer: string): string[] {
-  const { closed, cutOffAt } = findSpans(answer);
-  // When the answer itself was cut off, an example before it must not take its place.
-  if (cutOffAt !== undefined) return latest([...fencedBlocks(answer.slice(cutOffAt))]);
-  return [[...fencedBlocks(answer)], closed.filter((span) => !isAside(span)), closed.filter(isAside)].flatMap(latest);
+/** Prose is full of citations and checkboxes that happen to be JSON. An answer stands apart from the words before it. */
+function isAside(text: string, { start, end }: Span): boolean {
+  if (!/^(\[[\d\s,]*\]|\{\s*\})$/.test(text.slice(start, end))) return false;
+  const standsApart = /(^|[:\n]|\b(is|are))[ `]*$/.test(text.slice(Math.max(0, start - 8), start));
+  return !standsApart || !/^[`.]*(\r?\n|$)/.test(text.slice(end, end + 8));
 }
 
-function latest(sources: string[]): string[] {
-  return sources.slice(-attemptsPerKind).reverse();
-}
-
-/** Prose is full of citations and checkboxes that happen to be JSON. */
-function isAside(span: string): boolean {
-  return /^(\[[\d\s,]*\]|\{\s*\})$/.test(span);
-}
-
-function* fencedBlocks(text: string): Generator<string> {
+function* fencedBlocks(text: string): Generator<Span> {
   let start: number | undefined;
   for (const fence of text.matchAll(/^[ \t]*(?:`{3,}|~{3,})([\w+-]*)[ \t]*$/gm)) {
-    const closes = start !== undefined && !fence[1];
-    if (closes) yield text.slice(start, fence.index).trim();
-    start = closes ? undefined : fence.index + fence[0].length;
+    if (start !== undefined && !fence[1]) {
+      yield { start, end: fence.index };
+      start = undefined;
+    } else start = fence.index + fence[0].length;
   }
+}
+
+/** The values alone, latest first. */
+export async function recoverJson(text: string): Promise<unknown[]> {
+  return Array.from(findJson(text), ({ value }) => value).reverse();
 }

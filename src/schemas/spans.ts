@@ -5,21 +5,26 @@ import { skipBlanks, tokenEnd } from "./tokens.ts";
 const opener =
   /\{(?=\s*(?:["'“}]|\/[/*]|[\w$-]{1,64}\s*:))|\[(?=\s*(?:[[\]{"'“\d-]|\/[/*]|(?:[tT]rue|[fF]alse|null|None)\b))/g;
 
+export interface Span {
+  start: number;
+  end: number;
+}
+
 export interface Spans {
   /** The outermost bracketed spans, in order. Nothing inside an unclosed one counts: a piece could pass for the whole. */
-  closed: string[];
+  closed: Span[];
   /** Where the span starts that the text ends inside, if it does. */
   cutOffAt?: number;
 }
 
 export function findSpans(text: string): Spans {
-  const closed: string[] = [];
+  const closed: Span[] = [];
   for (let from = 0; ; ) {
     opener.lastIndex = from;
     const start = opener.exec(text)?.index;
     if (start === undefined) return { closed };
     const span = scan(text, start);
-    if (span.closed) closed.push(text.slice(start, span.end));
+    if (span.closed) closed.push({ start, end: span.end });
     else if (span.end === text.length) return { closed, cutOffAt: start };
     from = span.end;
   }
