@@ -1,6 +1,6 @@
 import { invalid } from "../../core/checks.ts";
-import { ourNames } from "../../core/tool-spellings.ts";
-import { type Field, isFalse, meaningOf, type Value } from "./field.ts";
+import { type Field, isFalse, meaningOf } from "./field.ts";
+import { guardedByHooks } from "./hooks.ts";
 import { permissionRules } from "./permission-rules.ts";
 import { allowList, denyList, type Limit } from "./tool-lists.ts";
 import { changingTools, deniedBy, readingTools } from "./tool-names.ts";
@@ -8,6 +8,7 @@ import { changingTools, deniedBy, readingTools } from "./tool-names.ts";
 export interface ToolAccess {
   tools?: string[];
   excludeTools?: string[];
+  readOnly?: boolean;
   notes: string[];
 }
 
@@ -15,6 +16,8 @@ interface ToolList {
   field: Field;
   only: string[];
 }
+
+const readOnly: Limit = { readOnly: true, never: changingTools };
 
 /** Joins all that the fields say about tools. Each field can only take away from what the others leave. */
 export function toolAccess(fields: Field[]): ToolAccess {
@@ -35,6 +38,7 @@ export function toolAccess(fields: Field[]): ToolAccess {
   return {
     ...(tools && { tools }),
     ...(excluded.size > 0 && { excludeTools: [...excluded] }),
+    ...(read.some((limit) => limit.readOnly) && { readOnly: true }),
     notes: [...new Set(notes)],
   };
 }
@@ -69,25 +73,14 @@ function limitOf(field: Field): Limit {
     case "permission":
       return permissionRules(field);
     case "permissionMode":
-      return /plan|read.?only/i.test(String(field.value)) ? { never: changingTools } : {};
+      return /plan|read.?only/i.test(String(field.value)) ? readOnly : {};
     case "readOnly":
-      return isFalse(field.value) ? {} : { never: changingTools };
+      return isFalse(field.value) ? {} : readOnly;
     case "hooks":
       return guardedByHooks(field.value);
     default:
       return {};
   }
-}
-
-/** A PreToolUse hook is how Claude Code holds a tool to some uses. Hooks are not run here, so the tool must go. */
-function guardedByHooks(hooks: Value): Limit {
-  const guards = hooks instanceof Map ? hooks.get("PreToolUse") : undefined;
-  if (!guards) return {};
-  const never = [guards].flat().flatMap((guard) => {
-    const matcher = String((guard instanceof Map && guard.get("matcher")) || "*");
-    return /^[\w|-]+$/.test(matcher) ? matcher.split("|").flatMap(ourNames) : changingTools;
-  });
-  return { never, notes: ["Tools that a PreToolUse hook guards are denied: Legate runs no hooks."] };
 }
 
 /** An agent with no list has all of its caller's tools, so a limit that is not understood must stop the file. */

@@ -8,8 +8,10 @@ import { asPattern, builtInTools, isGrantable, isKnownTool, toolNameFrom } from 
 export interface Limit {
   /** If set, the agent has no others. */
   only?: string[];
-  /** Names, or patterns with a `*`. */
+  /** Names, patterns with a `*`, or regular expressions between slashes. */
   never?: string[];
+  /** Keeps the agent to the tools that are marked as changing nothing. */
+  readOnly?: boolean;
   /** Where the agent gets less than the file asked for. */
   notes?: string[];
 }

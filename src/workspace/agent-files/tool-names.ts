@@ -27,7 +27,7 @@ export function asPattern(name: string): string {
 /** A host takes a wildcard only at the end, so a denied pattern is cut at its first one, and denies more if anything. */
 export function deniedBy(name: string): string[] {
   const wildcard = name.search(/[*?]/);
-  if (wildcard === -1) return [name];
+  if (wildcard === -1 || name.startsWith("/")) return [name];
   const stem = name.slice(0, wildcard);
   const foreign = [...counterparts].filter(([theirs]) => theirs.startsWith(stem.toLowerCase()));
   return [`${stem}*`, ...foreign.flatMap(([, ours]) => ours)];
