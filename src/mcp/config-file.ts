@@ -1,24 +1,32 @@
 import { createReadStream } from "node:fs";
-import { homedir } from "node:os";
-import { basename, dirname, resolve, sep } from "node:path";
+import { resolve } from "node:path";
 import { buffer } from "node:stream/consumers";
 import { type Node, type ParseError, parseTree, printParseErrorCode } from "jsonc-parser";
 import { invalid, is } from "../core/checks.ts";
 import { messageOf } from "../core/errors.ts";
 import { isRecord } from "../core/json.ts";
 import { checkServerConfig, type McpServerConfig } from "./config.ts";
+import { type Dialect, dialectOf, type Entry, urlOf } from "./dialects.ts";
 
 const mostBytes = 32 * 1024 * 1024;
 
-type Entry = Record<string, unknown>;
-
-/** Reads the servers that a file of Claude, Cursor, VS Code, Windsurf, Cline or Gemini CLI names. It starts nothing. */
+/**
+ * Reads the servers that a file of Claude, Cursor, VS Code, Windsurf, Cline, Gemini CLI or opencode names.
+ * It starts nothing.
+ *
+ * @example
+ * for (const [name, config] of Object.entries(await readMcpConfig(".mcp.json"))) await host.connectMcp(name, config);
+ */
 export async function readMcpConfig(path: string): Promise<Record<string, McpServerConfig>> {
   is.task(path, "The path of the MCP configuration");
   try {
-    const servers = Object.entries(serversIn(parse(await readText(path))));
-    const enabled = servers.filter(([, entry]) => !isDisabled(entry));
-    return Object.fromEntries(enabled.map(([name, entry]) => [name, configOf(entry, `"${name}"`, resolve(path))]));
+    const dialect = dialectOf(parse(await readText(path)), resolve(path));
+    const servers = Object.entries(dialect.servers).flatMap(([name, given]) => {
+      if (!isRecord(given)) throw new Error(`"${name}" must be an object with a "command" or a "url".`);
+      const entry = dialect.restate(given, name);
+      return isDisabled(entry) ? [] : [[name, configOf(entry, `"${name}"`, dialect)]];
+    });
+    return Object.fromEntries(servers);
   } catch (error) {
     throw invalid(`Cannot use the MCP configuration ${path}: ${messageOf(error)}`);
   }
@@ -61,30 +69,14 @@ function parse(text: string): unknown {
   return root && read(root);
 }
 
-function serversIn(file: unknown): Entry {
-  if (isRecord(file)) {
-    const servers = file.mcpServers ?? file.servers ?? (isRecord(file.mcp) ? file.mcp.servers : undefined);
-    if (isRecord(servers)) return servers;
-    // A plugin's file has the servers at its top.
-    const entries = Object.values(file);
-    if (entries.length > 0 && entries.every((entry) => isRecord(entry) && (entry.command ?? urlOf(entry)))) return file;
-  }
-  throw new Error('it has no "mcpServers" object. Write { "mcpServers": { "name": { "command": "…" } } }.');
-}
-
-function isDisabled(entry: unknown): boolean {
-  return isRecord(entry) && (/^true$/i.test(String(entry.disabled)) || /^false$/i.test(String(entry.enabled)));
-}
-
-function urlOf(entry: Entry): unknown {
-  return entry.url ?? entry.serverUrl ?? entry.httpUrl;
+function isDisabled(entry: Entry): boolean {
+  return /^true$/i.test(String(entry.disabled)) || /^false$/i.test(String(entry.enabled));
 }
 
 /** Fields that only another client understands, such as `autoApprove`, are left behind. */
-function configOf(entry: unknown, name: string, path: string): McpServerConfig {
-  if (!isRecord(entry)) throw new Error(`${name} must be an object with a "command" or a "url".`);
+function configOf(entry: Entry, name: string, dialect: Dialect): McpServerConfig {
   if (entry.envFile) throw new Error(`${name} has an "envFile", which is not read. Name its variables in "env".`);
-  const fill = (value: unknown): unknown => filled(value, name, path);
+  const fill = (value: unknown): unknown => filled(value, name, dialect);
   const fillOne = (value: unknown): unknown =>
     typeof value === "string" ? (fill(value) as string).trim() || undefined : value;
   const url = fillOne(urlOf(entry));
@@ -105,25 +97,16 @@ function configOf(entry: unknown, name: string, path: string): McpServerConfig {
 }
 
 /** The value with its variables filled in, and with a bare port or flag as the text that a process gets. */
-function filled(value: unknown, name: string, path: string): unknown {
-  if (Array.isArray(value)) return value.map((item) => filled(item, name, path));
+function filled(value: unknown, name: string, dialect: Dialect): unknown {
+  if (Array.isArray(value)) return value.map((item) => filled(item, name, dialect));
   if (isRecord(value)) {
     const given = Object.entries(value).filter(([, item]) => item !== null);
-    return Object.fromEntries(given.map(([key, item]) => [key, filled(item, name, path)]));
+    return Object.fromEntries(given.map(([key, item]) => [key, filled(item, name, dialect)]));
   }
   if (value === undefined || value === null) return value;
-  return String(value).replace(/\$\{((?:env:)?\w+|input:[^}]+)(?::-([^}]*))?\}/g, (whole, key: string, fallback) => {
-    if (key.startsWith("input:"))
-      throw new Error(`${name} uses ${whole}, which only an editor can ask for. Use \${VARIABLE} in its place.`);
-    const found = editorVariables(path).get(key) ?? process.env[key.replace("env:", "")];
-    const text = found || (fallback ?? found);
-    if (text === undefined) throw new Error(`${name} uses ${whole}, which is not set. Set it in the environment.`);
-    return text;
-  });
-}
-
-function editorVariables(path: string): Map<string, string> {
-  const folder = dirname(path);
-  const workspaceFolder = /^\.(vscode|cursor)$/.test(basename(folder)) ? dirname(folder) : folder;
-  return new Map(Object.entries({ workspaceFolder, userHome: homedir(), pathSeparator: sep }));
+  try {
+    return dialect.fill(String(value));
+  } catch (error) {
+    throw new Error(`${name} ${messageOf(error)}`);
+  }
 }

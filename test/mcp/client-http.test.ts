@@ -40,6 +40,34 @@ describe.each(["streamableHttp", "sse"] as const)("the reference server over %s"
   });
 });
 
+it.each([
+  ["application/json", (json: string) => json.replaceAll(",", ",\n")],
+  ["text/event-stream", (json: string) => `id: 1234567890123456789\r\ndata: ${json}\r\n\r\n`],
+])("keeps the digits of a result that comes as %s", async (type, frame) => {
+  const results: Record<string, string> = {
+    initialize: '{"protocolVersion":"2025-06-18","capabilities":{"tools":{}},"serverInfo":{"name":"s","version":"1"}}',
+    "tools/list": '{"tools":[{"name":"id","inputSchema":{"properties":{"n":{"maximum":9223372036854775807}}}}]}',
+    "tools/call": '{"content":[],"structuredContent":{"id":9223372036854775807}}',
+  };
+  const listener = serve({
+    hostname: "127.0.0.1",
+    port: 0,
+    overrideGlobalObjects: false,
+    async fetch(request) {
+      if (request.method !== "POST") return new Response(null, { status: 405 });
+      const { id, method } = (await request.json()) as { id?: number; method: string };
+      if (!results[method]) return new Response(null, { status: id === undefined ? 202 : 400 });
+      const message = `{"jsonrpc":"2.0","id":${id},"result":${results[method]}}`;
+      return new Response(frame(message), { headers: { "content-type": type } });
+    },
+  });
+  onTestFinished(() => void listener.close());
+  await once(listener, "listening");
+  const { host } = await setUp();
+  await host.connectMcp("s", { url: `http://127.0.0.1:${(listener.address() as AddressInfo).port}` });
+  expect(await host.executeTool("mcp__s__id", { n: 1 })).toEqual({ id: "9223372036854775807" });
+});
+
 describe("a server of the newest revision, behind a token", () => {
   async function start() {
     const [waiting, cancelled] = [latch(), latch()];

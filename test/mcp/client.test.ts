@@ -85,6 +85,12 @@ describe("the reference servers", () => {
   });
 });
 
+it.each([-32601, -32602, -32000])("reaches a newer server that refuses initialize with %i", async (refusal) => {
+  expect(
+    (await stateOf(await withRaw({ refusal, pages: [[{ name: "do", inputSchema: { type: "object" } }]] }))).name,
+  ).toBe("do");
+});
+
 describe("a server's list", () => {
   it("is read to its last page, and each tool gets a valid name of its own, whatever the order", async () => {
     const long = "x".repeat(80);
@@ -156,6 +162,26 @@ describe("a call", () => {
       code: "failed",
       error: expect.stringContaining("No disk"),
     });
+  });
+
+  it("rounds no number, on its way out or back", async () => {
+    const id = "1234567890123456789";
+    const inputSchema = { properties: { id: { type: "integer" } } };
+    const { host, server } = await setUp([
+      {
+        toolCalls: [
+          { name: "mcp__raw__do", input: { json: `{"content":[],"structuredContent":{"id":${id},"n":1}}` } },
+          { name: "mcp__raw__do", arguments: `{"id":${id}}` },
+        ],
+      },
+      "Done.",
+    ]);
+    await host.connectMcp("raw", raw({ pages: [[{ name: "do", inputSchema }]] }));
+    await host.generate("Go");
+    expect(server.requests[1]?.toolResults.map(({ text }) => text)).toEqual([
+      `{"id":"${id}","n":1}`,
+      expect.stringContaining(`${id} has too many digits`),
+    ]);
   });
 
   it("shares one process with every worker, and is cancelled on the server with its worker", async () => {

@@ -7,8 +7,8 @@ import { temporaryFolder } from "../support/fixture.ts";
 
 afterEach(() => void vi.unstubAllEnvs());
 
-function read(content: string | Buffer | object) {
-  const path = join(temporaryFolder(), "mcp.json");
+function read(content: string | Buffer | object, name = "mcp.json") {
+  const path = join(temporaryFolder(), name);
   writeFileSync(path, typeof content === "string" || Buffer.isBuffer(content) ? content : JSON.stringify(content));
   return readMcpConfig(path);
 }
@@ -31,12 +31,39 @@ it("takes other clients' spellings, and leaves out what is disabled", async () =
     off: { command: "${UNSET_HERE}", disabled: true },
     db: { type: "stdio", command: " db ", args: [5432], env: { DEBUG: true, NONE: null }, url: "", autoApprove: ["x"] },
     old: { type: "sse", serverUrl: "http://example.com/sse", disabledTools: ["drop"], headers: null },
-    gemini: { httpUrl: "http://example.com/", includeTools: ["read"], timeout: 5 },
+    gemini: { httpUrl: "http://example.com/", includeTools: ["read"] },
   };
   expect(await read({ mcpServers })).toEqual({
     db: { command: "db", args: ["5432"], env: { DEBUG: "true" } },
     old: { type: "sse", url: "http://example.com/sse", excludeTools: ["drop"] },
     gemini: { url: "http://example.com/", tools: ["read"] },
+  });
+});
+
+it("reads Gemini CLI's bare variables, timeouts and lists of servers, and only in its files", async () => {
+  vi.stubEnv("MY_TOKEN", "t");
+  const db = { command: "sh", args: ["echo $unset_here"], env: { A: "$MY_TOKEN", B: "a ${MY_TOKEN}" }, timeout: 5000 };
+  const mcpServers = { db, Old: { command: "$UNSET_HERE" }, other: { command: "other" } };
+  const filled = { command: "sh", args: db.args, env: { A: "t", B: "a t" }, timeoutMs: 5000 };
+  expect(await read({ mcpServers, mcp: { allowed: ["db", "Old"], excluded: ["old"] } })).toEqual({ db: filled });
+  expect(await read({ mcpServers: { db } }, "settings.json")).toEqual({ db: filled });
+  await expect(read({ mcpServers }, "settings.json")).rejects.toThrow('"Old" uses $UNSET_HERE, which is not set');
+  expect((await read({ mcpServers })).db).toEqual({ command: "sh", args: db.args, env: { A: "$MY_TOKEN", B: "a t" } });
+});
+
+it.each([1, 2])("reads the file of opencode %i, with its variables and its guards", async (version) => {
+  vi.stubEnv("MY_TOKEN", "t");
+  const keyFile = join(temporaryFolder(), "key");
+  writeFileSync(keyFile, "k\n");
+  const servers = {
+    db: { type: "local", command: ["npx", "-y", "db"], environment: { TOKEN: "{env:MY_TOKEN}" } },
+    web: { type: "remote", url: "https://example.com/", headers: { key: `{file:${keyFile}}` } },
+    off: { type: "local", command: ["off"], enabled: false },
+  };
+  const guards = { tools: { "web*": false, web_get: true }, permission: { db_drop: "deny", "db_write*": "ask" } };
+  expect(await read({ mcp: version === 1 ? servers : { servers }, ...guards })).toEqual({
+    db: { command: "npx", args: ["-y", "db"], env: { TOKEN: "t" }, excludeTools: ["drop"], needsApproval: ["write*"] },
+    web: { url: "https://example.com/", headers: { key: "k" }, tools: ["get"], excludeTools: [] },
   });
 });
 

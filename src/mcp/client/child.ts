@@ -2,13 +2,19 @@ import type { ChildProcessWithoutNullStreams } from "node:child_process";
 import { once } from "node:events";
 import { existsSync } from "node:fs";
 import type { Socket } from "node:net";
-import { type JSONRPCMessage, ReadBuffer, serializeMessage, type Transport } from "@modelcontextprotocol/client";
+import {
+  deserializeMessage,
+  type JSONRPCMessage,
+  serializeMessage,
+  type Transport,
+} from "@modelcontextprotocol/client";
 import { getDefaultEnvironment } from "@modelcontextprotocol/client/stdio";
 import spawn from "cross-spawn";
 import { atMost } from "../../core/abort.ts";
 import { systemClock } from "../../core/clock.ts";
-import { limits } from "../../core/limits.ts";
+import { messageOf } from "../../core/errors.ts";
 import type { McpCommandConfig } from "../config.ts";
+import { keepDigits, Lines } from "./messages.ts";
 
 /** How long a server has to leave once its input has ended, and again once it has been signalled. */
 const graceMs = 1_000;
@@ -30,7 +36,7 @@ export class ChildTransport implements Transport {
   /** How the process ended, with its last words. */
   ending: string | undefined;
   readonly #config: McpCommandConfig;
-  readonly #buffer = new ReadBuffer({ maxBufferSize: limits.responseBytes });
+  readonly #lines = new Lines();
   #child: ChildProcessWithoutNullStreams | undefined;
   #ended: Promise<void> = Promise.resolve();
   #errorOutput = "";
@@ -72,20 +78,19 @@ export class ChildTransport implements Transport {
 
   #read(chunk: Buffer): void {
     try {
-      this.#buffer.append(chunk);
-    } catch {
-      this.ending ??= `it sent a message of more than ${limits.responseBytes} bytes`;
+      for (const line of this.#lines.endedBy(chunk)) this.#deliver(line);
+    } catch (error) {
+      this.ending ??= messageOf(error);
       this.#child?.kill("SIGKILL");
     }
-    for (;;) {
-      try {
-        const message = this.#buffer.readMessage();
-        if (!message) return;
-        this.onmessage?.(message);
-      } catch (error) {
-        // Servers do write their logs among the messages.
-        this.onerror?.(error as Error);
-      }
+  }
+
+  #deliver(line: string): void {
+    try {
+      this.onmessage?.(deserializeMessage(keepDigits(line)));
+    } catch (error) {
+      // Servers do write their logs among the messages.
+      if (!(error instanceof SyntaxError)) this.onerror?.(error as Error);
     }
   }
 

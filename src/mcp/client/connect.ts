@@ -99,10 +99,14 @@ function definitionOf(tool: ServerTool, link: Link, { needsApproval }: McpServer
   const inputSchema = isRecord(given) && !given.$ref ? { type: "object", ...given } : given;
   // With no output schema: a result that breaks its own is still worth reading, and the call has had its effect.
   const called = { name, inputSchema } as Tool;
+  const readOnly = annotations?.readOnlyHint === true;
   return {
     description: tool.description || tool.title || name,
     inputSchema,
-    idempotent: annotations?.readOnlyHint === true || annotations?.idempotentHint === true,
+    readOnly,
+    ordered: !readOnly,
+    timeoutMs: link.longestCallMs,
+    idempotent: readOnly || annotations?.idempotentHint === true,
     needsApproval: typeof needsApproval === "object" ? isListed(name, needsApproval) : needsApproval,
     execute: async (input, { abortSignal }) => toolValueOf(await link.call(called, input, abortSignal)),
   };

@@ -2,7 +2,7 @@ import type { Readable } from "node:stream";
 import type { FetchLike } from "@modelcontextprotocol/client";
 import type { Dispatcher } from "undici";
 import { onAbort } from "../../core/abort.ts";
-import { limits } from "../../core/limits.ts";
+import { keepDigits, Lines } from "./messages.ts";
 
 /** As much of `fetch` as the SDK uses, at a fraction of its cost. The SDK follows redirects itself, within an origin. */
 export function fetchOver(dispatcher: Dispatcher): FetchLike {
@@ -25,8 +25,7 @@ export function fetchOver(dispatcher: Dispatcher): FetchLike {
         throw error;
       });
     response.body.once("close", unwatch);
-    // What a GET opens carries many messages, for as long as the connection lasts.
-    const stream = webStreamOf(response.body, method === "GET" ? Infinity : limits.responseBytes);
+    const stream = webStreamOf(response.body, /event-stream/i.test(String(response.headers["content-type"])));
     return new Response([204, 205, 304].includes(response.statusCode) ? null : stream, {
       status: response.statusCode,
       headers: Object.entries(response.headers).map(([name, value]): [string, string] => [name, String(value)]),
@@ -34,19 +33,32 @@ export function fetchOver(dispatcher: Dispatcher): FetchLike {
   };
 }
 
-function webStreamOf(body: Readable, mostBytes: number): ReadableStream<Uint8Array> {
-  let bytes = 0;
+/** A stream of events is passed on line by line, and any other body whole. Each piece is at most one message. */
+function webStreamOf(body: Readable, isEvents: boolean): ReadableStream<Uint8Array> {
+  const lines = new Lines();
   return new ReadableStream({
     start(controller): void {
+      const pass = (text: string): void => controller.enqueue(Buffer.from(text));
       body.on("data", (chunk: Buffer) => {
-        bytes += chunk.length;
-        if (bytes > mostBytes) body.destroy(new Error(`it sent a message of more than ${mostBytes} bytes`));
-        else controller.enqueue(chunk);
+        try {
+          if (!isEvents) return lines.add(chunk);
+          for (const line of lines.endedBy(chunk)) pass(line.startsWith("data:") ? dataLine(line) : line);
+        } catch (error) {
+          body.destroy(error as Error);
+        }
       });
-      body.on("end", () => controller.close()).on("error", (error) => controller.error(error));
+      body.on("error", (error) => controller.error(error));
+      body.on("end", () => {
+        pass(keepDigits(lines.take()));
+        controller.close();
+      });
     },
     cancel(): void {
       body.removeAllListeners("data").removeAllListeners("end").destroy();
     },
   });
+}
+
+function dataLine(line: string): string {
+  return `data:${keepDigits(line.slice("data:".length, -1))}\n`;
 }

@@ -1,10 +1,10 @@
 import {
   type CallToolResult,
   Client,
+  ProtocolError,
   StreamableHTTPClientTransport,
   type Tool,
   type Transport,
-  UnsupportedProtocolVersionError,
 } from "@modelcontextprotocol/client";
 import { atMost, onAbort } from "../../core/abort.ts";
 import { longestTimerMs, systemClock } from "../../core/clock.ts";
@@ -27,6 +27,8 @@ interface Session {
 
 /** The one connection to a server, which every run shares. If it is lost, the next call makes it again. */
 export class Link {
+  /** How long a call may last if the server keeps reporting progress. */
+  readonly longestCallMs: number;
   readonly #name: string;
   readonly #config: McpServerConfig;
   readonly #timeoutMs: number;
@@ -40,6 +42,7 @@ export class Link {
     this.#name = name;
     this.#config = config;
     this.#timeoutMs = Math.min(config.timeoutMs ?? defaultTimeoutMs, longestTimerMs);
+    this.longestCallMs = Math.min(3 * Math.max(this.#timeoutMs, defaultTimeoutMs), longestTimerMs);
   }
 
   /** Asks something of the server. It is asked again only if it was turned away unread. */
@@ -97,10 +100,9 @@ export class Link {
     const config = this.#config;
     if (isCommand(config)) {
       // Older servers may die or fall silent when asked for their protocol version, so that question comes second.
+      // A newer server may refuse `initialize` with any error code.
       return this.#connect(new ChildTransport(config), "legacy").catch((error) =>
-        error instanceof UnsupportedProtocolVersionError
-          ? this.#connect(new ChildTransport(config), "auto")
-          : Promise.reject(error),
+        error instanceof ProtocolError ? this.#connect(new ChildTransport(config), "auto") : Promise.reject(error),
       );
     }
     this.#remote ??= new (await import("./remote.ts")).Remote(config);

@@ -31,7 +31,7 @@ export async function listServerTools(client: Client): Promise<ServerTool[]> {
     for (const tool of found.tools ?? []) if (tool && !tools.has(tool.name)) tools.set(tool.name, tool);
     if (tools.size > mostTools || followed.size >= mostPages)
       throw new Error(`its list goes on past ${mostTools} tools or ${mostPages} pages`);
-    if (!found.nextCursor || followed.has(found.nextCursor)) return [...tools.values()];
+    if (found.nextCursor == null || followed.has(found.nextCursor)) return [...tools.values()];
     cursor = found.nextCursor;
     followed.add(cursor);
   }

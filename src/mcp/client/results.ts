@@ -1,6 +1,7 @@
 import { isDeepStrictEqual } from "node:util";
 import type { CallToolResult, ContentBlock } from "@modelcontextprotocol/client";
 import { isRecord, textOf } from "../../core/json.ts";
+import { readJson } from "../../schemas/json-text.ts";
 
 /** A result as a tool's value: its text, with its structured content where that says more. An error result throws. */
 export function toolValueOf({ content = [], structuredContent, isError }: CallToolResult): unknown {
@@ -37,14 +38,6 @@ function repeats(structured: unknown, content: ContentBlock[], texts: string[]):
   const isAmong = (others: unknown[]): boolean =>
     forms.some((form) => others.some((other) => isDeepStrictEqual(form, other)));
   if (isAmong([texts.join("\n"), texts, content])) return true;
-  const values = texts.map(parsed);
+  const values = texts.map((text) => readJson(text) ?? text);
   return isAmong([values, ...values]);
-}
-
-function parsed(text: string): unknown {
-  try {
-    return JSON.parse(text);
-  } catch {
-    return text;
-  }
 }

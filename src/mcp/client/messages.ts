@@ -1,0 +1,51 @@
+import { isRecord, parseJson } from "../../core/json.ts";
+import { limits } from "../../core/limits.ts";
+import { quoteLongNumbers } from "../../schemas/json-text.ts";
+
+const newline = 0x0a;
+
+/** Gathers a server's bytes into text, and throws once a message has passed the limit. */
+export class Lines {
+  #pieces: Buffer[] = [];
+  #bytes = 0;
+
+  /** The lines that this chunk completes, each with its line break. */
+  *endedBy(chunk: Buffer): Generator<string> {
+    let start = 0;
+    for (let end = chunk.indexOf(newline); end !== -1; end = chunk.indexOf(newline, start)) {
+      this.add(chunk.subarray(start, end + 1));
+      start = end + 1;
+      yield this.take();
+    }
+    this.add(chunk.subarray(start));
+  }
+
+  add(piece: Buffer): void {
+    this.#bytes += piece.length;
+    if (this.#bytes > limits.responseBytes)
+      throw new Error(`it sent a message of more than ${limits.responseBytes} bytes`);
+    this.#pieces.push(piece);
+  }
+
+  take(): string {
+    this.#bytes = 0;
+    return Buffer.concat(this.#pieces.splice(0)).toString();
+  }
+}
+
+/**
+ * A message whose structured content has its long numbers as strings, since the SDK would round them.
+ * Elsewhere, as in the bounds of a schema, a number has to stay one.
+ */
+export function keepDigits(text: string): string {
+  const quoted = text.includes('"structuredContent"') ? quoteLongNumbers(text) : text;
+  if (quoted === text) return text;
+  const [message, exact] = [parseJson(text), parseJson(quoted)];
+  if (!hasResult(message) || !hasResult(exact)) return text;
+  message.result.structuredContent = exact.result.structuredContent;
+  return JSON.stringify(message);
+}
+
+function hasResult(message: unknown): message is { result: Record<string, unknown> } {
+  return isRecord(message) && isRecord(message.result);
+}
