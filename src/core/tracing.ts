@@ -12,7 +12,8 @@ export interface RunTrace {
   readonly span: SpanReference;
   /** It has its first slot. */
   started(): void;
-  chat(request: ModelRequest, call: () => Promise<ModelReply>): Promise<ModelReply>;
+  /** `model` is the `provider/model-id` that is called, where that is a fallback for the run's own. */
+  chat(request: ModelRequest, call: () => Promise<ModelReply>, model?: string): Promise<ModelReply>;
   /** With no outcome, the run was left for another process. */
   end(outcome: Outcome | undefined): void;
 }
@@ -29,6 +30,7 @@ export interface Tracing {
   /** The application's active span. */
   active(): SpanReference | undefined;
   run(runId: string, spec: RunSpec): RunTrace;
+  /** What `work` gives is recorded, so it must be the result as it is finally stored. */
   tool(call: TracedCall, work: (span: SpanReference) => Promise<unknown>): Promise<unknown>;
 }
 

@@ -1,14 +1,23 @@
 import type { Attributes } from "@opentelemetry/api";
-import { type Message, textIn } from "../core/messages.ts";
+import { type FilePart, type Message, textIn } from "../core/messages.ts";
 import type { ModelReply, ModelRequest } from "../core/model.ts";
 
 /** A message in the form that the GenAI conventions give. */
 function conventional(message: Message): { role: string; parts: object[] } {
   const { role } = message;
   const text = textIn(message);
-  if (role === "tool") return { role, parts: [{ type: "tool_call_response", id: message.callId, response: text }] };
-  const calls = role === "assistant" ? message.toolCalls.map((call) => ({ type: "tool_call", ...call })) : [];
-  return { role, parts: [...(text ? [{ type: "text", content: text }] : []), ...calls] };
+  const words = text ? [{ type: "text", content: text }] : [];
+  if (role === "assistant") {
+    return { role, parts: [...words, ...message.toolCalls.map((call) => ({ type: "tool_call", ...call }))] };
+  }
+  const said = role === "tool" ? [{ type: "tool_call_response", id: message.callId, response: text }] : words;
+  return { role, parts: [...said, ...message.content.filter((part) => part.type === "file").map(reference)] };
+}
+
+/** A span names a file by its id in the store, and never holds its bytes. */
+function reference({ id, mediaType }: FilePart): object {
+  const modality = /^(image|audio|video)\//.exec(mediaType)?.[1] ?? "document";
+  return { type: "file", modality, mime_type: mediaType, file_id: id };
 }
 
 export function requestContent({ system, messages }: ModelRequest): Attributes {

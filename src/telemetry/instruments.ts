@@ -3,6 +3,9 @@ import type { Dispatcher } from "../core/dispatcher.ts";
 
 export type Api = typeof OpenTelemetry;
 
+/** The version of the conventions that spans and metrics follow. Later ones rename the token metrics. */
+export const conventions = { schemaUrl: "https://opentelemetry.io/schemas/1.41.0" };
+
 /** The bucket bounds that the GenAI conventions advise. */
 const secondBounds = Array.from({ length: 14 }, (_, power) => 0.01 * 2 ** power);
 const tokenBounds = Array.from({ length: 14 }, (_, power) => 4 ** power);
@@ -21,7 +24,7 @@ export class Instruments {
   readonly #watched: Watched;
 
   constructor(api: Api, pool: Dispatcher) {
-    const meter = api.metrics.getMeter("legate");
+    const meter = api.metrics.getMeter("legate", undefined, conventions);
     const histogram = (name: string, unit: string, description: string, bounds: number[]): OpenTelemetry.Histogram =>
       meter.createHistogram(name, { unit, description, advice: { explicitBucketBoundaries: bounds } });
     this.tokens = histogram("gen_ai.client.token.usage", "{token}", "Tokens of one model call", tokenBounds);

@@ -6,7 +6,7 @@ import type { RunSpec, SpanReference } from "../core/run.ts";
 import { clip } from "../core/text.ts";
 import type { RunTrace, TracedCall, Tracing } from "../core/tracing.ts";
 import { finishOf, replyContent, requestContent } from "./content.ts";
-import type { Api, Instruments } from "./instruments.ts";
+import { type Api, conventions, type Instruments } from "./instruments.ts";
 
 /** Where the conventions know a provider by another name than ours. */
 const providerNames: Record<string, string> = { google: "gcp.gemini", mistral: "mistral_ai", xai: "x_ai" };
@@ -24,7 +24,7 @@ export class Spans implements Tracing {
 
   constructor(api: Api, instruments: Instruments, recordContent: boolean) {
     this.#api = api;
-    this.#tracer = api.trace.getTracer("legate");
+    this.#tracer = api.trace.getTracerProvider().getTracer("legate", undefined, conventions);
     this.#instruments = instruments;
     this.#recordContent = recordContent;
   }
@@ -35,15 +35,9 @@ export class Spans implements Tracing {
   }
 
   run(runId: string, spec: RunSpec): RunTrace {
-    const slash = spec.model.indexOf("/");
-    const provider = spec.model.slice(0, slash);
-    const model = {
-      "gen_ai.provider.name": providerNames[provider] ?? provider,
-      "gen_ai.request.model": spec.model.slice(slash + 1),
-    };
     const agent = { "gen_ai.agent.name": spec.agentId };
     const span = this.#start("invoke_agent", spec.agentId, spec.trace, {
-      ...model,
+      ...modelAttributes(spec.model),
       ...agent,
       "gen_ai.agent.id": spec.agentId,
       "gen_ai.conversation.id": spec.rootSession,
@@ -57,7 +51,7 @@ export class Spans implements Tracing {
       started: () => {
         if (spec.needsSlot) this.#instruments.queueSeconds.record(secondsSince(queuedAt), agent);
       },
-      chat: (request, call) => this.#chat(reference, model, request, call),
+      chat: (request, call, model = spec.model) => this.#chat(reference, modelAttributes(model), request, call),
       end: (outcome) => {
         span.setAttributes({
           "legate.run.status": outcome?.status ?? "interrupted",
@@ -174,6 +168,12 @@ export class Spans implements Tracing {
     if (errorType) span.setAttribute("error.type", errorType).setStatus({ code: this.#api.SpanStatusCode.ERROR });
     span.end();
   }
+}
+
+function modelAttributes(name: string): Attributes {
+  const slash = name.indexOf("/");
+  const provider = name.slice(0, slash);
+  return { "gen_ai.provider.name": providerNames[provider] ?? provider, "gen_ai.request.model": name.slice(slash + 1) };
 }
 
 function referenceTo(span: Span): SpanReference {

@@ -189,3 +189,11 @@ test("gauges show the pool's use", async () => {
   await expect.poll(gauges).toEqual([2, 2, 1]);
   held.open("done");
 });
+
+test("spans name the version of the conventions that they follow", async () => {
+  const { host } = await setUp(["Done."]);
+  const sdk = startSdk();
+  await host.generate("Go");
+  const versions = sdk.spans().map((span) => span.instrumentationScope.schemaUrl);
+  expect(new Set(versions)).toEqual(new Set(["https://opentelemetry.io/schemas/1.41.0"]));
+});
