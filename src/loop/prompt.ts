@@ -1,5 +1,5 @@
 import type { AssistantMessage, Message } from "../core/messages.ts";
-import type { ToolDescription } from "../core/model.ts";
+import type { ModelInfo, ToolDescription } from "../core/model.ts";
 import type { Usage } from "../core/usage.ts";
 import type { RunState } from "./state.ts";
 
@@ -28,4 +28,23 @@ export interface Meter {
    * `outgrown` is the cap that cut the last try short, or 0.
    */
   reserve(prompt: Prompt, outgrown: number): Promise<Reservation | undefined>;
+}
+
+/** A request that wants its place under a model's rate limits. */
+export interface RateAsk {
+  limits: Pick<ModelInfo, "requestsPerMinute" | "tokensPerMinute">;
+  tokens: number;
+  /** When it began to wait. */
+  since: number;
+}
+
+/** What all the nodes of a store agree on before they call a provider. */
+export interface Traffic {
+  /** Gives the time at which the request may go, or undefined while the last minute's tokens leave no room. */
+  book(id: string, ask: RateAsk): Promise<number | undefined>;
+  /** Adds to the tokens that were counted at each time, or takes from them. */
+  correct(id: string, changes: readonly (readonly [at: number, tokens: number])[]): Promise<void>;
+  /** Waits while another call writes one of the prefixes to the cache, and gives those that this call is to write. */
+  claim(tenant: string, prefixes: readonly string[]): Promise<string[]>;
+  release(tenant: string, prefixes: readonly string[], warmUntil: number): Promise<void>;
 }
