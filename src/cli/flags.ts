@@ -1,6 +1,7 @@
 // The flags that several commands share, each type beside its definition.
 import { InvalidArgumentError, Option } from "commander";
 import type { ModelInfo } from "../index.ts";
+import { UsageError } from "./exit.ts";
 
 export interface StoreFlags {
   store?: string;
@@ -18,12 +19,17 @@ export interface ApprovalFlags {
 export interface ConnectionFlags {
   baseUrl?: string;
   mcpConfig?: string;
+  env?: string[];
 }
 
-export interface HostFlags extends StoreFlags, ApprovalFlags, ConnectionFlags {
+export interface ModelFlags {
   model?: string;
+  baseUrl?: string;
   price?: ModelInfo;
   contextWindow?: number;
+}
+
+export interface HostFlags extends StoreFlags, ModelFlags, ApprovalFlags, ConnectionFlags {
   concurrency?: number;
   write?: boolean;
   shell?: boolean;
@@ -95,6 +101,21 @@ function notBlank(text: string): string {
   throw new InvalidArgumentError("It is empty.");
 }
 
+/** For a flag that may be given more than once. */
+function repeated(syntax: string, description: string, parse: (text: string) => unknown = notBlank): Option {
+  return new Option(syntax, description).argParser((text, earlier: unknown[] = []) => [...earlier, parse(text)]);
+}
+
+function variableName(name: string): string {
+  if (Object.hasOwn(process.env, name)) return name;
+  // Commander's own message would repeat the argument, which may hold a secret.
+  throw new UsageError(
+    name.includes("=")
+      ? "--env takes only the name of a variable. Export the variable first."
+      : `--env ${name} names a variable that is not set.`,
+  );
+}
+
 export const flags = {
   json: (): Option => flag("--json", "print JSON"),
   store: (): Option[] => [
@@ -117,11 +138,12 @@ export const flags = {
   ],
   approvals: (...choices: string[]): Option =>
     unlessConfigured(flag("--approvals <mode>", "how approvals are decided").choices(choices)),
+  env: (): Option => repeated("--env <name>", "pass commands a variable that looks secret", variableName),
   mcpConfig: (): Option => flag("--mcp-config <file>", "connect the servers of an mcpServers JSON file", notBlank),
   concurrency: (): Option => flag("--concurrency <n>", "workers at once (default: 4)", count),
   name: (description: string): Option => unlessConfigured(flag("--name <fleet>", description, notBlank)),
   budget: (): Option[] => [
-    flag("--max-cost <usd>", "the most that the whole tree may cost; needs a price", dollars),
+    flag("--max-cost <usd>", "the most that the whole tree may cost", dollars),
     flag("--max-tokens <n>", "the most tokens for the whole tree", count),
     flag("--max-requests <n>", "the most model calls for the whole tree", count),
   ],

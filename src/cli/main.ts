@@ -2,14 +2,14 @@
 import { CommanderError } from "commander";
 import { exitCodes, UsageError } from "./exit.ts";
 import { buildProgram } from "./program.ts";
-import { safeText } from "./terminal/text.ts";
+import { errorText } from "./terminal/errors.ts";
 
 /** Says what went wrong, once, and gives the exit code for it. */
 function explain(error: unknown): number {
   // Commander has had its say already.
   if (error instanceof CommanderError) return error.exitCode === 0 ? exitCodes.completed : exitCodes.badInput;
   const { message = String(error), stack, code }: Partial<NodeJS.ErrnoException> = Object(error);
-  process.stderr.write(`error: ${safeText((process.env.LEGATE_DEBUG && stack) || message)}\n`);
+  process.stderr.write(`error: ${errorText((process.env.LEGATE_DEBUG && stack) || message)}\n`);
   const isBadInput = error instanceof UsageError || code === "invalid-input" || code === "not-found";
   return isBadInput ? exitCodes.badInput : exitCodes.failed;
 }

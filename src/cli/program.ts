@@ -24,6 +24,7 @@ function hostFlags(model: Option, approvalModes: string[]): Option[] {
     flags.baseUrl(),
     ...flags.modelInfo(),
     ...flags.permissions(),
+    flags.env(),
     flags.approvals(...approvalModes),
     flags.mcpConfig(),
     flags.concurrency(),
@@ -53,6 +54,7 @@ export function buildProgram(): Command {
       ...hostFlags(flags.model(), ["ask", "deny", "queue"]),
       ...flags.budget(),
       flag("--timeout <time>", "end with what there is after this long, such as 90s or 10m", duration("s")),
+      flag("--stall-timeout <time>", "how long a model may stay silent before it is asked again", duration("s")),
       flag("--max-steps <n>", "the supervisor's model calls (default: 50)", count),
       flag("--no-stream", "ask for each reply in one piece"),
       flags.name("leave the workers to this fleet's `legate worker` nodes"),
@@ -71,8 +73,28 @@ export function buildProgram(): Command {
     program,
     "resume [run]",
     "carry on a run that was cut short",
-    [...flags.budget(), flags.approvals("ask", "deny", "queue"), flags.baseUrl(), flags.mcpConfig(), flags.json()],
+    [
+      ...flags.budget(),
+      flags.approvals("ask", "deny", "queue"),
+      flags.baseUrl(),
+      flags.mcpConfig(),
+      flags.env(),
+      flags.json(),
+    ],
     async () => (await import("./commands/resume.ts")).resume,
+  );
+  add(
+    program,
+    "check",
+    "try a model, and say what works and what to set",
+    [
+      flags.model(),
+      flags.baseUrl(),
+      ...flags.modelInfo(),
+      flag("--timeout <time>", "how long all of it may take (default: 55s)", duration("s")),
+      flags.json(),
+    ],
+    async () => (await import("./commands/check.ts")).check,
   );
 
   program.commandsGroup("Look:");

@@ -67,12 +67,13 @@ export async function newProject(script?: Script, files: Record<string, string> 
   }
 
   const commandOf = (args: string[]) => [process.execPath, join(bundle, "dist/cli/main.js"), ...args];
-  const start = (args: string[], how?: Launch) => launch(commandOf(args), how);
-  function legate(args: string[], how: Launch & { input?: string } = {}) {
-    const { child, ended } = start(args, how);
-    child.stdin.end(how.input);
-    return ended;
+  /** With an `input` of null, stdin is left open. */
+  function start(args: string[], how: Launch & { input?: string | Buffer | null } = {}) {
+    const running = launch(commandOf(args), how);
+    if (how.input !== null) running.child.stdin.end(how.input);
+    return running;
   }
+  const legate = (...args: Parameters<typeof start>) => start(...args).ended;
   const read = (name: string) => readFileSync(join(folder, name), "utf8");
   return { folder, server, write, read, commandOf, launch, start, legate };
 }

@@ -31,6 +31,23 @@ test("Ctrl-C keeps the step in flight, and resume goes on from it in the same fo
   expect(calls[2]).toMatchObject({ tools: calls[0]?.tools, model: "model" });
 });
 
+test("the files of an interrupted run are free for a new one", async () => {
+  const { start, legate, read } = await newProject(({ task, step }) => {
+    if (task === "First") return step === 0 ? delegate("Part") : "Waiting.";
+    if (task === "Part") return step === 0 ? call("write_file", { path: "a.txt", content: "first" }) : never;
+    if (step === 0) return call("read_file", { path: "a.txt" });
+    return step === 1 ? call("write_file", { path: "a.txt", content: "second" }) : "Done.";
+  });
+  const { child, says, ended } = start(["run", "First", "--write"]);
+  await expect.poll(() => read("a.txt")).toBe("first");
+  child.kill("SIGINT");
+  await says(/Carry on/);
+  child.kill("SIGINT");
+  await ended;
+  expect((await legate(["run", "Second", "--write"])).code).toBe(0);
+  expect(read("a.txt")).toBe("second");
+});
+
 test("a second Ctrl-C exits at once, and resume takes up that run's tree alone", async () => {
   let isStuck = true;
   const { start, legate, server } = await newProject(({ task, step }) => {

@@ -1,6 +1,7 @@
 import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
+import { latch } from "../support/fixture.ts";
 import { call, configFile, delegate, mcpFiles, never, newProject } from "./project.ts";
 
 describe("legate run", () => {
@@ -97,6 +98,24 @@ describe("legate run", () => {
     expect(stderr).toMatch(/error: .*set LEGATE_API_KEY/i);
   });
 
+  test("names its own flag when a model stays silent", async () => {
+    const { start } = await newProject(() => never);
+    const { says, output } = start(["run", "Hello", "--stall-timeout", "100ms"]);
+    await says(/sent nothing.*--stall-timeout/);
+    expect(output.stderr).not.toContain("stallTimeoutMs");
+  });
+
+  test("gives no total cost when a worker's model has no price", async () => {
+    const host = `
+      import { Legate } from "legate";
+      const host = new Legate({ modelInfo: { "openai/model": { inputPrice: 3, outputPrice: 15 } } });
+      host.registerAgentTool({ id: "scout", instructions: "Look.", model: "openai/unpriced" });
+      export default host;`;
+    const { legate } = await newProject([call("scout", { task: "Look" }), "Seen.", "Done."], { "host.ts": host });
+    const { stderr } = await legate(["run", "Go", "--config", "host.ts"]);
+    expect(stderr).toMatch(/supervisor .*\$0\.\d+\n.*\nTotal: 1 worker · 3 requests/);
+  });
+
   test("says when a budget is too small to begin with", async () => {
     const { legate } = await newProject([]);
     expect((await legate(["run", "Hello", "--max-tokens", "500"])).stderr).toContain("too small for a first call");
@@ -109,6 +128,71 @@ describe("legate run", () => {
     child.stderr.destroy();
     expect((await ended).code).toBe(0);
     expect((await legate(["runs", "--json"])).json()).toMatchObject([{ status: "completed" }]);
+  });
+});
+
+describe("piped input", () => {
+  const diff = "-old line\n+new lïne\n";
+
+  test.each([
+    ["UTF-8", Buffer.from(diff)],
+    ["UTF-8 with a byte-order mark", Buffer.from(`\ufeff${diff}`)],
+    ["UTF-16", Buffer.from(`\ufeff${diff}`, "utf16le")],
+  ])("in %s reaches the model after the argument", async (_, input) => {
+    const { legate, server } = await newProject(["Fine."]);
+    expect((await legate(["run", "Review this"], { input })).code).toBe(0);
+    expect(server.requests[0]?.task).toBe(`Review this\n\n${diff}`);
+  });
+
+  test("that never comes holds nothing up", async () => {
+    const { legate } = await newProject(["Fine."]);
+    const { code, stdout, stderr } = await legate(["run", "Hello"], { input: null });
+    expect({ code, stdout }).toEqual({ code: 0, stdout: "Fine.\n" });
+    expect(stderr).toContain("stdin has sent nothing");
+  });
+
+  test("that comes late is passed on to the supervisor", async () => {
+    const passedOn = latch<string>();
+    const { start, server } = await newProject([() => passedOn.opened, ({ lastText }) => lastText]);
+    const { child, says, ended } = start(["run", "Explain"], { input: null });
+    await expect.poll(() => server.stats.requests).toBe(1);
+    child.stdin.end("3 tests failed");
+    await says(/The piped input has come/);
+    passedOn.open("Explain what?");
+    expect((await ended).stdout).toContain("3 tests failed");
+  });
+
+  test("that is no text is refused", async () => {
+    const { legate } = await newProject([]);
+    const result = await legate(["run", "Look"], { input: Buffer.from([0x89, 0x50, 0, 0]) });
+    expect(result).toMatchObject({ code: 2, stderr: expect.stringContaining("is not text") });
+  });
+});
+
+describe("commands", () => {
+  test("that a headless run was denied are counted, and it exits 3", async () => {
+    const { legate } = await newProject(({ task, step }) => {
+      if (step === 0) return call("run_command", { command: "true" });
+      return task === "Whole" && step === 1 ? delegate("Part") : "All fine!";
+    });
+    const { code, stderr, json } = await legate(["run", "Whole", "--shell", "--json"]);
+    expect([code, json().status, json().denied]).toEqual([3, "partial", 2]);
+    expect(stderr).toContain("partial: 2 calls were denied.");
+  });
+
+  test("get a secret variable only if --env names it, and the approver is told of the others", async () => {
+    const { start, legate } = await newProject([
+      call("run_command", { command: "echo [$DEPLOY_TOKEN] [$OTHER_TOKEN]" }),
+      ({ lastText }) => lastText,
+    ]);
+    const env = { DEPLOY_TOKEN: "first-secret", OTHER_TOKEN: "second-secret" };
+    const { says, ended } = start(["run", "Go", "--shell", "--approvals", "queue", "--env", "DEPLOY_TOKEN"], { env });
+    await says(/waits for approval/);
+    expect((await legate(["approvals"])).stdout).toContain("OTHER_TOKEN");
+    await legate(["approvals", "approve", (await legate(["approvals", "--json"])).json()[0].id]);
+    const { stdout } = await ended;
+    expect(stdout).toContain("[first-secret]");
+    expect(stdout).not.toContain("second-secret");
   });
 });
 
@@ -154,8 +238,14 @@ describe("bad input", () => {
     [["run", "Hi"], /No model is set.*--model/, { LEGATE_MODEL: "" }],
     [["run", "Hi", "-m", "sonnet"], /names no provider/],
     [["run", "Hi", "-m", "anthropic/claude"], /ANTHROPIC_API_KEY/],
+    [["run", "Hi", "-m", "nobody/model"], /no provider "nobody".*give --base-url\.$/m],
+    [["run", "Hi", "--shell", "--env", "UNSET_TOKEN"], /not set/],
+    [
+      ["run", "Hi", "--shell", "--env", "TOKEN=abc"],
+      /^error: --env takes only the name of a variable\. Export the variable first\.$/m,
+    ],
     [["run", " "], /There is no task/],
-    [["run", "Hi", "--max-cost", "1"], /needs the model's prices.*--price/],
+    [["run", "Hi", "--max-cost", "1"], /--max-cost needs a price.*--price/],
     [["run", "Hi", "--price", "0,5/1"], /decimals with a point/],
     [["run", "Hi", "--concurrency", "1.5"], /whole number/],
     [["run", "Hi", "--timeout", "soon"], /such as 90s/],

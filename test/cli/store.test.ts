@@ -53,7 +53,7 @@ test("cancel reaches a run in another process", async () => {
   await expect.poll(() => server.stats.requests).toBe(3);
   const [{ runId }] = (await legate(["runs", "--json"])).json();
   expect((await legate(["cancel", runId])).stdout).toBe("Cancelled 2 runs.\n");
-  expect(await running.ended).toMatchObject({ code: 3, stderr: expect.stringContaining("The run was cancelled") });
+  expect(await running.ended).toMatchObject({ code: 3, stderr: expect.stringContaining("partial: Was cancelled") });
   expect((await legate(["cancel", runId])).stdout).toContain("had ended already");
 });
 
@@ -64,8 +64,7 @@ const twoCommands: ScriptFunction = ({ step, toolResults }) =>
 
 test("with no terminal, a command is denied at once", async () => {
   const { start, folder } = await newProject(twoCommands);
-  const { child, ended } = start(["run", "Go", "--shell"]);
-  child.stdin.write("y\ny\n");
+  const { ended } = start(["run", "Go", "--shell"], { input: "y\ny\n" });
   expect((await ended).stderr).toMatch(/run_command refused \(denied\).*--approvals queue/);
   expect(readdirSync(folder)).toEqual([".legate"]);
 });

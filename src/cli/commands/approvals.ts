@@ -7,20 +7,21 @@ import { ago } from "../terminal/figures.ts";
 import { stderr, stdout } from "../terminal/output.ts";
 import { safeLine } from "../terminal/text.ts";
 import { nameOf, sessionOf } from "../terminal/tree.ts";
-import { describeInput } from "../watch/ask.ts";
+import { describeCall } from "../watch/ask.ts";
 
 export function approvals(flags: ListingFlags): Promise<void> {
   return withOperator(flags, async (operator) => {
     const requests = await operator.listApprovals();
     if (flags.json) return stdout.json(requests);
     if (requests.length === 0) return stderr.print("No call is waiting for approval.");
-    for (const { id, runId, agentId, toolName, input, requestedAt } of requests) {
+    for (const request of requests) {
+      const { id, runId, agentId, toolName, requestedAt } = request;
       const run = await operator.getRun(runId);
       const who = run ? `${nameOf(run)} (${safeLine(run.label, 60)})` : safeLine(agentId);
       const session = run && sessionOf(run);
       const asker = session ? `${who} in session ${session}` : who;
       const heading = `${stdout.paint("bold", safeLine(id))}  ${safeLine(toolName)}, for ${asker}, ${ago(requestedAt)}`;
-      stdout.print([heading, ...describeInput(input), ""]);
+      stdout.print([heading, ...describeCall(request), ""]);
     }
     stderr.print(`Decide with: ${commandLine("approvals approve|deny <id>", flags)}`);
   });
@@ -46,7 +47,10 @@ function decide(typed: string, decision: ApprovalDecision, flags: ListingFlags):
     }
     await operator.resolveApproval(id, decision);
     if (flags.json) return stdout.json({ id, ...decision });
-    const { toolName, input } = requests[ids.indexOf(id)] as ApprovalRequest;
-    stdout.print([`${decision.approved ? "Approved" : "Denied"} ${safeLine(toolName)}:`, ...describeInput(input)]);
+    const request = requests[ids.indexOf(id)] as ApprovalRequest;
+    stdout.print([
+      `${decision.approved ? "Approved" : "Denied"} ${safeLine(request.toolName)}:`,
+      ...describeCall(request),
+    ]);
   });
 }

@@ -1,16 +1,19 @@
 import { randomUUID } from "node:crypto";
-import { text } from "node:stream/consumers";
 import type { GenerateOptions, Legate } from "../../index.ts";
 import { UsageError } from "../exit.ts";
 import type { BudgetFlags, HostFlags, ListingFlags } from "../flags.ts";
 import { agentsFor, type HostSettings, modelOf, withHost } from "../hosts/build.ts";
 import { describeSetup, digest, setupKey } from "../hosts/setup.ts";
 import { isPostgres } from "../hosts/store.ts";
+import { readTask } from "../input.ts";
+import { warningOf } from "../watch/log.ts";
 import { budgetOf, prepareWatch } from "../watch/prepare.ts";
+import type { Progress } from "../watch/progress.ts";
 import { watchTurn } from "../watch/turn.ts";
 
 interface RunFlags extends HostFlags, BudgetFlags, ListingFlags {
   timeout?: number;
+  stallTimeout?: number;
   maxSteps?: number;
   stream: boolean;
 }
@@ -22,11 +25,8 @@ const systemPrompt =
 
 export async function run(words: string[], flags: RunFlags): Promise<number> {
   const model = modelOf(flags);
-  if (flags.maxCost !== undefined && !flags.price && !flags.config) {
-    throw new UsageError("--max-cost needs the model's prices, in USD a million tokens. Add them, as in --price 3/15.");
-  }
   if (flags.name && !isPostgres(flags.store)) throw new UsageError("--name is for a fleet. Add --store postgres://….");
-  const task = await taskOf(words);
+  const task = await readTask(words);
   const root = process.cwd();
   const sessionId = randomUUID();
   const { approvals, begin } = prepareWatch(flags);
@@ -38,7 +38,7 @@ export async function run(words: string[], flags: RunFlags): Promise<number> {
     const setup = describeSetup(settings, flags);
     if (isPostgres(flags.store) && !setup.onFleet) await host.work();
     const turn: GenerateOptions = {
-      input: task,
+      input: task.text,
       systemPrompt,
       sessionId,
       model: flags.config && model,
@@ -46,9 +46,12 @@ export async function run(words: string[], flags: RunFlags): Promise<number> {
       budget: budgetOf(flags),
       maxSteps: flags.maxSteps,
       turnTimeoutMs: flags.timeout,
+      stallTimeoutMs: flags.stallTimeout,
       awaitDelegates: true,
     };
-    return watchTurn(host, () => (flags.stream ? streamed(host, turn) : host.generate(turn)), begin(setup));
+    const watch = begin(setup);
+    if (task.late) void forwardLateInput(host, watch.progress, task.late);
+    return watchTurn(host, () => (flags.stream ? streamed(host, turn) : host.generate(turn)), watch);
   });
 }
 
@@ -59,12 +62,18 @@ function streamed(host: Legate, turn: GenerateOptions): Promise<unknown> {
   return stream.result;
 }
 
-async function taskOf(words: string[]): Promise<string> {
-  const typed = words.join(" ");
-  const isPiped = typed === "-" || (words.length === 0 && !process.stdin.isTTY);
-  const task = isPiped ? await text(process.stdin) : typed;
-  if (task.trim()) return task;
-  throw new UsageError('There is no task. Give one, as in: legate run "Summarize this project"');
+/** What a slow pipe sends still reaches the supervisor, as a message. */
+async function forwardLateInput({ operator }: Legate, progress: Progress, late: Promise<string>): Promise<void> {
+  try {
+    const text = await late;
+    if (!text.trim()) return;
+    const { delivered } = await operator.steer(await progress.started, text);
+    progress.screen.say(
+      delivered ? "The piped input has come, and goes to the supervisor." : warningOf("The piped input came too late."),
+    );
+  } catch (error) {
+    progress.screen.say(warningOf(`The piped input was not passed on: ${Object(error).message}`));
+  }
 }
 
 /**

@@ -3,10 +3,11 @@ import type { RunDetail } from "../../index.ts";
 import { findRun, noRuns } from "../find.ts";
 import type { ListingFlags } from "../flags.ts";
 import { commandLine, withOperator } from "../hosts/store.ts";
+import { errorText } from "../terminal/errors.ts";
 import { ago, cost, counted, number } from "../terminal/figures.ts";
 import { stderr, stdout } from "../terminal/output.ts";
 import { table } from "../terminal/table.ts";
-import { safeLine, safeText } from "../terminal/text.ts";
+import { safeLine } from "../terminal/text.ts";
 import { branchesOf, drawTotal, drawTree, sessionOf, statusLabelOf, timeOf } from "../terminal/tree.ts";
 
 interface RunsFlags extends ListingFlags {
@@ -71,7 +72,7 @@ function factsOf(run: RunDetail): string[] {
     Session: sessionOf(run),
     Started: `${new Date(createdAt).toISOString().replace(/\.\d+/, "")} (${ago(createdAt)})`,
     Parent: parentRunId && safeLine(parentRunId),
-    Error: error && safeText(error),
+    Error: error && errorText(error),
   };
   return Object.entries(facts).flatMap(([name, fact]) =>
     fact ? `${stdout.paint("dim", name.padEnd(8))} ${fact}` : [],

@@ -1,6 +1,6 @@
 // Builds the host that `run`, `resume`, `mcp` and `worker` work with.
 import { type Approver, DelegationPool, Legate } from "../../index.ts";
-import { type AgentFiles, workspaceTools } from "../../workspace/index.ts";
+import { type AgentFiles, type WorkspaceOptions, workspaceTools } from "../../workspace/index.ts";
 import { UsageError } from "../exit.ts";
 import type { HostFlags } from "../flags.ts";
 import { counted } from "../terminal/figures.ts";
@@ -37,7 +37,7 @@ export function modelOf({ model, baseUrl, config }: HostFlags): string | undefin
   if (chosen || config) return chosen;
   if (baseUrl) throw new UsageError("--base-url needs a model. Give the server's own id for it with --model.");
   throw new UsageError(
-    "No model is set. Give one with --model or LEGATE_MODEL, such as anthropic/claude-sonnet-4-5 or ollama/qwen3. `legate demo` needs none.",
+    "No model is set. Give one with --model or LEGATE_MODEL, such as anthropic/claude-sonnet-5-5 or ollama/qwen3. `legate demo` needs none.",
   );
 }
 
@@ -46,7 +46,7 @@ export async function withHost<Result>(
   settings: HostSettings,
   use: (host: Legate) => Promise<Result>,
 ): Promise<Result> {
-  const { config, root, write, shell, concurrency, mcpConfig } = settings;
+  const { config, write, shell, concurrency, mcpConfig } = settings;
   const host = settings.configured ?? (await (config ? loadConfig(config) : newHost(settings)));
   try {
     if (config && concurrency && concurrency < host.poolStats().capacity) {
@@ -56,7 +56,7 @@ export async function withHost<Result>(
     }
     host.registerDelegationTools(config && concurrency ? { maxConcurrent: concurrency } : {});
     host.registerTaskTools();
-    if (!config || write || shell) host.registerTools(workspaceTools({ root, write, shell }));
+    if (!config || write || shell) host.registerTools(workspaceTools(workspaceOptions(settings)));
     if (mcpConfig) await connectServers(host, mcpConfig);
     for (const agent of settings.agents) host.registerAgentTool(agent);
     return await use(host);
@@ -65,7 +65,8 @@ export async function withHost<Result>(
   }
 }
 
-async function newHost(settings: HostSettings): Promise<Legate> {
+/** A host with a model and a store, and no tools yet. */
+export async function newHost(settings: Partial<HostSettings>): Promise<Legate> {
   const { name, baseUrl, price, contextWindow, concurrency, approvals } = settings;
   if (baseUrl && !(/^https?:\/\//i.test(baseUrl) && URL.canParse(baseUrl))) {
     throw new UsageError("--base-url takes the address before /chat/completions, such as http://127.0.0.1:8080/v1.");
@@ -82,6 +83,11 @@ async function newHost(settings: HostSettings): Promise<Legate> {
     pool: new DelegationPool({ capacity: concurrency }),
     approvals,
   });
+}
+
+function workspaceOptions({ root, write, shell, env = [] }: HostSettings): WorkspaceOptions {
+  if (env.length > 0 && !shell) throw new UsageError("--env passes a variable to commands, and so it needs --shell.");
+  return { root, write, shell: shell && { env: Object.fromEntries(env.map((name) => [name, process.env[name]])) } };
 }
 
 async function connectServers(host: Legate, file: string): Promise<void> {

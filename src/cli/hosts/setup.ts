@@ -3,17 +3,25 @@ import { createHash } from "node:crypto";
 import { readFileSync, statSync } from "node:fs";
 import type { AgentDefinition, RunSpec } from "../../index.ts";
 import { UsageError } from "../exit.ts";
-import type { ConnectionFlags, HostFlags, StoreFlags } from "../flags.ts";
+import type { ApprovalFlags, ConnectionFlags, HostFlags, StoreFlags } from "../flags.ts";
 import { shellWord } from "../terminal/text.ts";
 import { agentsFor, type HostSettings } from "./build.ts";
 
 /** The key in the turn's tool context. */
 export const setupKey = "legateCli";
 
+/** The settings that a resumed run takes from the store as they are. */
+const keptSettings = ["root", "model", "price", "contextWindow", "concurrency", "write", "shell"] as const;
+type Kept = Pick<HostSettings, (typeof keptSettings)[number]>;
+
+function keptOf(settings: Kept): Kept {
+  return Object.fromEntries(keptSettings.map((name) => [name, settings[name]])) as Kept;
+}
+
 /** It holds no secret, and names no code to run: a store may have come with somebody else's checkout. */
-export interface Setup
-  extends Pick<HostFlags, "model" | "price" | "contextWindow" | "concurrency" | "write" | "shell" | "approvals"> {
-  root: string;
+export interface Setup extends Kept, ApprovalFlags {
+  /** Only to be suggested: what widens a command's reach is never taken from a store. */
+  env?: string[];
   /** Whether other nodes execute its workers. */
   onFleet: boolean;
   configured: boolean;
@@ -45,9 +53,10 @@ function isRedirected({ model, baseUrl }: Pick<Setup, "model" | "baseUrl">): boo
 }
 
 export function describeSetup(settings: HostSettings, flags: HostFlags): Setup {
-  const { root, model, price, contextWindow, concurrency, write, shell, baseUrl, mcpConfig, agents } = settings;
+  const { baseUrl, mcpConfig, env, agents } = settings;
   const setup: Setup = {
-    ...{ root, model, price, contextWindow, concurrency, write, shell },
+    ...keptOf(settings),
+    env,
     approvals: flags.approvals,
     onFleet: flags.name !== undefined,
     configured: flags.config !== undefined,
@@ -66,13 +75,17 @@ export function setupOf(spec: RunSpec): Setup | undefined {
 
 /** The flags that `resume` must be given again, besides the store's. */
 export function flagsToRepeat(setup: Setup | undefined): string {
-  const mcp = setup?.mcp ? ` --mcp-config ${shellWord(setup.mcp.path)}` : "";
-  return setup?.baseUrl === true ? `${mcp} --base-url <the same URL>` : mcp;
+  const flags = [
+    setup?.mcp && `--mcp-config ${shellWord(setup.mcp.path)}`,
+    setup?.baseUrl === true && "--base-url <the same URL>",
+    ...(setup?.env ?? []).map((name) => `--env ${shellWord(name)}`),
+  ];
+  return flags.map((flag) => (flag ? ` ${flag}` : "")).join("");
 }
 
 /** The settings that a turn began with, or the reason that it cannot be had. */
 export async function restoreSetup(spec: RunSpec, flags: StoreFlags & ConnectionFlags): Promise<HostSettings> {
-  const { store, config, mcpConfig } = flags;
+  const { store, config, mcpConfig, env } = flags;
   const setup = setupOf(spec);
   if (!config && (!setup || setup.configured)) {
     throw new UsageError("That run was started by a host of your own. Name the file that exports it with --config.");
@@ -92,9 +105,8 @@ export async function restoreSetup(spec: RunSpec, flags: StoreFlags & Connection
       `An agent file in ${setup.root} is gone, or has other tools than when the run began. Put it back as it was, or start a new run.`,
     );
   }
-  const { root, model, price, contextWindow, concurrency, write, shell } = setup;
   const baseUrl = flags.baseUrl ?? (setup.baseUrl as string | undefined);
-  return { store, config, root, model, price, contextWindow, concurrency, write, shell, baseUrl, mcpConfig, agents };
+  return { ...keptOf(setup), store, config, baseUrl, mcpConfig, env, agents };
 }
 
 function checkConnections(setup: Setup, { baseUrl, mcpConfig }: ConnectionFlags): void {

@@ -22,15 +22,18 @@ export function cost(usd: number | undefined): string {
   return usd === undefined ? "" : `$${usd.toFixed(usd < 1 ? 4 : 2)}`;
 }
 
+/** A cost that is known for only some of them is left out, since it would pass for the whole. */
 export function totalOf(usages: readonly Usage[]): Usage {
   const sum = (key: keyof Usage): number => usages.reduce((total, usage) => total + (usage[key] ?? 0), 0);
+  const spent = usages.filter((usage) => usage.total > 0 || usage.costUsd !== undefined);
+  const isPriced = spent.length > 0 && spent.every((usage) => usage.costUsd !== undefined);
   return {
     input: sum("input"),
     output: sum("output"),
     total: sum("total"),
     cachedInput: sum("cachedInput"),
     requests: sum("requests"),
-    ...(usages.some((usage) => usage.costUsd !== undefined) && { costUsd: sum("costUsd") }),
+    ...(isPriced && { costUsd: sum("costUsd") }),
   };
 }
 

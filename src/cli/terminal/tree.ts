@@ -1,5 +1,6 @@
 // How runs look, in the live view, the closing summary and the listings alike.
-import type { RunInfo } from "../../index.ts";
+
+import { defaultSession, type RunInfo, type StatusWord, statusWord } from "../../index.ts";
 import { cost, counted, elapsed, number, spend, totalOf } from "./figures.ts";
 import type { Color, Output } from "./output.ts";
 import { fit, table } from "./table.ts";
@@ -11,15 +12,23 @@ export interface StatusLabel {
   color: Color;
 }
 
-export function statusLabelOf({ phase, orphaned, status, stopReason }: RunInfo): StatusLabel {
-  if (orphaned) return { mark: "‖", word: "interrupted", color: "yellow" };
-  if (phase === "queued") return { mark: "·", word: "queued", color: "dim" };
-  if (phase === "running") return { mark: "•", word: "running", color: "cyan" };
-  const why = stopReason === "completed" ? "no answer" : safeLine(String(stopReason));
-  if (phase === "paused") return { mark: "‖", word: `paused: ${why}`, color: "yellow" };
-  if (status === "completed") return { mark: "✓", word: "completed", color: "green" };
-  if (status === "partial") return { mark: "!", word: `partial: ${why}`, color: "yellow" };
-  return { mark: "✗", word: `failed: ${why}`, color: "red" };
+const looks: Record<StatusWord, Omit<StatusLabel, "word">> = {
+  queued: { mark: "·", color: "dim" },
+  running: { mark: "•", color: "cyan" },
+  paused: { mark: "‖", color: "yellow" },
+  interrupted: { mark: "‖", color: "yellow" },
+  completed: { mark: "✓", color: "green" },
+  partial: { mark: "!", color: "yellow" },
+  cancelled: { mark: "✗", color: "dim" },
+  failed: { mark: "✗", color: "red" },
+  "no result": { mark: "✗", color: "red" },
+};
+
+export function statusLabelOf(run: RunInfo): StatusLabel {
+  const word = statusWord(run);
+  const { stopReason = "completed" } = run;
+  const needsReason = stopReason !== "completed" && ["paused", "partial", "failed", "no result"].includes(word);
+  return { ...looks[word], word: needsReason ? `${word}: ${safeLine(stopReason)}` : word };
 }
 
 export function nameOf({ agentId, workerId }: Pick<RunInfo, "agentId" | "workerId">): string {
@@ -28,7 +37,7 @@ export function nameOf({ agentId, workerId }: Pick<RunInfo, "agentId" | "workerI
 
 /** Blank for a session that tells a reader nothing: the default one, or one that `run` made up. */
 export function sessionOf({ host, sessionId }: RunInfo): string {
-  return sessionId === "legate:default" || host.startsWith("cli-") ? "" : safeLine(sessionId, 60);
+  return sessionId === defaultSession || host.startsWith("cli-") ? "" : safeLine(sessionId, 60);
 }
 
 export function timeOf({ startedAt, endedAt, phase, orphaned }: RunInfo): string {

@@ -4,6 +4,7 @@ import { setTimeout as delay } from "node:timers/promises";
 import type { ApprovalDecision, ApprovalRequest, Approver } from "../../index.ts";
 import { UsageError } from "../exit.ts";
 import type { ApprovalFlags } from "../flags.ts";
+import { errorText } from "../terminal/errors.ts";
 import { stderr } from "../terminal/output.ts";
 import type { Screen } from "../terminal/screen.ts";
 import { fullyVisible, safeLine } from "../terminal/text.ts";
@@ -11,14 +12,20 @@ import { fullyVisible, safeLine } from "../terminal/text.ts";
 /** Keys that arrive this soon were pressed before the question could be read. */
 const typeAheadMs = 150;
 
-/** Every field of a call's input, in full. A bar sets the lines apart from our own. */
-export function describeInput(input: unknown): string[] {
+/** Every field of a call's input in full, and then the tool's note. A bar sets the input apart from our own lines. */
+export function describeCall({ input, note }: ApprovalRequest): string[] {
   const fields = typeof input === "object" && input !== null ? Object.entries(input) : [["input", input]];
-  return fields
+  const lines = fields
     .flatMap(([key, value]) =>
       fullyVisible(`${key}: ${typeof value === "string" ? value : JSON.stringify(value)}`).split("\n"),
     )
     .map((line) => `  │ ${line}`);
+  return note ? [...lines, `  ${safeLine(errorText(note), 2000)}`] : lines;
+}
+
+/** Whether approvals in this mode are put to a person at this terminal. */
+export function asksHere(mode: ApprovalFlags["approvals"] = "ask"): boolean {
+  return mode === "ask" && Boolean(process.stdin.isTTY && stderr.stream.isTTY);
 }
 
 export function unattended(mode: ApprovalFlags["approvals"]): Approver | "queue" {
@@ -33,13 +40,12 @@ export function approverFor(
   describeRun: (request: ApprovalRequest) => string,
   stop: AbortSignal,
 ): Approver | "queue" {
-  const canAsk = process.stdin.isTTY && stderr.stream.isTTY;
-  if (mode === "ask" && !canAsk) {
+  if (mode === "ask" && !asksHere(mode)) {
     throw new UsageError(
       "--approvals ask needs a terminal. Use --approvals queue, and decide with `legate approvals`.",
     );
   }
-  if (!canAsk || (mode ?? "ask") !== "ask") return unattended(mode);
+  if (!asksHere(mode)) return unattended(mode);
 
   let previous: Promise<unknown> = Promise.resolve();
   return async (request, unwanted) => {
@@ -63,7 +69,7 @@ async function ask(request: ApprovalRequest, who: string, signal: AbortSignal): 
   stdin.off("data", discard).setRawMode(false).pause();
   if (signal.aborted) return undefined;
 
-  const input = describeInput(request.input);
+  const input = describeCall(request);
   stderr.print([`${stderr.paint("yellow", "?")} ${who} wants to call ${safeLine(request.toolName)}:`, ...input]);
   const isLong = input.join("").length / stderr.width + input.length > (stderr.stream.rows || 24) - 3;
   const prompt = `  ${isLong ? "It is longer than the screen, so scroll up first. " : ""}Allow it? [y/N] `;

@@ -1,15 +1,17 @@
 // Events as plain lines on stderr.
-import type { LegateEvent, Outcome } from "../../index.ts";
+import { type LegateEvent, type Outcome, statusWord } from "../../index.ts";
+import { errorText } from "../terminal/errors.ts";
 import { elapsed } from "../terminal/figures.ts";
 import { stderr } from "../terminal/output.ts";
 import { safeLine } from "../terminal/text.ts";
 
 export function warningOf(message: string): string {
-  return `warning: ${safeLine(message, 600)}`;
+  return `warning: ${safeLine(errorText(message), 600)}`;
 }
 
 export function endingOf({ status, stopReason, durationMs }: Outcome): string {
-  return `${status}${stopReason === status ? "" : ` (${stopReason})`} after ${elapsed(durationMs)}`;
+  const word = statusWord({ phase: status === "in_progress" ? "paused" : "done", orphaned: false, status, stopReason });
+  return `${word}${stopReason === "completed" ? "" : ` (${stopReason})`} after ${elapsed(durationMs)}`;
 }
 
 export function printWarning(event: LegateEvent): void {
@@ -20,7 +22,7 @@ export function printWarning(event: LegateEvent): void {
 export function logRuns(event: LegateEvent): void {
   const say = (text: string): void => stderr.print(safeLine(`[${event.runId} ${event.agentId}] ${text}`, 800));
   if (event.type === "run-queued") say(`took: ${event.label}`);
-  else if (event.type === "run-end") say(`${endingOf(event.outcome)} ${event.outcome.error ?? ""}`);
+  else if (event.type === "run-end") say(`${endingOf(event.outcome)} ${errorText(event.outcome.error ?? "")}`);
   else if (event.type === "approval-request") say(`${event.request.toolName} needs approval ${event.request.id}`);
   else printWarning(event);
 }

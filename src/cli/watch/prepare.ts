@@ -1,10 +1,10 @@
-// What `run` and `resume` have in common: a person at a terminal, or a script, attending one turn.
+// What `run` and `resume` set up before their turn begins: its display, its approvals and its signals.
 import type { Approver, Budget, RunInfo } from "../../index.ts";
 import type { ApprovalFlags, BudgetFlags, ListingFlags } from "../flags.ts";
 import { flagsToRepeat, type Setup } from "../hosts/setup.ts";
 import { commandLine } from "../hosts/store.ts";
 import { listenForStop } from "../signals.ts";
-import { approverFor } from "./ask.ts";
+import { approverFor, asksHere } from "./ask.ts";
 import { Progress } from "./progress.ts";
 import type { WatchOptions } from "./turn.ts";
 
@@ -27,6 +27,7 @@ export function prepareWatch(flags: ListingFlags & ApprovalFlags): PreparedWatch
         progress,
         stop,
         json: flags.json,
+        isAttended: !flags.config && asksHere(flags.approvals),
         showCommand: (runId) => commandLine(`show ${runId}`, flags),
         resumeCommand: (run) => resumeCommand(run, setup, flags),
       };

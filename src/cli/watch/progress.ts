@@ -1,6 +1,7 @@
 import type { ApprovalRequest, LegateEvent, Operator, RunInfo } from "../../index.ts";
 import type { StoreFlags } from "../flags.ts";
 import { commandLine } from "../hosts/store.ts";
+import { errorText } from "../terminal/errors.ts";
 import { elapsed } from "../terminal/figures.ts";
 import { type Color, stderr } from "../terminal/output.ts";
 import { Screen } from "../terminal/screen.ts";
@@ -25,6 +26,11 @@ export class Progress {
   readonly screen = new Screen();
   /** The turn, once it is known. */
   runId: string | undefined;
+  #announce: (runId: string) => void = () => {};
+  /** Gives the turn's id once it has been admitted. */
+  readonly started = new Promise<string>((resolve) => {
+    this.#announce = resolve;
+  });
   /** Where approvals are queued, if they are. */
   queue: StoreFlags | undefined;
   /** Takes the place of the usual remarks on joins and refusals. */
@@ -59,6 +65,7 @@ export class Progress {
   readonly onEvent = (event: LegateEvent): void => {
     if (event.type === "run-queued") {
       if (event.kind === "turn" && !event.parentRunId) this.runId ??= event.runId;
+      if (this.runId) this.#announce(this.runId);
       const label = safeLine(event.label, 100);
       this.#runs.set(event.runId, { name: nameOf(event), label, activity: "starting", calls: new Map() });
     }
@@ -83,9 +90,10 @@ export class Progress {
     if (event.type === "warning") this.screen.say(warningOf(event.message));
     else if (event.type === "run-joined")
       say("dim", `joined ${this.nameOf(event.joinedRunId)}, which has the same task`);
-    else if (event.type === "retry") say("yellow", `retrying in ${elapsed(event.delayMs)}: ${safeLine(event.error)}`);
+    else if (event.type === "retry")
+      say("yellow", `retrying in ${elapsed(event.delayMs)}: ${safeLine(errorText(event.error))}`);
     else if (event.type === "run-end" && event.outcome.error && event.runId !== this.runId) {
-      say("red", safeLine(event.outcome.error, 600));
+      say("red", safeLine(errorText(event.outcome.error), 600));
     } else if (event.type === "approval-request" && this.queue) {
       const { toolName, id } = event.request;
       const command = commandLine("approvals", this.queue);
