@@ -1,19 +1,16 @@
 import { LegateError, messageOf } from "../core/errors.ts";
 import type { Notice, OperationOf, Store, StoreClient } from "../core/store.ts";
-import { readOn } from "./conversation.ts";
-import { Database } from "./database.ts";
-import { type Link, PostgresFleet } from "./fleet.ts";
+import { Database } from "./driver/database.ts";
+import { Heartbeat } from "./driver/heartbeat.ts";
+import { Pipeline } from "./driver/pipeline.ts";
+import { Writer } from "./driver/writer.ts";
+import { JobQueue, jobsChannel } from "./fleet/bullmq.ts";
+import { type FleetParts, PostgresFleet } from "./fleet/fleet.ts";
 import { loadPeers } from "./peers.ts";
-import { Presence } from "./presence.ts";
-import { JobQueue } from "./queue.ts";
 import { prepareSchema } from "./schema.ts";
 import type { Settings } from "./settings.ts";
-import { Upkeep } from "./upkeep.ts";
-import { Writer } from "./writer.ts";
 
-interface Opened extends Link {
-  writer: Writer;
-}
+type Opened = FleetParts & { writer: Writer };
 
 /** One node's end of a PostgreSQL store. */
 export class PostgresStore implements Store {
@@ -25,9 +22,9 @@ export class PostgresStore implements Store {
 
   constructor(settings: Settings, client: StoreClient) {
     this.#settings = settings;
-    this.fleet = new PostgresFleet(settings, client, this, () => this.#use(async (opened) => opened));
+    this.fleet = new PostgresFleet(settings, client, this, () => this.#use(async () => {}));
     const notice = (heard: Notice): void => {
-      this.fleet.hear(heard);
+      this.fleet.started?.tickets.hear(heard);
       client.listener.notice(heard);
     };
     const gap = (): void => {
@@ -37,8 +34,13 @@ export class PostgresStore implements Store {
     this.#client = { ...client, listener: { notice, gap } };
   }
 
+  /** Outside any transaction, so each statement sees the latest. */
   read<Args extends unknown[], Result>(operation: OperationOf<Args, Result>, ...args: Args): Promise<Result> {
-    return this.#use(({ database }) => readOn(database, this.#client.node, () => operation(...args)));
+    return this.#use(({ database }) =>
+      database.retrying(() =>
+        database.withClient((client) => new Pipeline(database, client, this.#client.node).run(operation(...args))),
+      ),
+    );
   }
 
   write<Args extends unknown[], Result>(operation: OperationOf<Args, Result>, ...args: Args): Promise<Result> {
@@ -49,7 +51,7 @@ export class PostgresStore implements Store {
     await this.fleet.close();
     this.#closed = true;
     const opened = await this.#opening?.catch(() => undefined);
-    await opened?.presence.close();
+    await opened?.heartbeat.close();
     await opened?.database.close();
   }
 
@@ -71,19 +73,22 @@ export class PostgresStore implements Store {
     const database = new Database(peers.pg, settings);
     const writer = new Writer(database, this.#client, settings.schema);
     const queue = new JobQueue(peers.bullmq, database, settings, this.#client.host);
-    const presence = new Presence(database, settings, {
+    const heartbeat = new Heartbeat(database, settings, {
       ...this.#client,
-      standing: () => ({ ...this.fleet.standing, oldestReceipt: writer.oldestReceipt }),
-      onJob: (name) => name === queue.name && this.fleet.fetch(),
+      report: () => ({ ...this.fleet.report, oldestReceipt: writer.oldestReceipt }),
+      subscription: {
+        channel: jobsChannel,
+        onPayload: (name) => name === queue.name && this.fleet.started?.tickets.fetcher.fetch(),
+      },
     });
-    const opened = { database, writer, queue, presence, upkeep: new Upkeep(database, queue, this.#client) };
+    const opened = { database, writer, queue, heartbeat };
     try {
       await prepareSchema(database, peers, settings);
-      await presence.beat();
+      await heartbeat.beat();
       await this.fleet.start(opened);
       return opened;
     } catch (error) {
-      await presence.close();
+      await heartbeat.close();
       await database.close();
       throw error;
     }

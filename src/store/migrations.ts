@@ -72,6 +72,11 @@ const first: Migration = ({ key, compact }) => [
 /** The format version is the number of these that a store has had. A released one is never edited. */
 export const migrations: readonly Migration[] = [first, formatTwo];
 
+/** Adds what only one database has to the steps, by the format that brings it. These too are never edited once released. */
+export function migrationsWith(own: Record<number, string[]>): Migration[] {
+  return migrations.map((shared, index) => (dialect) => [...shared(dialect), ...(own[index + 1] ?? [])]);
+}
+
 /** Brings a store to today's format. The driver keeps other nodes out meanwhile. */
 export function* migrate(dialect: Dialect, where: string, known: readonly Migration[] = migrations): Operation<void> {
   yield* execute("CREATE TABLE IF NOT EXISTS legate_format (version INTEGER NOT NULL)");

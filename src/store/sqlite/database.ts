@@ -1,8 +1,8 @@
 import { existsSync } from "node:fs";
 import { LegateError } from "../../core/errors.ts";
 import type { Instruction, Notice, Operation } from "../../core/store.ts";
-import { formatVersion, migrate } from "../migrations.ts";
-import { all, execute } from "../sql.ts";
+import { formatVersion, migrate, migrationsWith } from "../migrations.ts";
+import { all } from "../sql.ts";
 import { type Connection, connect, isBusy, type Statement } from "./connection.ts";
 import { createFile, keepPrivate } from "./files.ts";
 import { Presence } from "./presence.ts";
@@ -10,6 +10,10 @@ import { Presence } from "./presence.ts";
 export const inMemory = ":memory:";
 
 const busyTimeoutMs = 15_000;
+
+const migrations = migrationsWith({
+  1: ["CREATE TABLE notices (seq INTEGER PRIMARY KEY, node TEXT NOT NULL, body TEXT NOT NULL)"],
+});
 
 /** An open store, which answers operations synchronously. */
 export class Database {
@@ -39,7 +43,7 @@ export class Database {
       // With the default of 4 KB, a usual tool result would take a page to itself and leave half of it empty.
       this.#connection.exec("PRAGMA page_size = 8192");
       this.#useWriteAheadLog();
-      this.transaction(() => this.run(prepare(path)));
+      this.transaction(() => this.run(migrate({ key: "TEXT", compact: "WITHOUT ROWID" }, path, migrations)));
       if (file) this.#presence = new Presence(file, node);
     } catch (error) {
       this.#connection.close();
@@ -139,11 +143,4 @@ function* isBlank(path: string): Operation<boolean> {
     );
   }
   return tables.length === 0;
-}
-
-function* prepare(path: string): Operation<void> {
-  yield* migrate({ key: "TEXT", compact: "WITHOUT ROWID" }, path);
-  yield* execute(
-    "CREATE TABLE IF NOT EXISTS notices (seq INTEGER PRIMARY KEY, node TEXT NOT NULL, body TEXT NOT NULL)",
-  );
 }

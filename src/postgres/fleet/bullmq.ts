@@ -1,45 +1,43 @@
+// All that touches BullMQ's internals or its tables. Its version is pinned, and test/fleet/bullmq.test.ts holds each
+// assumption that is made here.
 import { randomUUID } from "node:crypto";
 import type { JobJson, MinimalJob, PostgresConnectionOptions, PostgresQueueBackend, WorkerOptions } from "bullmq";
-import { fingerprintOf } from "../core/json.ts";
-import type { Database } from "./database.ts";
-import type { Peers } from "./peers.ts";
-import type { Settings } from "./settings.ts";
+import type { PoolClient } from "pg";
+import { fingerprintOf } from "../../core/json.ts";
+import type { Database } from "../driver/database.ts";
+import type { Peers } from "../peers.ts";
+import type { Settings } from "../settings.ts";
+import type { Fetched, JobLock, NewJob } from "./jobs.ts";
 
-/** Every slot is an active job. A job asks for one for a run that any node may take, or on behalf of one node. */
-export type Errand = { runId: string } | { holder: string };
+/** Where BullMQ announces jobs. The payload is the queue's name. */
+export const jobsChannel = "bullmq_jobs";
 
-export interface NewJob {
-  id: string;
-  errand: Errand;
-  session: string;
-  /** Goes ahead of all new work. */
-  urgent: boolean;
+/** A job's name is its session, and fair queuing looks for each session's last job. */
+export const sessionIndex =
+  "CREATE INDEX waiting_jobs_by_session ON job (queue, name, priority) WHERE state = 'waiting'";
+
+/** An SQL test of whether the queue `$1` has a job with this id. */
+export const hasJob = (id: string): string => `EXISTS (SELECT FROM job WHERE queue = $1 AND id = ${id})`;
+
+/** BullMQ's migrator needs the right to create schemas even when it has nothing to do, so it runs only if it must. */
+export async function migrateQueue(
+  { bullmq }: Peers,
+  client: PoolClient,
+  schema: string,
+  isNew: boolean,
+): Promise<void> {
+  if (isNew || (await bullmq.assertSchemaCompatibility(client, schema)) < bullmq.LATEST_SCHEMA_VERSION)
+    await bullmq.runMigrations(client, schema);
 }
 
-/** Whoever has an active job's token may renew and finish it. */
-export interface JobLock {
-  id: string;
-  token: string;
-}
-
-export interface ActiveJob extends JobLock {
-  errand: Errand;
-  /** How often it has been fetched. */
-  attempts: number;
-  /** No later than its lock began. */
-  lockedAt: number;
-}
-
-/** With no job, the time when one that was put off is due, or 0. */
-export type Fetched = ActiveJob | number;
+type JobCounts = { inUse: number; queued: number; bound: number | null };
 
 /** BullMQ serves the lowest first. New work has a round, above these. */
 const priorities = { urgent: 0, heir: 1 };
 
 /**
  * One host name's queue, on BullMQ's backend, which keeps the order, the global bound and the locks. Its `Worker`
- * class would not do, since a slot here outlives any one handler and can move between nodes. What the backend has no
- * call for is read from its table, which is why its version is pinned.
+ * class would not do, since a slot here outlives any one handler and can move between nodes.
  */
 export class JobQueue {
   readonly name: string;
@@ -63,9 +61,9 @@ export class JobQueue {
 
   /**
    * Fair queuing: a job joins the round after its session's last, and at the earliest the round after the one being
-   * served. Gives how many jobs were there before, counting no further than `countTo`.
+   * served. Gives how many of the `bound` slots were free for them.
    */
-  async add(jobs: NewJob[], countTo: number): Promise<number> {
+  async add(jobs: NewJob[], bound: number): Promise<number> {
     const sessions = [...new Set(jobs.map((job) => job.session))];
     const [{ rounds, before }] = (await this.#select(
       `SELECT ARRAY(SELECT GREATEST(
@@ -74,16 +72,16 @@ export class JobQueue {
          FROM unnest($2::text[]) AS session) AS rounds,
        (SELECT COUNT(*) FROM job WHERE queue = $1 AND state = 'active') +
        (SELECT COUNT(*) FROM (SELECT FROM job WHERE queue = $1 AND state = 'waiting' LIMIT $4) AS waiting) AS before`,
-      [sessions, priorities.heir, countTo],
+      [sessions, priorities.heir, bound],
     )) as [{ rounds: number[]; before: number }];
     const latest = new Map(sessions.map((session, index) => [session, rounds[index] as number]));
-    const entries = jobs.map(({ id, errand, session, urgent }) => {
+    const entries = jobs.map(({ id, data, session, urgent }) => {
       const priority = urgent ? priorities.urgent : (latest.get(session) as number) + 1;
       if (!urgent) latest.set(session, priority);
-      return { jobId: id, job: { name: session, data: JSON.stringify(errand), opts: { priority } } as JobJson };
+      return { jobId: id, job: { name: session, data: JSON.stringify(data), opts: { priority } } as JobJson };
     });
     await this.#backend.addJobs(entries);
-    return before;
+    return bound - before;
   }
 
   fetch(): Promise<Fetched> {
@@ -118,7 +116,7 @@ export class JobQueue {
 
   /** Removes every job, active or not. */
   async clear(): Promise<void> {
-    await this.#select("DELETE FROM job WHERE queue = $1", []);
+    await this.#select("DELETE FROM job WHERE queue = $1");
   }
 
   /** Moves the first of these jobs that still waits ahead of all new work. */
@@ -132,10 +130,35 @@ export class JobQueue {
 
   async missingOf(ids: string[]): Promise<string[]> {
     const rows = await this.#select<{ id: string }>(
-      "SELECT id FROM unnest($2::text[]) AS sought (id) WHERE NOT EXISTS (SELECT FROM job WHERE queue = $1 AND id = sought.id)",
+      `SELECT id FROM unnest($2::text[]) AS sought (id) WHERE NOT ${hasJob("sought.id")}`,
       [ids],
     );
     return rows.map((row) => row.id);
+  }
+
+  async hasActiveJob(session: string): Promise<boolean> {
+    const sql = "SELECT FROM job WHERE queue = $1 AND state = 'active' AND name = $2 LIMIT 1";
+    return (await this.#select(sql, [session])).length > 0;
+  }
+
+  async count(): Promise<JobCounts> {
+    const [counts] = await this.#select<JobCounts>(
+      `SELECT COUNT(*) FILTER (WHERE state = 'active') AS "inUse", COUNT(*) FILTER (WHERE state <> 'active') AS queued,
+         (SELECT value::integer FROM meta WHERE queue = $1 AND field = 'concurrency') AS bound
+       FROM job WHERE queue = $1`,
+    );
+    return counts as JobCounts;
+  }
+
+  /** Deletes every queue that no node has checked for a day. The runs are the truth, so a node can fill it again. */
+  async deleteUnservedQueues(): Promise<void> {
+    await this.#database.query(
+      `WITH idle AS (SELECT queue FROM meta WHERE CASE field WHEN 'stalled-check'
+           THEN to_timestamp(value::bigint / 1000) < now() - interval '1 day' END),
+         jobs AS (DELETE FROM job WHERE queue IN (SELECT queue FROM idle)),
+         events AS (DELETE FROM event WHERE queue IN (SELECT queue FROM idle))
+       DELETE FROM meta WHERE queue IN (SELECT queue FROM idle)`,
+    );
   }
 
   /** Frees the slots whose locks have run out. */
@@ -145,14 +168,15 @@ export class JobQueue {
 
   async setBound(concurrency: number): Promise<void> {
     await this.#backend.setQueueMeta({ concurrency });
+    await this.wakeWorkers();
   }
 
   /** BullMQ tells nobody of a freed slot or a raised bound. */
   async wakeWorkers(): Promise<void> {
-    await this.#select("SELECT pg_notify('bullmq_jobs', $1)", []);
+    await this.#select(`SELECT pg_notify('${jobsChannel}', $1)`);
   }
 
-  async #select<Row extends object>(sql: string, values: unknown[]): Promise<Row[]> {
+  async #select<Row extends object>(sql: string, values: unknown[] = []): Promise<Row[]> {
     return (await this.#database.query<Row>(sql, [this.name, ...values])).rows;
   }
 }
@@ -161,5 +185,5 @@ async function fetched(token: string, ask: () => Promise<unknown[]>): Promise<Fe
   const lockedAt = Date.now();
   const [job, id, , dueAt] = (await ask()) as [JobJson?, string?, number?, number?];
   if (!job || !id) return dueAt ?? 0;
-  return { id, token, lockedAt, errand: JSON.parse(job.data), attempts: job.attemptsStarted };
+  return { id, token, lockedAt, data: JSON.parse(job.data), attempts: job.attemptsStarted };
 }

@@ -1,4 +1,5 @@
-import type { ActiveJob, JobLock, JobQueue } from "./queue.ts";
+import type { JobQueue } from "./bullmq.ts";
+import type { ActiveJob, JobLock } from "./jobs.ts";
 
 interface Held {
   lock: JobLock;
@@ -7,7 +8,7 @@ interface Held {
 }
 
 /** The slots that this node holds. One that it could not renew in time may be another's by now, and counts as lost. */
-export class Slots {
+export class HeldSlots {
   readonly #leaseMs: number;
   readonly #held = new Map<JobLock, Held>();
 

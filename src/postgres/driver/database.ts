@@ -1,8 +1,8 @@
 import { setTimeout as delay } from "node:timers/promises";
 import type { Client, ClientConfig, Pool, PoolClient, QueryResult, QueryResultRow } from "pg";
-import { LegateError } from "../core/errors.ts";
-import type { Peers } from "./peers.ts";
-import type { Settings } from "./settings.ts";
+import { LegateError } from "../../core/errors.ts";
+import type { Peers } from "../peers.ts";
+import type { Settings } from "../settings.ts";
 
 /** How long a server that has gone away is waited for. */
 const outagePatienceMs = 120_000;
@@ -14,15 +14,10 @@ const outageStates = /^(08|57P0[1235]|53300|25006|25P03)/;
 const conflictStates = /^40(001|P01)$/;
 
 /** What pg reports of a broken connection has no code to tell it by, so it is marked where it is caught. */
-export class ConnectionLost extends Error {}
+class ConnectionLost extends Error {}
 
-export function isOutage(error: unknown): boolean {
-  return error instanceof ConnectionLost;
-}
-
-export function isConflict(error: unknown): boolean {
-  return conflictStates.test((error as { code?: string }).code ?? "");
-}
+export const isOutage = (error: unknown): boolean => error instanceof ConnectionLost;
+export const isConflict = (error: unknown): boolean => conflictStates.test((error as { code?: string }).code ?? "");
 
 /** One node's connections to the server. Statements are prepared once, and pipelined. */
 export class Database {
@@ -80,7 +75,7 @@ export class Database {
   }
 
   /** A connection outside the pool, which is its caller's to end. */
-  async connectApart(): Promise<Client> {
+  async connectUnpooled(): Promise<Client> {
     const client = new this.#pg.Client({ ...this.#config, query_timeout: Math.max(this.#settings.leaseMs, 5000) });
     client.on("error", () => {});
     await client.connect();
@@ -120,7 +115,7 @@ export class Database {
   }
 
   /** Tries again through conflicts and outages. `attempt` must be safe to repeat. */
-  async persist<Result>(attempt: () => Promise<Result>): Promise<Result> {
+  async retrying<Result>(attempt: () => Promise<Result>): Promise<Result> {
     for (let failures = 0; ; failures++) {
       try {
         return await attempt();
@@ -136,16 +131,16 @@ export class Database {
 
   /** One statement that is safe to repeat. */
   query<Row extends QueryResultRow>(text: string, values?: unknown[]): Promise<QueryResult<Row>> {
-    return this.persist(() => this.withClient((client) => this.send<Row>(client, text, values)));
+    return this.retrying(() => this.withClient((client) => this.send<Row>(client, text, values)));
   }
 
   /** Drops the pool's connections, idle ones too. A server that vanished without closing them would never answer. */
-  cutOff(): void {
+  dropConnections(): void {
     for (const client of this.#clients) client.connection.stream.destroy();
   }
 
   /** From now on, an outage is not waited out. */
-  hurry(): void {
+  stopWaitingForOutages(): void {
     this.#patienceMs = closingPatienceMs;
   }
 

@@ -1,46 +1,45 @@
 import type { Socket } from "node:net";
 import type { Client } from "pg";
-import type { StoreClient } from "../core/store.ts";
+import type { StoreClient } from "../../core/store.ts";
+import type { Settings } from "../settings.ts";
 import type { Database } from "./database.ts";
 import { payloadReader } from "./notices.ts";
-import type { Settings } from "./settings.ts";
 
 /** Tests a row of `nodes`, on the server's clock. A server that restarts gives every node a lease to come back in. */
-export const living = "GREATEST(seen_at, pg_postmaster_start_time()) + lease > clock_timestamp()";
+export const isLiving = "GREATEST(seen_at, pg_postmaster_start_time()) + lease > clock_timestamp()";
 
-/** Where BullMQ announces jobs. The payload is the queue's name. */
-const jobsChannel = "bullmq_jobs";
 const reconnectMs = 100;
 
-export interface Standing {
+export interface NodeReport {
   capacity: number | undefined;
   working: boolean;
   oldestReceipt: number;
 }
 
-export interface PresenceOptions extends StoreClient {
-  standing(): Standing;
-  onJob(queue: string): void;
+export interface HeartbeatOptions extends StoreClient {
+  report(): NodeReport;
+  /** One more channel to listen on, besides the store's own. */
+  subscription: { channel: string; onPayload(payload: string): void };
 }
 
 /** A node's heartbeat, on the connection that it listens on: a node that counts as alive also hears. */
-export class Presence {
+export class Heartbeat {
   readonly #database: Database;
   readonly #settings: Settings;
-  readonly #options: PresenceOptions;
+  readonly #options: HeartbeatOptions;
   #client: Client | undefined;
   #latest: Promise<unknown> = Promise.resolve();
   #timer: NodeJS.Timeout | undefined;
   #beatAt = 0;
   #closed = false;
 
-  constructor(database: Database, settings: Settings, options: PresenceOptions) {
+  constructor(database: Database, settings: Settings, options: HeartbeatOptions) {
     this.#database = database;
     this.#settings = settings;
     this.#options = options;
   }
 
-  /** Says now how this node stands, and goes on saying so. */
+  /** Reports on this node now, and again at every beat. */
   beat(): Promise<void> {
     const beat = this.#latest.then(() => (this.#closed ? undefined : this.#beat()));
     this.#latest = beat.then(
@@ -72,12 +71,12 @@ export class Presence {
   }
 
   async #beat(): Promise<void> {
-    const { node, host, listener, standing } = this.#options;
+    const { node, host, listener, report } = this.#options;
     const { leaseMs } = this.#settings;
-    const wasDeaf = !this.#client;
+    const wasDisconnected = !this.#client;
     const client = this.#client ?? (await this.#listen());
     // A receipt that says "not applied" stays, since it is what keeps a delayed commit out.
-    const { capacity, working, oldestReceipt } = standing();
+    const { capacity, working, oldestReceipt } = report();
     socketOf(client).ref();
     try {
       await client.query(
@@ -89,28 +88,30 @@ export class Presence {
     } catch (error) {
       socketOf(client).destroy();
       this.#client = undefined;
-      this.#database.cutOff();
+      this.#database.dropConnections();
       throw error;
     }
     socketOf(client).unref();
     const previous = this.#beatAt;
     this.#beatAt = Date.now();
     // After a lapse, runs may have been taken from this node, of which nobody tells it.
-    if (previous > 0 && (wasDeaf || this.#beatAt - previous > leaseMs)) listener.gap();
+    if (previous > 0 && (wasDisconnected || this.#beatAt - previous > leaseMs)) listener.gap();
   }
 
   async #listen(): Promise<Client> {
-    const { node, listener, onJob } = this.#options;
-    const client = await this.#database.connectApart();
+    const { node, listener, subscription } = this.#options;
+    const client = await this.#database.connectUnpooled();
     const read = payloadReader(node, listener.notice);
-    client.on("notification", ({ channel, payload = "" }) => (channel === jobsChannel ? onJob : read)(payload));
+    client.on("notification", ({ channel, payload = "" }) =>
+      (channel === subscription.channel ? subscription.onPayload : read)(payload),
+    );
     client.on("end", () => {
       if (this.#client !== client) return;
       this.#client = undefined;
       this.#beatIn(0);
     });
     this.#client = client;
-    await client.query(`LISTEN "${this.#settings.schema}"; LISTEN ${jobsChannel}`);
+    await client.query(`LISTEN "${this.#settings.schema}"; LISTEN ${subscription.channel}`);
     return client;
   }
 }

@@ -1,48 +1,50 @@
-import { systemClock } from "../core/clock.ts";
-import type { SlotRequest } from "../core/dispatcher.ts";
-import type { NewJob } from "./queue.ts";
+import { systemClock } from "../../core/clock.ts";
+import type { SlotRequest } from "../../core/dispatcher.ts";
+import type { TaskGroup } from "../../core/task-group.ts";
+import type { NewJob } from "./jobs.ts";
 
 /** A job that this node has queued, for as long as it may still be waiting. */
-export interface Waiter extends Pick<SlotRequest, "runId" | "timeout" | "onTimeout"> {
+export interface WaitingJob extends Pick<SlotRequest, "runId" | "timeout" | "onTimeout"> {
   job: NewJob;
   /** Settles once the job is in the queue, with whether it has to wait there. */
   queued: Promise<boolean>;
   cancelTimer?: () => void;
 }
 
-export interface WaiterServices {
+export interface WaitingJobsServices {
   /** Queues the jobs, and gives how many of them find a free slot. */
   add(jobs: NewJob[]): Promise<number>;
   idleMs(session: string): Promise<number>;
-  own(task: Promise<unknown>): void;
 }
 
 const mostInABatch = 1000;
 
 /** Queues this node's jobs in order and in batches, and times their waits. */
-export class Waiters {
-  readonly #services: WaiterServices;
-  readonly #byRun = new Map<string, Waiter>();
+export class WaitingJobs {
+  readonly #tasks: TaskGroup;
+  readonly #services: WaitingJobsServices;
+  readonly #byRun = new Map<string, WaitingJob>();
   readonly #asking = new Map<string, Promise<number>>();
   #gathering: { jobs: NewJob[]; added: Promise<number> } | undefined;
   #latest: Promise<unknown> = Promise.resolve();
 
-  constructor(services: WaiterServices) {
+  constructor(tasks: TaskGroup, services: WaitingJobsServices) {
+    this.#tasks = tasks;
     this.#services = services;
   }
 
-  of(runId: string): Waiter | undefined {
+  of(runId: string): WaitingJob | undefined {
     return this.#byRun.get(runId);
   }
 
-  add(job: NewJob, { runId, timeout, onTimeout }: Pick<Waiter, "runId" | "timeout" | "onTimeout">): Waiter {
-    const waiter = { job, runId, timeout, onTimeout, queued: this.enqueue(job) };
+  add(job: NewJob, { runId, timeout, onTimeout }: Pick<WaitingJob, "runId" | "timeout" | "onTimeout">): WaitingJob {
+    const waiting = { job, runId, timeout, onTimeout, queued: this.enqueue(job) };
     this.forget(this.of(runId));
-    this.#byRun.set(runId, waiter);
+    this.#byRun.set(runId, waiting);
     // The clock of a job that finds a free slot would only race the round trip that brings it.
     if (timeout)
-      void waiter.queued.then((waits) => this.#time(waiter, waits ? timeout.ms : Math.max(timeout.ms, 1000)));
-    return waiter;
+      void waiting.queued.then((waits) => this.#time(waiting, waits ? timeout.ms : Math.max(timeout.ms, 1000)));
+    return waiting;
   }
 
   /** Never rejects. A job that could not be queued is found missing by a later sweep. */
@@ -53,7 +55,7 @@ export class Waiters {
         if (this.#gathering?.jobs === jobs) this.#gathering = undefined;
         return this.#services.add(jobs);
       });
-      this.#services.own(added);
+      this.#tasks.own(added);
       this.#gathering = { jobs, added: added.catch(() => 0) };
       this.#latest = this.#gathering.added;
     }
@@ -61,33 +63,33 @@ export class Waiters {
     return this.#gathering.added.then((free) => count > free);
   }
 
-  spare(waiter: Waiter | undefined): void {
-    if (!waiter) return;
-    waiter.timeout = undefined;
-    waiter.cancelTimer?.();
+  spare(waiting: WaitingJob | undefined): void {
+    if (!waiting) return;
+    waiting.timeout = undefined;
+    waiting.cancelTimer?.();
   }
 
-  forget(waiter: Waiter | undefined): void {
-    this.spare(waiter);
-    if (waiter && this.of(waiter.runId) === waiter) this.#byRun.delete(waiter.runId);
+  forget(waiting: WaitingJob | undefined): void {
+    this.spare(waiting);
+    if (waiting && this.of(waiting.runId) === waiting) this.#byRun.delete(waiting.runId);
   }
 
   clear(): void {
-    for (const waiter of this.#byRun.values()) this.forget(waiter);
+    for (const waiting of this.#byRun.values()) this.forget(waiting);
   }
 
-  #time(waiter: Waiter, ms: number): void {
-    if (waiter.timeout) waiter.cancelTimer = systemClock.after(ms, () => this.#services.own(this.#timeUp(waiter)));
+  #time(waiting: WaitingJob, ms: number): void {
+    if (waiting.timeout) waiting.cancelTimer = systemClock.after(ms, () => this.#tasks.own(this.#timeUp(waiting)));
   }
 
-  async #timeUp(waiter: Waiter): Promise<void> {
-    const idleMs = waiter.timeout?.strict ? Infinity : await this.#idleMs(waiter.job.session);
-    if (!waiter.timeout) return;
-    const leftMs = waiter.timeout.ms - idleMs;
-    if (leftMs > 0) this.#time(waiter, leftMs);
+  async #timeUp(waiting: WaitingJob): Promise<void> {
+    const idleMs = waiting.timeout?.strict ? Infinity : await this.#idleMs(waiting.job.session);
+    if (!waiting.timeout) return;
+    const leftMs = waiting.timeout.ms - idleMs;
+    if (leftMs > 0) this.#time(waiting, leftMs);
     else {
-      this.forget(waiter);
-      waiter.onTimeout();
+      this.forget(waiting);
+      waiting.onTimeout();
     }
   }
 

@@ -1,29 +1,32 @@
-import type { ActiveJob, Fetched, JobLock, JobQueue } from "./queue.ts";
+import type { TaskGroup } from "../../core/task-group.ts";
+import type { JobQueue } from "./bullmq.ts";
+import type { ActiveJob, Fetched, JobLock } from "./jobs.ts";
 
-export interface IntakeServices {
+export interface JobFetcherServices {
   /** Whether this node should be fetching jobs at all. */
   wanted(): boolean;
   take(job: ActiveJob): Promise<void>;
-  own(task: Promise<unknown>): void;
 }
 
 /** Turns free slots into jobs in hand, and finished jobs into free slots. */
-export class Intake {
+export class JobFetcher {
   readonly #queue: JobQueue;
-  readonly #services: IntakeServices;
+  readonly #tasks: TaskGroup;
+  readonly #services: JobFetcherServices;
   #fetching = false;
   #again = false;
   #due: { at: number; timer: NodeJS.Timeout } | undefined;
 
-  constructor(queue: JobQueue, services: IntakeServices) {
+  constructor(queue: JobQueue, tasks: TaskGroup, services: JobFetcherServices) {
     this.#queue = queue;
+    this.#tasks = tasks;
     this.#services = services;
   }
 
   /** Fetches until the queue is empty or the bound is reached. */
   fetch(): void {
     this.#again = true;
-    if (!this.#fetching && this.#services.wanted()) this.#services.own(this.#fetchAll());
+    if (!this.#fetching && this.#services.wanted()) this.#tasks.own(this.#fetchAll());
   }
 
   async finish(lock: JobLock): Promise<void> {
@@ -45,7 +48,7 @@ export class Intake {
   }
 
   #handle(fetched: Fetched): boolean {
-    if (typeof fetched === "object") this.#services.own(this.#services.take(fetched));
+    if (typeof fetched === "object") this.#tasks.own(this.#services.take(fetched));
     else if (fetched > 0 && fetched < (this.#due?.at ?? Infinity)) this.#fetchAt(fetched);
     return typeof fetched === "object";
   }

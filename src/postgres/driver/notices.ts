@@ -1,4 +1,4 @@
-import type { Notice } from "../core/store.ts";
+import type { Notice } from "../../core/store.ts";
 
 /** A payload must be under 8,000 bytes, and a character takes up to four. */
 const pieces = /.{1,1950}/gsu;

@@ -1,8 +1,8 @@
 import type { Client, QueryResult, QueryResultRow } from "pg";
-import type { Instruction, Notice, Operation } from "../core/store.ts";
-import { fleetQueue } from "../store/queries.ts";
+import type { Instruction, Notice, Operation } from "../../core/store.ts";
+import { fleetQueue } from "../../store/queries.ts";
 import type { Database } from "./database.ts";
-import { living } from "./presence.ts";
+import { isLiving } from "./heartbeat.ts";
 
 const numbered = new Map<string, string>();
 
@@ -22,7 +22,7 @@ function lockEach(keys: string): string {
 }
 
 /** Answers operations on one connection. Only a statement whose answer is needed costs a round trip. */
-export class Conversation {
+export class Pipeline {
   readonly notices: Notice[] = [];
   readonly #database: Database;
   readonly #client: Client;
@@ -45,14 +45,14 @@ export class Conversation {
     return step.value;
   }
 
-  /** Its failure is thrown by the next `ask`. */
-  tell(text: string, values?: unknown[]): void {
+  /** Its failure is thrown by the next `query`. */
+  send(text: string, values?: unknown[]): void {
     this.#database.send(this.#client, text, values).catch((error) => {
       this.#failure ??= error;
     });
   }
 
-  async ask<Row extends QueryResultRow>(text: string, values?: unknown[]): Promise<QueryResult<Row>> {
+  async query<Row extends QueryResultRow>(text: string, values?: unknown[]): Promise<QueryResult<Row>> {
     const result = await this.#database.send<Row>(this.#client, text, values).catch((error) => {
       throw this.#failure ?? error;
     });
@@ -63,13 +63,13 @@ export class Conversation {
   #answer(instruction: Instruction): unknown {
     switch (instruction.kind) {
       case "query":
-        return this.ask(withNumberedPlaceholders(instruction.sql), instruction.params).then(({ rows }) => rows);
+        return this.query(withNumberedPlaceholders(instruction.sql), instruction.params).then(({ rows }) => rows);
       case "execute":
-        return this.tell(withNumberedPlaceholders(instruction.sql), instruction.params);
+        return this.send(withNumberedPlaceholders(instruction.sql), instruction.params);
       case "lock":
         return this.#lock(instruction.key);
       case "lock-all":
-        return this.tell(lockEach(withNumberedPlaceholders(instruction.sql)), instruction.params);
+        return this.send(lockEach(withNumberedPlaceholders(instruction.sql)), instruction.params);
       case "notify":
         return this.notices.push(instruction.notice);
       case "probe":
@@ -80,15 +80,10 @@ export class Conversation {
   #lock(key: string): void {
     if (this.#locked.has(key)) return;
     this.#locked.add(key);
-    this.tell(lockEach("SELECT $1::text AS key"), [key]);
+    this.send(lockEach("SELECT $1::text AS key"), [key]);
   }
 
   async #probe(node: string): Promise<boolean> {
-    return (await this.ask(`SELECT 1 FROM nodes WHERE id = $1 AND ${living}`, [node])).rows.length > 0;
+    return (await this.query(`SELECT 1 FROM nodes WHERE id = $1 AND ${isLiving}`, [node])).rows.length > 0;
   }
-}
-
-/** Outside any transaction, so each statement sees the latest. */
-export function readOn<Result>(database: Database, node: string, start: () => Operation<Result>): Promise<Result> {
-  return database.persist(() => database.withClient((client) => new Conversation(database, client, node).run(start())));
 }

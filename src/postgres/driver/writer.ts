@@ -1,8 +1,8 @@
-import { messageOf } from "../core/errors.ts";
-import type { Notice, Operation, StoreClient } from "../core/store.ts";
-import { Conversation } from "./conversation.ts";
+import { messageOf } from "../../core/errors.ts";
+import type { Notice, Operation, StoreClient } from "../../core/store.ts";
 import { type Database, isConflict, isOutage } from "./database.ts";
 import { toPayloads } from "./notices.ts";
+import { Pipeline } from "./pipeline.ts";
 
 interface Write {
   start(): Operation<unknown>;
@@ -64,7 +64,7 @@ export class Writer {
   async #commit(writes: Write[]): Promise<void> {
     let attempt: Attempt;
     try {
-      attempt = await this.#database.persist(() => this.#attempt(writes));
+      attempt = await this.#database.retrying(() => this.#attempt(writes));
     } catch (error) {
       // One write's failure is no reason for the others to fail.
       if (writes.length > 1 && !isOutage(error) && !(error instanceof UnknownOutcome))
@@ -80,7 +80,7 @@ export class Writer {
     const attempt: Attempt = { results: [], notices: [] };
     try {
       await this.#database.withClient((client) =>
-        this.#transact(new Conversation(this.#database, client, this.#client.node), writes, attempt),
+        this.#transact(new Pipeline(this.#database, client, this.#client.node), writes, attempt),
       );
     } catch (error) {
       // Batches that deadlock would do so again.
@@ -92,24 +92,24 @@ export class Writer {
     return attempt;
   }
 
-  async #transact(conversation: Conversation, writes: Write[], attempt: Attempt): Promise<void> {
+  async #transact(pipeline: Pipeline, writes: Write[], attempt: Attempt): Promise<void> {
     const { node } = this.#client;
-    conversation.tell("BEGIN");
+    pipeline.send("BEGIN");
     try {
-      for (const write of writes) attempt.results.push(await conversation.run(write.start()));
+      for (const write of writes) attempt.results.push(await pipeline.run(write.start()));
     } catch (error) {
-      if (!isOutage(error)) await conversation.ask("ROLLBACK");
+      if (!isOutage(error)) await pipeline.query("ROLLBACK");
       throw error;
     }
-    attempt.notices = conversation.notices;
+    attempt.notices = pipeline.notices;
     attempt.receipt = this.#issued++;
     this.#open.add(attempt.receipt);
-    conversation.tell(
+    pipeline.send(
       `WITH receipt AS (INSERT INTO receipts (node, serial, applied) VALUES ($1, $2, true))
        SELECT pg_notify($3, payload) FROM unnest($4::text[]) AS payload`,
       [node, attempt.receipt, this.#channel, toPayloads(node, attempt.notices)],
     );
-    await conversation.ask("COMMIT");
+    await pipeline.query("COMMIT");
   }
 
   /**

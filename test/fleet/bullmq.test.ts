@@ -1,0 +1,110 @@
+// What src/postgres/fleet/bullmq.ts assumes of BullMQ's internals. Pass these before moving its pin.
+import { createHash } from "node:crypto";
+import { readFileSync } from "node:fs";
+import { createRequire } from "node:module";
+import { expect, onTestFinished, test } from "vitest";
+import manifest from "../../package.json" with { type: "json" };
+import { Database } from "../../src/postgres/driver/database.ts";
+import { JobQueue, jobsChannel } from "../../src/postgres/fleet/bullmq.ts";
+import type { ActiveJob, NewJob } from "../../src/postgres/fleet/jobs.ts";
+import { loadPeers } from "../../src/postgres/peers.ts";
+import { prepareSchema } from "../../src/postgres/schema.ts";
+import { settingsOf } from "../../src/postgres/settings.ts";
+import { onOneSchema, url } from "./one-schema.ts";
+
+async function emptyQueue() {
+  const { schema, sql } = await onOneSchema();
+  const [peers, settings] = [await loadPeers(), settingsOf({ url, schema })];
+  const database = new Database(peers.pg, settings);
+  onTestFinished(() => database.close());
+  await prepareSchema(database, peers, settings);
+  const queue = new JobQueue(peers.bullmq, database, settings, "host");
+  const fetch = async () => (await queue.fetch()) as ActiveJob;
+  return { queue, database, sql, fetch };
+}
+
+const job = (id: string, urgent = false): NewJob => ({ id, session: id.slice(0, 1), data: { runId: id }, urgent });
+
+test("the version under test is the one that users are told to install", () => {
+  const { version } = JSON.parse(readFileSync(createRequire(import.meta.url).resolve("bullmq/package.json"), "utf8"));
+  expect(version).toBe(manifest.peerDependencies.bullmq);
+});
+
+test("its tables and functions are those that our SQL was written for", async () => {
+  const { sql } = await emptyQueue();
+  const columns = await sql(`SELECT table_name || '.' || column_name || ' ' || udt_name AS line
+    FROM information_schema.columns WHERE table_schema = '$schema' AND table_name IN ('job', 'meta', 'event')`);
+  const functions = await sql("SELECT prosrc AS line FROM pg_proc WHERE pronamespace = '$schema'::regnamespace");
+  const digestOf = (rows: { line: string }[]) =>
+    createHash("sha256")
+      .update(
+        rows
+          .map(({ line }) => line)
+          .sort()
+          .join("\n"),
+      )
+      .digest("hex")
+      .slice(0, 16);
+  // If these differ, read BullMQ's new migrations against our module before you change them.
+  expect({ columns: digestOf(columns), functions: digestOf(functions) }).toMatchInlineSnapshot(`
+    {
+      "columns": "4403937beff30b5a",
+      "functions": "ffbfa94b0a227f7c",
+    }
+  `);
+});
+
+test("urgent jobs come first, then a promoted one, and then sessions by turns", async () => {
+  const { queue, fetch } = await emptyQueue();
+  expect(await queue.add([job("a1"), job("a2"), job("a3"), job("b1"), job("b2")], 4)).toBe(4);
+  expect(await queue.add([job("c1", true), job("a1")], 4)).toBe(0);
+  await queue.promoteOneOf(["a3"]);
+  const order = [];
+  for (let next = await fetch(); next; next = (await queue.finish(next, true)) as ActiveJob) order.push(next.id);
+  expect(order).toEqual(["c1", "a3", "a1", "b1", "a2", "b2"]);
+  expect(await queue.missingOf(order)).toEqual(order);
+});
+
+test("the bound holds back a fetch, and the counts agree", async () => {
+  const { queue, fetch } = await emptyQueue();
+  await queue.setBound(1);
+  await queue.add([job("a1"), job("b1")], 1);
+  expect(await fetch()).toMatchObject({ id: "a1", data: { runId: "a1" }, attempts: 1 });
+  expect(await fetch()).toBe(0);
+  expect(await queue.count()).toEqual({ inUse: 1, queued: 1, bound: 1 });
+  expect([await queue.hasActiveJob("a"), await queue.hasActiveJob("b")]).toEqual([true, false]);
+  await Promise.all([queue.remove("a1"), queue.remove("b1")]);
+  expect(await queue.missingOf(["a1", "b1"])).toEqual(["b1"]);
+});
+
+test("only a job's token renews it, and a job that was put off says when it is due", async () => {
+  const { queue, fetch } = await emptyQueue();
+  await queue.add([job("a1")], 1);
+  const active = await fetch();
+  expect(await queue.renew([active])).toEqual([]);
+  expect(await queue.renew([{ ...active, token: "another" }])).toEqual(["a1"]);
+  await queue.putOff(active, 600_000);
+  expect(await queue.fetch()).toBeGreaterThan(Date.now() + 500_000);
+});
+
+test("a check for lapsed locks leaves its time, by which an unserved queue is known", async () => {
+  const { queue, sql } = await emptyQueue();
+  await queue.add([job("a1")], 1);
+  await queue.reclaim();
+  await queue.deleteUnservedQueues();
+  expect(await queue.missingOf(["a1"])).toEqual([]);
+  await sql("UPDATE $schema.meta SET value = value::bigint - 86500000 WHERE field = 'stalled-check'");
+  await queue.deleteUnservedQueues();
+  expect(await queue.missingOf(["a1"])).toEqual(["a1"]);
+});
+
+test("a new job is announced with its queue's name", async () => {
+  const { queue, database } = await emptyQueue();
+  const client = await database.connectUnpooled();
+  onTestFinished(() => client.end());
+  const payloads: unknown[] = [];
+  client.on("notification", ({ payload }) => payloads.push(payload));
+  await client.query(`LISTEN ${jobsChannel}`);
+  await queue.add([job("a1")], 1);
+  await expect.poll(() => payloads).toContain(queue.name);
+});
