@@ -2,10 +2,11 @@ import { execFile } from "node:child_process";
 import { inspect, promisify } from "node:util";
 import { Legate } from "legate";
 import { type PostgresOptions, postgres } from "legate/postgres";
-import { expect, onTestFinished, test } from "vitest";
+import { expect, test } from "vitest";
 import manifest from "../../package.json" with { type: "json" };
-import { newSchemaName, querySql } from "../support/backend.ts";
+import { querySql } from "../support/backend.ts";
 import { latch } from "../support/fixture.ts";
+import { newDatabase } from "../support/new-database.ts";
 import { onOneSchema, url } from "./one-schema.ts";
 
 test("a node whose heartbeat has lapsed still holds the queue to its own bound", async () => {
@@ -148,13 +149,8 @@ test.each([
 });
 
 test("a database whose encoding lacks characters is refused before anything is stored", async () => {
-  const name = newSchemaName();
-  await querySql(url, `CREATE DATABASE ${name} ENCODING 'LATIN1' LOCALE 'C' TEMPLATE template0`);
-  const host = new Legate({ store: postgres({ url: Object.assign(new URL(url), { pathname: name }).href }) });
-  onTestFinished(async () => {
-    await host.dispose();
-    await querySql(url, `DROP DATABASE ${name} WITH (FORCE)`);
-  });
+  const url = await newDatabase("ENCODING 'LATIN1' LOCALE 'C' TEMPLATE template0");
+  await using host = new Legate({ store: postgres({ url }) });
   await expect(host.listRuns()).rejects.toMatchObject({
     code: "store-error",
     message: expect.stringContaining("LATIN1"),

@@ -3,10 +3,11 @@ import { join } from "node:path";
 import { gunzipSync } from "node:zlib";
 import { type Clock, DelegationPool } from "legate";
 import { postgres } from "legate/postgres";
-import { expect, inject, onTestFinished } from "vitest";
+import { expect, onTestFinished } from "vitest";
 import { systemClock } from "../../src/core/clock.ts";
-import { backend, newSchemaName, querySql } from "../support/backend.ts";
+import { backend, querySql } from "../support/backend.ts";
 import { temporaryFolder } from "../support/fixture.ts";
+import { newDatabase } from "../support/new-database.ts";
 import { type Manifest, startApp } from "./app.ts";
 
 const read = (name: string) => readFileSync(new URL(`1/${name}`, import.meta.url));
@@ -15,17 +16,13 @@ export const { madeAt, ids }: Manifest = JSON.parse(read(`${backend.name}.json`)
 
 /** Gives the path or URL of a fresh copy of the kept store. */
 export async function copyKeptStore(): Promise<string> {
-  const server = inject("postgresUrl");
-  if (!server) {
+  if (backend.name === "sqlite") {
     const path = join(temporaryFolder(), "legate.db");
     writeFileSync(path, gunzipSync(read("sqlite.db.gz")));
     return path;
   }
   // A queue's name comes from its schema's, so the copy keeps the schema and gets a database of its own.
-  const name = newSchemaName();
-  await querySql(server, `CREATE DATABASE ${name}`);
-  onTestFinished(async () => void (await querySql(server, `DROP DATABASE ${name} WITH (FORCE)`)));
-  const url = Object.assign(new URL(server), { pathname: name }).href;
+  const url = await newDatabase();
   await querySql(url, gunzipSync(read("postgres.sql.gz")).toString());
   return url;
 }
