@@ -2,6 +2,7 @@ import { contenders } from "../contenders/index.ts";
 import { type Contest, type Entry, metricsIn, type Ratio, valuesOf } from "../contest.ts";
 import { type Metric, metrics } from "../metrics.ts";
 import type { Work } from "../work.ts";
+import { table } from "./columns.ts";
 
 const counters: Record<keyof Work, string> = {
   requests: "requests",
@@ -13,14 +14,6 @@ const counters: Record<keyof Work, string> = {
   connections: "new connections",
   mostOpen: "most open",
 };
-
-/** Aligns the first column to the left, and the others to the right. */
-export function table(rows: string[][]): string {
-  const width = (column: number): number => Math.max(...rows.map((row) => row[column]?.length ?? 0));
-  const align = (cell: string, column: number): string =>
-    column === 0 ? cell.padEnd(width(column)) : cell.padStart(width(column));
-  return rows.map((row) => `  ${row.map(align).join("   ")}`).join("\n");
-}
 
 export function formatFigure(metric: Metric, value: number | undefined): string {
   return value?.toFixed(metrics[metric].digits) ?? "";

@@ -1,18 +1,14 @@
 import { MODEL_ID } from "../scenario.ts";
-import { deltasOf, INPUT_TOKENS, OUTPUT_TOKENS, type Reply, type Wire } from "./wire.ts";
+import { deltasOf, event, INPUT_TOKENS, OUTPUT_TOKENS, type Reply, type Wire } from "./wire.ts";
 
-const usage = { input_tokens: INPUT_TOKENS, output_tokens: OUTPUT_TOKENS };
+const usualUsage = { input_tokens: INPUT_TOKENS, output_tokens: OUTPUT_TOKENS };
 
-function message(id: string, content: object[], reason: string | null): object {
+function message(id: string, content: object[], reason: string | null, usage: object): object {
   return { id, type: "message", role: "assistant", model: MODEL_ID, content, stop_reason: reason, usage };
 }
 
 function stopReason(reply: Reply): string {
   return "text" in reply ? "end_turn" : "tool_use";
-}
-
-function event(type: string, fields: object = {}): string {
-  return `event: ${type}\ndata: ${JSON.stringify({ type, ...fields })}\n\n`;
 }
 
 function block(index: number, start: object, deltas: object[]): string[] {
@@ -35,19 +31,22 @@ function blockEvents(reply: Reply): string[] {
   );
 }
 
-export const anthropic: Wire = {
-  whole(reply, id) {
-    const content =
-      "text" in reply ? [{ type: "text", ...reply }] : reply.calls.map((call) => ({ type: "tool_use", ...call }));
-    return JSON.stringify(message(id, content, stopReason(reply)));
-  },
+export function anthropicMessage(reply: Reply, id: string, usage: object): object {
+  const content =
+    "text" in reply ? [{ type: "text", ...reply }] : reply.calls.map((call) => ({ type: "tool_use", ...call }));
+  return message(id, content, stopReason(reply), usage);
+}
 
-  events(reply, id) {
-    return [
-      event("message_start", { message: message(id, [], null) }),
-      ...blockEvents(reply),
-      event("message_delta", { delta: { stop_reason: stopReason(reply), stop_sequence: null }, usage }),
-      event("message_stop"),
-    ];
-  },
+export function anthropicEvents(reply: Reply, id: string, usage: object): string[] {
+  return [
+    event("message_start", { message: message(id, [], null, usage) }),
+    ...blockEvents(reply),
+    event("message_delta", { delta: { stop_reason: stopReason(reply), stop_sequence: null }, usage }),
+    event("message_stop"),
+  ];
+}
+
+export const anthropic: Wire = {
+  whole: (reply, id) => JSON.stringify(anthropicMessage(reply, id, usualUsage)),
+  events: (reply, id) => anthropicEvents(reply, id, usualUsage),
 };

@@ -1,7 +1,7 @@
 export interface ToolCall {
   id: string;
   name: string;
-  input: Record<string, string>;
+  input: Record<string, unknown>;
 }
 
 export type Reply = { text: string } | { calls: ToolCall[] };
@@ -14,6 +14,11 @@ export interface Wire {
 
 export const INPUT_TOKENS = 1000;
 export const OUTPUT_TOKENS = 200;
+
+/** A server-sent event that also names its type in its data. */
+export function event(type: string, fields: object = {}): string {
+  return `event: ${type}\ndata: ${JSON.stringify({ type, ...fields })}\n\n`;
+}
 
 /** Cuts text into pieces of about a token each. */
 export function deltasOf(text: string): string[] {
