@@ -21,6 +21,7 @@ export const workspaceLimits = {
   commandMs: 120_000,
   longestCommandMs: 1_800_000,
   commandOutputChars: 24_000,
+  settingsBytes: MiB,
   agentFileBytes: MiB,
   frontMatterChars: 64 * 1024,
   frontMatterDepth: 200,

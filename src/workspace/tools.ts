@@ -1,6 +1,7 @@
-import { invalid, is, shape } from "../core/checks.ts";
+import { invalid, is, listOf, shape } from "../core/checks.ts";
 import type { ToolSet } from "../core/tool.ts";
 import { Boundary } from "./access/boundary.ts";
+import type { FileRules } from "./access/off-limits.ts";
 import { runCommandTool, type ShellOptions } from "./commands/run-command.ts";
 import { readFileTool } from "./files/read-file.ts";
 import { ReadLog } from "./files/read-log.ts";
@@ -8,7 +9,8 @@ import { writeTools } from "./files/write-files.ts";
 import { listFilesTool } from "./search/list-files.ts";
 import { searchFilesTool } from "./search/search-files.ts";
 
-export interface WorkspaceOptions {
+/** What `workspaceTools` offers, and where. */
+export interface WorkspaceOptions extends FileRules {
   /** The folder that the file tools stay inside, and in which commands start. */
   root: string;
   /** Adds `write_file` and `edit_file`. */
@@ -17,7 +19,15 @@ export interface WorkspaceOptions {
   shell?: boolean | ShellOptions;
 }
 
-const checkNames = shape({ root: is.anything, write: is.anything, shell: is.anything });
+const patterns = listOf(is.task);
+const checkNames = shape({
+  root: is.anything,
+  write: is.anything,
+  shell: is.anything,
+  allowFiles: patterns,
+  denyFiles: patterns,
+});
+const checkShell = shape({ env: is.object, passEnv: patterns });
 
 /** File and shell tools over one folder, for `host.registerTools()`. They only read unless told otherwise. */
 export function workspaceTools(options: WorkspaceOptions): ToolSet {
@@ -30,7 +40,8 @@ export function workspaceTools(options: WorkspaceOptions): ToolSet {
   if (typeof write !== "boolean" || !["boolean", "object"].includes(typeof shell)) {
     throw invalid("workspaceTools takes true or false for write and shell.");
   }
-  const boundary = new Boundary(root);
+  if (shell && shell !== true) checkShell(shell, "workspaceTools.shell");
+  const boundary = new Boundary(root, options);
   const reads = write ? new ReadLog() : undefined;
   return {
     read_file: readFileTool(boundary, reads),

@@ -1,9 +1,11 @@
 import { realpath, stat } from "node:fs/promises";
-import { basename, dirname, isAbsolute, join, relative, resolve, sep } from "node:path";
+import { resolve } from "node:path";
 import { LegateError, type RefusalCode } from "../../core/errors.ts";
 import { clip } from "../../core/text.ts";
 import { storePath, type ToolContext } from "../../core/tool.ts";
-import { ifMissing, lineage, realPath } from "./real-path.ts";
+import { type Closure, type FileRules, offLimits } from "./off-limits.ts";
+import { ifMissing, lineage, nameWithin, realPath } from "./real-path.ts";
+import { type Denials, Settings } from "./settings.ts";
 
 /** A path that the file tools may touch. */
 export interface Place {
@@ -14,13 +16,10 @@ export interface Place {
   /** Relative to the root, with forward slashes; empty for the root itself. */
   name: string;
   /** Why a name under the root is closed to the tools, if it is. */
-  whyPrivate(name: string): string | undefined;
+  whyPrivate: Closure;
 }
 
-// Matched in any case, and with the endings that Windows drops from a name, so that every disk is covered.
-const envFile = /(?:^|\/)(?![^/]*\.(?:example|sample|template)$)(?:\.env(?:rc)?(?:[^a-z/][^/]*)?|[^/]*\.env)(?:\/|$)/i;
-const gitFolder = /(?:^|\/)\.git[. ]*(?:[/:]|$)/i;
-const storeFolder = /(?:^|\/)\.legate[. ]*(?:[/:]|$)/i;
+export type Access = "reading" | "writing";
 
 const systemRefusals: Record<string, [RefusalCode, string]> = {
   ENOENT: ["not-found", "does not exist. Check the path"],
@@ -35,9 +34,17 @@ const systemRefusals: Record<string, [RefusalCode, string]> = {
 /** The one gate between a path that a model wrote and the disk. */
 export class Boundary {
   readonly #root: string;
+  readonly #rules: FileRules;
+  readonly #settings = new Settings();
 
-  constructor(root: string) {
+  constructor(root: string, rules: FileRules) {
     this.#root = resolve(root);
+    this.#rules = rules;
+  }
+
+  /** What the project's and the user's settings deny. */
+  async denials(): Promise<Denials[]> {
+    return this.#settings.denials(await this.realRoot());
   }
 
   async realRoot(): Promise<string> {
@@ -47,16 +54,21 @@ export class Boundary {
   }
 
   /** Runs `work` on the place that `path` names, and words the system's errors as refusals. */
-  async enter<T>(path: string, context: ToolContext | undefined, work: (place: Place) => Promise<T>): Promise<T> {
+  async enter<T>(
+    path: string,
+    access: Access,
+    context: ToolContext | undefined,
+    work: (place: Place) => Promise<T>,
+  ): Promise<T> {
     try {
-      return await work(await this.#locate(path, context?.[storePath]));
+      return await work(await this.#locate(path, access, context?.[storePath]));
     } catch (cause) {
       const known = systemRefusals[(cause as NodeJS.ErrnoException | undefined)?.code ?? ""];
       throw known ? new LegateError(known[0], `${clip(path, 200)} ${known[1]}.`, { cause }) : cause;
     }
   }
 
-  async #locate(path: string, store: string | undefined): Promise<Place> {
+  async #locate(path: string, access: Access, store: string | undefined): Promise<Place> {
     if (path.includes("\0")) throw new LegateError("invalid-input", "A path cannot hold a NUL character. Remove it.");
     const root = await this.realRoot();
     const written = resolve(root, path);
@@ -74,35 +86,9 @@ export class Boundary {
     if (name === undefined) {
       throw new LegateError("not-allowed", `${clip(path, 200)} leads outside the workspace. Use a path inside it.`);
     }
-    const whyPrivate = privacyRule(store ? await storeNames(root, store) : []);
+    const whyPrivate = (await offLimits(root, this.#rules, await this.#settings.denials(root), store))[access];
     const reason = whyPrivate(name) ?? whyPrivate(nameWithin(root, written) ?? nameWithin(this.#root, written) ?? "");
     if (reason) throw new LegateError("not-allowed", `${clip(path, 200)} is off limits: ${reason}. Go on without it.`);
     return { root, real, name, whyPrivate };
   }
-}
-
-function nameWithin(root: string, path: string): string | undefined {
-  const parts = relative(root, path).split(sep);
-  return parts[0] === ".." || isAbsolute(parts.join(sep)) ? undefined : parts.join("/");
-}
-
-/** If the store's file is a link, side files lie both beside the link and beside its target. */
-async function storeNames(root: string, store: string): Promise<string[]> {
-  const paths = [await realPath(store), join(await realPath(dirname(store)), basename(store))];
-  return paths.flatMap((path) => nameWithin(root, path) || []).map(foldCase);
-}
-
-/** One spelling for all the names that a case-insensitive disk takes for the same. */
-export function foldCase(name: string): string {
-  return name.normalize().toLowerCase();
-}
-
-function privacyRule(stores: string[]): Place["whyPrivate"] {
-  const isStore = (name: string): boolean => stores.some((store) => name === store || name.startsWith(`${store}-`));
-  return (name) => {
-    if (envFile.test(name)) return ".env files hold secrets";
-    if (gitFolder.test(name)) return "it is internal to git";
-    if (storeFolder.test(name) || (stores.length > 0 && isStore(foldCase(name)))) return "it is part of Legate's store";
-    return undefined;
-  };
 }

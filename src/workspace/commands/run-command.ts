@@ -3,21 +3,22 @@ import { invalid } from "../../core/checks.ts";
 import { boundary as characterBoundary, head } from "../../core/text.ts";
 import type { ToolDefinition } from "../../core/tool.ts";
 import type { Boundary } from "../access/boundary.ts";
-import { withoutSecrets } from "../environment.ts";
 import { inputOf } from "../input.ts";
 import { workspaceLimits } from "../limits.ts";
 import { runInGroup } from "./process-group.ts";
+import { commandEnvironment, type EnvironmentOptions, placeholder, withheldNote } from "./withholding.ts";
 
-export interface ShellOptions {
-  /** Variables that commands get on top of the host's, secret or not. */
-  env?: Record<string, string | undefined>;
-}
+/** How `run_command` runs commands. */
+export type ShellOptions = EnvironmentOptions;
 
 const { commandChars, commandMs, commandOutputChars, longestCommandMs } = workspaceLimits;
 
 export function runCommandTool(boundary: Boundary, options: ShellOptions): ToolDefinition {
+  const approvalNote = (): string | undefined => withheldNote(commandEnvironment(options).withheld);
+  const described = approvalNote();
   return {
-    description: "Run a shell command in the workspace root. It has no stdin; background processes end with it.",
+    description:
+      `Run a shell command in the workspace root. It has no stdin; background processes end with it. ${described ?? ""}`.trim(),
     inputSchema: inputOf(
       {
         command: { type: "string", minLength: 1, maxLength: commandChars },
@@ -25,11 +26,15 @@ export function runCommandTool(boundary: Boundary, options: ShellOptions): ToolD
       },
       "command",
     ),
+    ordered: true,
+    // The command has its own limit, which keeps its output.
+    timeoutMs: longestCommandMs + 60_000,
     needsApproval: true,
+    approvalNote,
     async execute({ command, timeoutMs = commandMs }: { command: string; timeoutMs?: number }, { abortSignal }) {
       if (command.includes("\0")) throw invalid("The command holds a NUL. Remove it.");
       const cwd = await boundary.realRoot();
-      const env = { ...withoutSecrets(process.env), ...options.env };
+      const { variables: env, withheld } = commandEnvironment(options);
       const output = new HeadAndTail();
       const ending = await runInGroup({ command, cwd, env, timeoutMs, signal: abortSignal, onOutput: output.add });
       const verdict =
@@ -37,7 +42,9 @@ export function runCommandTool(boundary: Boundary, options: ShellOptions): ToolD
           ? `Timed out after ${timeoutMs} ms and was killed. Run less, or raise timeoutMs.`
           : `${typeof ending === "number" ? "Exit code" : "Ended by"} ${ending}`;
       const text = stripVTControlCharacters(output.text()).trimEnd();
-      return text ? `${text}\n[${verdict}]` : `[${verdict}]`;
+      const note = withheldNote(withheld);
+      const mayMatter = ending !== 0 || text.includes(placeholder) || note !== described;
+      return [text, mayMatter && note && `[${note}]`, `[${verdict}]`].filter(Boolean).join("\n");
     },
   };
 }

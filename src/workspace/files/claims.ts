@@ -3,8 +3,7 @@ import type { BigIntStats } from "node:fs";
 import { stat } from "node:fs/promises";
 import { basename, dirname, join } from "node:path";
 import { limits } from "../../core/limits.ts";
-import { foldCase } from "../access/boundary.ts";
-import { lineage } from "../access/real-path.ts";
+import { foldCase, lineage } from "../access/real-path.ts";
 
 /** The claims on a real path. Any two paths that name one file have at least one claim in common. */
 export async function claimsOn(real: string): Promise<string[]> {

@@ -39,10 +39,11 @@ export class IndexCache {
       }
     }
     const now = Date.now();
-    const { bytes, stats } = await loadBytes(place);
+    const { bytes, encoding, stats } = await loadBytes(place);
     const version = versionOf(bytes);
     const index = known?.index.version === version ? known.index : indexText(bytes, version);
-    this.#keep(place, { index, stamp: isSettled(stats, now) ? stampOf(stats) : undefined });
+    // The blocks of a UTF-16 file do not lie on the disk as they were indexed.
+    this.#keep(place, { index, stamp: encoding === "utf-8" && isSettled(stats, now) ? stampOf(stats) : undefined });
     return work(new IndexedText(index, ({ from, to }) => bytes.subarray(from, to)));
   }
 

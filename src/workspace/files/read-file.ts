@@ -1,13 +1,14 @@
 import { invalid } from "../../core/checks.ts";
 import { boundary as characterBoundary } from "../../core/text.ts";
-import type { ToolDefinition } from "../../core/tool.ts";
-import type { Boundary } from "../access/boundary.ts";
+import type { ToolContext, ToolDefinition } from "../../core/tool.ts";
+import type { Boundary, Place } from "../access/boundary.ts";
 import { inOrder } from "../in-order.ts";
 import { inputOf, pathField } from "../input.ts";
 import { workspaceLimits } from "../limits.ts";
 import { IndexCache } from "./index-cache.ts";
 import type { IndexedText } from "./indexed-text.ts";
 import { withLf } from "./line-endings.ts";
+import { forModel, loadMedia, type MediaFile } from "./media.ts";
 import type { ReadLog } from "./read-log.ts";
 
 interface ReadInput {
@@ -25,8 +26,22 @@ interface Page {
 
 export function readFileTool(boundary: Boundary, reads: ReadLog | undefined): ToolDefinition {
   const indexes = new IndexCache();
+
+  async function read(place: Place, input: ReadInput, context: ToolContext): Promise<string | MediaFile> {
+    const media = await loadMedia(place);
+    if (media) return media;
+    // Reading from the top is how a run answers `stale-read`, so it takes nothing on trust.
+    if ((input.offset || 1) === 1 && (input.column || 1) === 1) indexes.distrust(place);
+    return indexes.read(place, async (file) => {
+      const { version, length, isUtf8 } = file.index;
+      const { from, to, text } = await pageOf(file, input);
+      reads?.record(context.runId, place.name, version, [from, to < length ? to : Infinity]);
+      return isUtf8 ? text : `${text}\n[Not UTF-8: \uFFFD stands for unreadable bytes.]`;
+    });
+  }
+
   return {
-    description: "Read a text file. Long files come in pages.",
+    description: "Read a text file, an image or a PDF. Long text comes in pages.",
     inputSchema: inputOf(
       {
         path: pathField,
@@ -37,19 +52,17 @@ export function readFileTool(boundary: Boundary, reads: ReadLog | undefined): To
       "path",
     ),
     idempotent: true,
+    readOnly: true,
+    toModelOutput: ({ output }: { output: string | MediaFile }) => forModel(output),
     execute: (input: ReadInput, context) =>
-      boundary.enter(input.path, context, (place) =>
+      boundary.enter(input.path, "reading", context, (place) =>
         // In line with the writes, or a slow read could put an old version on record after the run's own edit.
-        inOrder(place.real, () => {
-          // Reading from the top is how a run answers `stale-read`, so it takes nothing on trust.
-          if ((input.offset || 1) === 1 && (input.column || 1) === 1) indexes.distrust(place);
-          return indexes.read(place, async (file) => {
-            const { version, length, isUtf8 } = file.index;
-            const { from, to, text } = await pageOf(file, input);
-            reads?.record(context.runId, place.real, version, [from, to < length ? to : Infinity]);
-            return isUtf8 ? text : `${text}\n[Not UTF-8: \uFFFD stands for unreadable bytes.]`;
-          });
-        }),
+        inOrder(place.real, () =>
+          read(place, input, context).catch((error) => {
+            if (error.code === "ENOENT") reads?.recordAbsence(context.runId, place.name);
+            throw error;
+          }),
+        ),
       ),
   };
 }

@@ -5,12 +5,13 @@ import { workspaceLimits } from "../limits.ts";
 export type Span = readonly [from: number, to: number];
 
 interface Reading {
-  version: string;
+  /** `undefined` once the run knows that the file is gone. */
+  version: string | undefined;
   unread: Span[];
 }
 
 /**
- * What each run has seen of each file. Tools are not told when a run ends, so the oldest readings make room for new
+ * What each run has seen of each file. A paused run may go on at any time, so the oldest readings make room for new
  * ones; a run whose reading was dropped is only asked to read again.
  */
 export class ReadLog {
@@ -24,16 +25,32 @@ export class ReadLog {
         [Math.max(start, to), end],
       ])
       .filter(([start, end]) => start < end);
-    if (this.#recent.size >= workspaceLimits.rememberedReads) [this.#older, this.#recent] = [this.#recent, new Map()];
     // A copy is sized to fit, where `filter` leaves room to grow.
-    this.#recent.set(keyOf(runId, path), { version, unread: unread.slice() });
+    this.#set(keyOf(runId, path), { version, unread: unread.slice() });
+  }
+
+  recordAbsence(runId: string, path: string): void {
+    if (this.expects(runId, path)) this.#set(keyOf(runId, path), { version: undefined, unread: [] });
+  }
+
+  /** Whether the file was there when the run last looked. */
+  expects(runId: string, path: string): boolean {
+    return this.#get(keyOf(runId, path))?.version !== undefined;
   }
 
   /** The parts of this version that the run has yet to see, or `undefined` if it has seen none of it. */
   unread(runId: string, path: string, version: string): Span[] | undefined {
-    const key = keyOf(runId, path);
-    const reading = this.#recent.get(key) ?? this.#older.get(key);
+    const reading = this.#get(keyOf(runId, path));
     return reading?.version === version ? reading.unread : undefined;
+  }
+
+  #get(key: string): Reading | undefined {
+    return this.#recent.get(key) ?? this.#older.get(key);
+  }
+
+  #set(key: string, reading: Reading): void {
+    if (this.#recent.size >= workspaceLimits.rememberedReads) [this.#older, this.#recent] = [this.#recent, new Map()];
+    this.#recent.set(key, reading);
   }
 }
 

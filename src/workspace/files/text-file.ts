@@ -3,16 +3,17 @@ import { createHash } from "node:crypto";
 import { constants, type Stats } from "node:fs";
 import { readFile, stat } from "node:fs/promises";
 import { invalid } from "../../core/checks.ts";
-import type { LegateError } from "../../core/errors.ts";
 import type { Place } from "../access/boundary.ts";
 import { workspaceLimits } from "../limits.ts";
+import { decodeText, type Encoding, encodeText, encodingOf } from "./encoding.ts";
 
 export interface TextFile {
   /** Without its byte-order mark, and with its own line endings. */
   text: string;
   bom: "\uFEFF" | "";
+  encoding: Encoding;
   /** If not, `text` has lost bytes and must never be written back. */
-  isUtf8: boolean;
+  isWhole: boolean;
   version: string;
   stats: Stats;
 }
@@ -31,17 +32,27 @@ export async function statOrdinary({ real, name }: Place): Promise<Stats> {
 /** These hold if a link or a pipe has taken the file's place since it was checked. */
 export const readFlags = constants.O_RDONLY | constants.O_NOFOLLOW | constants.O_NONBLOCK;
 
-/** The bytes of a text file, and its stats from before they were read. */
-export async function loadBytes(place: Place): Promise<{ bytes: Buffer; stats: Stats }> {
+/** The bytes of a file, and its stats from before they were read. */
+export async function loadRaw(place: Place): Promise<{ bytes: Buffer; stats: Stats }> {
   const stats = await statOrdinary(place);
-  const refuse = (why: string): LegateError => invalid(`${place.name || "."} ${why}.`);
-  if (stats.isDirectory()) throw refuse("is a folder. Name a file in it");
+  if (stats.isDirectory()) throw invalid(`${place.name || "."} is a folder. Name a file in it.`);
   if (stats.size > workspaceLimits.fileBytes) {
-    throw refuse(`has ${stats.size} bytes, over the limit of ${workspaceLimits.fileBytes}. It can only be searched`);
+    const size = `${stats.size} bytes, over the limit of ${workspaceLimits.fileBytes}`;
+    throw invalid(`${place.name} has ${size}. It can only be searched.`);
   }
-  const bytes = await readFile(place.real, { flag: readFlags });
-  if (bytes.includes(0)) throw refuse(`is binary or UTF-16 (${bytes.length} bytes), not UTF-8 text. Go on without it`);
-  return { bytes, stats };
+  return { bytes: await readFile(place.real, { flag: readFlags }), stats };
+}
+
+/** The text of a file in UTF-8, whatever its `encoding` on the disk. */
+export async function loadBytes(place: Place): Promise<{ bytes: Buffer; encoding: Encoding; stats: Stats }> {
+  const { bytes: raw, stats } = await loadRaw(place);
+  const encoding = encodingOf(raw);
+  const text = encoding === "utf-8" ? undefined : `\uFEFF${decodeText(raw)}`;
+  const bytes = text ? Buffer.from(text) : raw;
+  if (bytes.includes(0) || (text && !encodeText(text, encoding).equals(raw))) {
+    throw invalid(`${place.name} is binary (${raw.length} bytes), not text. Go on without it.`);
+  }
+  return { bytes, encoding, stats };
 }
 
 export function bomOf(bytes: Buffer): TextFile["bom"] {
@@ -49,7 +60,8 @@ export function bomOf(bytes: Buffer): TextFile["bom"] {
 }
 
 export async function loadTextFile(place: Place): Promise<TextFile> {
-  const { bytes, stats } = await loadBytes(place);
+  const { bytes, encoding, stats } = await loadBytes(place);
   const bom = bomOf(bytes);
-  return { text: bytes.toString().slice(bom.length), bom, isUtf8: isUtf8(bytes), version: versionOf(bytes), stats };
+  const text = bytes.toString().slice(bom.length);
+  return { text, bom, encoding, isWhole: isUtf8(bytes), version: versionOf(bytes), stats };
 }

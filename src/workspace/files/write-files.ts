@@ -9,6 +9,7 @@ import { inOrder } from "../in-order.ts";
 import { inputOf, pathField } from "../input.ts";
 import { writeAtomically } from "./atomic-write.ts";
 import { claimsOn } from "./claims.ts";
+import { encodeText } from "./encoding.ts";
 import { countLines, usualEnding, withEndingsOf } from "./line-endings.ts";
 import type { ReadLog, Span } from "./read-log.ts";
 import { checkSize, type Replacement, replaceText } from "./replace-text.ts";
@@ -17,25 +18,29 @@ import { loadTextFile, type TextFile, versionOf } from "./text-file.ts";
 /** The two tools that change files. */
 export function writeTools(boundary: Boundary, reads: ReadLog): Record<"write_file" | "edit_file", ToolDefinition> {
   const claims = ({ path }: { path: string }): Promise<string[]> =>
-    boundary.enter(path, undefined, (place) => claimsOn(place.real));
+    boundary.enter(path, "writing", undefined, (place) => claimsOn(place.real));
 
   /** A run's changes apply in the order that it asked for them, and a file takes one change at a time. */
   function change(path: string, context: ToolContext, work: (place: Place) => Promise<string>): Promise<string> {
     return inOrder(`run:${context.runId}`, () =>
-      boundary.enter(path, context, (place) => {
+      boundary.enter(path, "writing", context, (place) => {
         context.abortSignal.throwIfAborted();
         refuseGitFolder(place);
-        return inOrder(place.real, () => work(place));
+        return inOrder(place.real, () => {
+          if (!reads.expects(context.runId, place.name) || existsSync(place.real)) return work(place);
+          const next = "Find where it went. To create it anew, read it once more first";
+          throw new LegateError("stale-read", `${place.name} was moved or deleted since you read it. ${next}.`);
+        });
       }),
     );
   }
 
   /** Refuses unless the run has read this version of the file, and gives the parts that it skipped. */
-  function checkRead({ real, name }: Place, file: TextFile, { runId }: ToolContext): Span[] {
-    if (!file.isUtf8) {
+  function checkRead({ name }: Place, file: TextFile, { runId }: ToolContext): Span[] {
+    if (!file.isWhole) {
       throw invalid(`${name} is not UTF-8, so a write would corrupt it. Tell the user.`);
     }
-    const unread = reads.unread(runId, real, file.version);
+    const unread = reads.unread(runId, name, file.version);
     if (unread) return unread;
     throw new LegateError("stale-read", `You have not read what ${name} now holds. Read it, then make the change.`);
   }
@@ -44,16 +49,19 @@ export function writeTools(boundary: Boundary, reads: ReadLog): Record<"write_fi
     if (/[\0\p{Surrogate}]/u.test(text)) {
       throw invalid("The text would hold a NUL or half a character. Write it as an escape.");
     }
-    const bytes = Buffer.from(before?.bom && !text.startsWith(before.bom) ? before.bom + text : text);
+    const marked = before?.bom && !text.startsWith(before.bom) ? before.bom + text : text;
+    const bytes = encodeText(marked, before?.encoding ?? "utf-8");
     checkSize(bytes.length);
     await writeAtomically(place, bytes, before?.stats, context.abortSignal);
-    return versionOf(bytes);
+    return versionOf(Buffer.from(marked));
   }
 
   return {
     write_file: {
       description: "Create a file, or replace one that you have read.",
       inputSchema: inputOf({ path: pathField, content: { type: "string" } }, "path", "content"),
+      ordered: true,
+      requires: ["read_file"],
       claims,
       execute: ({ path, content }: { path: string; content: string }, context) =>
         change(path, context, async (place) => {
@@ -66,7 +74,7 @@ export function writeTools(boundary: Boundary, reads: ReadLog): Record<"write_fi
             throw new LegateError("stale-read", `You have read only part of ${place.name}. ${next}.`);
           }
           const text = file ? withEndingsOf(file.text, content, usualEnding(file.text)) : content;
-          reads.record(context.runId, place.real, await save(place, text, file, context), [0, Infinity]);
+          reads.record(context.runId, place.name, await save(place, text, file, context), [0, Infinity]);
           return `${file ? "Replaced" : "Created"} ${place.name}.`;
         }),
     },
@@ -83,6 +91,8 @@ export function writeTools(boundary: Boundary, reads: ReadLog): Record<"write_fi
         "oldText",
         "newText",
       ),
+      ordered: true,
+      requires: ["read_file"],
       claims,
       execute: (input: Replacement & { path: string }, context) =>
         change(input.path, context, async (place) => {
@@ -91,7 +101,7 @@ export function writeTools(boundary: Boundary, reads: ReadLog): Record<"write_fi
           const [text, count] = replaceText(file.text, input);
           // An edit moves the text, so the parts that were read can no longer be told from the rest.
           const seen: Span = [0, readWhole ? Infinity : 0];
-          reads.record(context.runId, place.real, await save(place, text, file, context), seen);
+          reads.record(context.runId, place.name, await save(place, text, file, context), seen);
           return `Edited ${place.name}${count > 1 ? ` in ${count} places` : ""}.`;
         }),
     },

@@ -19,8 +19,9 @@ export function listFilesTool(boundary: Boundary): ToolDefinition {
     description: "List the files under a folder (default: the whole workspace).",
     inputSchema: inputOf({ path: pathField, glob: globField, offset: { type: "integer", minimum: 0 } }),
     idempotent: true,
+    readOnly: true,
     execute: ({ path = ".", glob, offset = 0 }: ListInput, context) =>
-      boundary.enter(path, context, async (place) => {
+      boundary.enter(path, "reading", context, async (place) => {
         await statOrdinary(place);
         const { flags, includes } = await select(place, glob);
         const output = await ripgrep(place.root, ["--files", ...flags], [place.name], context.abortSignal);

@@ -1,10 +1,8 @@
 import { type ExecFileException, execFile } from "node:child_process";
-import { existsSync } from "node:fs";
-import { join } from "node:path";
 import { promisify } from "node:util";
 import { invalid } from "../../core/checks.ts";
 import { clip } from "../../core/text.ts";
-import { lineage } from "../access/real-path.ts";
+import { checkoutTop } from "../access/real-path.ts";
 import { workspaceLimits } from "../limits.ts";
 
 /**
@@ -15,7 +13,7 @@ export async function ripgrep(root: string, flags: string[], names: string[], si
   const { rgPath } = await import("@vscode/ripgrep");
   const always = ["--no-config", "--no-messages", "--no-ignore-messages", "--hidden", "--null", "--path-separator=/"];
   // Inside a repository this flag would let a .gitignore from above the repository hide its files.
-  if (![...lineage(root)].some((folder) => existsSync(join(folder, ".git")))) always.push("--no-require-git");
+  if (!checkoutTop(root)) always.push("--no-require-git");
   const args = [...always, "--glob=!.git", ...flags, "--", ...names.map((name) => `./${name}`)];
   const { ripgrepBytes: maxBuffer, ripgrepMs: timeout } = workspaceLimits;
   try {

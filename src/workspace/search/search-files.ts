@@ -1,6 +1,7 @@
 import { invalid } from "../../core/checks.ts";
 import type { ToolDefinition } from "../../core/tool.ts";
 import type { Boundary } from "../access/boundary.ts";
+import { widenPattern } from "../files/look-alikes.ts";
 import { statOrdinary } from "../files/text-file.ts";
 import { inputOf, pathField } from "../input.ts";
 import { workspaceLimits } from "../limits.ts";
@@ -46,17 +47,12 @@ export function searchFilesTool(boundary: Boundary): ToolDefinition {
       "pattern",
     ),
     idempotent: true,
+    readOnly: true,
     execute: ({ pattern, path = ".", glob, ignoreCase, filesOnly, offset = 0 }: SearchInput, context) =>
-      boundary.enter(path, context, async (place) => {
+      boundary.enter(path, "reading", context, async (place) => {
         if (pattern.includes("\0")) throw invalid("The pattern holds a NUL. Remove it.");
         await statOrdinary(place);
-        const matching = [
-          `--regexp=${pattern}`,
-
-          "--crlf",
-          "--with-filename",
-          ignoreCase ? "-i" : "-s",
-        ];
+        const matching = [`--regexp=${widenPattern(pattern)}`, "--crlf", "--with-filename", ignoreCase ? "-i" : "-s"];
         const search: Search = (flags, names) =>
           ripgrep(place.root, [...matching, ...flags], names, context.abortSignal);
 
