@@ -27,6 +27,7 @@ export interface ModelFlags {
   baseUrl?: string;
   price?: ModelInfo;
   contextWindow?: number;
+  alias?: [name: string, model: string][];
 }
 
 export interface HostFlags extends StoreFlags, ModelFlags, ApprovalFlags, ConnectionFlags {
@@ -116,6 +117,12 @@ function variableName(name: string): string {
   );
 }
 
+function aliasPair(text: string): [name: string, model: string] {
+  const [, name, model] = /^([^\s=/]+)=(\S+)$/.exec(text) ?? [];
+  if (name && model) return [name, model];
+  throw new InvalidArgumentError("Give a name and a model, such as haiku=anthropic/claude-haiku-5-5.");
+}
+
 export const flags = {
   json: (): Option => flag("--json", "print JSON"),
   store: (): Option[] => [
@@ -132,6 +139,10 @@ export const flags = {
     unlessConfigured(flag("--price <in/out>", "the model's USD a million tokens, such as 3/15", prices)),
     unlessConfigured(flag("--context-window <n>", "the model's context length, in tokens", count)),
   ],
+  alias: (): Option =>
+    unlessConfigured(
+      repeated("--alias <name=model>", "a model that agent files and the supervisor can pick by name", aliasPair),
+    ),
   permissions: (): Option[] => [
     flag("--write", "let agents change files in this folder"),
     flag("--shell", "let agents run commands, each with your approval"),

@@ -23,6 +23,7 @@ function hostFlags(model: Option, approvalModes: string[]): Option[] {
     model,
     flags.baseUrl(),
     ...flags.modelInfo(),
+    flags.alias(),
     ...flags.permissions(),
     flags.env(),
     flags.approvals(...approvalModes),

@@ -218,6 +218,25 @@ describe("what a run is given", () => {
     );
   });
 
+  test("the model of --alias, for an agent file that names it", async () => {
+    const { legate, server } = await newProject([call("scout", { task: "Look" }), "Seen.", "Done."], {
+      ".claude/agents/scout.md": "---\ndescription: Looks\nmodel: haiku\n---\nLook.",
+    });
+    await legate(["run", "Go", "--base-url", server.baseURL, "-m", "large", "--alias", "haiku=openai/gpt-oss-20b"]);
+    expect(server.requests.map(({ model }) => model)).toEqual(["large", "openai/gpt-oss-20b", "large"]);
+  });
+
+  test("the MCP servers that start, and a warning for one that does not", async () => {
+    const { mcpServers } = JSON.parse(mcpFiles[".mcp.json"]);
+    const { legate } = await newProject([call("mcp__echo__ping"), ({ lastText }) => lastText], {
+      ...mcpFiles,
+      ".mcp.json": JSON.stringify({ mcpServers: { ...mcpServers, broken: { command: "./no-such-program" } } }),
+    });
+    const { code, stdout, stderr } = await legate(["run", "Go", "--mcp-config", ".mcp.json"]);
+    expect({ code, stdout }).toEqual({ code: 0, stdout: "pong\n" });
+    expect(stderr).toMatch(/^warning: .*broken.*Going on without its tools/);
+  });
+
   test("an MCP config or a config file, only when it is named", async () => {
     const { legate, folder } = await newProject(
       ({ step, task, toolResults }) => (step === 0 ? call(task) : `${toolResults[0]?.text}`),

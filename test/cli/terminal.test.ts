@@ -28,7 +28,7 @@ describe.skipIf(!hasPseudoTerminals)("on a terminal (needs util-linux's script)"
       if (task === "Whole") return step === 0 ? delegate("one", "two", "three") : "Done.";
       return step === 0 ? call("run_command", { command: `touch ${task} #\r\x1b[2Kls` }) : "Asked.";
     });
-    const question = (count: number) => new RegExp(`^(?:(?:(?!Allow it).)*Allow it\\? \\[y/N\\]){${count}}\\s*$`, "s");
+    const question = (count: number) => new RegExp(`^(?:(?:(?!Allow it).)*Allow it\\? \\[y/a/N\\]){${count}} ▏`, "s");
     const first = onTerminal(project, ["run", "Whole", "--shell"]);
     await first.shows(/supervisor/);
     first.type("y\r");
@@ -50,5 +50,23 @@ describe.skipIf(!hasPseudoTerminals)("on a terminal (needs util-linux's script)"
     second.type("no\r");
     expect((await second.ended).code).toBe(0);
     expect(readdirSync(project.folder)).toEqual([".legate", approved]);
+  });
+
+  test("the tree stays below a question, always is not asked twice, and a reason reaches the model", async () => {
+    const project = await newProject(({ task, step, lastText }) => {
+      if (task !== "Whole") return step === 0 ? call("run_command", { command: "echo ran >> log" }) : "Ran it.";
+      if (step === 0) return delegate("one", "two", "three");
+      if (step === 1) return call("collect_results", { mode: "all" });
+      return step === 2 ? call("run_command", { command: "rm log" }) : lastText;
+    });
+    const terminal = onTerminal(project, ["run", "Whole", "--shell"]);
+    await terminal.shows(/echo ran >> log\n.*Allow it\? \[y\/a\/N\] ▏\n.*supervisor.*w3 .*Total: 3 workers/s);
+    terminal.type("a\r");
+    await terminal.shows(/rm log\n.*Allow it\? \[y\/a\/N\] ▏/s);
+    terminal.type("n, keep the log\r");
+    expect((await terminal.ended).code).toBe(0);
+    expect(terminal.text().match(/Allow it/g)).toHaveLength(2);
+    expect(project.read("log")).toBe("ran\n".repeat(3));
+    expect(project.server.requests.at(-1)?.lastText).toContain("the user said: keep the log");
   });
 });

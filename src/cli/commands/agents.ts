@@ -23,7 +23,7 @@ function describe({ id, path, description, tools, excludeTools, modelAlias, note
   const allowed = tools ? tools.join(", ") || "none" : "its caller's";
   const facts = [
     `tools: ${allowed}${excludeTools?.length ? `; never ${excludeTools.join(", ")}` : ""}`,
-    ...(modelAlias ? [`model: ${modelAlias}, if the host has that alias, and otherwise its caller's`] : []),
+    ...(modelAlias ? [`model: that of --alias ${modelAlias}=<model>, and otherwise its caller's`] : []),
     ...notes.map((note) => `note: ${note}`),
   ];
   return [

@@ -1,8 +1,9 @@
 import { type Finding, type Probe, plainCall, probes, registerProbeTool, type Trial } from "../check/probes.ts";
 import { exitCodes } from "../exit.ts";
 import type { ListingFlags, ModelFlags } from "../flags.ts";
-import { modelOf, newHost } from "../hosts/build.ts";
+import { newHost } from "../hosts/build.ts";
 import { loadConfig } from "../hosts/config.ts";
+import { modelOf } from "../hosts/models.ts";
 import { errorText } from "../terminal/errors.ts";
 import { elapsed, spend, totalOf } from "../terminal/figures.ts";
 import { type Color, stderr, stdout } from "../terminal/output.ts";

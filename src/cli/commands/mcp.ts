@@ -1,6 +1,7 @@
 import { serveMcp } from "../../mcp/index.ts";
 import type { HostFlags } from "../flags.ts";
-import { agentsFor, modelOf, withHost } from "../hosts/build.ts";
+import { agentsFor, withHost } from "../hosts/build.ts";
+import { modelOf } from "../hosts/models.ts";
 import { isPostgres } from "../hosts/store.ts";
 import { listenForStop } from "../signals.ts";
 import { stderr } from "../terminal/output.ts";

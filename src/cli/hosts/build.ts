@@ -5,13 +5,11 @@ import { UsageError } from "../exit.ts";
 import type { HostFlags } from "../flags.ts";
 import { counted } from "../terminal/figures.ts";
 import { stderr } from "../terminal/output.ts";
-import { printWarning } from "../watch/log.ts";
+import { printWarning, warningOf } from "../watch/log.ts";
 import { findAgentFiles } from "./agent-files.ts";
 import { loadConfig } from "./config.ts";
+import { modelOptions } from "./models.ts";
 import { storeOption } from "./store.ts";
-
-/** The provider that `--base-url` stands for. */
-const server = "server";
 
 export interface HostSettings extends Omit<HostFlags, "approvals"> {
   root: string;
@@ -29,16 +27,6 @@ export async function agentsFor(root: string, { config }: HostFlags): Promise<Ag
     stderr.print(`warning: ${counted(problems.length, "agent file")} gave no agent. \`legate agents\` says why.`);
   }
   return agents;
-}
-
-/** The model as it was typed, here or in the environment. */
-export function modelOf({ model, baseUrl, config }: HostFlags): string | undefined {
-  const chosen = config ? model : (model ?? process.env.LEGATE_MODEL);
-  if (chosen || config) return chosen;
-  if (baseUrl) throw new UsageError("--base-url needs a model. Give the server's own id for it with --model.");
-  throw new UsageError(
-    "No model is set. Give one with --model or LEGATE_MODEL, such as anthropic/claude-sonnet-5-5 or ollama/qwen3. `legate demo` needs none.",
-  );
 }
 
 /** Lends `use` a host with its tools registered, and disposes of it afterwards. */
@@ -67,18 +55,10 @@ export async function withHost<Result>(
 
 /** A host with a model and a store, and no tools yet. */
 export async function newHost(settings: Partial<HostSettings>): Promise<Legate> {
-  const { name, baseUrl, price, contextWindow, concurrency, approvals } = settings;
-  if (baseUrl && !(/^https?:\/\//i.test(baseUrl) && URL.canParse(baseUrl))) {
-    throw new UsageError("--base-url takes the address before /chat/completions, such as http://127.0.0.1:8080/v1.");
-  }
-  const model = settings.model && (baseUrl ? `${server}/${settings.model}` : settings.model).trim();
-  const apiKey = process.env.LEGATE_API_KEY || undefined;
-  const settingNames = { baseURL: "--base-url", apiKey: "LEGATE_API_KEY" };
+  const { name, concurrency, approvals } = settings;
   return new Legate({
     name,
-    model,
-    providers: baseUrl ? { [server]: { baseURL: baseUrl, apiKey, settingNames } } : {},
-    modelInfo: model ? { [model]: { ...price, contextWindow } } : {},
+    ...modelOptions(settings),
     store: await storeOption(settings.store, concurrency),
     pool: new DelegationPool({ capacity: concurrency }),
     approvals,
@@ -93,6 +73,11 @@ function workspaceOptions({ root, write, shell, env = [] }: HostSettings): Works
 async function connectServers(host: Legate, file: string): Promise<void> {
   const servers = await (await import("../../mcp/index.ts")).readMcpConfig(file);
   const stopListening = host.onEvent(printWarning);
-  await Promise.all(Object.entries(servers).map(([name, config]) => host.connectMcp(name, config)));
+  const connecting = Object.entries(servers).map(([name, config]) =>
+    host
+      .connectMcp(name, config)
+      .catch((error: Error) => stderr.print(warningOf(`${error.message} Going on without its tools.`))),
+  );
+  await Promise.all(connecting);
   stopListening();
 }

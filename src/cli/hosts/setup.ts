@@ -11,7 +11,7 @@ import { agentsFor, type HostSettings } from "./build.ts";
 export const setupKey = "legateCli";
 
 /** The settings that a resumed run takes from the store as they are. */
-const keptSettings = ["root", "model", "price", "contextWindow", "concurrency", "write", "shell"] as const;
+const keptSettings = ["root", "model", "price", "contextWindow", "alias", "concurrency", "write", "shell"] as const;
 type Kept = Pick<HostSettings, (typeof keptSettings)[number]>;
 
 function keptOf(settings: Kept): Kept {

@@ -1,56 +1,78 @@
 import { createLogUpdate } from "log-update";
-import { stderr } from "./output.ts";
+import stringWidth from "string-width";
+import { type Output, stderr } from "./output.ts";
 
-/** Shares stderr between lines that stay, a frame below them that is redrawn, and questions. */
+/** Gives at most `height` lines. */
+type Frame = (height: number) => string[];
+
+interface Question {
+  /** The rows that the lines which it asks about take. */
+  rows: number;
+  /** The prompt, with what has been typed so far. */
+  line(): string;
+  /** Lines that wait for the answer, since they would push the question off the screen. */
+  held: (() => void)[];
+}
+
+/** Shares stderr between lines that stay, a question, and a frame below them that is redrawn. */
 export class Screen {
   readonly #update = createLogUpdate(stderr.stream);
-  #frame: (() => string[]) | undefined;
-  /** Lines that wait for a question to be answered. */
-  #held: string[] | undefined;
+  #frame: Frame | undefined;
+  #question: Question | undefined;
 
-  /** The lines that a frame may have. One more holds the cursor. */
+  /** The rows that can be drawn on. One more holds the cursor. */
   get height(): number {
     return (stderr.stream.rows || 24) - 1;
   }
 
-  say(line: string): void {
-    if (this.#held) {
-      this.#held.push(line);
-      return;
-    }
-    this.#erase();
-    stderr.print(line);
-    this.redraw();
+  rowsOf(lines: readonly string[]): number {
+    return lines.reduce((rows, line) => rows + Math.max(1, Math.ceil(stringWidth(line) / stderr.width)), 0);
+  }
+
+  say(line: string, out: Output = stderr): void {
+    if (this.#question) this.#question.held.push(() => out.print(line));
+    else this.#aboveFrame(() => out.print(line));
   }
 
   /** Without a frame, takes the last one away. */
-  show(frame?: () => string[]): void {
-    this.#erase();
-    this.#frame = stderr.isLive ? frame : undefined;
-    this.redraw();
+  show(frame?: Frame): void {
+    this.#aboveFrame(() => {
+      this.#frame = frame;
+    });
   }
 
   redraw(): void {
-    if (this.#frame && !this.#held) this.#update(this.#frame().join("\n"));
+    if (!stderr.isLive) return;
+    const prompt = this.#question ? [this.#question.line()] : [];
+    const room = this.height - (this.#question?.rows ?? 0) - this.rowsOf(prompt);
+    const lines = [...prompt, ...(room > 0 && this.#frame ? this.#frame(room).slice(-room) : [])];
+    if (lines.length > 0) this.#update(lines.join("\n"));
   }
 
-  /** Draws nothing until `ask` is done. */
-  async pauseFor<Answer>(ask: () => Promise<Answer>): Promise<Answer> {
-    this.#erase();
-    const held: string[] = [];
-    this.#held = held;
+  /** Prints `lines`, and keeps the prompt right below them until `answer` settles. The frame takes the rows left. */
+  async ask<Answer>(lines: string[], line: () => string, answer: () => Promise<Answer>): Promise<Answer> {
+    const question: Question = { rows: this.rowsOf(lines), line, held: [] };
+    this.#aboveFrame(() => {
+      stderr.print(lines);
+      this.#question = question;
+    });
     try {
-      return await ask();
+      return await answer();
     } finally {
-      this.#held = undefined;
-      if (held.length > 0) stderr.print(held);
-      this.redraw();
+      this.#aboveFrame(() => {
+        this.#question = undefined;
+        if (stderr.isLive) stderr.print(line());
+        for (const print of question.held) print();
+      });
     }
   }
 
-  #erase(): void {
-    if (!this.#frame) return;
-    this.#update.clear();
-    this.#update.done();
+  #aboveFrame(change: () => void): void {
+    if (stderr.isLive) {
+      this.#update.clear();
+      this.#update.done();
+    }
+    change();
+    this.redraw();
   }
 }

@@ -1,16 +1,13 @@
 // Approvals, as the commands that execute runs decide them.
-import { createInterface } from "node:readline/promises";
-import { setTimeout as delay } from "node:timers/promises";
 import type { ApprovalDecision, ApprovalRequest, Approver } from "../../index.ts";
 import { UsageError } from "../exit.ts";
 import type { ApprovalFlags } from "../flags.ts";
 import { errorText } from "../terminal/errors.ts";
 import { stderr } from "../terminal/output.ts";
+import { prompt } from "../terminal/prompt.ts";
 import type { Screen } from "../terminal/screen.ts";
 import { fullyVisible, safeLine } from "../terminal/text.ts";
-
-/** Keys that arrive this soon were pressed before the question could be read. */
-const typeAheadMs = 150;
+import { AlwaysAllowed } from "./always.ts";
 
 /** Every field of a call's input in full, and then the tool's note. A bar sets the input apart from our own lines. */
 export function describeCall({ input, note }: ApprovalRequest): string[] {
@@ -47,43 +44,28 @@ export function approverFor(
   }
   if (!asksHere(mode)) return unattended(mode);
 
+  const always = new AlwaysAllowed();
+  async function decide(request: ApprovalRequest, signal: AbortSignal): Promise<ApprovalDecision | undefined> {
+    if (await always.covers(request)) return { approved: true };
+    if (signal.aborted) return undefined;
+    const offer = await always.offerFor(request);
+    const heading = `${stderr.paint("yellow", "?")} ${describeRun(request)} wants to call ${safeLine(request.toolName)}:`;
+    const choices = stderr.paint("dim", `  y: yes · a: always allow ${offer.scope} · n: no, with a reason if you like`);
+    const answer = await prompt(screen, [heading, ...describeCall(request), choices], "Allow it? [y/a/N]", signal);
+    if (signal.aborted) return undefined;
+    if (/^a(?:lways)?$/i.test(answer)) offer.accept();
+    else if (!/^y(?:es)?$/i.test(answer)) {
+      const reason = answer.replace(/^no?(?:[\s,:.]+|$)/i, "");
+      return { approved: false, reason: reason ? `the user said: ${reason}` : "the user said no" };
+    }
+    return { approved: true };
+  }
+
   let previous: Promise<unknown> = Promise.resolve();
   return async (request, unwanted) => {
-    const signal = AbortSignal.any([unwanted, stop]);
-    const asking = previous.then(() =>
-      signal.aborted ? undefined : screen.pauseFor(() => ask(request, describeRun(request), signal)),
-    );
-    previous = asking;
+    const deciding = previous.then(() => decide(request, AbortSignal.any([unwanted, stop])));
+    previous = deciding.catch(() => {});
     // A question that was never answered stays open in the store, for `resume` to ask again.
-    return (await asking) ?? new Promise<never>(() => {});
+    return (await deciding) ?? new Promise<never>(() => {});
   };
-}
-
-async function ask(request: ApprovalRequest, who: string, signal: AbortSignal): Promise<ApprovalDecision | undefined> {
-  const { stdin } = process;
-  if (stdin.readableEnded) return { approved: false, reason: "the terminal has closed" };
-  const interrupt = (): void => void process.kill(process.pid, "SIGINT");
-  const discard = (keys: Buffer): void => void (keys.includes("\x03") && interrupt());
-  stdin.setRawMode(true).on("data", discard).resume();
-  await delay(typeAheadMs);
-  stdin.off("data", discard).setRawMode(false).pause();
-  if (signal.aborted) return undefined;
-
-  const input = describeCall(request);
-  stderr.print([`${stderr.paint("yellow", "?")} ${who} wants to call ${safeLine(request.toolName)}:`, ...input]);
-  const isLong = input.join("").length / stderr.width + input.length > (stderr.stream.rows || 24) - 3;
-  const prompt = `  ${isLong ? "It is longer than the screen, so scroll up first. " : ""}Allow it? [y/N] `;
-  const reader = createInterface({ input: stdin, output: stderr.stream }).on("SIGINT", interrupt);
-  const closed = new Promise<undefined>((resolve) => reader.on("close", () => resolve(undefined)));
-  const answer = await Promise.race([
-    closed,
-    reader.question(stderr.paint("bold", prompt), { signal }).catch(() => undefined),
-  ]);
-  reader.close();
-  if (signal.aborted) return undefined;
-  // Ctrl-D leaves the line open.
-  if (answer === undefined) stderr.print();
-  return /^y(?:es)?$/i.test(answer?.trim() ?? "")
-    ? { approved: true }
-    : { approved: false, reason: "the user said no" };
 }

@@ -53,9 +53,7 @@ export class Progress {
       reading = false;
     }, frameMs);
     const view = { out: stderr, statusLabel: (run: RunInfo) => this.#statusLabel(run), statusWidth: activityChars };
-    this.screen.show(() =>
-      ["", ...drawWithin(this.#branches, this.screen.height - 1, view)].slice(-this.screen.height),
-    );
+    this.screen.show((height) => ["", ...drawWithin(this.#branches, height - 1, view)]);
     return () => {
       clearInterval(timer);
       this.screen.show();
