@@ -1,6 +1,6 @@
 import type { Profiler } from "node:inspector";
 import { sum } from "../metrics.ts";
-import { table } from "./table.ts";
+import { table } from "./columns.ts";
 
 const ROWS = 30;
 const root = new URL("../../../", import.meta.url).href;
