@@ -35,7 +35,7 @@ export type { JsonSchema, Schema } from "./core/schema.ts";
 export type { StoreProvider } from "./core/store.ts";
 export type { AgentDefinition, Extraction, ToolContext, ToolDefinition, ToolSet } from "./core/tool.ts";
 export type { TelemetryOptions } from "./core/tracing.ts";
-export type { Usage } from "./core/usage.ts";
+export { addUsage, noUsage, type Usage } from "./core/usage.ts";
 export type { AgentToolOptions } from "./delegation/agent-tool.ts";
 export type {
   DelegateCollectRequest,

@@ -65,6 +65,8 @@ const modelInfo = shape({
   outputPrice: is.amount,
   cachedInputPrice: is.amount,
   cacheWritePrice: is.amount,
+  requestsPerMinute: is.count,
+  tokensPerMinute: is.count,
 });
 const agentTool = { ...pooling, ...leash, maxDelegationsPerTurn: is.countOrZero, exclusive: is.flag };
 const misplaced: Check = (_, name) => {

@@ -10,11 +10,16 @@ export interface Timed {
   durationMs: number;
 }
 
-export interface ReplyEntry extends Timed {
+interface ModelCall extends Timed {
+  /** The model that was called. Format 1 has none. */
+  model?: string;
+}
+
+export interface ReplyEntry extends ModelCall {
   type: "reply";
   message: AssistantMessage;
-  /** `budget` is a reply that ran into a cap which the budget had lowered. */
-  finishReason: FinishReason | "budget";
+  /** `budget` is a reply that ran into a cap which the budget had lowered, and `interrupted` what listeners had seen of one. */
+  finishReason: FinishReason | "budget" | "interrupted";
   /** That cap. */
   cap?: number;
   /** The calls that must first wait, for a person or for other calls. All others begin as soon as this is stored. */
@@ -50,9 +55,9 @@ export type JournalEntry =
   | { type: "leg"; at: number; resumed?: true }
   | ReplyEntry
   /** A request that gave no reply. */
-  | ({ type: "fault"; error: string; usage: Usage } & Timed)
+  | ({ type: "fault"; error: string; usage: Usage } & ModelCall)
   /** A reply to an extraction pass, which is no part of the conversation. */
-  | ({ type: "draft"; text: string; usage: Usage } & Timed)
+  | ({ type: "draft"; text: string; usage: Usage } & ModelCall)
   /** The next model call has to wait. */
   | { type: "held"; at: number; reason: "rate-limit" | "budget" | "retry" }
   /** That wait is over. */

@@ -3,7 +3,7 @@ import type { JournalEntry, NoteKind, ResultEntry } from "../core/entries.ts";
 import type { EventBody } from "../core/events.ts";
 import type { ToolDescription } from "../core/model.ts";
 import type { RunTrace } from "../core/tracing.ts";
-import type { Meter } from "./prompt.ts";
+import type { Meter, Traffic } from "./prompt.ts";
 import type { Route } from "./route.ts";
 import type { RunState } from "./state.ts";
 
@@ -13,7 +13,10 @@ export interface Run {
   readonly signal: AbortSignal;
   readonly clock: Clock;
   readonly route: Route;
+  /** Tried in order when `route` fails. */
+  readonly fallbacks: readonly Route[];
   readonly tools: readonly ToolDescription[];
+  readonly traffic: Traffic;
   readonly meter: Meter | undefined;
   readonly trace: RunTrace | undefined;
   /** Whether anyone listens to its events. */

@@ -55,7 +55,7 @@ export class RunState {
   /** Whether the model has been told that the budget is nearly spent, and not yet that it was raised. */
   hurried = false;
   /** The provider's own count for the conversation's first `messages`, the last of which is its reply. */
-  measured: { tokens: number; messages: number } | undefined;
+  measured: { tokens: number; messages: number; model: string | undefined } | undefined;
   #lastText = "";
   /** From when the latest process took the run up, to the end of its latest call. */
   #stint = { from: 0, to: 0 };
@@ -128,7 +128,7 @@ export class RunState {
     }
   }
 
-  #reply({ message, finishReason, usage }: ReplyEntry): void {
+  #reply({ message, finishReason, usage, model }: ReplyEntry): void {
     const calls = message.toolCalls;
     const spoke = message.text.trim() !== "";
     this.replies++;
@@ -137,7 +137,7 @@ export class RunState {
     if (spoke) this.narrative.push(message.text);
     // Providers refuse a history that holds an empty reply.
     if (spoke || calls.length > 0) this.messages.push(message);
-    if (usage.input > 0) this.measured = { tokens: usage.total, messages: this.messages.length };
+    if (usage.input > 0) this.measured = { tokens: usage.total, messages: this.messages.length, model };
     if (calls.length === 0) this.ending = finishReason;
     else this.step = { calls, results: [], missing: calls.length, approved: [], truncated: finishReason !== "stop" };
   }

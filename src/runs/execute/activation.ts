@@ -8,7 +8,7 @@ import { type Lineage, type RunSpec, type StopReason, scopeOf } from "../../core
 import type { CompiledSchema } from "../../core/schema.ts";
 import type { Operation, OperationOf } from "../../core/store.ts";
 import type { RunTrace } from "../../core/tracing.ts";
-import type { Meter } from "../../loop/prompt.ts";
+import type { Meter, Traffic } from "../../loop/prompt.ts";
 import type { Route } from "../../loop/route.ts";
 import type { Run } from "../../loop/run.ts";
 import { RunState } from "../../loop/state.ts";
@@ -20,6 +20,7 @@ import { Activity, Seat } from "../base/slot-holder.ts";
 import { disposedError, until, type Wait } from "../base/waits.ts";
 import type { Toolbox } from "../bindings/catalog.ts";
 import { BudgetMeter } from "../budgets/meter.ts";
+import { StoredTraffic } from "../budgets/traffic.ts";
 import { deliverOutcomes } from "../control/collect.ts";
 import type { Runtime } from "../runtime.ts";
 import { callToolOfStep } from "../tools/step-call.ts";
@@ -151,6 +152,14 @@ export class Activation implements Run {
 
   get overtime(): boolean {
     return this.earlyPause !== undefined;
+  }
+
+  get fallbacks(): readonly Route[] {
+    return [];
+  }
+
+  get traffic(): Traffic {
+    return new StoredTraffic(this);
   }
 
   get slots(): number {
