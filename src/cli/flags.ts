@@ -19,7 +19,12 @@ export interface ApprovalFlags {
 export interface ConnectionFlags {
   baseUrl?: string;
   mcpConfig?: string;
+}
+
+/** What lets agents do more without asking. It is never taken from a store, so `resume` is given it again. */
+export interface GrantFlags {
   env?: string[];
+  allowFile?: string[];
 }
 
 export interface ModelFlags {
@@ -30,7 +35,7 @@ export interface ModelFlags {
   alias?: [name: string, model: string][];
 }
 
-export interface HostFlags extends StoreFlags, ModelFlags, ApprovalFlags, ConnectionFlags {
+export interface HostFlags extends StoreFlags, ModelFlags, ApprovalFlags, ConnectionFlags, GrantFlags {
   concurrency?: number;
   write?: boolean;
   shell?: boolean;
@@ -149,7 +154,10 @@ export const flags = {
   ],
   approvals: (...choices: string[]): Option =>
     unlessConfigured(flag("--approvals <mode>", "how approvals are decided").choices(choices)),
-  env: (): Option => repeated("--env <name>", "pass commands a variable that looks secret", variableName),
+  grants: (): Option[] => [
+    repeated("--allow-file <pattern>", "let agents reach files that look secret, such as .npmrc"),
+    repeated("--env <name>", "pass commands a variable that looks secret", variableName),
+  ],
   mcpConfig: (): Option => flag("--mcp-config <file>", "connect the servers of an mcpServers JSON file", notBlank),
   concurrency: (): Option => flag("--concurrency <n>", "workers at once (default: 4)", count),
   name: (description: string): Option => unlessConfigured(flag("--name <fleet>", description, notBlank)),

@@ -58,3 +58,27 @@ describe.skipIf(skipped).each([
     expect(logged(/grammar/i)).toEqual([]);
   });
 });
+
+test.skipIf(skipped)("legate check finds what llama-server and its model can do", async () => {
+  const lookUp = (door: string) => toolCall("look_up_code", { door });
+  const [{ legate }, { baseURL }] = await Promise.all([
+    newProject(),
+    startLlamaServer([
+      { when: "both doors", say: [`${lookUp("north")}\n`, lookUp("south")] },
+      { when: "Start one worker", say: [toolCall("delegate_task", { task: "Name a fruit" })] },
+      { when: "", say: ["A pear, ", "I think."] },
+    ]),
+  ]);
+  const { findings } = (await legate(["check", "--base-url", baseURL, "-m", "scripted", "--json"])).json();
+  expect(findings).toMatchObject([
+    { name: "Plain call", verdict: "works" },
+    { name: "Usage", verdict: "works" },
+    { name: "Price", verdict: "lacking" },
+    { name: "Streaming", verdict: "works" },
+    // The script has no rule for this probe.
+    { name: "Tool call", verdict: "fails" },
+    { name: "Parallel calls", verdict: "works" },
+    { name: "Caching", verdict: "works" },
+    { name: "Delegation", verdict: "works" },
+  ]);
+});

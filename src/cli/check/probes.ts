@@ -125,8 +125,8 @@ const caching: Probe = {
   name: "Caching",
   advice: "If the model's context is small, give its length with --context-window.",
   async run(trial) {
-    // About 5,000 tokens, since some providers cache no prefix below 4,096.
-    const systemPrompt = `Ignore this filler.${" a b c d e f g h i j".repeat(500)}`;
+    // Some providers cache no prefix below 4,096 tokens. This takes two or three for each repeat.
+    const systemPrompt = `Ignore this filler.${" a 1".repeat(2000)}`;
     await ask(trial, "Reply with one word: first", { systemPrompt });
     const { usage } = await ask(trial, "Reply with one word: second", { systemPrompt });
     if (usage.cachedInput > 0) {

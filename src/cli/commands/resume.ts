@@ -1,7 +1,7 @@
 import type { Legate, Operator, RunInfo, RunSpec } from "../../index.ts";
 import { UsageError } from "../exit.ts";
 import { findRun } from "../find.ts";
-import type { ApprovalFlags, BudgetFlags, ConnectionFlags, ListingFlags } from "../flags.ts";
+import type { ApprovalFlags, BudgetFlags, ConnectionFlags, GrantFlags, ListingFlags } from "../flags.ts";
 import { withHost } from "../hosts/build.ts";
 import { restoreSetup, setupOf } from "../hosts/setup.ts";
 import { commandLine, isPostgres, openStore, storeName } from "../hosts/store.ts";
@@ -11,7 +11,7 @@ import { budgetOf, hasName, prepareWatch } from "../watch/prepare.ts";
 import { isResumable, printResult } from "../watch/result.ts";
 import { watchTurn } from "../watch/turn.ts";
 
-type ResumeFlags = ListingFlags & BudgetFlags & ApprovalFlags & ConnectionFlags;
+type ResumeFlags = ListingFlags & BudgetFlags & ApprovalFlags & ConnectionFlags & GrantFlags;
 
 export async function resume(typed: string | undefined, flags: ResumeFlags): Promise<number> {
   const reader = await openStore(flags);

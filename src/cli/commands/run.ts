@@ -4,7 +4,7 @@ import { UsageError } from "../exit.ts";
 import type { BudgetFlags, HostFlags, ListingFlags } from "../flags.ts";
 import { agentsFor, type HostSettings, withHost } from "../hosts/build.ts";
 import { modelOf } from "../hosts/models.ts";
-import { describeSetup, digest, setupKey } from "../hosts/setup.ts";
+import { describeSetup, hostName, setupKey } from "../hosts/setup.ts";
 import { isPostgres } from "../hosts/store.ts";
 import { readTask } from "../input.ts";
 import { warningOf } from "../watch/log.ts";
@@ -32,8 +32,8 @@ export async function run(words: string[], flags: RunFlags): Promise<number> {
   const sessionId = randomUUID();
   const { approvals, begin } = prepareWatch(flags);
   const agents = await agentsFor(root, flags);
-  const name = flags.name ?? hostName(root, sessionId, flags);
-  const settings: HostSettings = { ...flags, name, model, root, agents, approvals };
+  const settings: HostSettings = { ...flags, model, root, agents, approvals };
+  settings.name ??= hostName(settings, sessionId);
 
   return withHost(settings, async (host) => {
     const setup = describeSetup(settings, flags);
@@ -75,12 +75,4 @@ async function forwardLateInput({ operator }: Legate, progress: Progress, late: 
   } catch (error) {
     progress.screen.say(warningOf(`The piped input was not passed on: ${Object(error).message}`));
   }
-}
-
-/**
- * Hosts of one name take up each other's work, so only runs in one folder with one reach share a name. A node on
- * PostgreSQL would serve all of its name's runs, and so there each run has its own.
- */
-function hostName(root: string, sessionId: string, { store, write, shell, baseUrl, mcpConfig }: RunFlags): string {
-  return `cli-${digest(isPostgres(store) ? sessionId : [root, write, shell, baseUrl, mcpConfig]).slice(0, 12)}`;
 }

@@ -65,9 +65,9 @@ export async function newHost(settings: Partial<HostSettings>): Promise<Legate> 
   });
 }
 
-function workspaceOptions({ root, write, shell, env = [] }: HostSettings): WorkspaceOptions {
-  if (env.length > 0 && !shell) throw new UsageError("--env passes a variable to commands, and so it needs --shell.");
-  return { root, write, shell: shell && { env: Object.fromEntries(env.map((name) => [name, process.env[name]])) } };
+function workspaceOptions({ root, write, shell, env, allowFile }: HostSettings): WorkspaceOptions {
+  if (env && !shell) throw new UsageError("--env passes a variable to commands, and so it needs --shell.");
+  return { root, write, allowFiles: allowFile, shell: shell && { passEnv: env } };
 }
 
 async function connectServers(host: Legate, file: string): Promise<void> {

@@ -3,9 +3,10 @@ import { createHash } from "node:crypto";
 import { readFileSync, statSync } from "node:fs";
 import type { AgentDefinition, RunSpec } from "../../index.ts";
 import { UsageError } from "../exit.ts";
-import type { ApprovalFlags, ConnectionFlags, HostFlags, StoreFlags } from "../flags.ts";
+import type { ApprovalFlags, ConnectionFlags, GrantFlags, HostFlags, StoreFlags } from "../flags.ts";
 import { shellWord } from "../terminal/text.ts";
 import { agentsFor, type HostSettings } from "./build.ts";
+import { isPostgres } from "./store.ts";
 
 /** The key in the turn's tool context. */
 export const setupKey = "legateCli";
@@ -18,10 +19,26 @@ function keptOf(settings: Kept): Kept {
   return Object.fromEntries(keptSettings.map((name) => [name, settings[name]])) as Kept;
 }
 
+const grantFlags: Record<keyof GrantFlags, string> = { allowFile: "--allow-file", env: "--env" };
+
+function grantsOf({ allowFile, env }: GrantFlags): GrantFlags {
+  return { allowFile, env };
+}
+
+/**
+ * Hosts of one name take up each other's work, so only those with the same folder, models and permissions share a
+ * name. A node on PostgreSQL would serve all of its name's runs, and so there `job` sets each job apart.
+ */
+export function hostName(settings: HostSettings, job: string): string {
+  const { store, baseUrl, mcpConfig } = settings;
+  const reach = [keptOf(settings), grantsOf(settings), baseUrl, mcpConfig];
+  return `cli-${digest(isPostgres(store) ? [reach, job] : reach).slice(0, 12)}`;
+}
+
 /** It holds no secret, and names no code to run: a store may have come with somebody else's checkout. */
 export interface Setup extends Kept, ApprovalFlags {
-  /** Only to be suggested: what widens a command's reach is never taken from a store. */
-  env?: string[];
+  /** Only to be suggested in the command that resumes the run. */
+  grants?: GrantFlags;
   /** Whether other nodes execute its workers. */
   onFleet: boolean;
   configured: boolean;
@@ -53,10 +70,10 @@ function isRedirected({ model, baseUrl }: Pick<Setup, "model" | "baseUrl">): boo
 }
 
 export function describeSetup(settings: HostSettings, flags: HostFlags): Setup {
-  const { baseUrl, mcpConfig, env, agents } = settings;
+  const { baseUrl, mcpConfig, agents } = settings;
   const setup: Setup = {
     ...keptOf(settings),
-    env,
+    grants: grantsOf(flags),
     approvals: flags.approvals,
     onFleet: flags.name !== undefined,
     configured: flags.config !== undefined,
@@ -78,14 +95,19 @@ export function flagsToRepeat(setup: Setup | undefined): string {
   const flags = [
     setup?.mcp && `--mcp-config ${shellWord(setup.mcp.path)}`,
     setup?.baseUrl === true && "--base-url <the same URL>",
-    ...(setup?.env ?? []).map((name) => `--env ${shellWord(name)}`),
+    ...Object.entries(grantFlags).flatMap(([name, flag]) =>
+      (setup?.grants?.[name as keyof GrantFlags] ?? []).map((value) => `${flag} ${shellWord(value)}`),
+    ),
   ];
   return flags.map((flag) => (flag ? ` ${flag}` : "")).join("");
 }
 
 /** The settings that a turn began with, or the reason that it cannot be had. */
-export async function restoreSetup(spec: RunSpec, flags: StoreFlags & ConnectionFlags): Promise<HostSettings> {
-  const { store, config, mcpConfig, env } = flags;
+export async function restoreSetup(
+  spec: RunSpec,
+  flags: StoreFlags & ConnectionFlags & GrantFlags,
+): Promise<HostSettings> {
+  const { store, config, mcpConfig } = flags;
   const setup = setupOf(spec);
   if (!config && (!setup || setup.configured)) {
     throw new UsageError("That run was started by a host of your own. Name the file that exports it with --config.");
@@ -106,7 +128,7 @@ export async function restoreSetup(spec: RunSpec, flags: StoreFlags & Connection
     );
   }
   const baseUrl = flags.baseUrl ?? (setup.baseUrl as string | undefined);
-  return { ...keptOf(setup), store, config, baseUrl, mcpConfig, env, agents };
+  return { ...keptOf(setup), ...grantsOf(flags), store, config, baseUrl, mcpConfig, agents };
 }
 
 function checkConnections(setup: Setup, { baseUrl, mcpConfig }: ConnectionFlags): void {

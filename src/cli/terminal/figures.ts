@@ -1,5 +1,5 @@
 import prettyMilliseconds from "pretty-ms";
-import type { Usage } from "../../index.ts";
+import { addUsage, noUsage, type Usage } from "../../index.ts";
 
 export function number(value: number): string {
   return value.toLocaleString("en-US");
@@ -22,19 +22,10 @@ export function cost(usd: number | undefined): string {
   return usd === undefined ? "" : `$${usd.toFixed(usd < 1 ? 4 : 2)}`;
 }
 
-/** A cost that is known for only some of them is left out, since it would pass for the whole. */
 export function totalOf(usages: readonly Usage[]): Usage {
-  const sum = (key: keyof Usage): number => usages.reduce((total, usage) => total + (usage[key] ?? 0), 0);
-  const spent = usages.filter((usage) => usage.total > 0 || usage.costUsd !== undefined);
-  const isPriced = spent.length > 0 && spent.every((usage) => usage.costUsd !== undefined);
-  return {
-    input: sum("input"),
-    output: sum("output"),
-    total: sum("total"),
-    cachedInput: sum("cachedInput"),
-    requests: sum("requests"),
-    ...(isPriced && { costUsd: sum("costUsd") }),
-  };
+  const total = noUsage();
+  for (const usage of usages) addUsage(total, usage);
+  return total;
 }
 
 export function spend({ input, output, total, cachedInput, requests, costUsd }: Usage): string {
