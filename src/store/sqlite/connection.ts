@@ -1,4 +1,4 @@
-import { createRequire } from "node:module";
+import { requireInstalled } from "../../core/installed.ts";
 import type { SqlValue } from "../../core/store.ts";
 
 export interface Statement {
@@ -13,10 +13,16 @@ export interface Connection {
   close(): void;
 }
 
+type Driver = { DatabaseSync: new (path: string, options: object) => Connection };
+
+/** Before Node 24, Node's own SQLite is missing or warns that it is experimental. An addon has the same API. */
+function loadDriver(): Driver {
+  if (Number.parseInt(process.versions.node, 10) >= 24) return process.getBuiltinModule("node:sqlite") as Driver;
+  return requireInstalled("@photostructure/sqlite", ["@photostructure/sqlite", "node-gyp-build"]);
+}
+
 export function connect(path: string, options: { readOnly?: boolean } = {}): Connection {
-  const builtIn = Number.parseInt(process.versions.node, 10) >= 24;
-  const { DatabaseSync } = createRequire(import.meta.url)(builtIn ? "node:sqlite" : "@photostructure/sqlite");
-  return new DatabaseSync(path, options);
+  return new (loadDriver().DatabaseSync)(path, options);
 }
 
 export function isBusy(error: unknown): boolean {
