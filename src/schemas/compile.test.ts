@@ -1,12 +1,13 @@
 import { execFileSync } from "node:child_process";
+import { jsonSchema, zodSchema } from "ai";
 import { type } from "arktype";
 import fc from "fast-check";
 import * as v from "valibot";
-import { describe, expect, it, vi } from "vitest";
+import { describe, expect, expectTypeOf, it, vi } from "vitest";
 import { z } from "zod";
 import * as mini from "zod/mini";
 import { z as z3 } from "zod3";
-import type { Checked, Schema } from "../core/schema.ts";
+import type { Checked, Infer, Schema } from "../core/schema.ts";
 import { compileSchema } from "./compile.ts";
 
 const check = async (schema: Schema, value: unknown) => (await compileSchema(schema)).check(value);
@@ -67,6 +68,8 @@ const search: Record<string, Schema> = {
     "paths?": "string[]",
     "range?": { from: "number" },
   }),
+  "the AI SDK's jsonSchema()": jsonSchema(async () => searchJson as never),
+  "a lazy schema of the AI SDK": () => jsonSchema(searchJson as never),
   "frozen draft 7": frozen({ $schema: "http://json-schema.org/draft-07/schema#", ...searchJson }),
   "draft 2020-12": { $schema: "https://json-schema.org/draft/2020-12/schema", ...searchJson },
 };
@@ -87,11 +90,9 @@ describe.each(Object.entries(search))("%s", (_, schema) => {
     expect(await shown(schema)).toEqual(searchJson);
   });
 
-  it("mends the slips that have one reading, at once and without touching the input", async () => {
+  it("mends the slips that have one reading, without touching the input", async () => {
     const sent = frozen({ limit: "10", exact: "true", note: null, paths: '["a"]', range: '{"from":"1.5"}' });
-    expect((await compileSchema(schema)).check(sent)).toEqual(
-      ok({ limit: 10, exact: true, paths: ["a"], range: { from: 1.5 } }),
-    );
+    expect(await check(schema, sent)).toEqual(ok({ limit: 10, exact: true, paths: ["a"], range: { from: 1.5 } }));
     expect(await check(schema, { limit: 1, exact: "", note: "", paths: "", range: undefined })).toStrictEqual(
       ok({ limit: 1, note: "" }),
     );
@@ -113,15 +114,15 @@ describe.each(Object.entries(search))("%s", (_, schema) => {
 
   it("recovers the meant value from any mix of slips", async () => {
     const { check } = await compileSchema(schema);
-    fc.assert(
-      fc.property(searches, fc.infiniteStream(fc.boolean()), (meant, coins) => {
+    await fc.assert(
+      fc.asyncProperty(searches, fc.infiniteStream(fc.boolean()), async (meant, coins) => {
         const sent: Record<string, unknown> = { ...meant };
         for (const key of Object.keys(searchJson.properties)) {
           if (!coins.next().value) continue;
           if (!(key in sent)) sent[key] = null;
           else if (key !== "note") sent[key] = JSON.stringify(sent[key]);
         }
-        expect(check(frozen(sent))).toEqual(ok(meant));
+        expect(await check(frozen(sent))).toEqual(ok(meant));
       }),
       { seed: 11 },
     );
@@ -131,10 +132,10 @@ describe.each(Object.entries(search))("%s", (_, schema) => {
     const { check } = await compileSchema(schema);
     const field = fc.oneof(fc.jsonValue(), fc.json());
     const fields = fc.dictionary(fc.constantFrom(...Object.keys(searchJson.properties), "__proto__"), field);
-    fc.assert(
-      fc.property(fc.oneof(fc.jsonValue(), fields), (value) => {
-        const checked = check(frozen(JSON.parse(JSON.stringify(value)))) as Checked;
-        if (checked.ok) expect(check(checked.value)).toEqual(checked);
+    await fc.assert(
+      fc.asyncProperty(fc.oneof(fc.jsonValue(), fields), async (value) => {
+        const checked = await check(frozen(JSON.parse(JSON.stringify(value))));
+        if (checked.ok) expect(await check(checked.value)).toEqual(checked);
         else expect(checked.problem).toMatch(/^.{5,1700}$/);
       }),
       { seed: 12, numRuns: 300 },
@@ -321,6 +322,13 @@ describe("JSON Schema as MCP servers send it", () => {
     expect(problemOf(await check(schema, { inner: {}, rest: {} }))).toBe('inner: missing "n".');
   });
 
+  it("reads the bounds of draft 4 and of protocol buffers, and keywords that mean something else to the validator", async () => {
+    const n = { type: "number", minimum: "0", exclusiveMinimum: true, maximum: null, multipleOf: 0.01, id: "n" };
+    const schema = { ...object({ n }), $async: true };
+    expect(await check(schema, { n: 0.07 })).toEqual(ok({ n: 0.07 }));
+    expect(problemOf(await check(schema, { n: 0 }))).toBe("n: must be > 0.");
+  });
+
   it("enforces patterns that were written for Python", async () => {
     const schema = { type: "string", pattern: String.raw`\A(?P<name>[\w-.]+)\:[a\-z]\_\d\Z` };
     expect(await check(schema, "a-b.c:-_1")).toMatchObject({ ok: true });
@@ -339,7 +347,7 @@ describe("JSON Schema as MCP servers send it", () => {
     };
     const schema = { ...object(properties, ["id"]), additionalProperties: false };
     expect(problemOf(await check(schema, { mode: "c", shape: { kind: "ball", radius: "big" }, "odd key": 1 }))).toBe(
-      'missing "id"; mode: expected one of ["a","b"]; shape.radius: expected number, received string; ["odd key"]: not allowed.',
+      'missing "id"; ["odd key"]: not allowed; mode: expected one of ["a","b"]; shape.radius: expected number, received string.',
     );
   });
 });
@@ -378,18 +386,56 @@ it("compiles each schema once", () => {
   expect(compileSchema(schema)).toBe(compileSchema(schema));
 });
 
-it("loads no library until a schema needs it", () => {
+it("runs the rules of an AI SDK schema, and mends for them", async () => {
+  const refined = zodSchema(z.object({ n: z.number().refine((n) => n > 0, "must be positive") }));
+  expect(await check(refined, { n: "1" })).toEqual(ok({ n: 1 }));
+  expect(problemOf(await check(refined, { n: -1 }))).toBe("n: must be positive.");
+  const refusing = jsonSchema({}, { validate: () => ({ success: false, error: new Error("Never") }) });
+  expect(problemOf(await check(refusing, {}))).toBe("Never.");
+  expectTypeOf<Infer<typeof refined>>().toEqualTypeOf<{ n: number }>();
+  expectTypeOf<Infer<() => typeof refined>>().toEqualTypeOf<{ n: number }>();
+});
+
+it("knows whether the JSON Schema states every rule", async () => {
+  const exact = async (schema: Schema) => (await compileSchema(schema)).exact;
+  const within = (field: z.ZodType) => z.object({ rows: z.array(z.object({ field: field.optional() })).max(3) });
+  for (const field of [z.int().min(1), z.enum(["a"]).nullable(), z.union([z.string().min(1), z.boolean()])]) {
+    expect(await exact(within(field))).toBe(true);
+  }
+  const text = z.string();
+  for (const field of [
+    text.refine(Boolean),
+    text.trim(),
+    text.default(""),
+    text.transform(Number),
+    z.coerce.number(),
+    z.email(),
+  ]) {
+    expect(await exact(within(field))).toBe(false);
+  }
+  expect(await Promise.all([searchJson, jsonSchema({}), zodSchema(text), v.string()].map(exact))).toEqual([
+    true,
+    true,
+    false,
+    false,
+  ]);
+});
+
+it("loads no library until a schema needs it, and names one that is not installed", () => {
   const refuseLibraries = `export function resolve(name, context, next) {
-    if (/^(zod|valibot|@valibot|@cfworker)/.test(name)) throw new Error("loaded " + name);
+    if (/^(zod|valibot|@valibot|ajv)/.test(name)) throw new Error("loaded " + name);
     return next(name, context);
   }`;
   const program = `
     import { register } from "node:module";
     register(${JSON.stringify(`data:text/javascript,${encodeURIComponent(refuseLibraries)}`)});
     const { compileSchema } = await import("./compile.ts");
-    console.log(await compileSchema({}).catch((error) => error.message));`;
+    const { check } = await compileSchema(${JSON.stringify(searchJson)});
+    console.log(check({ limit: 1, paths: ["a"] }).ok);
+    const from = (vendor) => ({ "~standard": { vendor } });
+    for (const schema of [{ not: {} }, from("zod"), from("valibot")]) await compileSchema(schema).catch((error) => console.log(error.message));`;
   const options = { cwd: import.meta.dirname, encoding: "utf8" } as const;
   expect(execFileSync(process.execPath, ["--import", "tsx", "--input-type=module", "-e", program], options)).toMatch(
-    /cannot be used: loaded @cfworker/,
+    /^true\n.*loaded ajv.*\n.*npm install zod-to-json-schema.*\n.*npm install @valibot\/to-json-schema/,
   );
 });

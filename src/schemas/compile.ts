@@ -3,17 +3,19 @@ import { LegateError, messageOf } from "../core/errors.ts";
 import { isRecord } from "../core/json.ts";
 import type { Checked, CompiledSchema, JsonSchema, Schema } from "../core/schema.ts";
 import { oneLine } from "../core/text.ts";
+import { aiSdkValidator, isAiSdkSchema } from "./ai-sdk.ts";
 import { forModel, own } from "./keywords.ts";
 import { explainLongNumber, isLongNumber, roundedNumber } from "./long-numbers.ts";
 import { mend } from "./mend.ts";
+import { plainValidator, readPlainSchema } from "./plain.ts";
 import { describeIssues, type Validate, type Verdict } from "./problems.ts";
-import { inputJsonSchema, standardValidator } from "./standard.ts";
+import { inputJsonSchema, isExact, standardValidator } from "./standard.ts";
 
 const compiled = new WeakMap<Schema, Promise<CompiledSchema>>();
 
 /** Prepares a schema once: the JSON Schema that a model is shown, and a check of what the model sends back. */
 export function compileSchema(schema: Schema): Promise<CompiledSchema> {
-  if (!isStandard(schema) && !isRecord(schema)) return Promise.reject(unusable(notASchema));
+  if (typeof schema !== "function" && !isRecord(schema)) return Promise.reject(unusable(notASchema));
   let result = compiled.get(schema);
   if (!result) {
     result = compile(schema).catch((cause) => Promise.reject(unusable(messageOf(cause), cause)));
@@ -22,7 +24,7 @@ export function compileSchema(schema: Schema): Promise<CompiledSchema> {
   return result;
 }
 
-const notASchema = "it is not a zod, valibot or arktype schema, nor a JSON Schema object";
+const notASchema = "it is not a zod, valibot or arktype schema, one of the AI SDK, nor a JSON Schema object";
 
 function unusable(reason: string, cause?: unknown): LegateError {
   return new LegateError("invalid-input", `The schema cannot be used: ${oneLine(reason, 400)}.`, { cause });
@@ -33,14 +35,18 @@ function isStandard(schema: unknown): schema is StandardSchemaV1 {
   return (isRecord(schema) || typeof schema === "function") && "~standard" in schema;
 }
 
-async function compile(schema: Schema): Promise<CompiledSchema> {
-  if (isStandard(schema)) return checker(forModel(await inputJsonSchema(schema)), standardValidator(schema));
-  const { plainValidator, readPlainSchema } = await import("./plain.ts");
-  const standard = readPlainSchema(schema);
-  return checker(forModel(standard), plainValidator(standard));
+async function compile(given: Schema): Promise<CompiledSchema> {
+  if (isStandard(given)) return checker(await inputJsonSchema(given), standardValidator(given), isExact(given));
+  const schema = typeof given === "function" ? given() : given;
+  if (!isAiSdkSchema(schema) && schema !== given) throw new Error(notASchema);
+  const json = readPlainSchema((isAiSdkSchema(schema) ? await schema.jsonSchema : schema) as JsonSchema);
+  const ownRules = isAiSdkSchema(schema) && aiSdkValidator(schema);
+  return checker(json, ownRules || (await plainValidator(json)), !ownRules);
 }
 
-function checker(json: JsonSchema, validate: Validate): CompiledSchema {
+function checker(standard: JsonSchema, validate: Validate, exact: boolean): CompiledSchema {
+  const json = forModel(standard);
+
   /** A transform that throws, as `new URL()` does, has rejected its input like any other rule. */
   function attempt(value: unknown): Verdict | Promise<Verdict> {
     try {
@@ -59,6 +65,7 @@ function checker(json: JsonSchema, validate: Validate): CompiledSchema {
 
   return {
     json,
+    exact,
     check(value) {
       const verdict = attempt(value);
       return verdict instanceof Promise ? verdict.then((it) => secondChance(it, value)) : secondChance(verdict, value);

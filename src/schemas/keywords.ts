@@ -40,6 +40,15 @@ export function own(holder: unknown, key: PropertyKey): unknown {
     : undefined;
 }
 
+export function typeOf(value: unknown): string {
+  return value === null ? "null" : Array.isArray(value) ? "array" : typeof value;
+}
+
+export function hasType(value: unknown, type: unknown): boolean {
+  if (type === "integer") return Number.isInteger(value);
+  return type === "number" ? Number.isFinite(value) : type === typeOf(value);
+}
+
 /** The keys of a JSON Pointer that is written as a URI fragment, such as `#/$defs/Item`. */
 export function pointerKeys(fragment: string): string[] {
   return fragment

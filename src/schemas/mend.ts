@@ -3,7 +3,7 @@ import { isRecord } from "../core/json.ts";
 import { limits } from "../core/limits.ts";
 import type { JsonSchema } from "../core/schema.ts";
 import { isPlain, readJson } from "./json-text.ts";
-import { own, resolveRef } from "./keywords.ts";
+import { hasType, own, resolveRef } from "./keywords.ts";
 import type { Path } from "./problems.ts";
 
 interface Reading {
@@ -137,11 +137,6 @@ function needsText(format: unknown): boolean {
   return (
     typeof format === "string" && /^(date|time|date-time|duration|email|hostname|ipv[46]|ur[il]|uuid)$/.test(format)
   );
-}
-
-function hasType(value: unknown, type: unknown): boolean {
-  if (type === "integer") return Number.isInteger(value);
-  return type === (value === null ? "null" : Array.isArray(value) ? "array" : typeof value);
 }
 
 /** The value that a string spells out. */

@@ -1,17 +1,12 @@
-import { dereference, Validator } from "@cfworker/json-schema";
 import { isRecord } from "../core/json.ts";
 import type { JsonSchema } from "../core/schema.ts";
 import { isPlain } from "./json-text.ts";
-import { isRecursive, own, rewrite } from "./keywords.ts";
-import { issuesOf } from "./plain-issues.ts";
-import type { Issue, Validate } from "./problems.ts";
-import { type Evaluate, takeOverUniqueItems } from "./unique-items.ts";
-import { urlFormat } from "./url-format.ts";
+import { own, rewrite } from "./keywords.ts";
+import type { Validate } from "./problems.ts";
+import { simpleTest } from "./simple.ts";
 
 const types = ["string", "number", "integer", "boolean", "null", "array", "object"];
 const rootKeyword = /^(\$\w+|type|properties|additionalProperties|required|items|enum|const|(any|one|all)Of|not|if)$/;
-
-const listedErrors = 1_000;
 
 /** A standard copy of a JSON Schema. Throws, with the cause, for an object that would accept everything by mistake. */
 export function readPlainSchema(given: JsonSchema): JsonSchema {
@@ -24,56 +19,16 @@ export function readPlainSchema(given: JsonSchema): JsonSchema {
 }
 
 /** Throws, with the cause, for a schema that would fail on every call. */
-export function plainValidator(standard: JsonSchema): Validate {
-  const subschemas: { $ref?: unknown; __absolute_ref__?: string }[] = [];
-  // A copy again, because the validator writes into its schema.
-  const schema = rewrite(structuredClone(standard), (node) => {
-    restatePatterns(node);
-    subschemas.push(node);
-  });
-  const known = dereference(schema);
-  const dangling = subschemas.find((node) => node.__absolute_ref__ && known[node.__absolute_ref__] === undefined);
-  if (dangling) throw new Error(`its $ref "${dangling.$ref}" points at nothing in it. Add the definition`);
-
-  // Unlike `subschemas`, these include what a reference finds under an unknown keyword, such as `components`.
-  const reachable = new Set(Object.values<unknown>(known).filter(isRecord));
-  const recursive = isRecursive(schema);
-  for (const node of reachable) {
-    if (node.format === "url") node.format = urlFormat;
-    if (recursive) putTagsFirst(node, known);
-  }
-  const withUniqueItems = takeOverUniqueItems(reachable);
-  const evaluator = (shortCircuit: boolean): Evaluate => {
-    const validator = new Validator(schema, { shortCircuit });
-    return withUniqueItems((value) => validator.validate(value).errors);
-  };
-
-  const quick = evaluator(true);
-  // Listing every fault saves the model a round trip, but takes exponential time on a recursive union.
-  const thorough = recursive ? quick : evaluator(false);
+export async function plainValidator(standard: JsonSchema): Promise<Validate> {
+  const load = async (): Promise<Validate> => (await import("./validator.ts")).fullValidator(standard);
+  const surelyFits = simpleTest(standard);
+  if (!surelyFits) return load();
+  let loading: Promise<Validate> | undefined;
   return (value) => {
-    const errors = quick(value);
-    if (errors.length === 0) return { ok: true, value };
-    const issues = (): Issue[] => {
-      try {
-        return issuesOf(thorough(value).slice(0, listedErrors));
-      } catch {
-        // The validator overflows its stack on a hundred thousand faults.
-        return issuesOf(errors.slice(0, listedErrors));
-      }
-    };
-    return { ok: false, issues };
+    if (surelyFits(value)) return { ok: true, value };
+    loading ??= load();
+    return loading.then((validate) => validate(value));
   };
-}
-
-/** The validator leaves an object at its first bad field, so a union's other branches end before they descend. */
-function putTagsFirst(node: Record<string, unknown>, known: Record<string, unknown>): void {
-  if (!isRecord(node.properties)) return;
-  const tags = Object.entries(node.properties).filter(([, field]) => {
-    const target = known[own(field, "__absolute_ref__") as string] ?? field;
-    return isRecord(target) && ("const" in target || "enum" in target);
-  });
-  node.properties = { ...Object.fromEntries(tags), ...node.properties };
 }
 
 function onlyJson(key: string, value: unknown): unknown {
@@ -88,8 +43,17 @@ function onlyJson(key: string, value: unknown): unknown {
 
 /** Restates in standard terms what MCP servers really send. */
 function standardize(node: Record<string, unknown>): void {
-  // Go writes an empty list or map as null.
-  for (const keyword of ["properties", "required", "enum", "items"]) if (node[keyword] === null) delete node[keyword];
+  for (const [keyword, setting] of Object.entries(node)) {
+    // Go writes an empty list or map as null, and protocol buffers write a bound as text.
+    if (setting === null && keyword !== "const" && keyword !== "default") delete node[keyword];
+    else if (/^(min|max)/.test(keyword) && typeof setting === "string" && /^-?[\d.]+$/.test(setting))
+      node[keyword] = Number(setting);
+  }
+  // Draft 4 makes a bound exclusive with a flag.
+  for (const [flag, bound] of Object.entries({ exclusiveMinimum: "minimum", exclusiveMaximum: "maximum" })) {
+    if (node[flag] === true && bound in node) node[flag] = node[bound];
+    else if (typeof node[flag] === "boolean") delete node[flag];
+  }
   if (typeof node.required === "boolean") delete node.required;
   if (node.required !== undefined && !Array.isArray(node.required)) throw new Error('"required" must be a list');
   // Handwritten schemas often say `required: true` on the field itself.
@@ -103,32 +67,4 @@ function standardize(node: Record<string, unknown>): void {
   if (node.nullable === true && declared.length > 0) node.type = [...new Set([...declared, "null"])];
   if (node.nullable === true && Array.isArray(node.enum)) node.enum = [...new Set([...node.enum, null])];
   delete node.nullable;
-}
-
-function restatePatterns(node: Record<string, unknown>): void {
-  if (typeof node.pattern === "string") node.pattern = unicodePattern(node.pattern);
-  if (isRecord(node.patternProperties)) {
-    const entries = Object.entries(node.patternProperties);
-    node.patternProperties = Object.fromEntries(entries.map(([pattern, value]) => [unicodePattern(pattern), value]));
-  }
-}
-
-const anchors: Record<string, string> = { "\\A": "^", "\\Z": "$", "\\z": "$" };
-
-/** The validator compiles patterns in Unicode mode, which refuses spellings that Python and Go accept. */
-function unicodePattern(pattern: string): string {
-  const source = pattern.replace(
-    /\\[pPu]\{[\w=]+\}|\{\d+,?\d*\}|\\[wds]-|\(\?P<|\\[\dA-Za-z]|\\?([ -/:-@[-`{-~])/g,
-    (token, mark) => {
-      if (token === "(?P<") return "(?<";
-      if (/^\\[wds]-$/.test(token)) return `${token.slice(0, 2)}\\x2d`;
-      const literal = mark !== undefined && (token !== mark || "{}".includes(mark));
-      return literal ? `\\x${mark.charCodeAt(0).toString(16)}` : (anchors[token] ?? token);
-    },
-  );
-  try {
-    return new RegExp(source, "u").source;
-  } catch (cause) {
-    throw new Error(`its pattern ${JSON.stringify(pattern)} is not a JavaScript regular expression`, { cause });
-  }
 }

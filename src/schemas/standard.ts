@@ -19,16 +19,25 @@ export async function inputJsonSchema(schema: StandardSchemaV1): Promise<JsonSch
     return toJSONSchema(schema as never, { ...libraryOptions.zod, target, io: "input" }) as JsonSchema;
   }
   if (vendor === "zod") {
-    const { zodToJsonSchema } = await import("zod-to-json-schema");
+    const { zodToJsonSchema } = await import("zod-to-json-schema").catch(lacking("zod 3", "zod-to-json-schema"));
     const json: JsonSchema = zodToJsonSchema(schema as never, zod3Options);
     // By default a reused part becomes a pointer into another field, which models and providers read badly.
     return isRecursive(json) ? json : zodToJsonSchema(schema as never, { ...zod3Options, $refStrategy: "none" });
   }
   if (vendor === "valibot") {
-    const { toJsonSchema } = await import("@valibot/to-json-schema");
+    const { toJsonSchema } = await import("@valibot/to-json-schema").catch(
+      lacking("valibot", "@valibot/to-json-schema"),
+    );
     return toJsonSchema(schema as never, { ...libraryOptions.valibot, target, typeMode: "input" }) as JsonSchema;
   }
   throw new Error(`this ${vendor} schema cannot describe itself. Pass a Standard JSON Schema or a plain JSON Schema`);
+}
+
+/** These libraries cannot describe their own schemas, and only their users need the package that can. */
+function lacking(library: string, converter: string): (cause: unknown) => never {
+  return (cause) => {
+    throw new Error(`a ${library} schema needs ${converter}. Run "npm install ${converter}"`, { cause });
+  };
 }
 
 const libraryOptions: Record<string, Record<string, unknown>> = {
@@ -51,15 +60,31 @@ function refineZodOutput(part: { zodSchema: $ZodType; jsonSchema: Record<string,
   if (/^(email|uuid|date|duration|ipv[46])$/.test(String(jsonSchema.format))) delete jsonSchema.pattern;
 }
 
+const statedTypes =
+  /^(string|number|boolean|null|enum|literal|any|unknown|never|object|array|union|optional|nullable|record)$/;
+const statedChecks = /^(min_length|max_length|length_equals|greater_than|less_than|number_format)$/;
+
+/** Whether JSON Schema states all that this schema does. It can be told only of zod 4. */
+export function isExact(schema: unknown, seen: Set<unknown> = new Set()): boolean {
+  if (seen.has(schema)) return true;
+  seen.add(schema);
+  const def = (schema as Partial<$ZodType>)._zod?.def as Record<string, unknown> | undefined;
+  if (!def || def.coerce) return false;
+  if (def.check ? !statedChecks.test(String(def.check)) : !statedTypes.test(String(def.type))) return false;
+  const { shape = {}, checks, options, element, innerType, catchall, keyType, valueType } = def;
+  const parts = [Object.values(shape as object), checks, options, element, innerType, catchall, keyType, valueType];
+  return parts.flat().every((part) => part === undefined || isExact(part, seen));
+}
+
 export function standardValidator(schema: StandardSchemaV1): Validate {
   const standard = schema["~standard"];
   return (value) => {
     const result = standard.validate(value);
-    return result instanceof Promise ? result.then(verdict) : verdict(result);
+    return result instanceof Promise ? result.then(verdictOf) : verdictOf(result);
   };
 }
 
-function verdict(result: StandardSchemaV1.Result<unknown>): Verdict {
+export function verdictOf(result: StandardSchemaV1.Result<unknown>): Verdict {
   if (!result.issues) return { ok: true, value: result.value };
   const issues = Array.from(result.issues, ({ message, path = [] }) => ({
     message,
