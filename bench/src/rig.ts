@@ -2,7 +2,7 @@ import { mkdtemp, rm, writeFile } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { Child } from "./child.ts";
-import { type ContenderId, contenders } from "./contenders/index.ts";
+import { type ContenderId, contenders, type Delegation } from "./contenders/index.ts";
 import { API_KEY } from "./scenario.ts";
 import type { ServerMethods } from "./server/main.ts";
 import type { SubjectMethods } from "./subject.ts";
@@ -13,6 +13,7 @@ export interface Rig {
   server: Child<ServerMethods>;
   subject: Child<SubjectMethods>;
   startMs: number;
+  delegation: Delegation;
 }
 
 /** Nothing else is inherited, so no key, proxy or tracing setting of the user's reaches a contender. */
@@ -26,6 +27,7 @@ function environment(baseURL: string): NodeJS.ProcessEnv {
     LANGSMITH_TRACING: "false",
     MASTRA_TELEMETRY_DISABLED: "1",
     MASTRA_OFFLINE: "1",
+    EVE_TELEMETRY_DISABLED: "1",
   };
 }
 
@@ -33,9 +35,10 @@ function environment(baseURL: string): NodeJS.ProcessEnv {
 export async function withRig<T>(workload: Workload, id: ContenderId, use: (rig: Rig) => Promise<T>): Promise<T> {
   const folder = await mkdtemp(join(tmpdir(), "legate-bench-"));
   const server = new Child<ServerMethods>(new URL("server/main.js", import.meta.url));
+  const { delegation } = contenders[id];
   let subject: Rig["subject"] | undefined;
   try {
-    const { baseURL, certificate } = await server.call("listen", workload, contenders[id].delegation);
+    const { baseURL, certificate } = await server.call("listen", workload, delegation);
     const env = environment(baseURL);
     if (certificate) {
       env.NODE_EXTRA_CA_CERTS = join(folder, "server.pem");
@@ -43,7 +46,7 @@ export async function withRig<T>(workload: Workload, id: ContenderId, use: (rig:
     }
     subject = new Child(new URL("subject.js", import.meta.url), { cwd: folder, env });
     const startMs = await subject.call("start", id, workload.job, baseURL);
-    return await use({ server, subject, startMs });
+    return await use({ server, subject, startMs, delegation });
   } finally {
     await Promise.all([subject?.kill(), server.kill()]);
     await rm(folder, { recursive: true });

@@ -22,12 +22,12 @@ export interface SampleOptions {
 /** `cost` is the round's CPU time for each step, or the time that cancelling took. */
 type Round = { cost: number; wallMs: number; serverBusyMs: number; work: Work };
 
-async function fullRound({ server, subject }: Rig, job: Job): Promise<Round> {
+async function fullRound({ server, subject, delegation }: Rig, job: Job): Promise<Round> {
   const busyBefore = await server.call("busyMs");
   const round = await subject.call("round");
   const serverBusyMs = (await server.call("busyMs")) - busyBefore;
   const work = await server.call("takeWork");
-  requireSameWork({ ...work, ...round }, wholeRound(job));
+  requireSameWork({ ...work, ...round }, wholeRound(job, !delegation.waitTool));
   return { cost: round.cpuMs / stepsOf(job), wallMs: round.wallMs, serverBusyMs, work };
 }
 

@@ -1,5 +1,5 @@
 // The measured process. It loads one contender, and runs a round each time that it is asked.
-import dns from "node:dns";
+import "./loopback-only.ts";
 import { writeFile } from "node:fs/promises";
 import type { Session } from "node:inspector/promises";
 import { serve } from "./child.ts";
@@ -14,13 +14,6 @@ export interface Round extends Delivery {
   wallMs: number;
 }
 
-// The server is reached by its address, so whatever looks up a name is trying to leave the machine.
-Object.assign(dns, {
-  lookup(hostname: string): never {
-    throw new Error(`The benchmark stays on loopback, but something looked up ${hostname}.`);
-  },
-});
-
 let team: Team;
 let job: Job;
 let controller: AbortController;
@@ -33,7 +26,12 @@ const methods = {
     const startedAt = clockMs();
     const { createTeam } = await contenders[id].load();
     // The step cap is far enough away that nobody is told to wrap up.
-    team = createTeam({ baseURL, workers: job.workers, streamed: !!job.streamed, maxSteps: 2 * job.lookups + 10 });
+    team = await createTeam({
+      baseURL,
+      workers: job.workers,
+      streamed: !!job.streamed,
+      maxSteps: 2 * job.lookups + 10,
+    });
     return clockMs() - startedAt;
   },
 

@@ -5,6 +5,8 @@ import { type Job, stepsOf } from "./workloads.ts";
 export interface Work {
   requests: number;
   streamedRequests: number;
+  /** The supervisor's requests while it still lacked answers, which the other counts of requests and answers leave out. */
+  waits: number;
   /** Summed over the workers' requests, so a history that was cut short shows. */
   toolResultsSeen: number;
   answersSeen: number;
@@ -25,6 +27,7 @@ export function noWork(): Work {
   return {
     requests: 0,
     streamedRequests: 0,
+    waits: 0,
     toolResultsSeen: 0,
     answersSeen: 0,
     requestBytes: 0,
@@ -34,13 +37,15 @@ export function noWork(): Work {
   };
 }
 
-export function wholeRound(job: Job): Partial<Work & Delivery> {
+export function wholeRound(job: Job, hearsWorkers: boolean): Partial<Work & Delivery> {
   return {
     requests: stepsOf(job),
     streamedRequests: job.streamed ? stepsOf(job) : 0,
     toolResultsSeen: (job.workers * job.lookups * (job.lookups + 1)) / 2,
     answersSeen: job.workers,
-    streamedChars: job.streamed ? job.workers * WORKER.answer.length + SUPERVISOR.answer.length : 0,
+    ...(hearsWorkers && {
+      streamedChars: job.streamed ? job.workers * WORKER.answer.length + SUPERVISOR.answer.length : 0,
+    }),
     answer: SUPERVISOR.answer,
   };
 }

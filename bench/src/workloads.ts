@@ -63,6 +63,12 @@ export const workloads = {
   "bridge-wide": steps("AI SDK model object, 1,000 workers", wide, { cpuMs: 2 }, bridged),
   provider: steps("Anthropic provider", usual, { cpuMs: 2 }, anthropic),
   "provider-streamed": steps("Anthropic provider, streamed", streamed, { cpuMs: 2 }, anthropic),
+  // eve always streams, runs at most 32 tasks at once, and would take minutes over the usual warm-up.
+  durable: {
+    ...steps("30 workers, streamed and journalled", { ...streamed, workers: 30 }, {}, ["legate", "eve"]),
+    warmUpRounds: 2,
+    rounds: 2,
+  },
   startup: {
     title: "Import and construct",
     kind: "startup",

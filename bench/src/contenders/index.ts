@@ -6,6 +6,8 @@ export interface Delegation {
   tool: string;
   taskField: string;
   otherInput?: Record<string, string>;
+  /** Where the call gives only a receipt, the tool that waits. Such a caller does not hear its workers' text. */
+  waitTool?: string;
 }
 
 export interface Contender {
@@ -14,7 +16,7 @@ export interface Contender {
   /** The oldest Node that its packages support. */
   node: string;
   delegation: Delegation;
-  load(): Promise<{ createTeam(options: TeamOptions): Team }>;
+  load(): Promise<{ createTeam(options: TeamOptions): Team | Promise<Team> }>;
 }
 
 const delegation: Delegation = { tool: WORKER.name, taskField: "task" };
@@ -47,6 +49,13 @@ export const contenders = {
     label: "deepagents",
     delegation: { tool: "task", taskField: "description", otherInput: { subagent_type: WORKER.name } },
     load: () => import("./deepagents.ts"),
+  },
+  eve: {
+    ...peer,
+    label: "eve",
+    node: "24",
+    delegation: { tool: WORKER.name, taskField: "message", waitTool: "eve__task_wait" },
+    load: () => import("./eve.ts"),
   },
   "bare-loop": { ...floor, label: "Bare loop", load: () => import("./bare-loop.ts") },
   "bare-bridge": { ...floor, label: "Model object alone", load: () => import("./bare-bridge.ts") },

@@ -7,6 +7,7 @@ import { table } from "./columns.ts";
 const counters: Record<keyof Work, string> = {
   requests: "requests",
   streamedRequests: "streamed",
+  waits: "waits",
   toolResultsSeen: "tool results",
   answersSeen: "answers",
   requestBytes: "bytes in",

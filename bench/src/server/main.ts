@@ -10,7 +10,7 @@ import { noWork, type Work } from "../work.ts";
 import type { Workload } from "../workloads.ts";
 import { anthropic } from "./anthropic.ts";
 import { chatCompletions } from "./chat-completions.ts";
-import { read, replyTo } from "./script.ts";
+import { mustWait, read, replyTo } from "./script.ts";
 
 // Node makes an error for each request that is dropped. With stack traces, a cancel would time this server.
 Error.stackTraceLimit = 0;
@@ -33,10 +33,13 @@ function accept(request: IncomingMessage, response: ServerResponse): void {
 function answer(body: Buffer, path: string, response: ServerResponse): void {
   const { job, kind } = workload;
   const request = read(body);
-  work.requests++;
-  work.streamedRequests += Number(request.streamed);
-  work.toolResultsSeen += request.pages;
-  work.answersSeen += request.answers;
+  if (mustWait(request, job, delegation)) work.waits++;
+  else {
+    work.requests++;
+    work.streamedRequests += Number(request.streamed);
+    work.toolResultsSeen += request.pages;
+    work.answersSeen += request.answers;
+  }
   work.requestBytes += body.length;
   track(response);
   if (kind === "tokens") bodies.push(body.toString());

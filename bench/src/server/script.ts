@@ -41,12 +41,18 @@ export function read(body: Buffer): Reading {
   };
 }
 
+export function mustWait(request: Reading, job: Job, { waitTool }: Delegation): boolean {
+  return waitTool !== undefined && request.hasDelegated && request.answers < job.workers;
+}
+
 /** The scripted model. It keeps no state: the request alone decides the reply. */
 export function replyTo(request: Reading, serial: number, job: Job, delegation: Delegation): Reply {
   if (request.fromWorker) {
     if (request.pages >= job.lookups) return { text: WORKER.answer };
     return { calls: [{ id: `call_lookup_${serial}`, name: LOOKUP.name, input: { page: `p${serial}` } }] };
   }
+  if (mustWait(request, job, delegation))
+    return { calls: [{ id: `call_wait_${serial}`, name: delegation.waitTool as string, input: {} }] };
   if (request.hasDelegated) return { text: SUPERVISOR.answer };
   const calls = Array.from({ length: job.workers }, (_, topic) => ({
     id: `${DELEGATION_ID}${serial}_${topic}`,

@@ -1,0 +1,4 @@
+import { defineAgent } from "eve";
+import { settings } from "./lib/settings.ts";
+
+export default defineAgent(settings);
