@@ -1,7 +1,2 @@
-import { createRequire } from "node:module";
-
-/** What Legate calls itself to the other end of a connection. */
-export const identity: { name: string; version: string } = {
-  name: "legate",
-  version: createRequire(import.meta.url)("legate/package.json").version,
-};
+/** What Legate calls itself to the other end of a connection. A bundle has no package.json, so a test keeps the two alike. */
+export const identity = { name: "legate", version: "0.1.0" };

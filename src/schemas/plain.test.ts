@@ -147,7 +147,9 @@ it("needs no validator for the package's own tools", async () => {
   host.registerTaskTools();
   host.registerTools(workspaceTools({ root: ".", write: true, shell: true }));
   await host.generate("Go");
-  const { tools } = (server.requests[0]?.body ?? {}) as { tools: { function: { name: string; parameters: unknown } }[] };
+  const { tools } = (server.requests[0]?.body ?? {}) as {
+    tools: { function: { name: string; parameters: unknown } }[];
+  };
   expect(tools.length).toBeGreaterThan(10);
   expect(tools.filter((tool) => !simpleTest(tool.function.parameters))).toEqual([]);
 });

@@ -1,7 +1,8 @@
-import { createRequire } from "node:module";
 import type { Dispatcher } from "../core/dispatcher.ts";
+import { messageOf } from "../core/errors.ts";
+import { requireInstalled } from "../core/installed.ts";
 import type { TelemetryOptions, Tracing, TracingSource } from "../core/tracing.ts";
-import { Instruments } from "./instruments.ts";
+import { type Api, Instruments } from "./instruments.ts";
 import { Spans } from "./spans.ts";
 
 /** Where the OpenTelemetry API keeps what an application has registered. Looking there spares loading it. */
@@ -29,7 +30,8 @@ export class Telemetry implements TracingSource {
     this.close();
     this.#seen = { trace: providers?.trace, metrics: providers?.metrics };
     if (!providers?.trace && !providers?.metrics) return undefined;
-    const api = createRequire(import.meta.url)("@opentelemetry/api");
+    const api = loadApi();
+    if (!api) return undefined;
     this.#instruments = new Instruments(api, pool);
     this.#tracing = new Spans(api, this.#instruments, this.#options.recordContent === true);
     return this.#tracing;
@@ -39,5 +41,15 @@ export class Telemetry implements TracingSource {
     this.#instruments?.close();
     this.#instruments = undefined;
     this.#tracing = undefined;
+  }
+}
+
+/** A run is worth more than its spans. */
+function loadApi(): Api | undefined {
+  try {
+    return requireInstalled<Api>("@opentelemetry/api");
+  } catch (error) {
+    process.emitWarning(`Legate emits no spans or metrics. ${messageOf(error)}`, "LegateWarning");
+    return undefined;
   }
 }

@@ -8,7 +8,6 @@ import {
   serializeMessage,
   type Transport,
 } from "@modelcontextprotocol/client";
-import { getDefaultEnvironment } from "@modelcontextprotocol/client/stdio";
 import spawn from "cross-spawn";
 import { atMost } from "../../core/abort.ts";
 import { systemClock } from "../../core/clock.ts";
@@ -21,6 +20,14 @@ const graceMs = 1_000;
 /** How long output may go on after the server has exited, when something that it left behind holds the pipes. */
 const drainMs = 250;
 const keptErrorChars = 1_500;
+
+/** What a program needs in order to start. The SDK has such a list, in a module that cannot be bundled. */
+const inherited = (
+  process.platform === "win32"
+    ? `APPDATA COMSPEC HOMEDRIVE HOMEPATH LOCALAPPDATA PATH PATHEXT PROCESSOR_ARCHITECTURE PROGRAMDATA PROGRAMFILES
+      PROGRAMFILES(X86) PROGRAMW6432 SYSTEMDRIVE SYSTEMROOT TEMP USERNAME USERPROFILE WINDIR`
+    : "HOME LOGNAME PATH SHELL TERM USER"
+).split(/\s+/);
 
 const living = new Set<ChildProcessWithoutNullStreams>();
 
@@ -48,7 +55,8 @@ export class ChildTransport implements Transport {
   async start(): Promise<void> {
     const { command, args = [], env, cwd } = this.#config;
     if (cwd && !existsSync(cwd)) throw new Error(`its cwd, ${cwd}, does not exist.`);
-    const options = { cwd, env: { ...getDefaultEnvironment(), ...env }, windowsHide: true };
+    const ours = Object.fromEntries(inherited.map((name) => [name, process.env[name]]));
+    const options = { cwd, env: { ...ours, ...env }, windowsHide: true };
     const child = spawn(command, args, options) as ChildProcessWithoutNullStreams;
     if (child.pid === undefined) throw notStarted(command, (await once(child, "error"))[0]);
     this.#child = child;
