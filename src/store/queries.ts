@@ -4,9 +4,11 @@ import type { Usage } from "../core/usage.ts";
 import { readJournal } from "./entries.ts";
 import { latestOutcome } from "./inboxes.ts";
 import { namelessMark } from "./retention.ts";
-import { all, columnText, isAlive, livingOwners, one } from "./sql.ts";
+import { hasWords } from "./search.ts";
+import { all, isAlive, livingOwners, one } from "./sql.ts";
 import { subtreeUsage, toUsage, type UsageRow, usageColumns } from "./usage.ts";
 
+/** What a list says of a run. */
 export interface RunInfo {
   runId: string;
   parentRunId?: string;
@@ -34,6 +36,7 @@ export interface RunInfo {
   ownUsage: Usage;
 }
 
+/** A run with its task and its latest outcome. */
 export interface RunDetail extends RunInfo, Partial<Omit<Outcome, "runId" | "usage">> {
   task: string;
   model: string;
@@ -41,6 +44,7 @@ export interface RunDetail extends RunInfo, Partial<Omit<Outcome, "runId" | "usa
   usage: Usage;
 }
 
+/** Picks runs. A run must pass every test that is given. */
 export interface RunFilter {
   sessionId?: string;
   treeId?: string;
@@ -53,8 +57,14 @@ export interface RunFilter {
   open?: boolean;
   /** Only runs at the root of their tree. */
   roots?: boolean;
-  /** Plain text to find in the id, label, agent or session, in any case. */
+  /** Words that must all be in a run's task, id, worker id, agent or session. Case and accents do not count. */
   search?: string;
+  /** Only runs of which a tool call was refused or denied. */
+  refused?: boolean;
+  /** Only runs that were created at or after this time. */
+  since?: number;
+  /** Only runs that were created at or before this time. */
+  until?: number;
   /** Only runs older than the one with this id: pass the last id of a page to get the next. */
   before?: string;
   /** Default 100, or the whole tree when `treeId` is given. */
@@ -121,7 +131,6 @@ export function* describeRun(runId: string): Operation<RunDetail | undefined> {
 
 /** What follows `WHERE` to pick the runs that pass a filter. */
 export function matching(filter: RunFilter, host?: string): [sql: string, ...params: SqlValue[]] {
-  const pattern = filter.search && `%${columnText(filter.search).replace(/[!%_]/g, "!$&")}%`;
   const open = filter.open || (filter.phase && filter.phase !== "done");
   // An expression keeps SQLite from going through a session's or an agent's whole past for its few open runs.
   const unindexed = open ? " || ''" : "";
@@ -137,7 +146,8 @@ export function matching(filter: RunFilter, host?: string): [sql: string, ...par
     ["phase = ?", filter.phase],
     ["status = ?", filter.status],
     ["id < ?", filter.before],
-    ["LOWER(id || ' ' || label || ' ' || agent_id || ' ' || session) LIKE LOWER(?) ESCAPE '!'", pattern || undefined],
+    ["created_at >= ?", filter.since],
+    ["created_at <= ?", filter.until],
   ];
   const given = tests.filter((test): test is [string, SqlValue] => test[1] !== undefined);
   const conditions = given.map(([sql]) => sql);
@@ -146,7 +156,10 @@ export function matching(filter: RunFilter, host?: string): [sql: string, ...par
   if (filter.phase === "paused") conditions.push("status = 'in_progress' AND status <> 'completed'");
   else if (filter.status && filter.status !== "completed") conditions.push("status <> 'completed'");
   if (filter.roots) conditions.push("parent_id IS NULL");
-  return [conditions.join(" AND ") || "1 = 1", ...given.map(([, value]) => value)];
+  if (filter.refused) conditions.push("refused = 1");
+  const [wordTest, ...patterns] = hasWords(filter.search ?? "") ?? [];
+  if (wordTest) conditions.push(wordTest);
+  return [conditions.join(" AND ") || "1 = 1", ...given.map(([, value]) => value), ...patterns];
 }
 
 /** Newest first. With no `host`, every host's. */
