@@ -13,7 +13,7 @@ export interface ConversationItem extends Partial<Excerpt> {
   at?: number;
   durationMs?: number;
   usage?: Usage;
-  /** Why a call was refused, or `failed`. */
+  /** Why a call was refused, or `failed`, `cut off` or `never ran`. */
   code?: string;
   /** The run that a call waited for. */
   runId?: string;
@@ -21,6 +21,7 @@ export interface ConversationItem extends Partial<Excerpt> {
   artifactId?: string;
 }
 
+/** A stretch of a run's journal, as a person reads it. */
 export interface ConversationPage {
   /** `cut` says that the entry holds more than its items show. */
   entries: { offset: number; items: ConversationItem[]; cut: boolean }[];
@@ -33,8 +34,8 @@ const entriesPerPage = 50;
 const itemsPerEntry = 25;
 const excerptChars = 2000;
 
-export function excerptOf(whole: string): Excerpt {
-  const text = whole.length > excerptChars ? whole.slice(0, excerptChars).replace(/\p{Cs}$/u, "") : whole;
+export function excerptOf(whole: string, most = excerptChars): Excerpt {
+  const text = whole.length > most ? whole.slice(0, most).replace(/\p{Cs}$/u, "") : whole;
   return { text, omitted: whole.length - text.length };
 }
 
@@ -42,14 +43,15 @@ export function excerptOf(whole: string): Excerpt {
 export async function readConversation(
   operator: Operator,
   runId: string,
-  offset: number,
+  place: number | "last",
   whole: boolean,
 ): Promise<ConversationPage> {
   const { replyOffsets, journalLength } = await operator.runTimeline(runId);
   const limit = whole ? 1 : entriesPerPage;
+  const offset = place === "last" ? Math.max(0, journalLength - limit) : place;
   const journal = await operator.readJournal(runId, { offset, limit });
   // The results that open a page answer a reply on an earlier one.
-  const replyOffset = replyOffsets.findLast((place) => place < offset);
+  const replyOffset = replyOffsets.findLast((replyOffset) => replyOffset < offset);
   let [reply] = replyOffset ? await operator.readJournal(runId, { offset: replyOffset, limit: 1 }) : [];
   const entries = journal.map((entry, index) => {
     if (entry.type === "reply") reply = entry;
@@ -82,7 +84,8 @@ function itemsOf(entry: JournalEntry, calls: ToolCall[]): ConversationItem[] {
         ),
       ];
     case "result": {
-      const { index, text, isError, code = isError && "failed", artifactId, waited } = entry;
+      const { index, text, isError, cutOff, artifactId, waited } = entry;
+      const code = cutOff ? { begun: "cut off", unbegun: "never ran" }[cutOff] : (entry.code ?? (isError && "failed"));
       return [
         { role: "result", title: calls[index]?.name ?? "", text, code, artifactId, runId: waited?.runId, ...timing },
       ];
@@ -95,8 +98,8 @@ function itemsOf(entry: JournalEntry, calls: ToolCall[]): ConversationItem[] {
       return [{ role: "note", title: `Note: ${entry.kind}`, text: entry.text, ...timing }];
     case "leg":
       return [{ role: "event", title: entry.resumed ? "Taken up again" : "Started", ...timing }];
-    case "approved":
-      return [{ role: "event", title: `Approved ${calls[entry.index]?.name}`, ...timing }];
+    case "began":
+      return [{ role: "event", title: `Began ${calls[entry.index]?.name}`, ...timing }];
     case "elision":
       return [{ role: "event", title: `${entry.pointers.length} old results gave way to pointers`, ...timing }];
     case "outcome": {

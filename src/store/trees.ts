@@ -1,7 +1,17 @@
 import type { Operation } from "../core/store.ts";
 import type { Usage } from "../core/usage.ts";
-import { matching, type RunFilter, type RunInfo, type RunRow, runColumns, toInfos } from "./queries.ts";
-import { all } from "./sql.ts";
+import { fromSubtree } from "./leases.ts";
+import {
+  findRun,
+  matching,
+  orphanTest,
+  type RunFilter,
+  type RunInfo,
+  type RunRow,
+  runColumns,
+  toInfos,
+} from "./queries.ts";
+import { all, livingOwners } from "./sql.ts";
 import { toUsage, type UsageRow, usageSums } from "./usage.ts";
 
 /** Over every run of a tree, up to now. */
@@ -9,6 +19,8 @@ export interface TreeTotals {
   runs: number;
   /** Queued, running or paused. */
   open: number;
+  /** Of the open ones, those that no living process has. */
+  orphaned: number;
   /** Ended with the status `error`. */
   failed: number;
   usage: Usage;
@@ -29,34 +41,90 @@ export function* allFor<Row>(sql: string, ids: readonly string[]): Operation<Row
   return batches.flat();
 }
 
-/** The roots of the trees in which any run passes the filter, newest first. `before` and `limit` count trees. */
-export function* listRoots({ before, limit = 100, ...filter }: RunFilter): Operation<RunInfo[]> {
-  const [rootTest, ...rootParams] = matching({ roots: true, before });
+/** Picks the trees in which any run passes. `before`, `offset` and `limit` count trees. */
+export interface TreeFilter extends RunFilter {
+  /** Default `newest`. `spend` puts the highest cost first, and then the most tokens. */
+  order?: "newest" | "spend";
+  offset?: number;
+}
+
+/** Tests a row of `runs` for being in a tree in which any run passes the filter. */
+function inTreeWith(filter: RunFilter): ReturnType<typeof matching> {
   const [test, ...params] = matching(filter);
-  const isFiltered = test !== matching({})[0];
+  return [test === matching({})[0] ? test : `tree_id IN (SELECT tree_id FROM runs WHERE ${test})`, ...params];
+}
+
+export function* listRoots({ order, before, offset = 0, limit = 100, ...filter }: TreeFilter): Operation<RunInfo[]> {
+  const [rootTest, ...rootParams] = matching({ roots: true, before });
+  const [test, ...params] = inTreeWith(filter);
+  const sums = `JOIN (SELECT tree_id AS summed, COALESCE(SUM(cost), 0) AS spent, SUM(input + output) AS tokens
+    FROM runs GROUP BY tree_id) AS sums ON summed = id`;
   const rows = yield* all<RunRow>(
-    `SELECT ${runColumns} FROM runs WHERE ${rootTest}
-     ${isFiltered ? `AND id IN (SELECT tree_id FROM runs WHERE ${test})` : ""} ORDER BY id DESC LIMIT ?`,
+    `SELECT ${runColumns} FROM runs ${order === "spend" ? sums : ""} WHERE ${rootTest} AND ${test}
+     ORDER BY ${order === "spend" ? "spent DESC, tokens DESC, " : ""}id DESC LIMIT ? OFFSET ?`,
     ...rootParams,
     ...params,
     Math.min(limit, 2 ** 31 - 1),
+    offset,
   );
   return yield* toInfos(rows);
 }
 
 export function* totalsOf(treeIds: readonly string[]): Operation<Map<string, TreeTotals>> {
-  const rows = yield* allFor<UsageRow & Omit<Required<TreeTotals>, "usage"> & { treeId: string }>(
+  const rows = yield* allFor<UsageRow & Omit<Required<TreeTotals>, "usage" | "orphaned"> & { treeId: string }>(
     `SELECT tree_id AS "treeId", COUNT(*) AS runs, COUNT(*) - COUNT(ended_at) AS open, MAX(ended_at) AS "endedAt",
        COUNT(CASE WHEN status = 'error' AND phase = 'done' THEN 1 END) AS failed, ${usageSums}
      FROM runs WHERE tree_id IN (?) GROUP BY tree_id`,
     treeIds,
   );
+  const orphans = yield* countOrphans(rows.flatMap(({ treeId, open }) => (open > 0 ? treeId : [])));
   return new Map(
     rows.map((row) => {
       const { treeId, runs, open, failed, endedAt } = row;
-      return [treeId, { runs, open, failed, usage: toUsage(row), ...(open === 0 && { endedAt }) }];
+      const orphaned = orphans.get(treeId) ?? 0;
+      return [treeId, { runs, open, orphaned, failed, usage: toUsage(row), ...(open === 0 && { endedAt }) }];
     }),
   );
+}
+
+function* countOrphans(treeIds: readonly string[]): Operation<Map<string, number>> {
+  const groups = yield* allFor<Pick<RunRow, "treeId" | "phase" | "kind" | "owner"> & { count: number }>(
+    `SELECT tree_id AS "treeId", phase, kind, owner, COUNT(*) AS count FROM runs
+     WHERE tree_id IN (?) AND phase IN ('queued', 'running') GROUP BY tree_id, phase, kind, owner`,
+    treeIds,
+  );
+  const counts = new Map<string, number>();
+  for (const { treeId, count } of groups.filter(yield* orphanTest(groups, yield* livingOwners(groups))))
+    counts.set(treeId, (counts.get(treeId) ?? 0) + count);
+  return counts;
+}
+
+/** Over the trees of one session that pass a filter. */
+export interface SessionTotals {
+  sessionId: string;
+  trees: number;
+  usage: Usage;
+}
+
+export function* totalsOfSession(sessionId: string, filter: RunFilter): Operation<SessionTotals> {
+  const [test, ...params] = inTreeWith({ ...filter, sessionId });
+  const [row] = yield* all<UsageRow & { trees: number }>(
+    `SELECT COUNT(*) - COUNT(parent_id) AS trees, ${usageSums} FROM runs WHERE ${test}`,
+    ...params,
+  );
+  return { sessionId, trees: row?.trees ?? 0, usage: toUsage(row as UsageRow) };
+}
+
+/** A run and those above it, root first. */
+export function* chainOf(runId: string | undefined): Operation<RunInfo[]> {
+  const run = runId && (yield* findRun(runId));
+  return run ? [...(yield* chainOf(run.parentRunId)), run] : [];
+}
+
+/** The unfinished runs below a run, each after those above it. */
+export function* openBelow(runId: string): Operation<string[]> {
+  const sql = `${fromSubtree("id")} WHERE ended_at IS NULL AND id <> ? ORDER BY id`;
+  return (yield* all<{ id: string }>(sql, runId, runId)).map((row) => row.id);
 }
 
 export interface Place {

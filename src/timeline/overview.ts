@@ -1,14 +1,14 @@
 import type { Store } from "../core/store.ts";
 import { countOpenRuns } from "../store/activity.ts";
 import { listRuns } from "../store/queries.ts";
+import { takesSlot } from "./spans.ts";
 import type { Timelines } from "./timelines.ts";
-import { takesSlot } from "./trace.ts";
 
 /** The open runs of a whole store, each counted once. */
 export interface Overview {
   /** In a model call or a tool. */
   working: number;
-  /** Only waiting, on other runs or on a person. They hold no slot. */
+  /** Only waiting: on other runs or a person, with no slot, or for a rate limit or a budget. */
   waiting: number;
   /** In line for a slot. */
   queued: number;
@@ -36,9 +36,9 @@ export async function overviewOf(store: Store, timelines: Timelines): Promise<Ov
 
   const running = await store.read(listRuns, undefined, { phase: "running", limit: Infinity });
   for (const run of await timelines.withPresent(running.filter((run) => !run.orphaned))) {
-    const works = run.present[0]?.kind !== "waiting";
-    overview[works ? "working" : "waiting"]++;
-    if (works && takesSlot(run)) overview.slotsInUse++;
+    const kind = run.present[0]?.kind;
+    overview[kind === "waiting" || kind === "queued" ? "waiting" : "working"]++;
+    if (kind !== "waiting" && takesSlot(run)) overview.slotsInUse++;
   }
   return overview;
 }

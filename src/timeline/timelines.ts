@@ -2,19 +2,24 @@ import type { Store } from "../core/store.ts";
 import { awaitedBy, joinsBy, journalLengths, type Link, linksTo, undecidedApprovalIds } from "../store/activity.ts";
 import { readJournal } from "../store/entries.ts";
 import type { RunInfo } from "../store/queries.ts";
-import { cutOffSpans, OpenWaits, presentOf } from "./present.ts";
-import { type Mark, marksKept, type Span, Trace } from "./trace.ts";
+import { OpenWaits, presentOf, unfinishedSpans } from "./present.ts";
+import { type Mark, marksKept, type Span } from "./spans.ts";
+import { Trace } from "./trace.ts";
 
+/** A run, with what it is doing now. */
 export interface ActiveRun extends RunInfo {
   /** What it is doing now, work before waits. Empty once it has ended. */
   present: Span[];
 }
 
+/** A run, with where its time went. */
 export interface RunTimeline extends ActiveRun {
   /** Its past. Spans overlap where calls ran side by side. */
   spans: Span[];
   marks: Mark[];
   journalLength: number;
+  /** How many of the messages that it was sent it has read. */
+  messagesRead: number;
   /** The place in the journal of each of the model's replies. */
   replyOffsets: number[];
 }
@@ -42,7 +47,7 @@ export class Timelines {
     const traces = await this.#catchUp(runs);
     const incoming = groupBy(await this.#store.read(linksTo, ids), "runId");
     const outgoing = groupBy(await this.#store.read(joinsBy, ids), "callerId");
-    const cutOff = ids.filter((runId) => traces.get(runId)?.cutOff.length);
+    const cutOff = runs.flatMap(({ runId, orphaned }) => (orphaned || traces.get(runId)?.cutOff.length ? runId : []));
     const lastWaits = new OpenWaits(await this.#store.read(awaitedBy, cutOff, "ever"), []);
     return (await this.#withPresent(runs, traces)).map((run) => {
       const trace = traces.get(run.runId) as Trace;
@@ -54,14 +59,15 @@ export class Timelines {
           .map(({ at, callerId }): Mark => ({ kind: "joined", at, runId: callerId || undefined })),
       ];
       const spans = structuredClone(trace.spans).flatMap((span) => splitPause(span, links));
-      spans.push(...cutOffSpans(run.runId, trace, lastWaits));
+      spans.push(...unfinishedSpans(run, trace, lastWaits));
       const [now] = run.present;
       if (now?.kind === "queued" && trace.rest) {
         now.from = Math.max(now.from, links.at(-1)?.at ?? 0);
         spans.push({ kind: "paused", reason: trace.rest.reason, from: trace.rest.at, to: now.from });
       }
       const marks = structuredClone(trace.marks).concat(joins.slice(0, marksKept));
-      return { ...run, spans, marks, journalLength: trace.length, replyOffsets: [...trace.replyOffsets] };
+      const { length: journalLength, messagesRead } = trace;
+      return { ...run, spans, marks, journalLength, messagesRead, replyOffsets: [...trace.replyOffsets] };
     });
   }
 

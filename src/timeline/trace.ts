@@ -1,64 +1,26 @@
-import type { JournalEntry, ReplyEntry, ResultEntry, Timed, WaitReason } from "../core/entries.ts";
+import { callKeys } from "../core/call-key.ts";
+import type { JournalEntry, ReplyEntry, ResultEntry, Timed } from "../core/entries.ts";
 import { parseJson } from "../core/json.ts";
 import type { StopReason } from "../core/run.ts";
 import { oneLine } from "../core/text.ts";
-import { refusals } from "../core/wording.ts";
 import type { RunInfo } from "../store/queries.ts";
+import { leastWaitMs, type Mark, marksKept, mergeCall, type Span, takesSlot } from "./spans.ts";
 
-/** What a run was doing, and why. */
-export type Doing =
-  /** `held` is a model call that waited for a slot, a rate limit or a budget. `host` is the lack of a process. */
-  | { kind: "queued"; reason: "slot" | "held" | "retry" | "host" }
-  | { kind: "model"; reason?: "fault" | "extraction" }
-  | { kind: "tools"; reason?: "cut-off" }
-  | { kind: "waiting"; reason: WaitReason }
-  | { kind: "paused"; reason: StopReason };
-
-/** A stretch of a run's life. The parallel calls of a step that are alike share one. */
-export type Span = Doing & {
+export interface OpenCall {
+  key: string;
+  tool: string;
+  /** Since when it has been at work, or has been waiting to begin. */
   from: number;
-  /** Absent while it lasts. */
-  to?: number;
-  /** How many tool calls it stands for. */
-  calls?: number;
-  /** The first few of their names. */
-  tools?: string[];
-  /** The first run that they waited for. */
-  runId?: string;
-};
-
-export interface Mark {
-  /** A run has `join` where its call joined another, and `joined` where another call joined it. */
-  kind: "refusal" | "error" | "steering" | "join" | "joined";
-  at: number;
-  text?: string;
-  /** The other run of a join. */
-  runId?: string;
+  hasBegun: boolean;
+  /** The time in which it waited to begin, once that is over. */
+  waited?: { from: number; to: number };
 }
 
-/** A shorter gap between two entries is the runtime's own work, and no wait. */
-const leastWaitMs = 50;
-const namesKept = 4;
-export const marksKept = 100;
+/** A stretch of a call that has no result of its own. Only the store can say whether it worked or waited for a run. */
+export type CutOffCall = Pick<OpenCall, "key" | "tool"> & Pick<Span, "from" | "to" | "unknown">;
 
-/** Workers do, and so does a turn that a worker's tool makes. */
-export function takesSlot({ kind, parentRunId, depth }: RunInfo): boolean {
-  return kind === "worker" || (parentRunId !== undefined && depth > 0);
-}
-
-/** Adds one call's span to those of its step, and says whether it is a new one. */
-export function mergeCall(spans: Span[], span: Span, tool: string): boolean {
-  const overlaps = (other: Span): boolean => span.from <= (other.to ?? Infinity) + leastWaitMs;
-  const like = spans.find((other) => other.kind === span.kind && other.reason === span.reason && overlaps(other));
-  const merged = like ?? span;
-  merged.calls = (merged.calls ?? 0) + 1;
-  merged.from = Math.min(merged.from, span.from);
-  if (span.to !== undefined) merged.to = Math.max(merged.to ?? 0, span.to);
-  merged.tools ??= [];
-  if (merged.tools.length < namesKept && !merged.tools.includes(tool)) merged.tools.push(tool);
-  if (!like) spans.push(span);
-  return !like;
-}
+/** A call that is closed this soon after its run was taken up again was not run again. */
+const closingMs = 1000;
 
 /** A fold over a journal that keeps when things happened, and none of what was said. */
 export class Trace {
@@ -67,20 +29,22 @@ export class Trace {
   /** The place in the journal of each reply. */
   readonly replyOffsets: number[] = [];
   /** The latest reply's unfinished calls, by their place in it. */
-  readonly openCalls = new Map<number, { tool: string; approvedAt?: number }>();
-  /** Calls that the run's end cut off. Their results say neither when they began nor what they waited for. */
-  readonly cutOff: { key: string; tool: string; from: number; to: number }[] = [];
+  readonly openCalls = new Map<number, OpenCall>();
+  cutOff: CutOffCall[] = [];
   /** How many entries it has had. The first holds the whole task and history, and is never read. */
   length = 1;
   /** The latest moment that is accounted for. */
   cursor: number;
-  stepStartedAt = 0;
+  /** The wait that the next model call is in. */
+  hold: Span | undefined;
+  messagesRead = 0;
   /** The latest outcome, until another leg begins. */
   rest: { at: number; reason: StopReason } | undefined;
   /** The kind of the latest request, if nothing has come of it yet. */
   pending: "fault" | "answer" | undefined;
   readonly #takesSlot: boolean;
   #stepSpans: Span[] = [];
+  #isInLeg = false;
 
   constructor(run: RunInfo) {
     this.cursor = run.createdAt;
@@ -88,7 +52,9 @@ export class Trace {
   }
 
   apply(entry: JournalEntry): void {
-    if (entry.type === "leg") this.#beginLeg(entry.at, entry.resumed);
+    if (entry.type === "released" || entry.type === "outcome" || entry.type === "held") this.#release(entry.at);
+    if (entry.type === "held") this.hold = { kind: "queued", reason: entry.reason, from: entry.at };
+    else if (entry.type === "leg") this.#beginLeg(entry.at, entry.resumed);
     else if (entry.type === "reply") this.#reply(entry);
     else if (entry.type === "draft") this.#request(entry, "extraction");
     else if (entry.type === "result") this.#result(entry);
@@ -96,11 +62,12 @@ export class Trace {
       this.#request(entry, "fault");
       this.#mark({ kind: "error", at: this.cursor, text: entry.error });
       this.pending = "fault";
-    } else if (entry.type === "approved") {
-      const call = this.openCalls.get(entry.index);
-      if (call) call.approvedAt = entry.at;
-    } else if (entry.type === "note") {
-      if (entry.kind === "steering") this.#mark({ kind: "steering", at: entry.at, text: entry.text });
+    } else if (entry.type === "began") this.#begin(entry.index, entry.at);
+    else if (entry.type === "note") {
+      if (entry.kind === "steering") {
+        this.messagesRead++;
+        this.#mark({ kind: "steering", at: entry.at, text: entry.text });
+      }
       if (this.pending === "answer" && entry.kind === "outcomes")
         this.#add({ kind: "waiting", reason: "collect", from: this.cursor, to: entry.at });
       this.pending = undefined;
@@ -113,14 +80,43 @@ export class Trace {
     this.length++;
   }
 
+  /** What losing its process after the latest entry would mean: the outage, and what was in flight. */
+  outage(to?: number): { outage: Span; spans: Span[]; calls: CutOffCall[] } {
+    const { cursor: from, hold } = this;
+    if (!this.#isInLeg || this.rest)
+      return { outage: { kind: "queued", reason: "host", from, to }, spans: [], calls: [] };
+    const lost = { to, unknown: "to" } as const;
+    const wasInModel = this.openCalls.size === 0 && !this.pending;
+    return {
+      outage: { kind: "queued", reason: "host", from, to, unknown: "from" },
+      spans: hold ? [{ ...hold, ...lost }] : wasInModel ? [{ kind: "model", reason: "cut-off", from, ...lost }] : [],
+      calls: [...this.openCalls.values()].flatMap(({ key, tool, from, hasBegun }) =>
+        hasBegun ? { key, tool, from, ...lost } : [],
+      ),
+    };
+  }
+
+  #endOutage(at: number): void {
+    const { outage, spans, calls } = this.outage(at);
+    this.spans.push(...spans, outage);
+    this.cutOff.push(...calls);
+    this.hold = undefined;
+    for (const call of this.openCalls.values()) if (call.hasBegun) call.from = at;
+  }
+
   #beginLeg(at: number, resumed: boolean | undefined): void {
     if (this.rest) this.#add({ kind: "paused", reason: this.rest.reason, from: this.rest.at, to: at });
-    else if (resumed || this.#takesSlot)
-      this.#add({ kind: "queued", reason: resumed ? "host" : "slot", from: this.cursor, to: at });
+    else if (resumed) this.#endOutage(at);
+    else if (this.#takesSlot) this.#add({ kind: "queued", reason: "slot", from: this.cursor, to: at });
     this.cursor = Math.max(this.cursor, at);
     this.rest = undefined;
     this.pending = undefined;
-    this.stepStartedAt = at;
+    this.#isInLeg = true;
+  }
+
+  #release(at: number): void {
+    if (this.hold) this.#add({ ...this.hold, to: at });
+    this.hold = undefined;
   }
 
   #request({ startedAt, durationMs }: Timed, reason?: "fault" | "extraction"): void {
@@ -139,35 +135,47 @@ export class Trace {
     this.#request(entry);
     this.replyOffsets.push(this.length);
     this.pending = toolCalls.length === 0 ? "answer" : undefined;
-    this.stepStartedAt = entry.startedAt + entry.durationMs;
     this.#stepSpans = [];
     this.openCalls.clear();
-    for (const [index, call] of toolCalls.entries()) this.openCalls.set(index, { tool: oneLine(call.name, 64) });
+    const deferred = new Set(entry.deferred);
+    for (const [index, { name }] of toolCalls.entries()) {
+      const key = callKeys.ofStep(this.replyOffsets.length, index);
+      this.openCalls.set(index, { key, tool: oneLine(name, 64), from: this.cursor, hasBegun: !deferred.has(index) });
+    }
   }
 
-  #result({ index, startedAt, durationMs, waited, isError, code, text }: ResultEntry): void {
-    const { tool = "", approvedAt } = this.openCalls.get(index) ?? {};
-    this.openCalls.delete(index);
+  #begin(index: number, at: number): void {
+    const call = this.openCalls.get(index);
+    if (!call) return;
+    // Format 1 did not say which calls were deferred, so this one may have been taken for one in flight.
+    if (call.hasBegun && !call.waited) this.cutOff = this.cutOff.filter(({ key }) => key !== call.key);
+    Object.assign(call, { waited: call.waited ?? { from: call.from, to: at }, from: at, hasBegun: true });
+    this.cursor = Math.max(this.cursor, at);
+  }
+
+  #result({ index, startedAt, durationMs, waited, isError, code, text, cutOff }: ResultEntry): void {
+    const call = this.openCalls.get(index);
+    if (!call) return;
+    const { key, tool } = call;
     const to = startedAt + durationMs;
+    this.openCalls.delete(index);
     this.cursor = Math.max(this.cursor, to);
-    if (durationMs === 0 && code === "failed" && text.includes(refusals.interrupted(tool))) {
-      this.cutOff.push({
-        key: `${this.replyOffsets.length}.${index}`,
-        tool,
-        from: approvedAt ?? this.stepStartedAt,
-        to,
-      });
-      return;
-    }
     const add = (span: Span): void => {
       if (mergeCall(this.#stepSpans, span, tool)) this.spans.push(span);
     };
-    if (approvedAt !== undefined && approvedAt > startedAt)
-      add({ kind: "waiting", reason: "approval", from: startedAt, to: approvedAt });
-    const from = Math.max(startedAt, approvedAt ?? 0);
-    if (waited && (waited.reason !== "approval" || approvedAt === undefined))
-      add({ kind: "waiting", ...waited, from, to });
+    const reason = waited?.reason === "approval" ? "approval" : "unbegun";
+    if (call.waited && (reason === "approval" || call.waited.to - call.waited.from >= leastWaitMs))
+      add({ kind: "waiting", reason, ...call.waited });
+
+    const from = Math.max(startedAt, call.from);
+    if (cutOff === "unbegun") add({ kind: "waiting", reason, from: call.from, to });
+    else if (cutOff) {
+      const wasLost = this.cutOff.some((other) => other.key === key);
+      if (!wasLost || to - call.from >= closingMs) this.cutOff.push({ key, tool, from: call.from, to });
+    } else if (waited && !(reason === "approval" && call.waited)) add({ kind: "waiting", ...waited, from, to });
     else add({ kind: "tools", from, to });
+
+    if (cutOff) return;
     if (code && code !== "failed") this.#mark({ kind: "refusal", at: to, text: `${tool}: ${code}` });
     else if (isError) this.#mark({ kind: "error", at: to, text: causeOf(text) });
   }
@@ -188,3 +196,5 @@ function causeOf(text: string): string {
   const { error } = Object(parseJson(text));
   return typeof error === "string" ? error : text;
 }
+
+export type { Mark, Span };
