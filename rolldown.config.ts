@@ -1,4 +1,6 @@
-import { existsSync, readdirSync } from "node:fs";
+import { existsSync, readdirSync, readFileSync } from "node:fs";
+import { isBuiltin } from "node:module";
+import { basename, join } from "node:path";
 import { defineConfig, type Plugin } from "rolldown";
 
 const subpaths = readdirSync("src").map((folder) => `${folder}/index`);
@@ -6,21 +8,44 @@ const entries = ["index", "cli/main", ...subpaths].filter((entry) => existsSync(
 
 const eager = /^node:(crypto|fs|util)$/;
 
-/** Importing these as ES modules makes Node load all that they would load on demand, which doubles our start-up. */
+/** CommonJS packages that require Node's modules, which fails in a user's ES module bundle unless we convert them. */
+const inlined = /^(undici|cross-spawn|yaml)(\/|$)/;
+
+/**
+ * Takes Node's modules with no import or require. Importing the eager ones makes Node load all that they would load on
+ * demand, which doubles our start-up.
+ */
 const builtInsOnDemand: Plugin = {
   name: "built-ins-on-demand",
-  resolveId: (id) => (eager.test(id) ? `\0${id.replace(":", "-")}.cjs` : undefined),
+  resolveId(id, _importer, { kind }) {
+    if (eager.test(id) || (kind === "require-call" && (id.startsWith("node:") || isBuiltin(id))))
+      return `\0node-${id.replace("node:", "")}.cjs`;
+  },
   load(id) {
-    const name = /^\0node-(\w+)\.cjs$/.exec(id)?.[1];
-    return name && `module.exports = process.getBuiltinModule("${name}");`;
+    const name = /^\0node-(.+)\.cjs$/.exec(id)?.[1];
+    return name && `module.exports = process.getBuiltinModule("node:${name}");`;
   },
 };
 
-// Bundled because Node takes longer to load a hundred small modules than to run them. Dependencies stay outside.
+/** Those packages' licences travel with their code. */
+const licences: Plugin = {
+  name: "licences",
+  generateBundle() {
+    const folders = new Set([...this.getModuleIds()].flatMap((id) => /^.*node_modules[\\/][^\\/]+/.exec(id) ?? []));
+    const texts = [...folders].sort().map((folder) => {
+      const file = readdirSync(folder).find((name) => /^licen[cs]e/i.test(name)) as string;
+      return `# ${basename(folder)}\n\n${readFileSync(join(folder, file), "utf8")}`;
+    });
+    this.emitFile({ type: "asset", fileName: "THIRD-PARTY-LICENSES.md", source: texts.join("\n\n") });
+  },
+};
+
+// Bundled because Node takes longer to load a hundred small modules than to run them. Other dependencies stay outside.
 export default defineConfig({
   input: Object.fromEntries(entries.map((entry) => [entry, `src/${entry}.ts`])),
-  external: (id) => /^[^./\0]/.test(id) && !eager.test(id),
-  plugins: [builtInsOnDemand],
+  external: (id, importer) =>
+    /^[^./\0]/.test(id) && !isBuiltin(id) && !inlined.test(id) && !importer?.includes("node_modules"),
+  plugins: [builtInsOnDemand, licences],
   platform: "node",
   logLevel: "warn",
   tsconfig: "tsconfig.build.json",

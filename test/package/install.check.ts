@@ -1,35 +1,17 @@
-import { execFile, spawn } from "node:child_process";
+import { spawn } from "node:child_process";
 import { once } from "node:events";
-import { existsSync, mkdirSync, mkdtempSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
-import { tmpdir } from "node:os";
+import { existsSync, mkdirSync, readdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { fileURLToPath, pathToFileURL } from "node:url";
-import { promisify } from "node:util";
-import { afterAll, beforeAll, describe, expect, onTestFinished, test } from "vitest";
+import { pathToFileURL } from "node:url";
+import { beforeAll, describe, expect, inject, onTestFinished, test } from "vitest";
+import manifest from "../../package.json" with { type: "json" };
+import { env, root, run } from "./run.ts";
 
-const root = fileURLToPath(new URL("../..", import.meta.url));
-const manifest = JSON.parse(readFileSync(join(root, "package.json"), "utf8"));
 const specifiers = Object.keys(manifest.exports).flatMap((path) =>
   path.endsWith(".json") ? [] : `legate${path.slice(1)}`,
 );
-const scratch = mkdtempSync(join(tmpdir(), "legate-package-"));
-// What npm tells its scripts about this checkout would mislead the npm that runs in another folder.
-const env = Object.fromEntries(
-  Object.entries(process.env).filter(([name]) => !/^npm_(package|lifecycle|config_local_prefix)/.test(name)),
-);
-
-async function run(cwd: string, command: string, ...args: string[]) {
-  const { stdout, stderr } = await promisify(execFile)(command, args, { cwd, env }).catch((error) => {
-    throw new Error(`${error.message}\n${error.stdout}`);
-  });
-  return stdout + stderr;
-}
-
+const [scratch, tarball] = [inject("scratch"), inject("tarball")];
 const tool = (name: string) => join(root, "node_modules/.bin", name);
-const tarball = join(scratch, `legate-${manifest.version}.tgz`);
-
-beforeAll(() => run(root, "npm", "pack", "--pack-destination", scratch));
-afterAll(() => rmSync(scratch, { recursive: true, force: true }));
 
 test("publint finds nothing", async () => {
   expect(await run(root, tool("publint"), "run", tarball, "--strict")).toContain("All good");
