@@ -21,6 +21,7 @@ it.each([
   ["VS Code's settings", { mcp: { servers } }],
   ["a plugin's bare list", servers],
   ["a byte order mark and CRLF", `\uFEFF${JSON.stringify({ mcpServers: servers }, null, 2).replaceAll("\n", "\r\n")}`],
+  ["UTF-16, as PowerShell writes it", Buffer.from(`\uFEFF${JSON.stringify({ servers })}`, "utf16le")],
   ["comments and trailing commas", `// Mine\n{ /* all */ "mcpServers": ${JSON.stringify(servers)}, }`],
 ])("reads %s", async (_, content) => {
   expect(await read(content)).toEqual(servers);
@@ -84,7 +85,7 @@ it.each([
   ['{ "mcpServers": {\n"a": { "command": "C:\\Program" } } }', /line 2.*each \\ of a path/],
   ['{ "mcpServers": { "a": { "command": "a" }\n"b": { "command": "b" } } }', /line 2.*comma expected/],
   ['{ "mcpServers": { "a": { "command": "a" },\n"a": { "command": "b" } } }', /line 2 repeats "a"/],
-  [Buffer.from("\uFEFF{}", "utf16le"), /Save it as UTF-8/],
+  [Buffer.from('{"é":1}', "latin1"), /Save it as UTF-8/],
   [{ mcpServers: { a: { args: [] } } }, /"a" must have either a "command" or a "url"/],
   [{ mcpServers: { a: { command: "a", args: "-y x" } } }, /"a".args must be an array/],
   [{ mcpServers: { a: { command: "a", env: { K: "${UNSET_HERE}" } } } }, /UNSET_HERE}, which is not set/],

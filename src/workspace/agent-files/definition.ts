@@ -3,11 +3,12 @@ import { invalid } from "../../core/checks.ts";
 import type { LegateError } from "../../core/errors.ts";
 import { oneLine } from "../../core/text.ts";
 import type { AgentDefinition } from "../../core/tool.ts";
+import { readAgentText } from "./dialects.ts";
 import { isFalse, isTrue, type Meaning, meaningOf } from "./field.ts";
-import { parseAgentText } from "./front-matter.ts";
 import { toolAccess } from "./tool-access.ts";
 import { builtInTools, toolNameFrom } from "./tool-names.ts";
 
+/** An agent that was read from a file, ready for `registerAgentTool`. */
 export interface FileAgent extends AgentDefinition {
   /** The file that it was read from. */
   path: string;
@@ -17,7 +18,7 @@ export interface FileAgent extends AgentDefinition {
 
 /** Reads the text of one agent file. `fileName` names an agent whose front matter does not. */
 export function defineAgent(text: string, path: string, fileName: string): FileAgent {
-  const { fields, body } = parseAgentText(text);
+  const { fields, body } = readAgentText(text, path);
   const refuse = (why: string): LegateError => invalid(why);
 
   function textOf(meaning: Meaning): string | undefined {
@@ -37,7 +38,8 @@ export function defineAgent(text: string, path: string, fileName: string): FileA
     throw refuse(`${rule}, not "${oneLine(written, 40)}"`);
   }
 
-  if (isTrue(textOf("disabled")) || isFalse(textOf("enabled"))) throw refuse("it is disabled");
+  if (isTrue(textOf("disabled")) || isFalse(textOf("enabled"))) throw refuse("it is disabled, or no model may call it");
+  if (textOf("kind") === "remote") throw refuse("it is a remote agent, and only local ones are read");
   if (textOf("mode") === "primary") throw refuse('it is a primary agent; set "mode: all" to let others call it');
   // Claude Code writes the line breaks of an unquoted description as \n.
   const description = textOf("description")?.replace(/\\n(?=\\n|[\s<A-Z-]|user:|assistant:|$)/g, "\n");
@@ -49,6 +51,9 @@ export function defineAgent(text: string, path: string, fileName: string): FileA
   const modelAlias = textOf("model");
   const maxSteps = numberOf("steps", (n) => Number.isSafeInteger(n) && n > 0, "the step limit must be 1, 2, 3 or more");
   const temperature = numberOf("temperature", (n) => n >= 0 && n <= 2, "temperature must be from 0 to 2, like 0.3");
+  const isolation = textOf("isolation")?.toLowerCase() ?? "none";
+  if (isolation !== "worktree" && isolation !== "none")
+    throw refuse(`isolation must be "worktree", not "${oneLine(isolation, 40)}"`);
   return {
     id,
     name,
@@ -58,6 +63,7 @@ export function defineAgent(text: string, path: string, fileName: string): FileA
     ...(modelAlias && { modelAlias }),
     ...(maxSteps && { maxSteps }),
     ...(temperature !== undefined && { temperature }),
+    ...(isolation === "worktree" && { isolation }),
     path,
   };
 }

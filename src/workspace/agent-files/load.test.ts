@@ -6,6 +6,7 @@ import { fileURLToPath } from "node:url";
 import fc from "fast-check";
 import { loadAgentFiles } from "legate/workspace";
 import { afterAll, describe, expect, it } from "vitest";
+import { findAgentFiles } from "./find.ts";
 
 const scratch = mkdtempSync(join(tmpdir(), "legate-agents-"));
 afterAll(() => rmSync(scratch, { recursive: true }));
@@ -147,6 +148,60 @@ describe("opencode's rules", () => {
   it("denies an MCP tool under our name for it", async () => {
     const { excludeTools } = await read(described("tools:\n  github_create_issue: false"));
     expect(excludeTools).toContain("mcp__github__create_issue");
+  });
+});
+
+describe("the files of other programs", () => {
+  const readAs = async (name: string, text: string | Buffer) => {
+    const { agents, problems } = await loadAgentFiles(join(folder({ [name]: text }), name));
+    return { ...agents[0], problem: problems[0]?.message };
+  };
+  const codex = 'name = "Docs"\ndescription = "Helps."\ndeveloper_instructions = """\r\nDo the work.\r\n"""\n';
+
+  it.each<[string, string | Buffer, object]>([
+    [
+      ".gemini/agents/a.md",
+      described(
+        "tools: [read_file, grep_search, replace, run_shell_command, mcp_db_*, mcp_web_get_page]\nmax_turns: 9",
+      ),
+      { tools: [READ, GREP, EDIT, BASH, "mcp__db__*", "mcp__web__get_page"], maxSteps: 9 },
+    ],
+    [".gemini/agents/a.md", described("kind: remote"), { problem: expect.stringContaining("remote agent") }],
+    [
+      ".github/agents/a.md",
+      described("tools: ['read', 'search', 'edit/editFiles', 'execute/getTerminalOutput', 'db/*', 'web/get']"),
+      { tools: [READ, GREP, GLOB, EDIT, WRITE, "execute/getTerminalOutput", "mcp__db__*", "mcp__web__get"] },
+    ],
+    ["a.agent.md", described("tools: execute, view"), { id: "a", tools: [BASH, READ] }],
+    ["a.agent.md", described("disable-model-invocation: true"), { problem: expect.stringContaining("no model") }],
+    [".claude/agents/a.md", described("tools: execute, search"), { tools: ["execute", "search"] }],
+    [".claude/agents/a.md", described("isolation: worktree"), { isolation: "worktree" }],
+    [".claude/agents/a.md", described("isolation: remote"), { problem: expect.stringContaining("worktree") }],
+    [".claude/agents/a.md", described("disallowedTools: Write"), { excludeTools: [WRITE, "move_file", "delete_file"] }],
+    [".cursor/agents/a.md", Buffer.from(`\uFEFF${described("readonly: true")}`, "utf16le"), { readOnly: true }],
+    [
+      ".codex/agents/a.toml",
+      `${codex}sandbox_mode = "read-only"\n[mcp_servers.docs]\nurl = "https://example.com"`,
+      { id: "docs", instructions: "Do the work.", readOnly: true, notes: [expect.stringContaining("not started")] },
+    ],
+    [".codex/agents/a.toml", `${codex}model = `, { problem: "line 6 is not valid TOML" }],
+  ])("reads %s: %#", async (name, text, agent) => {
+    expect(await readAs(name, text)).toMatchObject(agent);
+  });
+
+  it("finds them up to the repository's root and in the home folder, and keeps the nearest of a name", async () => {
+    const top = folder({
+      ".claude/agents/outside.md": described(""),
+      "repo/.git/HEAD": "",
+      "repo/.github/agents/twin.agent.md": described(""),
+      "repo/.opencode/agent/top.md": described(""),
+      "repo/app/.gemini/agents/twin.md": described(""),
+      "home/.codex/agents/a.toml": codex,
+    });
+    const { agents, problems } = await findAgentFiles(join(top, "repo/app"), { home: join(top, "home") });
+    expect(agents.map(({ id }) => id)).toEqual(["twin", "top", "docs"]);
+    expect(problems.map(({ path }) => basename(path))).toEqual(["twin.agent.md"]);
+    expect((await findAgentFiles(join(top, "repo"), { home: false })).agents).toHaveLength(2);
   });
 });
 

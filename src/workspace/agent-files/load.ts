@@ -2,30 +2,41 @@ import { readdir, readFile, realpath, stat } from "node:fs/promises";
 import { basename, join, relative } from "node:path";
 import { invalid } from "../../core/checks.ts";
 import { messageOf } from "../../core/errors.ts";
+import { encodingOf } from "../files/encoding.ts";
 import { workspaceLimits } from "../limits.ts";
 import type { FileAgent } from "./definition.ts";
 
+/** A file that gave no agent, and why. */
 export interface AgentFileProblem {
   path: string;
   message: string;
 }
 
+/** What `loadAgentFiles` and `findAgentFiles` give. */
 export interface AgentFiles {
   agents: FileAgent[];
   /** One for each file that gave no agent. */
   problems: AgentFileProblem[];
 }
 
-const markdown = /(?:\.agent)?\.(?:md|markdown)$/i;
+const extension = /(?:\.agent)?\.(?:md|markdown|toml)$/i;
 const { agentFileBytes, agentFolderEntries } = workspaceLimits;
 
-/** Reads Markdown agents in the forms of Claude Code and opencode. Of two with one name, the first is kept. */
+/**
+ * Reads the agent files of Claude Code, opencode, Gemini CLI, Copilot, Cursor and Codex, from files or folders.
+ * Of two agents with one name, the first is kept.
+ *
+ * @example
+ * const { agents } = await loadAgentFiles([".claude/agents"]);
+ * for (const agent of agents) host.registerAgentTool(agent);
+ */
 export async function loadAgentFiles(paths: string | readonly string[]): Promise<AgentFiles> {
   const given = [paths].flat();
   if (given.some((path) => typeof path !== "string")) {
     throw invalid('loadAgentFiles takes paths, as in loadAgentFiles([".claude/agents"]).');
   }
-  // Brings the YAML parser with it.
+  if (given.length === 0) return { agents: [], problems: [] };
+  // Brings the YAML and TOML parsers with it.
   const { defineAgent } = await import("./definition.ts");
   const agents = new Map<string, FileAgent>();
   const problems: AgentFileProblem[] = [];
@@ -34,7 +45,7 @@ export async function loadAgentFiles(paths: string | readonly string[]): Promise
 
   async function visit(path: string, start: string): Promise<void> {
     const stats = await stat(path);
-    if (!stats.isDirectory() && path !== start && !markdown.test(path)) return;
+    if (!stats.isDirectory() && path !== start && !extension.test(path)) return;
     // Links can lead to one file twice, or round in a circle.
     const real = await realpath(path);
     if (visited.has(real)) return;
@@ -42,8 +53,9 @@ export async function loadAgentFiles(paths: string | readonly string[]): Promise
     if (stats.isDirectory()) return visitFolder(path, start);
     if (!stats.isFile()) throw new Error("it is not an ordinary file");
     if (stats.size > agentFileBytes) throw new Error(`it is over the limit of ${agentFileBytes} bytes`);
-    const text = new TextDecoder("utf-8", { fatal: true }).decode(await readFile(path));
-    const agent = defineAgent(text, path, (relative(start, path) || basename(path)).replace(markdown, ""));
+    const bytes = await readFile(path);
+    const text = new TextDecoder(encodingOf(bytes), { fatal: true }).decode(bytes);
+    const agent = defineAgent(text, path, (relative(start, path) || basename(path)).replace(extension, ""));
     const rival = agents.get(agent.id);
     if (rival) throw new Error(`duplicate name: ${agent.id} is already defined by ${rival.path}; rename one of them`);
     agents.set(agent.id, agent);

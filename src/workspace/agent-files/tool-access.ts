@@ -3,7 +3,7 @@ import { type Field, isFalse, meaningOf } from "./field.ts";
 import { guardedByHooks } from "./hooks.ts";
 import { permissionRules } from "./permission-rules.ts";
 import { allowList, denyList, type Limit } from "./tool-lists.ts";
-import { changingTools, deniedBy, readingTools } from "./tool-names.ts";
+import { changingTools, deniedBy, readingTools, withKin } from "./tool-names.ts";
 
 export interface ToolAccess {
   tools?: string[];
@@ -24,7 +24,12 @@ export function toolAccess(fields: Field[]): ToolAccess {
   const read = fields.map((field) => ({ field, ...limitOf(field) }));
   const lists = read.flatMap(({ field, only }) => (only ? { field, only } : []));
   const notes = read.flatMap((limit) => limit.notes ?? []);
-  const excluded = new Set(read.flatMap((limit) => limit.never ?? []).flatMap(deniedBy));
+  const excluded = new Set(
+    read
+      .flatMap((limit) => limit.never ?? [])
+      .flatMap(deniedBy)
+      .flatMap(withKin),
+  );
 
   const description = fields.findIndex(({ name }) => meaningOf(name) === "description");
   // A list above the description cannot be a part of it, so doubtful lines need no hearing.
@@ -78,6 +83,8 @@ function limitOf(field: Field): Limit {
       return isFalse(field.value) ? {} : readOnly;
     case "hooks":
       return guardedByHooks(field.value);
+    case "servers":
+      return { notes: ["Its own MCP servers are not started. It can use those that the host is connected to."] };
     default:
       return {};
   }

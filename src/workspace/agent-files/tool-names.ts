@@ -4,10 +4,18 @@ export const readingTools = ["read_file", "search_files", "list_files"];
 export const writingTools = ["write_file", "edit_file"];
 export const changingTools = [...writingTools, "run_command"];
 
+/** Tools of ours that do the same kind of thing as one that a file can name. */
+const kin = new Map([
+  ["read_file", ["show_diff"]],
+  ...writingTools.map((tool): [string, string[]] => [tool, ["move_file", "delete_file"]]),
+]);
+
 /** Names that an agent cannot take, since it becomes a tool itself. */
 export const builtInTools = [
   ...readingTools,
   ...changingTools,
+  ...[...kin.values()].flat(),
+  "command_output",
   ...delegationTools,
   ...checklistTools,
   "continue_agent",
@@ -31,6 +39,11 @@ export function deniedBy(name: string): string[] {
   const stem = name.slice(0, wildcard);
   const foreign = [...counterparts].filter(([theirs]) => theirs.startsWith(stem.toLowerCase()));
   return [`${stem}*`, ...foreign.flatMap(([, ours]) => ours)];
+}
+
+/** Whoever denies a tool also means those like it, of which the file's own program has none. */
+export function withKin(denied: string): string[] {
+  return [denied, ...(kin.get(denied) ?? [])];
 }
 
 /** A wildcard may grant MCP tools only: a wider one could reach tools that the file's author never had. */
