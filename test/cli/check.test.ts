@@ -9,7 +9,7 @@ function able({ task, step, toolResults }: ScriptedRequest): Reply {
   if (task.includes("north door")) return call("look_up_code", { door: "north" });
   if (task.includes("both doors")) return { toolCalls: [lookUp("north"), lookUp("south")] };
   if (task.includes("Start one worker") && step === 0) return delegate("Name a fruit");
-  return task.includes("second") ? { text: "Second.", usage: { cachedInput: 2000 } } : "A pear, ripe and ready to eat.";
+  return task.includes("second") ? { text: "Second.", usage: { cachedInput: 1500 } } : "A pear, ripe and ready to eat.";
 }
 
 test("check reports all that an able model does, for a few cents, and stores nothing", async () => {
@@ -19,7 +19,7 @@ test("check reports all that an able model does, for a few cents, and stores not
   for (const name of ["Plain call", "Usage", "Price", "Streaming", "Tool call", "Parallel calls", "Delegation"]) {
     expect(stdout).toContain(`✓ ${name}`);
   }
-  expect(stdout).toMatch(/✓ Caching +2,000 of .*Total: \$0\.0[0-4]/s);
+  expect(stdout).toMatch(/✓ Caching +1,500 of .*Total: \$0\.0[0-4]/s);
   expect(server.requests.filter((request) => request.stream)).toHaveLength(1);
   expect(() => read(".legate/legate.db")).toThrow();
 });
@@ -37,8 +37,8 @@ test("check says what to set for a server that lacks things", async () => {
     { name: "Streaming", verdict: "fails", advice: expect.stringContaining("--no-stream") },
     { name: "Tool call", verdict: "fails", detail: "The model answered without calling the tool." },
     { name: "Parallel calls", verdict: "lacking" },
-    { name: "Caching", verdict: "lacking" },
     { name: "Delegation", verdict: "fails", detail: "The model started no worker." },
+    { name: "Caching", verdict: "lacking" },
   ]);
 });
 

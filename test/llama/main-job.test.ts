@@ -78,7 +78,7 @@ test.skipIf(skipped)("legate check finds what llama-server and its model can do"
     // The script has no rule for this probe.
     { name: "Tool call", verdict: "fails" },
     { name: "Parallel calls", verdict: "works" },
-    { name: "Caching", verdict: "works" },
     { name: "Delegation", verdict: "works" },
+    { name: "Caching", verdict: "works" },
   ]);
 });

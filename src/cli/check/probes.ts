@@ -126,7 +126,7 @@ const caching: Probe = {
   advice: "If the model's context is small, give its length with --context-window.",
   async run(trial) {
     // Some providers cache no prefix below 4,096 tokens. This takes two or three for each repeat.
-    const systemPrompt = `Ignore this filler.${" a 1".repeat(2000)}`;
+    const systemPrompt = `Ignore this filler.${" a 1".repeat(1900)}`;
     await ask(trial, "Reply with one word: first", { systemPrompt });
     const { usage } = await ask(trial, "Reply with one word: second", { systemPrompt });
     if (usage.cachedInput > 0) {
@@ -155,5 +155,8 @@ const delegation: Probe = {
   },
 };
 
-/** Those that follow a plain call which worked. */
-export const probes: readonly Probe[] = [streaming, toolCall, parallelCalls, caching, delegation];
+/**
+ * The rounds that follow a plain call which worked. The probes of a round run at once. The long prompt goes alone,
+ * since a local server may share one context among its calls.
+ */
+export const rounds: readonly Probe[][] = [[streaming, toolCall, parallelCalls, delegation], [caching]];

@@ -1,4 +1,4 @@
-import { type Finding, type Probe, plainCall, probes, registerProbeTool, type Trial } from "../check/probes.ts";
+import { type Finding, type Probe, plainCall, registerProbeTool, rounds, type Trial } from "../check/probes.ts";
 import { exitCodes } from "../exit.ts";
 import type { ListingFlags, ModelFlags } from "../flags.ts";
 import { newHost } from "../hosts/build.ts";
@@ -38,7 +38,7 @@ export async function check({
     stderr.print(`Trying ${safeLine(model ?? "the host's model")} with about a dozen small requests.`);
     const findings = await report(plainCall);
     const isReachable = findings[0]?.verdict === "works";
-    if (isReachable) findings.push(...(await Promise.all(probes.map(report))).flat());
+    for (const probes of isReachable ? rounds : []) findings.push(...(await Promise.all(probes.map(report))).flat());
 
     const usage = totalOf((await host.listRuns({ sessionId })).map((run) => run.ownUsage));
     if (flags.json) stdout.json({ model, findings, usage });
