@@ -36,7 +36,8 @@ export function prepareSchema(database: Database, peers: Peers, { schema, where 
     pipeline.send("BEGIN");
     try {
       await pipeline.run(lock("schema"));
-      await pipeline.run(migrate(dialect, where, migrations));
+      const isInUse = !isNew && (await pipeline.run(one("SELECT 1 FROM nodes WHERE seen_at + lease > now()")));
+      await pipeline.run(migrate(dialect, where, migrations, Boolean(isInUse)));
     } catch (error) {
       await pipeline.query("ROLLBACK");
       throw error;

@@ -77,11 +77,24 @@ export function migrationsWith(own: Record<number, string[]>): Migration[] {
   return migrations.map((shared, index) => (dialect) => [...shared(dialect), ...(own[index + 1] ?? [])]);
 }
 
-/** Brings a store to today's format. The driver keeps other nodes out meanwhile. */
-export function* migrate(dialect: Dialect, where: string, known: readonly Migration[] = migrations): Operation<void> {
+/** Brings a store to today's format. The driver keeps other nodes from opening it meanwhile, and says if any has it open. */
+export function* migrate(
+  dialect: Dialect,
+  where: string,
+  known: readonly Migration[],
+  isInUse = false,
+): Operation<void> {
   yield* execute("CREATE TABLE IF NOT EXISTS legate_format (version INTEGER NOT NULL)");
   const version = yield* formatVersion(where, known);
   if (version === known.length) return;
+  // A node checks the format only as it opens the store, so an older one would go on to misread what this one writes.
+  if (isInUse && version > 0) {
+    throw new LegateError(
+      "store-error",
+      `The store ${where} has format ${version}, and an earlier Legate still has it open. Stop every such process, ` +
+        "and this one can upgrade it. Nothing was changed.",
+    );
+  }
   for (const migration of known.slice(version)) {
     for (const step of migration(dialect)) yield* typeof step === "string" ? execute(step) : step;
   }

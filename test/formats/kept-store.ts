@@ -1,10 +1,11 @@
-import { readFileSync, writeFileSync } from "node:fs";
+import { readFileSync, realpathSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { gunzipSync } from "node:zlib";
 import { type Clock, DelegationPool } from "legate";
 import { postgres } from "legate/postgres";
 import { expect, onTestFinished } from "vitest";
 import { systemClock } from "../../src/core/clock.ts";
+import { Presence } from "../../src/store/sqlite/presence.ts";
 import { backend, querySql } from "../support/backend.ts";
 import { temporaryFolder } from "../support/fixture.ts";
 import { newDatabase } from "../support/new-database.ts";
@@ -27,12 +28,25 @@ export async function copyKeptStore(): Promise<string> {
   return url;
 }
 
+/** Leaves the sign of life that a running node of the first release does. It gives a function that ends it. */
+export async function imitateOldNode(where: string): Promise<() => unknown> {
+  if (backend.name === "sqlite") {
+    const presence = new Presence(realpathSync(where), "old");
+    return () => presence.close();
+  }
+  await querySql(where, "INSERT INTO legate.nodes VALUES ('old', 'app', now(), '1 hour', NULL, true)");
+  return () => querySql(where, "DELETE FROM legate.nodes WHERE id = 'old'");
+}
+
+export const storeAt = (where: string) =>
+  backend.name === "postgres" ? postgres({ url: where, leaseMs: 3000 }) : where;
+
 /** Starts the application on a copy, one minute after it was killed. `reached` lists its model calls and tool calls. */
 export async function restartApp() {
   const where = await copyKeptStore();
   const offset = madeAt + 60_000 - Date.now();
   const clock: Clock = { ...systemClock, now: () => Date.now() + offset };
-  const store = backend.name === "postgres" ? postgres({ url: where, leaseMs: 3000 }) : where;
+  const store = storeAt(where);
   const reached: string[] = [];
   const keys: Record<string, string | undefined> = {};
   const app = await startApp({ store, clock, pool: new DelegationPool({ clock }) }, (point, key) => {

@@ -2,10 +2,10 @@
 import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { text } from "node:stream/consumers";
-import type { GenerateOptions, Legate } from "legate";
+import { type GenerateOptions, Legate } from "legate";
 import { describe, expect, it } from "vitest";
 import { longText, secret } from "../formats/app.ts";
-import { copyKeptStore, ids, restartApp } from "../formats/kept-store.ts";
+import { copyKeptStore, ids, imitateOldNode, restartApp, storeAt } from "../formats/kept-store.ts";
 
 /** Has the scripted model make one call in a new turn, and gives what it was told. */
 async function ask(host: Legate, tool: string, input: object, options: Partial<GenerateOptions>) {
@@ -142,6 +142,15 @@ describe("a store of format 1", () => {
       { workerId: ids.namedWorker },
     ]);
     expect(await host.listApprovals()).toHaveLength(1);
+  });
+
+  it("is not migrated under a process of the earlier release", async () => {
+    const where = await copyKeptStore();
+    const stopOldNode = await imitateOldNode(where);
+    await using host = new Legate({ name: "app", store: storeAt(where) });
+    await expect(host.getRun(ids.tree)).rejects.toThrow("has format 1, and an earlier Legate still has it open");
+    await stopOldNode();
+    expect(await host.getRun(ids.tree)).toMatchObject({ status: "completed" });
   });
 
   it("may be migrated by several processes at once", async () => {

@@ -5,7 +5,7 @@ import { formatVersion, migrate, migrationsWith } from "../migrations.ts";
 import { all } from "../sql.ts";
 import { type Connection, connect, isBusy, type Statement } from "./connection.ts";
 import { createFile, keepPrivate } from "./files.ts";
-import { Presence } from "./presence.ts";
+import { livingNodes, Presence } from "./presence.ts";
 
 export const inMemory = ":memory:";
 
@@ -43,7 +43,8 @@ export class Database {
       // With the default of 4 KB, a usual tool result would take a page to itself and leave half of it empty.
       this.#connection.exec("PRAGMA page_size = 8192");
       this.#useWriteAheadLog();
-      this.transaction(() => this.run(migrate({ key: "TEXT", compact: "WITHOUT ROWID" }, path, migrations)));
+      const isInUse = file !== undefined && livingNodes(file).length > 0;
+      this.transaction(() => this.run(migrate({ key: "TEXT", compact: "WITHOUT ROWID" }, path, migrations, isInUse)));
       if (file) this.#presence = new Presence(file, node);
     } catch (error) {
       this.#connection.close();

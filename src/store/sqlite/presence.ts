@@ -2,6 +2,32 @@ import { existsSync, mkdirSync, readdirSync, renameSync, rmSync, writeFileSync }
 import { join } from "node:path";
 import { type Connection, connect, isBusy } from "./connection.ts";
 
+const folderOf = (storePath: string): string => `${storePath}-hosts`;
+
+/** Sweeps away the files of the nodes that it finds dead. */
+export function livingNodes(storePath: string): string[] {
+  const folder = folderOf(storePath);
+  const nodes = existsSync(folder) ? readdirSync(folder) : [];
+  return nodes.filter((node) => !node.includes(".") && isLocked(join(folder, node)));
+}
+
+/** Removes a file that nobody holds. */
+function isLocked(path: string): boolean {
+  if (!existsSync(path)) return false;
+  const probe = connect(path);
+  try {
+    // A read, so that two probes never take each other for the owner.
+    probe.exec("PRAGMA schema_version");
+  } catch (error) {
+    if (isBusy(error)) return true;
+    throw error;
+  } finally {
+    probe.close();
+  }
+  rmSync(path, { force: true });
+  return false;
+}
+
 /**
  * Tells which nodes live. Each holds a lock on an empty file of its own, which the system frees the instant its
  * process dies. Unlike a process id, that holds across containers and restarts; unlike a heartbeat, it needs no wait
@@ -13,10 +39,9 @@ export class Presence {
   readonly #held: Connection;
 
   constructor(storePath: string, node: string) {
-    this.#folder = `${storePath}-hosts`;
+    this.#folder = folderOf(storePath);
     this.#node = node;
     mkdirSync(this.#folder, { recursive: true, mode: 0o700 });
-    for (const other of readdirSync(this.#folder)) if (!other.includes(".")) this.isAlive(other);
     // Locked before it has its name, or a neighbour could sweep it away as dead. Windows cannot rename an open file.
     const path = join(this.#folder, node);
     const draft = process.platform === "win32" ? path : `${path}.new`;
@@ -26,23 +51,8 @@ export class Presence {
     if (draft !== path) renameSync(draft, path);
   }
 
-  /** Sweeps away the file of a node that it finds dead. */
   isAlive(node: string): boolean {
-    if (node === this.#node) return true;
-    const path = join(this.#folder, node);
-    if (!existsSync(path)) return false;
-    const probe = connect(path);
-    try {
-      // A read, so that two probes never take each other for the owner.
-      probe.exec("PRAGMA schema_version");
-    } catch (error) {
-      if (isBusy(error)) return true;
-      throw error;
-    } finally {
-      probe.close();
-    }
-    rmSync(path, { force: true });
-    return false;
+    return node === this.#node || isLocked(join(this.#folder, node));
   }
 
   close(): void {
