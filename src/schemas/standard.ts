@@ -19,25 +19,33 @@ export async function inputJsonSchema(schema: StandardSchemaV1): Promise<JsonSch
     return toJSONSchema(schema as never, { ...libraryOptions.zod, target, io: "input" }) as JsonSchema;
   }
   if (vendor === "zod") {
-    const { zodToJsonSchema } = await import("zod-to-json-schema").catch(lacking("zod 3", "zod-to-json-schema"));
+    const { zodToJsonSchema } = await zod3Converter();
     const json: JsonSchema = zodToJsonSchema(schema as never, zod3Options);
     // By default a reused part becomes a pointer into another field, which models and providers read badly.
     return isRecursive(json) ? json : zodToJsonSchema(schema as never, { ...zod3Options, $refStrategy: "none" });
   }
   if (vendor === "valibot") {
-    const { toJsonSchema } = await import("@valibot/to-json-schema").catch(
-      lacking("valibot", "@valibot/to-json-schema"),
-    );
+    const { toJsonSchema } = await valibotConverter();
     return toJsonSchema(schema as never, { ...libraryOptions.valibot, target, typeMode: "input" }) as JsonSchema;
   }
   throw new Error(`this ${vendor} schema cannot describe itself. Pass a Standard JSON Schema or a plain JSON Schema`);
 }
 
-/** These libraries cannot describe their own schemas, and only their users need the package that can. */
-function lacking(library: string, converter: string): (cause: unknown) => never {
-  return (cause) => {
-    throw new Error(`a ${library} schema needs ${converter}. Run "npm install ${converter}"`, { cause });
-  };
+// The converters are optional peers. A bundler lets a missing package pass only if its import stands in a `try`.
+async function zod3Converter(): Promise<typeof import("zod-to-json-schema")> {
+  try {
+    return await import("zod-to-json-schema");
+  } catch (cause) {
+    throw new Error('a zod 3 schema needs a converter. Run "npm install zod-to-json-schema"', { cause });
+  }
+}
+
+async function valibotConverter(): Promise<typeof import("@valibot/to-json-schema")> {
+  try {
+    return await import("@valibot/to-json-schema");
+  } catch (cause) {
+    throw new Error('a valibot schema needs a converter. Run "npm install @valibot/to-json-schema"', { cause });
+  }
 }
 
 const libraryOptions: Record<string, Record<string, unknown>> = {

@@ -61,9 +61,9 @@ export class ChildTransport implements Transport {
     if (child.pid === undefined) throw notStarted(command, (await once(child, "error"))[0]);
     this.#child = child;
     if (living.add(child).size === 1) process.once("exit", endAll);
-    // A request in flight keeps the program alive by its own timer.
+    // A request in flight keeps the program alive by its own timer. Bun's pipes may have no `unref`.
     for (const handle of [child, child.stdin, child.stdout, child.stderr] as Socket[])
-      handle.on("error", (error) => this.onerror?.(error)).unref();
+      handle.on("error", (error) => this.onerror?.(error)).unref?.();
     child.stdout.on("data", (chunk) => this.#read(chunk));
     child.stderr.setEncoding("utf8").on("data", (text) => {
       this.#errorOutput = (this.#errorOutput + text).slice(-keptErrorChars);
