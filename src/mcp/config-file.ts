@@ -91,6 +91,7 @@ function configOf(entry: Entry, name: string, dialect: Dialect): McpServerConfig
     tools: entry.tools ?? entry.includeTools,
     excludeTools: entry.excludeTools ?? entry.disabledTools,
     needsApproval: entry.needsApproval,
+    perWorker: entry.perWorker,
   };
   const config = Object.fromEntries(Object.entries(fields).filter(([, value]) => value != null));
   checkServerConfig(config, name);

@@ -9,8 +9,11 @@ interface CommonConfig {
   excludeTools?: readonly string[];
   /** For every tool, or for those that are named. */
   needsApproval?: boolean | readonly string[];
+  /** Gives each run its own process or session, for a server that keeps state, such as a browser. */
+  perWorker?: boolean;
 }
 
+/** A server that runs as a child process. */
 export interface McpCommandConfig extends CommonConfig {
   command: string;
   args?: readonly string[];
@@ -19,6 +22,7 @@ export interface McpCommandConfig extends CommonConfig {
   cwd?: string;
 }
 
+/** A server that is reached over HTTP. */
 export interface McpUrlConfig extends CommonConfig {
   url: string;
   headers?: Record<string, string>;
@@ -26,8 +30,10 @@ export interface McpUrlConfig extends CommonConfig {
   type?: "http" | "sse";
 }
 
+/** How `connectMcp` reaches a server, and which of its tools it takes. */
 export type McpServerConfig = McpCommandConfig | McpUrlConfig;
 
+/** What `connectMcp` found. */
 export interface McpConnection {
   /** The names that the server's tools have on the host. */
   tools: string[];
@@ -54,6 +60,7 @@ const address: Check = (value, name) => {
 const names = listOf(is.key);
 const common: Record<string, Check> = {
   timeoutMs: is.duration,
+  perWorker: is.flag,
   tools: names,
   excludeTools: names,
   needsApproval: (value, name) => (Array.isArray(value) ? names : is.flag)(value, name),

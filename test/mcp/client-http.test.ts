@@ -71,10 +71,11 @@ it.each([
 describe("a server of the newest revision, behind a token", () => {
   async function start() {
     const [waiting, cancelled] = [latch(), latch()];
+    let greeting = "hello";
     const handler = createMcpHandler(
       () => {
         const server = new McpServer({ name: "guarded", version: "1" });
-        server.registerTool("hello", {}, () => ({ content: [{ type: "text", text: "Hello." }] }));
+        server.registerTool(greeting, {}, () => ({ content: [{ type: "text", text: "Hello." }] }));
         server.registerTool("wait", {}, async ({ mcpReq }) => {
           waiting.open();
           await once(mcpReq.signal, "abort");
@@ -99,7 +100,11 @@ describe("a server of the newest revision, behind a token", () => {
     });
     onTestFinished(() => void listener.close());
     await once(listener, "listening");
-    return { url: `http://127.0.0.1:${(listener.address() as AddressInfo).port}/mcp`, waiting, cancelled };
+    function rename(name: string) {
+      greeting = name;
+      handler.notify.toolsChanged();
+    }
+    return { url: `http://127.0.0.1:${(listener.address() as AddressInfo).port}/mcp`, waiting, cancelled, rename };
   }
 
   it("gets the headers, and hears of a cancelled call", async () => {
@@ -112,6 +117,15 @@ describe("a server of the newest revision, behind a token", () => {
     controller.abort();
     await Promise.allSettled([call, cancelled.opened]);
     expect(await host.executeTool("mcp__guarded__hello")).toBe("Hello.");
+  });
+
+  it("is followed when its tools change", async () => {
+    const { host } = await setUp();
+    const { url, rename } = await start();
+    await host.connectMcp("guarded", { url, headers: { Authorization: "Bearer the-right-token" } });
+    rename("greet");
+    await expect.poll(() => host.executeTool("mcp__guarded__greet")).toBe("Hello.");
+    expect(await host.executeTool("mcp__guarded__hello")).toMatchObject({ code: "not-found" });
   });
 
   it("is reached through the proxy that the environment names", async () => {

@@ -39,9 +39,10 @@ describe("the reference servers", () => {
       error: expect.stringContaining("ENOENT"),
     });
     writeFileSync(join(root, "dot.png"), Buffer.alloc(300));
-    expect(await host.executeTool("mcp__files__read_media_file", { path: join(root, "dot.png") })).toBe(
-      "[image/png, 300 bytes, not shown]",
-    );
+    expect(await host.executeTool("mcp__files__read_media_file", { path: join(root, "dot.png") })).toEqual({
+      type: "content",
+      value: [{ type: "image-data", mediaType: "image/png", data: Buffer.alloc(300).toString("base64") }],
+    });
   });
 
   it("turns structured and other content into text, and checks input first", async () => {
@@ -53,7 +54,9 @@ describe("the reference servers", () => {
     expect(await call("get-sum", { a: 2, b: "3" })).toBe("The sum of 2 and 3 is 5.");
     expect(await call("get-sum", { a: 2 })).toMatchObject({ code: "invalid-input" });
     expect(JSON.parse(await call("get-structured-content", { location: "Chicago" }))).toHaveProperty("humidity");
-    expect(await call("get-tiny-image")).toMatch(/\n\[image\/png, \d+ bytes, not shown\]\n/);
+    expect(await call("get-tiny-image")).toMatchObject({
+      value: [{ type: "text" }, { type: "image-data" }, { type: "text" }],
+    });
     expect(await call("get-resource-links", { count: 1 })).toMatch(/\[.*demo:\/\/.*\]/);
     expect(await call("get-resource-reference", { resourceType: "Text", resourceId: 1 })).toContain("Resource 1");
     expect(await call("simulate-research-query")).toMatchObject({ code: "not-found" });
@@ -133,6 +136,38 @@ describe("a server's list", () => {
     expect(server.requests[0]?.tools).toContain("mcp__raw__sloppy");
   });
 
+  it("is followed when it changes, by the next run and under the same rules", async () => {
+    const list = named("do", "added", "secret");
+    const { host, server } = await setUp([
+      { toolCalls: [{ name: "mcp__raw__do", input: { list } }] },
+      "Done.",
+      "Again.",
+    ]);
+    await host.connectMcp("raw", { ...raw({ pages: [named("do", "gone")] }), excludeTools: ["secret"] });
+    await host.generate("Go");
+    await host.generate("Go on");
+    const offered = server.requests.map(({ tools }) => tools.filter((name) => name.startsWith("mcp__raw__")).join());
+    const [before, after] = ["mcp__raw__do,mcp__raw__gone", "mcp__raw__do,mcp__raw__added"];
+    expect(offered).toEqual([before, before, after]);
+  });
+
+  it("is read again after a reconnection, and after a run once it is a minute old", async () => {
+    const { host } = await setUp(["Done."]);
+    await host.connectMcp("raw", raw());
+    await host.executeTool("mcp__raw__do", { list: named("do", "added"), quietly: true });
+    const added = () => host.executeTool("mcp__raw__added");
+    expect(await added()).toMatchObject({ code: "not-found" });
+
+    vi.setSystemTime(Date.now() + 60_000);
+    onTestFinished(() => void vi.useRealTimers());
+    await host.generate("Go");
+    await expect.poll(added).toContain("pid");
+
+    await host.executeTool("mcp__raw__do", { die: "Restarting" });
+    await stateOf(host);
+    await expect.poll(added).toMatchObject({ code: "not-found" });
+  });
+
   it("is refused if it never ends", async () => {
     await expect(withRaw({ endless: true })).rejects.toThrow("1000 pages");
   });
@@ -192,6 +227,27 @@ describe("a call", () => {
 
     await host.cancelDelegates();
     expect(await stateOf(host)).toMatchObject({ cancelled: 3 });
+  });
+
+  it("has a process of its worker's own with perWorker, which ends with the worker", async () => {
+    const { host } = await setUp(({ step, toolResults }) =>
+      step === 0
+        ? { toolCalls: named("mcp__raw__do", "mcp__raw__do") }
+        : toolResults.map(({ text }) => JSON.parse(text).pid).join(),
+    );
+    await host.connectMcp("raw", { ...raw(), perWorker: true });
+    const agent = { id: "browser", description: "Browses.", instructions: "Browse." };
+    const results = await Promise.all(["One", "Two"].map((task) => host.runIsolatedAgent(agent, task)));
+    const [a, b, c, d] = results.flatMap(({ content }) => content.split(",").map(Number)) as [
+      number,
+      number,
+      number,
+      number,
+    ];
+
+    expect([a === b, c === d, a === c]).toEqual([true, true, false]);
+    await expect.poll(() => [a, c].some(isRunning)).toBe(false);
+    expect((await stateOf(host)).name).toBe("do");
   });
 
   it("is given up when the server stays silent", async () => {

@@ -25,7 +25,7 @@ interface Session {
   calls: number;
 }
 
-/** The one connection to a server, which every run shares. If it is lost, the next call makes it again. */
+/** A connection to a server. If it is lost, the next call makes it again. */
 export class Link {
   /** How long a call may last if the server keeps reporting progress. */
   readonly longestCallMs: number;
@@ -33,12 +33,15 @@ export class Link {
   readonly #config: McpServerConfig;
   readonly #timeoutMs: number;
   readonly #sessions = new Set<Session>();
+  readonly #onListChanged: (() => void) | undefined;
+  #hasConnected = false;
   #remote: Remote | undefined;
   #opening: Promise<Session> | undefined;
   #current: Session | undefined;
   #closed = false;
 
-  constructor(name: string, config: McpServerConfig) {
+  constructor(name: string, config: McpServerConfig, onListChanged?: () => void) {
+    this.#onListChanged = onListChanged;
     this.#name = name;
     this.#config = config;
     this.#timeoutMs = Math.min(config.timeoutMs ?? defaultTimeoutMs, longestTimerMs);
@@ -117,7 +120,9 @@ export class Link {
 
   async #connect(transport: Transport, mode: "legacy" | "auto"): Promise<Session> {
     if (this.#closed) throw new Error("the connection has been closed");
-    const client = new Client(identity, { versionNegotiation: { mode }, logger: {} });
+    const onChanged = this.#onListChanged;
+    const listChanged = onChanged && { tools: { autoRefresh: false, debounceMs: 0, onChanged } };
+    const client = new Client(identity, { versionNegotiation: { mode }, logger: {}, listChanged });
     const session = { client, transport, calls: 0 };
     this.#sessions.add(session);
     client.onclose = () => {
@@ -141,6 +146,9 @@ export class Link {
       cancelTimer();
     }
     if (this.#sessions.has(session)) this.#current = session;
+    // A server that has come back may be a newer one.
+    if (this.#hasConnected) onChanged?.();
+    this.#hasConnected = true;
     return session;
   }
 

@@ -1,18 +1,49 @@
 import { isDeepStrictEqual } from "node:util";
 import type { CallToolResult, ContentBlock } from "@modelcontextprotocol/client";
 import { isRecord, textOf } from "../../core/json.ts";
+import type { ModelOutput, ModelOutputPart } from "../../core/tool.ts";
 import { readJson } from "../../schemas/json-text.ts";
 
-/** A result as a tool's value: its text, with its structured content where that says more. An error result throws. */
+/** The value of a result that holds files, in the form that a model is shown. */
+class Content {
+  readonly type = "content";
+  readonly value: ModelOutputPart[];
+
+  constructor(parts: ModelOutputPart[]) {
+    this.value = parts;
+  }
+}
+
+/** A result as a tool's value: its text and files, with its structured content where that says more. An error throws. */
 export function toolValueOf({ content = [], structuredContent, isError }: CallToolResult): unknown {
-  const texts = content.map(wordsFor).filter(Boolean);
-  const text = texts.join("\n");
-  let value: unknown = text;
-  if (structuredContent != null && text === "") value = structuredContent;
-  else if (structuredContent != null && !repeats(structuredContent, content, texts))
-    value = `${text}\n${textOf(structuredContent)}`;
+  const parts = content.map(
+    (block): ModelOutputPart => (!isError && fileOf(block)) || { type: "text", text: wordsFor(block) },
+  );
+  const texts = parts.flatMap(({ text }) => text || []);
+  const data =
+    structuredContent != null && !repeats(structuredContent, content, texts) ? textOf(structuredContent) : "";
+  if (parts.some(({ type }) => type !== "text")) {
+    return new Content([...parts, { type: "text", text: data }].filter(({ text }) => text !== ""));
+  }
+  const value = texts.length === 0 ? (structuredContent ?? "") : [...texts, data].filter(Boolean).join("\n");
   if (isError) throw new Error(textOf(value) || "The server gave no reason.");
   return value;
+}
+
+export function modelOutputOf(value: unknown): ModelOutput {
+  return value instanceof Content ? value : { type: "text", value: textOf(value) };
+}
+
+function fileOf(block: ContentBlock): ModelOutputPart | undefined {
+  if (block.type === "image" || block.type === "audio") return filePart(block.data, block.mimeType);
+  if (block.type !== "resource" || !("blob" in block.resource)) return undefined;
+  const { blob, mimeType = "", uri } = block.resource;
+  const isReadable = /^(?:image\/|audio\/|application\/pdf$)/.test(mimeType);
+  return isReadable ? { ...filePart(blob, mimeType), filename: uri.split("/").at(-1) } : undefined;
+}
+
+function filePart(data: string, mediaType: string): ModelOutputPart {
+  return { type: mediaType.startsWith("image/") ? "image-data" : "file-data", data, mediaType };
 }
 
 function wordsFor(block: ContentBlock): string {
@@ -26,7 +57,7 @@ function wordsFor(block: ContentBlock): string {
   return unshown(`${resource.uri}: ${resource.mimeType ?? "binary"}`, resource.blob);
 }
 
-/** Tool results are text, and base64 would cost many tokens and tell a model nothing. */
+/** No model can read this, and base64 would cost many tokens. */
 function unshown(what: string, base64: string): string {
   return `[${what}, ${Buffer.byteLength(base64, "base64")} bytes, not shown]`;
 }

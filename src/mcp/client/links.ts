@@ -1,0 +1,40 @@
+import { callFacts, type ToolContext } from "../../core/tool.ts";
+import type { McpServerConfig } from "../config.ts";
+import { Link } from "./link.ts";
+
+/** The connections to one server: the one that is shared, and with `perWorker` one more for each run that calls it. */
+export class Links {
+  readonly shared: Link;
+  readonly #name: string;
+  readonly #config: McpServerConfig;
+  readonly #byRun = new Map<string, Link>();
+  readonly #closing = new Set<Promise<void>>();
+  #closed = false;
+
+  constructor(name: string, config: McpServerConfig, onListChanged: () => void) {
+    this.#name = name;
+    this.#config = config;
+    this.shared = new Link(name, config, onListChanged);
+  }
+
+  for(context: ToolContext): Link {
+    // A call by host code belongs to no run whose end could close a connection.
+    if (!this.#config.perWorker || context[callFacts]?.byModel === false || this.#closed) return this.shared;
+    const link = this.#byRun.get(context.runId) ?? new Link(this.#name, this.#config);
+    this.#byRun.set(context.runId, link);
+    return link;
+  }
+
+  async release(runId: string): Promise<void> {
+    const closing = this.#byRun.get(runId)?.close();
+    if (!closing) return;
+    this.#byRun.delete(runId);
+    this.#closing.add(closing);
+    await closing.finally(() => this.#closing.delete(closing));
+  }
+
+  async close(): Promise<void> {
+    this.#closed = true;
+    await Promise.all([...this.#closing, ...[this.shared, ...this.#byRun.values()].map((link) => link.close())]);
+  }
+}
