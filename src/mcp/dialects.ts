@@ -59,10 +59,10 @@ function gemini(servers: Entry, { allowed, excluded = [] }: Entry, path: string)
 }
 
 function isOpencode(servers: Entry, path: string): boolean {
-  const hasItsTypes = Object.values(servers).some(
-    (entry) => isRecord(entry) && /^(local|remote)$/.test(`${entry.type}`),
+  const hasItsForm = Object.values(servers).some(
+    (entry) => isRecord(entry) && (Array.isArray(entry.command) || entry.type === "remote"),
   );
-  return hasItsTypes || /^opencode\.jsonc?$/.test(basename(path));
+  return hasItsForm || /^opencode\.jsonc?$/.test(basename(path));
 }
 
 function opencode(servers: Entry, file: Entry, path: string): Dialect {

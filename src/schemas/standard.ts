@@ -19,7 +19,7 @@ export async function inputJsonSchema(schema: StandardSchemaV1): Promise<JsonSch
     return toJSONSchema(schema as never, { ...libraryOptions.zod, target, io: "input" }) as JsonSchema;
   }
   if (vendor === "zod") {
-    const { zodToJsonSchema } = await zod3Converter();
+    const zodToJsonSchema = await zod3Converter();
     const json: JsonSchema = zodToJsonSchema(schema as never, zod3Options);
     // By default a reused part becomes a pointer into another field, which models and providers read badly.
     return isRecursive(json) ? json : zodToJsonSchema(schema as never, { ...zod3Options, $refStrategy: "none" });
@@ -32,9 +32,9 @@ export async function inputJsonSchema(schema: StandardSchemaV1): Promise<JsonSch
 }
 
 // The converters are optional peers. A bundler lets a missing package pass only if its import stands in a `try`.
-async function zod3Converter(): Promise<typeof import("zod-to-json-schema")> {
+async function zod3Converter(): Promise<typeof import("zod-to-json-schema").zodToJsonSchema> {
   try {
-    return await import("zod-to-json-schema");
+    return (await import("zod-to-json-schema")).zodToJsonSchema;
   } catch (cause) {
     throw new Error('a zod 3 schema needs a converter. Run "npm install zod-to-json-schema"', { cause });
   }
