@@ -14,6 +14,8 @@ export interface Confinement {
 export interface RunFacts extends Confinement {
   id: string;
   kind: "turn" | "worker";
+  /** Set for an ancestor that is done, as when its worker takes a follow-up. */
+  ended?: boolean;
 }
 
 /** What a run changed in the files. */

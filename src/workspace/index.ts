@@ -1,4 +1,11 @@
+export type { Changes } from "../core/lifecycle.ts";
 export type { FileAgent } from "./agent-files/definition.ts";
+export { type FindAgentFilesOptions, findAgentFiles } from "./agent-files/find.ts";
 export { type AgentFileProblem, type AgentFiles, loadAgentFiles } from "./agent-files/load.ts";
+export { ruleFor, rulesCover } from "./commands/rules.ts";
 export type { ShellOptions } from "./commands/run-command.ts";
+export type { MediaFile } from "./files/media.ts";
+export { whyNoIsolation } from "./git/repository.ts";
+export { applyRun, type ChangedRun, diffRun, listChangedRuns, undoRun } from "./isolation/history.ts";
+export type { WorktreeOptions } from "./isolation/worktree.ts";
 export { type WorkspaceOptions, workspaceTools } from "./tools.ts";

@@ -1,53 +1,94 @@
-import { invalid, is, listOf, shape } from "../core/checks.ts";
-import type { ToolSet } from "../core/tool.ts";
+import { resolve } from "node:path";
+import { invalid, is, listOf, oneOf, shape } from "../core/checks.ts";
+import type { ToolLifecycle, ToolSet } from "../core/tool.ts";
 import { Boundary } from "./access/boundary.ts";
 import type { FileRules } from "./access/off-limits.ts";
+import { BackgroundCommands, commandOutputTool } from "./commands/background.ts";
 import { runCommandTool, type ShellOptions } from "./commands/run-command.ts";
+import { FileChanges } from "./files/changes.ts";
+import { moveTools } from "./files/move-files.ts";
 import { readFileTool } from "./files/read-file.ts";
 import { ReadLog } from "./files/read-log.ts";
 import { writeTools } from "./files/write-files.ts";
+import { Instructions } from "./instructions/instructions.ts";
+import { Checkouts, type IsolationOptions } from "./isolation/checkouts.ts";
+import { showDiffTool } from "./isolation/show-diff.ts";
 import { listFilesTool } from "./search/list-files.ts";
 import { searchFilesTool } from "./search/search-files.ts";
 
 /** What `workspaceTools` offers, and where. */
-export interface WorkspaceOptions extends FileRules {
+export interface WorkspaceOptions extends FileRules, IsolationOptions {
   /** The folder that the file tools stay inside, and in which commands start. */
   root: string;
-  /** Adds `write_file` and `edit_file`. */
+  /** Adds `write_file`, `edit_file`, `move_file` and `delete_file`. */
   write?: boolean;
-  /** Adds `run_command`, each call of which needs approval. */
+  /** Adds `run_command`, whose calls need approval unless a rule allows them, and `command_output`. */
   shell?: boolean | ShellOptions;
+  /** Adds `show_diff`. It is on by default with `write`. */
+  diff?: boolean;
+  /** Tells every run with these tools the project's AGENTS.md and CLAUDE.md, its skills, folder, platform and git state. */
+  instructions?: boolean;
 }
 
-const patterns = listOf(is.task);
-const checkNames = shape({
+const texts = listOf(is.task);
+const checkShell = shape({ env: is.object, passEnv: texts, allow: texts, deny: texts });
+const checkOptions = shape({
   root: is.anything,
-  write: is.anything,
-  shell: is.anything,
-  allowFiles: patterns,
-  denyFiles: patterns,
+  // The text "false", as an environment variable gives it, must not switch anything on.
+  write: is.flag,
+  shell: (value, name) => (typeof value === "object" ? checkShell : is.flag)(value, name),
+  diff: is.flag,
+  instructions: is.flag,
+  isolation: oneOf("worktree"),
+  worktrees: shape({ folder: is.task, link: texts }),
+  allowFiles: texts,
+  denyFiles: texts,
 });
-const checkShell = shape({ env: is.object, passEnv: patterns });
 
-/** File and shell tools over one folder, for `host.registerTools()`. They only read unless told otherwise. */
+/**
+ * File and shell tools over one folder. They only read unless told otherwise.
+ *
+ * @example
+ * host.registerTools(workspaceTools({ root: ".", write: true, isolation: "worktree", shell: { allow: ["npm test*"] } }));
+ */
 export function workspaceTools(options: WorkspaceOptions): ToolSet {
   if (typeof options?.root !== "string" || options.root === "") {
     throw invalid('workspaceTools needs a folder, as in workspaceTools({ root: "." }).');
   }
-  checkNames(options, "workspaceTools");
-  const { root, write = false, shell = false } = options;
-  // The text "false", as an environment variable gives it, must not switch anything on.
-  if (typeof write !== "boolean" || !["boolean", "object"].includes(typeof shell)) {
-    throw invalid("workspaceTools takes true or false for write and shell.");
-  }
-  if (shell && shell !== true) checkShell(shell, "workspaceTools.shell");
-  const boundary = new Boundary(root, options);
-  const reads = write ? new ReadLog() : undefined;
-  return {
-    read_file: readFileTool(boundary, reads),
+  checkOptions(options, "workspaceTools");
+  const { write, shell, isolation, diff = write } = options;
+  const root = resolve(options.root);
+  const checkouts = new Checkouts(root, options);
+  const boundary = new Boundary(root, options, write || shell ? checkouts : undefined);
+  const instructions = options.instructions ? new Instructions(boundary, checkouts, !!isolation) : undefined;
+  const changes = write ? new FileChanges(boundary, checkouts, new ReadLog()) : undefined;
+  const background = new BackgroundCommands();
+
+  const tools: ToolSet = {
+    read_file: readFileTool(boundary, changes?.reads, (path) => instructions?.boundaryOf(path)),
     list_files: listFilesTool(boundary),
-    search_files: searchFilesTool(boundary),
-    ...(reads && writeTools(boundary, reads)),
-    ...(shell && { run_command: runCommandTool(boundary, shell === true ? {} : shell) }),
+    // An agent that is given only tools to look with, such as a reviewer, is thus given the diff too.
+    search_files: { ...searchFilesTool(boundary), ...(diff && { requires: ["show_diff"] }) },
+    ...(diff && { show_diff: showDiffTool(boundary, checkouts) }),
+    ...(changes && { ...writeTools(changes), ...moveTools(changes) }),
+    ...(shell && {
+      run_command: runCommandTool(boundary, checkouts, background, shell === true ? {} : shell),
+      command_output: commandOutputTool(background),
+    }),
+  };
+  const lifecycle: ToolLifecycle = {
+    ...(instructions && { instructions: (context) => instructions.for(context) }),
+    ...((write || shell) && settling(checkouts, background)),
+  };
+  if (Object.keys(lifecycle).length > 0) for (const tool of Object.values(tools)) tool.lifecycle = lifecycle;
+  return tools;
+}
+
+/** A run's commands end first, since they may still be writing to the files that are about to be merged or removed. */
+function settling(checkouts: Checkouts, background: BackgroundCommands): ToolLifecycle {
+  return {
+    place: (isolation) => checkouts.place(isolation),
+    beforeEnd: (context, end) => background.endAll(context.runId).then(() => checkouts.settle(context, end)),
+    release: (context) => background.endAll(context.runId).then(() => checkouts.release(context)),
   };
 }

@@ -9,8 +9,10 @@ import { type Denials, Settings } from "./settings.ts";
 
 /** A path that the file tools may touch. */
 export interface Place {
-  /** The real path of the workspace. */
+  /** The real path of the workspace, or of the caller's own copy of it. */
   root: string;
+  /** Absolute, with its links not followed. */
+  written: string;
   /** Absolute, with no link in it. */
   real: string;
   /** Relative to the root, with forward slashes; empty for the root itself. */
@@ -20,6 +22,11 @@ export interface Place {
 }
 
 export type Access = "reading" | "writing";
+
+/** Knows which runs have a copy of the workspace to themselves. */
+export interface Copies {
+  rootFor(context: ToolContext | undefined, changes: boolean): Promise<string | undefined>;
+}
 
 const systemRefusals: Record<string, [RefusalCode, string]> = {
   ENOENT: ["not-found", "does not exist. Check the path"],
@@ -35,9 +42,11 @@ const systemRefusals: Record<string, [RefusalCode, string]> = {
 export class Boundary {
   readonly #root: string;
   readonly #rules: FileRules;
+  readonly #copies: Copies | undefined;
   readonly #settings = new Settings();
 
-  constructor(root: string, rules: FileRules) {
+  constructor(root: string, rules: FileRules = {}, copies?: Copies) {
+    this.#copies = copies;
     this.#root = resolve(root);
     this.#rules = rules;
   }
@@ -61,34 +70,59 @@ export class Boundary {
     work: (place: Place) => Promise<T>,
   ): Promise<T> {
     try {
-      return await work(await this.#locate(path, access, context?.[storePath]));
+      return await work(await this.#locate(path, access, context));
     } catch (cause) {
       const known = systemRefusals[(cause as NodeJS.ErrnoException | undefined)?.code ?? ""];
       throw known ? new LegateError(known[0], `${clip(path, 200)} ${known[1]}.`, { cause }) : cause;
     }
   }
 
-  async #locate(path: string, access: Access, store: string | undefined): Promise<Place> {
-    if (path.includes("\0")) throw new LegateError("invalid-input", "A path cannot hold a NUL character. Remove it.");
+  /** Whether any of a command's words names a file that may not be read. */
+  async closesAny(words: string[], context: ToolContext): Promise<boolean> {
     const root = await this.realRoot();
-    const written = resolve(root, path);
-    const real = await realPath(written).catch(async (error) => {
-      // Even an error would tell what lies outside.
-      for (const folder of lineage(written)) {
-        const reached = await realpath(folder).catch(() => undefined);
-        if (reached === undefined) continue;
-        if (nameWithin(root, reached) === undefined) return reached;
-        break;
-      }
-      throw error;
-    });
-    const name = nameWithin(root, real);
-    if (name === undefined) {
-      throw new LegateError("not-allowed", `${clip(path, 200)} leads outside the workspace. Use a path inside it.`);
-    }
-    const whyPrivate = (await offLimits(root, this.#rules, await this.#settings.denials(root), store))[access];
-    const reason = whyPrivate(name) ?? whyPrivate(nameWithin(root, written) ?? nameWithin(this.#root, written) ?? "");
-    if (reason) throw new LegateError("not-allowed", `${clip(path, 200)} is off limits: ${reason}. Go on without it.`);
-    return { root, real, name, whyPrivate };
+    const { reading } = await this.#offLimits(root, context);
+    // A path may follow a revision or an option, as in HEAD:.env and --file=.env.
+    return words
+      .flatMap((word) => word.split(/[:=]/))
+      .some((word) => reading(nameWithin(root, resolve(root, word)) ?? word));
   }
+
+  async #locate(path: string, access: Access, context: ToolContext | undefined): Promise<Place> {
+    if (path.includes("\0")) throw new LegateError("invalid-input", "A path cannot hold a NUL character. Remove it.");
+    const refuse = (why: string): LegateError => new LegateError("not-allowed", `${clip(path, 200)} ${why}.`);
+    const shared = await this.realRoot();
+    const own = (await this.#copies?.rootFor(context, access === "writing")) ?? shared;
+    // An absolute path into the user's files means the same file in the caller's own copy.
+    const asked = resolve(own, path);
+    const writtenName = nameWithin(own, asked) ?? nameWithin(shared, asked) ?? nameWithin(this.#root, asked);
+    const written = writtenName === undefined ? asked : resolve(own, writtenName);
+    const real = await reach([own, shared], written);
+    // A copy links to the user's installed packages.
+    const root = nameWithin(own, real) === undefined ? shared : own;
+    const name = nameWithin(root, real);
+    if (name === undefined) throw refuse("leads outside the workspace. Use a path inside it");
+    if (root !== own && access === "writing")
+      throw refuse("is shared with the user's own files, so it can only be read");
+    const whyPrivate = (await this.#offLimits(shared, context))[access];
+    const reason = whyPrivate(name) ?? whyPrivate(writtenName ?? "");
+    if (reason) throw refuse(`is off limits: ${reason}. Go on without it`);
+    return { root, written, real, name, whyPrivate };
+  }
+
+  async #offLimits(root: string, context: ToolContext | undefined): Promise<Record<Access, Closure>> {
+    return offLimits(root, this.#rules, await this.#settings.denials(root), context?.[storePath]);
+  }
+}
+
+/** Where a path leads. If it fails outside the `roots`, this gives how far it got, since even an error would tell what lies there. */
+function reach(roots: string[], written: string): Promise<string> {
+  return realPath(written).catch(async (error) => {
+    for (const folder of lineage(written)) {
+      const reached = await realpath(folder).catch(() => undefined);
+      if (reached === undefined) continue;
+      if (roots.every((root) => nameWithin(root, reached) === undefined)) return reached;
+      break;
+    }
+    throw error;
+  });
 }

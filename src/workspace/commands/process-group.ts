@@ -50,7 +50,11 @@ export async function runInGroup(job: ShellJob): Promise<number | NodeJS.Signals
   return ending ?? "timeout";
 }
 
-async function atMost(ms: number, event: Promise<unknown>): Promise<void> {
+export function verdictOf(ending: number | string): string {
+  return `${typeof ending === "number" ? "Exit code" : "Ended by"} ${ending}`;
+}
+
+export async function atMost(ms: number, event: Promise<unknown>): Promise<void> {
   let timer: NodeJS.Timeout | undefined;
   // After a stall, timers run before I/O: the extra turn lets output that is already waiting be read.
   const expiry = new Promise((resolve) => {

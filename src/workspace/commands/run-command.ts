@@ -1,72 +1,92 @@
-import { stripVTControlCharacters } from "node:util";
 import { invalid } from "../../core/checks.ts";
-import { boundary as characterBoundary, head } from "../../core/text.ts";
-import type { ToolDefinition } from "../../core/tool.ts";
+import type { ToolContext, ToolDefinition } from "../../core/tool.ts";
 import type { Boundary } from "../access/boundary.ts";
+import { gitLocationVariables } from "../git/git.ts";
 import { inputOf } from "../input.ts";
+import { type Checkouts, runsOf } from "../isolation/checkouts.ts";
 import { workspaceLimits } from "../limits.ts";
-import { runInGroup } from "./process-group.ts";
+import type { BackgroundCommands } from "./background.ts";
+import { HeadAndTail, withRemarks } from "./output.ts";
+import { type CommandRules, isAllowed, plainly, refuseEscape, refuseForbidden } from "./permission.ts";
+import { runInGroup, verdictOf } from "./process-group.ts";
+import { onlyReads, type ParsedCommand, parseCommand } from "./shell-syntax.ts";
 import { commandEnvironment, type EnvironmentOptions, placeholder, withheldNote } from "./withholding.ts";
 
-/** How `run_command` runs commands. */
-export type ShellOptions = EnvironmentOptions;
+/** Which commands `run_command` runs, and with which variables. */
+export interface ShellOptions extends CommandRules, EnvironmentOptions {}
 
-const { commandChars, commandMs, commandOutputChars, longestCommandMs } = workspaceLimits;
+interface CommandInput {
+  command: string;
+  timeoutMs?: number;
+  background?: boolean;
+}
 
-export function runCommandTool(boundary: Boundary, options: ShellOptions): ToolDefinition {
+const { commandChars, commandMs, longestCommandMs } = workspaceLimits;
+
+export function runCommandTool(
+  boundary: Boundary,
+  checkouts: Checkouts,
+  backgroundCommands: BackgroundCommands,
+  options: ShellOptions,
+): ToolDefinition {
   const approvalNote = (): string | undefined => withheldNote(commandEnvironment(options).withheld);
-  const described = approvalNote();
+  const describedNote = approvalNote();
+
+  /** Asked before the approver is, and again before the command starts, since the rules may have changed between. */
+  async function check(command: string, context: ToolContext): Promise<ParsedCommand> {
+    if (command.includes("\0")) throw invalid("The command holds a NUL. Remove it.");
+    const parsed = await parseCommand(command);
+    await refuseForbidden(boundary, options, parsed, context);
+    const top = (await checkouts.isolates(context)) && checkouts.repository?.top;
+    if (top) refuseEscape(command, parsed, top);
+    return parsed;
+  }
+
+  async function execute(input: CommandInput, context: ToolContext): Promise<string> {
+    const { command, timeoutMs = commandMs, background } = input;
+    const changes = !onlyReads(await check(command, context));
+    const ownRoot = await checkouts.rootFor(context, changes);
+    const cwd = ownRoot ?? (await boundary.realRoot());
+    const { variables, withheld } = commandEnvironment(options);
+    // Without the second, even `git status` rewrites the user's index.
+    const env = { ...variables, ...(ownRoot && gitLocationVariables), ...(!changes && { GIT_OPTIONAL_LOCKS: "0" }) };
+    if (background) {
+      if ((await runsOf(context)).length === 0) throw invalid("A background command needs a run to end with.");
+      return backgroundCommands.start(context.runId, { command, cwd, env });
+    }
+    const output = new HeadAndTail();
+    const run = () => runInGroup({ command, cwd, env, timeoutMs, signal: context.abortSignal, onOutput: output.add });
+    const ending = await (changes ? checkouts.change(context, undefined, run) : run());
+    const text = output.take();
+    const note = withheldNote(withheld);
+    const mayMatter = ending !== 0 || text.includes(placeholder) || note !== describedNote;
+    const timedOut = `Timed out after ${timeoutMs} ms and was killed. Run less, or raise timeoutMs.`;
+    return withRemarks(text, mayMatter && note, ending === "timeout" ? timedOut : verdictOf(ending));
+  }
+
   return {
-    description:
-      `Run a shell command in the workspace root. It has no stdin; background processes end with it. ${described ?? ""}`.trim(),
+    description: [
+      "Run a shell command in the workspace root. It has no stdin, and what it starts ends with it.",
+      options.allow?.length && `These need no approval, ${plainly}: ${options.allow.join(", ")}.`,
+      describedNote,
+    ]
+      .filter(Boolean)
+      .join(" "),
     inputSchema: inputOf(
       {
         command: { type: "string", minLength: 1, maxLength: commandChars },
         timeoutMs: { type: "integer", minimum: 1, maximum: longestCommandMs, description: `Default ${commandMs}` },
+        background: { type: "boolean", description: "Keep it running until you finish, as for a server" },
       },
       "command",
     ),
     ordered: true,
+    requires: ["command_output"],
     // The command has its own limit, which keeps its output.
     timeoutMs: longestCommandMs + 60_000,
-    needsApproval: true,
+    needsApproval: async ({ command }: CommandInput, context) =>
+      !(await isAllowed(boundary, options, await check(command, context), context)),
     approvalNote,
-    async execute({ command, timeoutMs = commandMs }: { command: string; timeoutMs?: number }, { abortSignal }) {
-      if (command.includes("\0")) throw invalid("The command holds a NUL. Remove it.");
-      const cwd = await boundary.realRoot();
-      const { variables: env, withheld } = commandEnvironment(options);
-      const output = new HeadAndTail();
-      const ending = await runInGroup({ command, cwd, env, timeoutMs, signal: abortSignal, onOutput: output.add });
-      const verdict =
-        ending === "timeout"
-          ? `Timed out after ${timeoutMs} ms and was killed. Run less, or raise timeoutMs.`
-          : `${typeof ending === "number" ? "Exit code" : "Ended by"} ${ending}`;
-      const text = stripVTControlCharacters(output.text()).trimEnd();
-      const note = withheldNote(withheld);
-      const mayMatter = ending !== 0 || text.includes(placeholder) || note !== described;
-      return [text, mayMatter && note && `[${note}]`, `[${verdict}]`].filter(Boolean).join("\n");
-    },
+    execute,
   };
-}
-
-/** Keeps both ends of a stream of any length: the first error is near one, and the summary at the other. */
-class HeadAndTail {
-  #head = "";
-  #tail = "";
-  #length = 0;
-
-  readonly add = (chunk: string): void => {
-    const half = commandOutputChars / 2;
-    const first = this.#tail ? "" : head(chunk, half - this.#head.length);
-    const rest = this.#tail + chunk.slice(first.length);
-    this.#head += first;
-    this.#tail = rest.slice(characterBoundary(rest, Math.max(0, rest.length - half)));
-    this.#length += chunk.length;
-  };
-
-  text(): string {
-    const missing = this.#length - this.#head.length - this.#tail.length;
-    const gap = missing ? `\n[${missing} characters left out. Filter the output, or send it to a file.]\n` : "";
-    return this.#head + gap + this.#tail;
-  }
 }

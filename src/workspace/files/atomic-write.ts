@@ -16,7 +16,7 @@ export async function writeAtomically(
   // A rename asks only the folder's permission, and would replace a read-only file.
   if (before) await access(real, constants.W_OK);
   else await mkdir(dirname(real), { recursive: true });
-  const draft = join(dirname(real), `.legate-${randomUUID()}.tmp`);
+  const draft = draftBeside(real, randomUUID());
   const handle = await open(draft, "wx", before ? 0o600 : 0o666);
   try {
     try {
@@ -40,6 +40,16 @@ export async function writeAtomically(
     await rm(draft, { force: true });
     throw error;
   }
+}
+
+/** Where a file's next contents are written before they take its place. */
+export function draftBeside(path: string, id: string): string {
+  return join(dirname(path), `.legate-${id}.tmp`);
+}
+
+/** A crash can leave a draft behind. */
+export function isDraft(path: string): boolean {
+  return /(?:^|\/)\.legate-[\w-]+\.tmp$/.test(path);
 }
 
 function stamp(stats: Stats | undefined): string | undefined {

@@ -1,6 +1,6 @@
 import { invalid } from "../../core/checks.ts";
 import { boundary as characterBoundary } from "../../core/text.ts";
-import type { ToolContext, ToolDefinition } from "../../core/tool.ts";
+import { callFacts, type ToolContext, type ToolDefinition } from "../../core/tool.ts";
 import type { Boundary, Place } from "../access/boundary.ts";
 import { inOrder } from "../in-order.ts";
 import { inputOf, pathField } from "../input.ts";
@@ -24,24 +24,34 @@ interface Page {
   text: string;
 }
 
-export function readFileTool(boundary: Boundary, reads: ReadLog | undefined): ToolDefinition {
+/** `elsewhere` gives the way to a file that may be read although it lies outside the workspace. */
+export function readFileTool(
+  boundary: Boundary,
+  reads: ReadLog | undefined,
+  elsewhere: (path: string) => Boundary | undefined,
+): ToolDefinition {
   const indexes = new IndexCache();
 
-  async function read(place: Place, input: ReadInput, context: ToolContext): Promise<string | MediaFile> {
+  async function read(
+    place: Place,
+    input: ReadInput,
+    context: ToolContext,
+    log: ReadLog | undefined,
+  ): Promise<string | MediaFile> {
     const media = await loadMedia(place);
     if (media) return media;
     // Reading from the top is how a run answers `stale-read`, so it takes nothing on trust.
     if ((input.offset || 1) === 1 && (input.column || 1) === 1) indexes.distrust(place);
     return indexes.read(place, async (file) => {
       const { version, length, isUtf8 } = file.index;
-      const { from, to, text } = await pageOf(file, input);
-      reads?.record(context.runId, place.name, version, [from, to < length ? to : Infinity]);
+      const { from, to, text } = await pageOf(file, input, !!context[callFacts]?.byModel);
+      log?.record(context.runId, place.name, version, [from, to < length ? to : Infinity]);
       return isUtf8 ? text : `${text}\n[Not UTF-8: \uFFFD stands for unreadable bytes.]`;
     });
   }
 
   return {
-    description: "Read a text file, an image or a PDF. Long text comes in pages.",
+    description: "Read a text file, an image or a PDF. Text comes in pages, with a number and a tab before each line.",
     inputSchema: inputOf(
       {
         path: pathField,
@@ -54,20 +64,28 @@ export function readFileTool(boundary: Boundary, reads: ReadLog | undefined): To
     idempotent: true,
     readOnly: true,
     toModelOutput: ({ output }: { output: string | MediaFile }) => forModel(output),
-    execute: (input: ReadInput, context) =>
-      boundary.enter(input.path, "reading", context, (place) =>
+    execute(input: ReadInput, context) {
+      const outer = elsewhere(input.path);
+      const log = outer ? undefined : reads;
+      return (outer ?? boundary).enter(input.path, "reading", context, (place) =>
         // In line with the writes, or a slow read could put an old version on record after the run's own edit.
         inOrder(place.real, () =>
-          read(place, input, context).catch((error) => {
-            if (error.code === "ENOENT") reads?.recordAbsence(context.runId, place.name);
+          read(place, input, context, log).catch((error) => {
+            if (error.code === "ENOENT") log?.recordAbsence(context.runId, place.name);
             throw error;
           }),
         ),
-      ),
+      );
+    },
   };
 }
 
-async function pageOf(file: IndexedText, { offset, limit = Infinity, column }: ReadInput): Promise<Page> {
+/** A model is given each line's number and a tab before it. A program gets the text alone. */
+async function pageOf(
+  file: IndexedText,
+  { offset, limit = Infinity, column }: ReadInput,
+  isNumbered: boolean,
+): Promise<Page> {
   const first = offset || 1;
   const { lines: total, length } = file.index;
   if (first > Math.max(total, 1)) {
@@ -81,10 +99,14 @@ async function pageOf(file: IndexedText, { offset, limit = Infinity, column }: R
   const near = await file.slice(base, asked + workspaceLimits.pageChars + 1);
   const from = characterBoundary(near, asked - base);
   const furthest = from + workspaceLimits.pageChars;
+  const numbered = (text: string): string => {
+    let line = first;
+    return isNumbered ? text.replace(/[^\n]*\n|[^\n]+/g, (content) => `${line++}\t${content}`) : text;
+  };
   const page = (to: number, footer: string): Page => ({
     from: base + from,
     to: base + to,
-    text: withLf(near.slice(from, to)) + footer,
+    text: numbered(withLf(near.slice(from, to))) + footer,
   });
 
   let to = lineEnd - base;
@@ -95,6 +117,8 @@ async function pageOf(file: IndexedText, { offset, limit = Infinity, column }: R
   }
   const nextLine = (index: number): number => near.indexOf("\n", index) + 1 || near.length;
   let last = first;
-  for (; last - first + 1 < limit && last < total && nextLine(to) <= furthest; last++) to = nextLine(to);
+  const numberChars = isNumbered ? `${total}\t`.length : 0;
+  const fits = (): boolean => nextLine(to) + (last - first + 1) * numberChars <= furthest;
+  for (; last - first + 1 < limit && last < total && fits(); last++) to = nextLine(to);
   return page(to, last < total ? `[Lines ${first}-${last} of ${total}. Next: offset ${last + 1}.]` : "");
 }

@@ -33,6 +33,12 @@ export class ReadLog {
     if (this.expects(runId, path)) this.#set(keyOf(runId, path), { version: undefined, unread: [] });
   }
 
+  recordMove(runId: string, from: string, to: string): void {
+    const reading = this.#get(keyOf(runId, from));
+    if (reading) this.#set(keyOf(runId, to), reading);
+    this.recordAbsence(runId, from);
+  }
+
   /** Whether the file was there when the run last looked. */
   expects(runId: string, path: string): boolean {
     return this.#get(keyOf(runId, path))?.version !== undefined;

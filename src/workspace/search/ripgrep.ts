@@ -1,6 +1,7 @@
 import { type ExecFileException, execFile } from "node:child_process";
 import { promisify } from "node:util";
 import { invalid } from "../../core/checks.ts";
+import { requireInstalled } from "../../core/installed.ts";
 import { clip } from "../../core/text.ts";
 import { checkoutTop } from "../access/real-path.ts";
 import { workspaceLimits } from "../limits.ts";
@@ -10,7 +11,7 @@ import { workspaceLimits } from "../limits.ts";
  * or among `names`.
  */
 export async function ripgrep(root: string, flags: string[], names: string[], signal: AbortSignal): Promise<string> {
-  const { rgPath } = await import("@vscode/ripgrep");
+  const { rgPath } = requireInstalled<typeof import("@vscode/ripgrep")>("@vscode/ripgrep", ["@vscode/ripgrep*"]);
   const always = ["--no-config", "--no-messages", "--no-ignore-messages", "--hidden", "--null", "--path-separator=/"];
   // Inside a repository this flag would let a .gitignore from above the repository hide its files.
   if (!checkoutTop(root)) always.push("--no-require-git");

@@ -1,0 +1,99 @@
+import { mkdir, readdir, readFile, rename, writeFile } from "node:fs/promises";
+import { dirname, join } from "node:path";
+import { ifMissing } from "../access/real-path.ts";
+import { git, gitLine } from "./git.ts";
+import type { Repository } from "./repository.ts";
+import type { FileChange } from "./trees.ts";
+
+/** A run's id, after those of its ancestors from the root on. */
+export type RunPath = readonly string[];
+
+/** Files that changed together: by one tool call, or by one merge. */
+export interface Change {
+  at: number;
+  /** The run whose worktree they changed in. Left out for the user's checkout. */
+  into?: string;
+  files: FileChange[];
+  undone?: boolean;
+}
+
+/** Two trees: what a worker started from, and what it had made of that when its work was last saved. */
+export interface Work {
+  base: string;
+  tree: string;
+}
+
+/** The work of an isolated run that has not been merged. */
+export interface Pending extends Work {
+  /** Whether its worktree exists, and may hold more than `tree` does. */
+  inFolder: boolean;
+  /** What was brought into the worktree although git ignores it. */
+  borrowed: string[];
+  /** Ignored files that the worker wrote on purpose. */
+  forced: string[];
+  /** Set once it has been shown conflicts. `original` is its work from before that. */
+  mending?: { paths: string[]; retries: number; original: Work };
+  /** The conflicts that it ended with. */
+  conflicts?: string[];
+}
+
+/** All that is kept about one run's changes. It is written only under the checkout's lock. */
+export interface RunRecord {
+  run: RunPath;
+  changes: Change[];
+  pending?: Pending;
+}
+
+export function idOf(run: RunPath): string {
+  return run.at(-1) ?? "";
+}
+
+export function recordsFolder({ stateFolder }: Repository, rootId = ""): string {
+  return join(stateFolder, "runs", rootId);
+}
+
+export async function readJson<T>(path: string): Promise<T | undefined> {
+  const text = await readFile(path, "utf8").catch(ifMissing);
+  return text === undefined ? undefined : JSON.parse(text);
+}
+
+/** A reader or a crash finds the whole of the old value or of the new. */
+export async function writeJson(path: string, value: unknown): Promise<void> {
+  await mkdir(dirname(path), { recursive: true });
+  await writeFile(`${path}.draft`, JSON.stringify(value), { flush: true });
+  await rename(`${path}.draft`, path);
+}
+
+export async function namesIn(folder: string): Promise<string[]> {
+  return ((await readdir(folder).catch(ifMissing)) ?? []).filter((name) => !name.endsWith(".draft"));
+}
+
+export async function readRecord(repository: Repository, run: RunPath): Promise<RunRecord> {
+  return (await readJson(join(recordsFolder(repository, run[0]), idOf(run)))) ?? { run, changes: [] };
+}
+
+export function writeRecord(repository: Repository, record: RunRecord): Promise<void> {
+  return writeJson(join(recordsFolder(repository, record.run[0]), idOf(record.run)), record);
+}
+
+/** The records of all the runs under one root. */
+export async function readTree(repository: Repository, rootId: string): Promise<RunRecord[]> {
+  const records: RunRecord[] = [];
+  for (const id of await namesIn(recordsFolder(repository, rootId)))
+    records.push(await readRecord(repository, [rootId, id]));
+  return records;
+}
+
+export const pinRef = (runId: string): string => `refs/legate/runs/${runId}`;
+
+/** Points a ref at all that a record names, so that git's garbage collection spares it. */
+export async function pin({ top }: Repository, { run, changes, pending }: RunRecord): Promise<void> {
+  const entries = changes.flatMap(({ files }) =>
+    files.flatMap(({ before, after }) => [before ?? [], after ?? []].flat()),
+  );
+  const blobs = entries.map((entry) => entry.split(" ")[1]).map((id) => `100644 blob ${id}\t${id}\n`);
+  const works = [pending ?? [], pending?.mending?.original ?? []].flat();
+  const trees = works.flatMap(({ base, tree }) => [base, tree]).map((id) => `040000 tree ${id}\t${id}\n`);
+  const input = [...new Set([...blobs, ...trees])].join("");
+  if (input) await git(top, ["update-ref", pinRef(idOf(run)), await gitLine(top, ["mktree"], { input })]);
+}

@@ -1,0 +1,81 @@
+import { randomUUID } from "node:crypto";
+import { mkdir, rm } from "node:fs/promises";
+import { join } from "node:path";
+import { git, gitLine, gitList, nulSeparated } from "./git.ts";
+import type { Repository } from "./repository.ts";
+
+/** One file before and after a change, each as git's "mode id". A side on which there is no file is left out. */
+export interface FileChange {
+  path: string;
+  before?: string;
+  after?: string;
+}
+
+export type Side = "before" | "after";
+
+/** Lends `work` the path of an index file that is nobody else's. */
+export async function withIndex<T>(repository: Repository, work: (index: string) => Promise<T>): Promise<T> {
+  const folder = join(repository.stateFolder, "indexes");
+  await mkdir(folder, { recursive: true });
+  const index = join(folder, randomUUID());
+  try {
+    return await work(index);
+  } finally {
+    await rm(index, { force: true });
+  }
+}
+
+export async function addToIndex({ top }: Repository, index: string, files: FileChange[], side: Side): Promise<void> {
+  const input = nulSeparated(files.flatMap((file) => (file[side] ? `${file[side]}\t${file.path}` : [])));
+  await git(top, ["update-index", "-z", "--index-info"], { index, input });
+}
+
+/** A tree that holds one side of these files, on top of `base` if that is given. */
+export function treeOf(repository: Repository, files: FileChange[], side: Side, base?: string): Promise<string> {
+  return withIndex(repository, async (index) => {
+    if (base) await git(repository.top, ["read-tree", base], { index });
+    await addToIndex(repository, index, files, side);
+    return gitLine(repository.top, ["write-tree"], { index });
+  });
+}
+
+/** The files that differ between two trees. */
+export async function compare({ top }: Repository, from: string, to: string): Promise<FileChange[]> {
+  if (from === to) return [];
+  const output = await git(top, ["diff-tree", "-r", "-z", "--no-renames", from, to]);
+  // A submodule's entry is no file.
+  const entry = (mode = "", id = ""): string | undefined => (/^1[02]/.test(mode) ? `${mode} ${id}` : undefined);
+  return Array.from(output.matchAll(/:(\d+) (\d+) (\w+) (\w+) \w\0([^\0]+)\0/g), (match) => ({
+    path: match[5] ?? "",
+    before: entry(match[1], match[3]),
+    after: entry(match[2], match[4]),
+  })).filter(({ before, after }) => before !== after);
+}
+
+export function commitOf({ top }: Repository, tree: string, message: string, parent?: string): Promise<string> {
+  return gitLine(top, ["commit-tree", "--no-gpg-sign", "-m", message, ...(parent ? ["-p", parent] : []), tree]);
+}
+
+/** Carries the change from `base` to `theirs` over to `ours`. The tree has markers in the files that conflict. */
+export async function merge(
+  repository: Repository,
+  { base, ours, theirs }: Record<"base" | "ours" | "theirs", string>,
+): Promise<{ tree: string; conflicts: string[] }> {
+  if (base === ours) return { tree: theirs, conflicts: [] };
+  const parent = await commitOf(repository, base, "Base");
+  const sides = await Promise.all([ours, theirs].map((tree) => commitOf(repository, tree, "Side", parent)));
+  const args = ["merge-tree", "--write-tree", "--name-only", "--no-messages", "-z", ...sides];
+  const [tree, ...conflicts] = await gitList(repository.top, args, { mayDecline: true });
+  if (!tree) throw new Error("git merge-tree gave no tree.");
+  return { tree, conflicts };
+}
+
+/** The changes as a unified diff. */
+export async function patchOf(repository: Repository, files: FileChange[], ...flags: string[]): Promise<string> {
+  const trees = await Promise.all([treeOf(repository, files, "before"), treeOf(repository, files, "after")]);
+  return git(repository.top, ["diff-tree", "--patch", "--find-renames", ...flags, ...trees]);
+}
+
+export function pathsOf(files: FileChange[]): string[] {
+  return files.map(({ path }) => path);
+}

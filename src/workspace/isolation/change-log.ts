@@ -1,0 +1,79 @@
+import { exclusively } from "../git/lock.ts";
+import { type RunPath, readRecord, writeRecord } from "../git/records.ts";
+import type { Repository } from "../git/repository.ts";
+import { snapshot } from "../git/snapshot.ts";
+import { compare, pathsOf } from "../git/trees.ts";
+import type { Checkout } from "./merge-back.ts";
+
+interface DirectChange {
+  repository: Repository;
+  run: RunPath;
+  checkout: Checkout;
+  /** Left out for a command, which may change any file. */
+  paths: string[] | undefined;
+  store: string | undefined;
+}
+
+/** Notes what runs change in files that are not their own worktree's. */
+export class ChangeLog {
+  /** For each command under way, the paths in its folder that others have changed meanwhile. */
+  readonly #commands = new Set<{ folder: string; others: Set<string> }>();
+  /** Outside a repository there is nowhere to keep a record, and only the names are remembered. */
+  readonly #remembered = new Map<string, { names: Set<string>; reported?: boolean }>();
+
+  /** Compares the files before and after `work`. It goes ahead even if git cannot, as with a read-only git folder. */
+  async record<T>({ repository, run, checkout, paths, store }: DirectChange, work: () => Promise<T>): Promise<T> {
+    const { folder, worktree } = checkout;
+    const look = (): Promise<string> => snapshot(repository, folder, { forced: paths, onlyForced: !!paths, store });
+    const watch = { folder, others: new Set<string>() };
+    const before = await exclusively(repository, async () => {
+      if (!paths) this.#commands.add(watch);
+      return look();
+    }).catch(() => undefined);
+    // Announced first, or a command that ends just now would take this change for its own.
+    this.announce(folder, paths ?? []);
+    try {
+      return await work();
+    } finally {
+      const save = async (from: string): Promise<void> => {
+        const files = (await compare(repository, from, await look())).filter(
+          ({ path }) => paths?.includes(path) ?? !watch.others.has(path),
+        );
+        if (files.length === 0) return;
+        this.announce(folder, pathsOf(files));
+        const record = await readRecord(repository, run);
+        record.changes.push({ at: Date.now(), into: worktree?.id, files });
+        await writeRecord(repository, record);
+      };
+      if (before) await exclusively(repository, () => save(before)).catch(() => undefined);
+      this.#commands.delete(watch);
+    }
+  }
+
+  /** Tells the commands under way in `folder` that these changes are not theirs. */
+  announce(folder: string, paths: string[]): void {
+    for (const command of this.#commands)
+      if (command.folder === folder) for (const path of paths) command.others.add(path);
+  }
+
+  async remember<T>(run: RunPath, names: string[] | undefined, work: () => Promise<T>): Promise<T> {
+    const result = await work();
+    for (const id of run) {
+      const entry = this.#remembered.get(id) ?? { names: new Set() };
+      for (const name of names ?? []) entry.names.add(name);
+      this.#remembered.set(id, entry);
+    }
+    return result;
+  }
+
+  recall(runId: string): string[] {
+    const entry = this.#remembered.get(runId);
+    if (entry) entry.reported = true;
+    return [...(entry?.names ?? [])].sort();
+  }
+
+  /** A run that has only paused is not forgotten. */
+  forget(runId: string): void {
+    if (this.#remembered.get(runId)?.reported) this.#remembered.delete(runId);
+  }
+}

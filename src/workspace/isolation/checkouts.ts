@@ -1,0 +1,198 @@
+import { join } from "node:path";
+import { invalid } from "../../core/checks.ts";
+import type { Changes, Confinement, RunFacts } from "../../core/lifecycle.ts";
+import { callFacts, storePath, type ToolContext } from "../../core/tool.ts";
+import { thisProcess } from "../git/holders.ts";
+import { exclusively } from "../git/lock.ts";
+import { idOf, pin, type RunPath, readRecord, readTree } from "../git/records.ts";
+import { findRepository, identityOf, namesOf, type Repository } from "../git/repository.ts";
+import { snapshot } from "../git/snapshot.ts";
+import { pathsOf } from "../git/trees.ts";
+import { ChangeLog } from "./change-log.ts";
+import { MendingQueue } from "./mending-queue.ts";
+import { type Checkout, mergeBack, setAside } from "./merge-back.ts";
+import { netChangesOf } from "./net-changes.ts";
+import { pruneHistory } from "./prune.ts";
+import { keptRef, Worktree, type WorktreeOptions } from "./worktree.ts";
+
+export interface IsolationOptions extends Pick<Confinement, "isolation"> {
+  worktrees?: WorktreeOptions;
+}
+
+/** Who is calling. */
+interface Caller {
+  /** Empty outside any run. */
+  run: RunPath;
+  /** The worktrees that it may see, whether or not they exist yet: its own or its nearest ancestor's first. */
+  worktrees: Worktree[];
+  store: string | undefined;
+}
+
+/** Decides whose files each run reads and changes, and settles its changes when it ends. */
+export class Checkouts {
+  readonly #root: string;
+  readonly #options: IsolationOptions;
+  readonly #log = new ChangeLog();
+  readonly #queue = new MendingQueue();
+  /** The runs that are using an ancestor's worktree, and whose it is. */
+  readonly #guests = new Map<string, string>();
+  #found: Repository | string | undefined;
+  #identity: string | undefined;
+  #pruned: Promise<void> | undefined;
+
+  constructor(root: string, options: IsolationOptions) {
+    this.#root = root;
+    this.#options = options;
+  }
+
+  get repository(): Repository | undefined {
+    this.#found ??= findRepository(this.#root);
+    return typeof this.#found === "string" ? undefined : this.#found;
+  }
+
+  place(isolation: Confinement["isolation"]): string | undefined {
+    if (!(isolation ?? this.#options.isolation) || !this.repository) return undefined;
+    this.#identity ??= `checkout ${identityOf(this.repository)}`;
+    return this.#identity;
+  }
+
+  async isolates(context: ToolContext | undefined): Promise<boolean> {
+    return (await runsOf(context)).some((run) => this.#isIsolated(run));
+  }
+
+  /** What the calling run sees, as a tree. */
+  async look(repository: Repository, context: ToolContext): Promise<string> {
+    const caller = await this.#caller(repository, context);
+    const { folder, worktree } = await this.#checkout(repository, caller, false);
+    return exclusively(repository, async () => {
+      const pending = (await worktree?.record())?.pending;
+      return worktree && pending ? worktree.work(folder, pending) : snapshot(repository, folder, caller);
+    });
+  }
+
+  /** The workspace's root within a worktree, or `undefined` if the call works on the user's own files. */
+  async rootFor(context: ToolContext | undefined, changes: boolean): Promise<string | undefined> {
+    if (!context || !(await this.isolates(context))) return undefined;
+    if (!this.repository) {
+      if (changes) throw invalid(`You are to work in a git worktree, but ${this.#found}. Tell the user.`);
+      return undefined;
+    }
+    const caller = await this.#caller(this.repository, context);
+    const { folder, worktree } = await this.#checkout(this.repository, caller, changes);
+    if (worktree && worktree.id !== context.runId) this.#guests.set(context.runId, worktree.id);
+    return worktree && join(folder, this.repository.prefix);
+  }
+
+  /** Runs `work`, which changes the files of these `names` or, with none, any files. */
+  async change<T>(context: ToolContext, names: string[] | undefined, work: () => Promise<T>): Promise<T> {
+    const run = (await runsOf(context)).map(({ id }) => id);
+    if (run.length === 0) return work();
+    const { repository } = this;
+    if (!repository) return this.#log.remember(run, names, work);
+    const caller = await this.#caller(repository, context);
+    const checkout = await this.#checkout(repository, caller, true);
+    const paths = names?.map((name) => (repository.prefix ? `${repository.prefix}/${name}` : name));
+    const { folder, worktree } = checkout;
+    if (worktree && paths) await exclusively(repository, () => worktree.adopt(folder, paths));
+    // A run's changes to its own worktree are recorded when they are merged.
+    if (worktree?.id === context.runId) return work();
+    return this.#log.record({ repository, run, checkout, paths, store: caller.store }, work);
+  }
+
+  /** Merges the run's worktree if it has completed, and otherwise keeps its work aside. */
+  async settle(
+    context: ToolContext,
+    { completed, retries }: { completed: boolean; retries: number },
+  ): Promise<{ retry: string } | { after: Promise<unknown> } | Changes> {
+    const { repository } = this;
+    if (!repository) return { changed: this.#log.recall(context.runId) };
+    const caller = await this.#caller(repository, context);
+    const [worktree, ...above] = caller.worktrees;
+    if (worktree?.id === context.runId) {
+      const { pending } = await worktree.record();
+      if (completed && pending) {
+        const { folder } = await this.#checkout(repository, caller, true);
+        const target = await this.#checkout(repository, { ...caller, worktrees: above }, true);
+        const job = { worktree, folder, target, retries, queue: this.#queue, store: caller.store };
+        const result = await exclusively(repository, () => mergeBack(job));
+        if (!("landed" in result)) return result;
+        this.#log.announce(target.folder, result.landed);
+      }
+      this.#queue.release(worktree.id);
+      await worktree.putAwayIf(() => true);
+      await dropUnmended(worktree);
+    }
+    if (caller.run.length === 1) {
+      await Worktree.sweep(repository);
+      this.#pruned ??= pruneHistory(repository);
+      await this.#pruned;
+    }
+    return summarize(repository, caller.run);
+  }
+
+  /** A paused run holds no worktree. It gets a new one from its saved work when it goes on. */
+  async release(context: ToolContext): Promise<void> {
+    const { runId } = context;
+    this.#queue.release(runId);
+    this.#guests.delete(runId);
+    this.#log.forget(runId);
+    // Nothing has been changed if nothing has looked for the repository.
+    if (typeof this.#found !== "object") return;
+    const repository = this.#found;
+    const { run, worktrees } = await this.#caller(repository, context);
+    const [worktree] = worktrees;
+    if (worktree?.id !== runId) await pin(repository, await readRecord(repository, run));
+    else if (![...this.#guests.values()].includes(runId)) await worktree.putAwayIf((holder) => holder === thisProcess);
+  }
+
+  #isIsolated({ kind, isolation, ended }: RunFacts): boolean {
+    return kind === "worker" && !ended && (isolation ?? this.#options.isolation) === "worktree";
+  }
+
+  async #caller(repository: Repository, context: ToolContext): Promise<Caller> {
+    const facts = await runsOf(context);
+    const run = facts.map(({ id }) => id);
+    const worktrees = facts.flatMap((one, depth) =>
+      this.#isIsolated(one) ? new Worktree(repository, run.slice(0, depth + 1)) : [],
+    );
+    return { run, worktrees: worktrees.reverse(), store: context[storePath] };
+  }
+
+  /** Until a run changes something, it sees its caller's files. */
+  async #checkout(repository: Repository, caller: Caller, changes: boolean): Promise<Checkout> {
+    const [worktree, ...above] = caller.worktrees;
+    if (!worktree) return { folder: repository.top };
+    const callers = (): Promise<Checkout> => this.#checkout(repository, { ...caller, worktrees: above }, false);
+    if (!changes && !(await worktree.record()).pending) return callers();
+    const source = async (): Promise<string> => (await callers()).folder;
+    return { worktree, folder: await worktree.open(source, this.#options.worktrees ?? {}, caller.store) };
+  }
+}
+
+/** The calling run and its ancestors, root first. */
+export async function runsOf(context: ToolContext | undefined): Promise<readonly RunFacts[]> {
+  return (await context?.[callFacts]?.runs()) ?? [];
+}
+
+/** A run that is stopped in the middle of mending keeps its work as it was before the markers. */
+async function dropUnmended(worktree: Worktree): Promise<void> {
+  const { pending } = await worktree.record();
+  const mending = pending?.mending;
+  if (!mending?.paths.length || !pending) return;
+  await exclusively(worktree.repository, async () => {
+    await setAside(worktree, pending, mending.original, mending.paths);
+    await worktree.publish();
+  });
+}
+
+async function summarize(repository: Repository, run: RunPath): Promise<Changes> {
+  const id = idOf(run);
+  const records = await readTree(repository, run[0] ?? id);
+  const pending = records.find((record) => idOf(record.run) === id)?.pending;
+  const [files = []] = await netChangesOf(repository, records, id);
+  return {
+    changed: namesOf(repository, pathsOf(files)),
+    ...(pending && { kept: keptRef(id) }),
+    ...(pending?.conflicts && { conflicts: namesOf(repository, pending.conflicts) }),
+  };
+}

@@ -1,0 +1,63 @@
+import { invalid } from "../../core/checks.ts";
+import { clip } from "../../core/text.ts";
+import type { ToolDefinition } from "../../core/tool.ts";
+import type { Boundary } from "../access/boundary.ts";
+import { gitLine, gitList } from "../git/git.ts";
+import { fromRoot, type Repository } from "../git/repository.ts";
+import { liesIn } from "../git/snapshot.ts";
+import { compare, patchOf, treeOf } from "../git/trees.ts";
+import { inputOf, pathField } from "../input.ts";
+import { workspaceLimits } from "../limits.ts";
+import { listing } from "../search/listing.ts";
+import type { Checkouts } from "./checkouts.ts";
+
+interface DiffInput {
+  path?: string;
+  base?: string;
+  offset?: number;
+}
+
+export function showDiffTool(boundary: Boundary, checkouts: Checkouts): ToolDefinition {
+  return {
+    description: "Show the uncommitted changes as a diff, new files included.",
+    inputSchema: inputOf({
+      path: pathField,
+      base: { type: "string", maxLength: 256, description: "A branch or commit to compare with, in place of HEAD" },
+      offset: { type: "integer", minimum: 0 },
+    }),
+    idempotent: true,
+    readOnly: true,
+    execute: ({ path = ".", base, offset = 0 }: DiffInput, context) =>
+      boundary.enter(path, "reading", context, async (place) => {
+        const { repository } = checkouts;
+        if (!repository) throw invalid("The workspace is not in a git repository, so it has no diff.");
+        const from = await baseTree(repository, base);
+        const now = await checkouts.look(repository, context);
+        // A commit has only a pointer to a submodule, whose files would all look new.
+        const entries = await gitList(repository.top, ["ls-tree", "-r", "-d", "-z", from]);
+        const submodules = new Set(entries.flatMap((entry) => /^160000 .*?\t(.*)/s.exec(entry)?.[1] ?? []));
+        const files = (await compare(repository, from, now)).filter((file) => {
+          const name = fromRoot(repository, file.path);
+          const isAsked = place.name ? liesIn(new Set([place.name]), name) : !name.startsWith("../");
+          return isAsked && !place.whyPrivate(name) && !liesIn(submodules, file.path);
+        });
+        if (files.length === 0) return "No changes.";
+        const relative = repository.prefix ? [`--relative=${repository.prefix}/`] : [];
+        const lines = (await patchOf(repository, files, ...relative)).split(/\r?\n/).slice(0, -1);
+        const page = lines.slice(offset).map((line) => clip(line, workspaceLimits.pageChars / 10));
+        return listing(page, offset, lines.length, "lines", () => "Or narrow by path.");
+      }),
+  };
+}
+
+/** For a branch, this is where the user's own parted from it, so that the branch's later commits are no changes. */
+async function baseTree(repository: Repository, base: string | undefined): Promise<string> {
+  const resolve = (revision: string): Promise<string> =>
+    gitLine(repository.top, ["rev-parse", "--quiet", "--verify", "--end-of-options", `${revision}^{commit}`], {
+      mayDecline: true,
+    });
+  if (!base) return (await resolve("HEAD")) || treeOf(repository, [], "before");
+  const commit = await resolve(base);
+  if (!commit) throw invalid(`There is no branch or commit ${base}. Check its name.`);
+  return (await gitLine(repository.top, ["merge-base", commit, "HEAD"], { mayDecline: true })) || commit;
+}
