@@ -54,7 +54,12 @@ function* multiply(table: string, idColumns: string[]): Operation<void> {
 
 for (let index = 0; index < smallTrees; index++)
   await host.generate({ input: `Job ${index}`, sessionId: `session ${index % 32}` });
-const tables = { runs: ["id", "tree_id", "parent_id"], entries: ["run_id"], callers: ["caller_id", "run_id"] };
+const tables = {
+  runs: ["id", "tree_id", "parent_id"],
+  entries: ["run_id"],
+  run_words: ["run_id"],
+  callers: ["caller_id", "run_id"],
+};
 for (const [table, idColumns] of Object.entries(tables)) await runtimeOf(host).store.write(multiply, table, idColumns);
 
 const viewer = new Legate({ store: store() });
@@ -96,6 +101,7 @@ await turn;
 await measure("Counts, with nothing open", "status");
 await measure("50 trees", "runs?limit=50");
 await measure("Open trees", "runs?limit=50&open=true");
+await measure("The 50 costliest trees", "runs?limit=50&order=spend");
 await measure("One session's trees", "runs?limit=50&session=session+7");
 await measure("A search that all trees match", "runs?limit=50&search=part");
 await measure("A search that none matches", "runs?limit=50&search=absent");
