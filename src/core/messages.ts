@@ -4,6 +4,8 @@ export interface ToolCall {
   name: string;
   /** The JSON text exactly as the model wrote it, which may be empty, malformed or cut off. */
   arguments: string;
+  /** Set if the call reached us damaged. It must not run, and the model is told this in place of a result. */
+  problem?: string;
 }
 
 export interface TextPart {

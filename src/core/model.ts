@@ -42,11 +42,14 @@ export interface ModelRequest extends CallSettings {
   signal: AbortSignal;
   /** Whether the tree was begun with `stream`. This alone decides which method of a model object is called. */
   stream?: boolean;
-  /** Given while anyone listens. A reply that comes in one piece is one delta. */
+  /** Giving it changes nothing about the call. A reply that comes in one piece is one delta. */
   onDelta?: (kind: "text" | "reasoning", text: string) => void;
   /** The same for requests that share a prefix, so that a provider can send them to one cache. It is sent as it is. */
   cacheKey?: string;
-  /** Called at most once, when a successful response begins. From then on the provider's cache holds the prompt. */
+  /**
+   * Called at most once, when a successful response begins and the provider's cache holds the prompt. Giving it makes a
+   * named model stream, so that the start can be seen. A model object that is not streamed calls it with its reply.
+   */
   onResponseStart?: () => void;
 }
 
@@ -97,6 +100,10 @@ export interface Model {
   /** `provider/model-id`. */
   readonly name: string;
   readonly traits: ModelTraits;
+  /** The base URL, with no credentials in it. A model object does not tell its own. */
+  readonly address?: string | undefined;
+  /** The same for models that share an address and a key, and so a rate limit. It is safe to store. */
+  readonly keyId?: string | undefined;
   /** Rejects with a `ModelError`, or with anything once `signal` has aborted. */
   call(request: ModelRequest): Promise<ModelReply>;
 }
@@ -125,11 +132,14 @@ export type ModelFault =
 export class ModelError extends LegateError {
   readonly fault: ModelFault;
   readonly retryAfterMs: number | undefined;
+  /** The provider's own words, with secrets masked, if it may have objected to something in the request. */
+  readonly refusal: string | undefined;
 
-  constructor(fault: ModelFault, message: string, retryAfterMs?: number) {
+  constructor(fault: ModelFault, message: string, retryAfterMs?: number, refusal?: string) {
     super("provider-error", message);
     this.fault = fault;
     this.retryAfterMs = retryAfterMs;
+    this.refusal = refusal;
   }
 }
 

@@ -1,5 +1,6 @@
 import { isRecord, parseJson } from "../core/json.ts";
 import type { ModelFault } from "../core/model.ts";
+import { head } from "../core/text.ts";
 
 export type ResponseHeaders = Record<string, string | string[] | undefined>;
 
@@ -20,6 +21,9 @@ export interface Diagnosis {
   retryAfterMs?: number | undefined;
 }
 
+/** Further on, a body is only an echo of the request, which may well speak of context windows. */
+const searchedChars = 2_000;
+
 const anyOf = (...patterns: RegExp[]): RegExp => new RegExp(patterns.map(({ source }) => source).join("|"), "i");
 
 const overflow = anyOf(
@@ -27,19 +31,29 @@ const overflow = anyOf(
   /maximum (context|prompt) length|longer than the (maximum model|model's context) length/, // vLLM, DeepSeek, OpenRouter, Mistral, xAI
   /(prompt|input) (is )?too long|request_too_large/, // Anthropic, Bedrock
   /input token count.{0,40}exceeds the maximum/, // Gemini
-  /exceed_context_size|exceeds the available context size|context size has been exceeded/, // llama.cpp
+  /exceed_context_size|context size has been exceeded/, // llama.cpp
+  /no user query found in messages/, // Ollama, once it has cut the start of a conversation away
+  /(greater|longer|larger) than (the )?max_(model|seq)_len|input tokens? .{0,40}must be <=|inputs\W* tokens \+ /, // vLLM, TGI
+  /prompt token count of \d+ exceeds|range of input length|input length .{0,30}exceeds|max_prompt_tokens_exceeded/, // Copilot, Alibaba
+  /context[ _-]?(window|length|size|limit)?[ _-]?(is |was )?(exceed|overflow|full|too (small|long))/,
+  /(exceed\w*|too (long|large) for|not fit( in(to)?)?|beyond) .{0,40}context (window|length|size|limit)/,
+  /(prompt|input|conversation|messages?) (tokens? |length |size )?(is |are |was )?(too (long|large)|exceeds? (the )?(max|configured|model))/,
+  /token limit exceeded|too many (input |prompt )?tokens|exceeds? .{0,20}token limit/,
   /reduce the length of the messages|greater than the context length|exceeded model token limit/, // Groq, LM Studio, Moonshot
 );
+/** llama.cpp's slots share one context, and this is what each call gets when they do not fit it together. */
+const crowded = /context size has been exceeded|failed to find (a memory slot|free space in the KV cache)/i;
 /** One request that is larger than a whole minute's allowance: only a shorter one can pass. */
 const overRate = /request too large for/i;
 const spentQuota = anyOf(
   /insufficient[_ ](quota|balance|credits|funds)|billing_(hard_limit|not_active)|exceeded_current_quota/,
   /credit_balance_exhausted|usage_limit_exceeded|spend_limit|spending (cap|limit)/,
   /credit balance is too low|specified (workspace )?API usage limits|credits are depleted/,
+  /(out of|no|available|enough) credits|budget (has been |was )?exceeded|budget_exceeded|key limit exceeded/,
   /"quotaId":\s*"[^"]*PerDay|free-models-per-day|, limit: 0\b/,
 );
 const badKey = /API_KEY_INVALID|invalid_api_key|authentication_error|API key (not valid|expired)/i;
-const rateLimited = /rate[_ ]limit|too many requests|RESOURCE_EXHAUSTED/i;
+const rateLimited = /rate[_ ]limit|too many requests|throttl|please wait before|RESOURCE_EXHAUSTED/i;
 const badRequest = /invalid_request|invalid_prompt|BadRequest|INVALID_ARGUMENT|permission_error|not_found_error/i;
 /** Their status misleads: llama.cpp's 500 for tools that are switched off, and OpenRouter's 403 for moderation. */
 const incurable = /requires --jinja|input was flagged/;
@@ -56,16 +70,15 @@ export function diagnose({ status, headers = {}, body }: Complaint): Diagnosis {
   if (badGeneration.test(body)) return { fault: "broken", words };
   // OpenRouter holds back credit for calls in flight, and says when it will be free again.
   if (code === 402 && retryAfterMs !== undefined) return { fault: "rate-limit", words, retryAfterMs };
-  if (code === 402 || spentQuota.test(body)) return { fault: "fatal", topic: "quota", words };
+  if (code === 402 || spentQuota.test(body)) return { fault: "quota", topic: "quota", words };
   if (incurable.test(words)) return { fault: "fatal", words };
   if (code === 401 || code === 403 || badKey.test(body)) return { fault: "fatal", topic: "key", words };
   if (overRate.test(words)) return { fault: "overflow", words };
-  if (code === 429) return { fault: "rate-limit", words, retryAfterMs };
-  if (code === 413 || overflow.test(body)) return { fault: "overflow", words };
-  if (code === undefined) {
-    if (rateLimited.test(body)) return { fault: "rate-limit", words, retryAfterMs };
-    return { fault: badRequest.test(body) ? "fatal" : "broken", words };
-  }
+  if (code === 429 || (code === undefined && rateLimited.test(body)))
+    return { fault: "rate-limit", words, retryAfterMs };
+  if (code !== 400 && crowded.test(words)) return { fault: "crowded", words };
+  if (code === 413 || overflow.test(head(body, searchedChars))) return { fault: "overflow", words };
+  if (code === undefined) return { fault: badRequest.test(body) ? "fatal" : "broken", words };
   // Once a reply has begun, the provider may have billed it.
   if (code === 408 || code >= 500) return { fault: status ? "unavailable" : "broken", words, retryAfterMs };
   return code < 400 || code === 404 || code === 405

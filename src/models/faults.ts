@@ -39,7 +39,8 @@ export class Faults {
     const said = this.#quote(location ? `moved to ${location}` : words);
     const mend = this.#mend(topic);
     const message = `${this.#model} ${what}${said && `: ${said}`}${mend && ` (${mend})`}`;
-    return new ModelError(adapted ? "adapted" : fault, message, retryAfterMs);
+    const mayObject = !adapted && fault !== "rate-limit" && fault !== "quota" && topic !== "key";
+    return new ModelError(adapted ? "adapted" : fault, message, retryAfterMs, mayObject ? said : undefined);
   }
 
   /** `sent` is left out where only the error can tell whether a connection was made. */
@@ -49,6 +50,12 @@ export class Faults {
     if (code === "UND_ERR_DESTROYED")
       return new ModelError("fatal", `The call to ${this.#model} ended because its host was closed.`);
     if (code === "UND_ERR_INVALID_ARG") return this.unusable(`could not be called: ${cause}`);
+    // The provider is most likely still at work, and would bill each try.
+    if (code === "UND_ERR_HEADERS_TIMEOUT") {
+      return this.unusable(
+        "took longer than its own fetch waits for a reply. Use host.stream, or give the model a fetch that waits longer.",
+      );
+    }
     if (sent ?? !(neverConnected.test(code) || untrusted.test(code))) return this.broken(cause);
 
     const setting = this.#server?.urlSetting ?? "the model's base URL";
@@ -74,6 +81,10 @@ export class Faults {
 
   broken(cause: string): ModelError {
     return new ModelError("broken", `The reply from ${this.#model} broke off: ${this.#quote(cause)}`);
+  }
+
+  gaveUp(word: string | undefined): ModelError {
+    return this.broken(word ? `it ended with "${word}"` : "it ended before the model had finished");
   }
 
   /** A success whose body is something else, such as a web page. */

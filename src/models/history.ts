@@ -1,7 +1,7 @@
 import { createHash, randomBytes } from "node:crypto";
-import { jsonrepair } from "jsonrepair";
 import { isRecord } from "../core/json.ts";
 import type { ToolCall } from "../core/messages.ts";
+import { parseArguments } from "../schemas/arguments.ts";
 import { readJson } from "../schemas/json-text.ts";
 import { wellFormedJson } from "./json.ts";
 
@@ -9,7 +9,6 @@ import { wellFormedJson } from "./json.ts";
 
 /** Stands for text that several providers refuse when it is blank. */
 export const blank = "(empty)";
-const longestRepairChars = 32_000;
 
 export function orBlank(text: string): string {
   return text.trim() ? text : blank;
@@ -37,15 +36,9 @@ export function acceptedName(name: string): string {
 
 /** A call's arguments as the text of a JSON object. This is only the record: it never decides what a tool is given. */
 export function acceptedArguments(text: string): string {
-  const value = readJson(text);
-  if (isRecord(value)) return /\\ud[89a-f]/i.test(text) ? wellFormedJson(value) : text;
-  if (text.length > longestRepairChars) return "{}";
-  try {
-    const repaired = readJson(typeof value === "string" ? value : jsonrepair(text));
-    return isRecord(repaired) ? wellFormedJson(repaired) : "{}";
-  } catch {
-    return "{}";
-  }
+  if (isRecord(readJson(text)) && !/\\ud[89a-f]/i.test(text)) return text;
+  const read = parseArguments(text);
+  return read.ok ? wellFormedJson(read.value) : "{}";
 }
 
 /** Remembers what `make` gave for an object for as long as the object lives. */

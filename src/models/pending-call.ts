@@ -2,6 +2,9 @@ import { onAbort } from "../core/abort.ts";
 import { longestTimerMs } from "../core/clock.ts";
 import { ModelError, type ModelReply, type ModelRequest } from "../core/model.ts";
 
+/** Gemini may think in silence for a quarter of an hour, and a local model may take as long to read its prompt. */
+const defaultStallMs = 30 * 60_000;
+
 /** A model call in flight. It ends once: with a reply, a failure, an abort or too long a silence. */
 export class PendingCall {
   readonly reply: Promise<ModelReply>;
@@ -14,13 +17,18 @@ export class PendingCall {
   // Set through methods: V8 puts a function that is assigned to a property, and all that it holds, in its old generation.
   readonly #cancels: (() => void)[] = [];
   #salvage: (() => ModelReply | undefined) | undefined;
+  #onResponseStart: (() => void) | undefined;
   #timer: NodeJS.Timeout | undefined;
   #silent = false;
 
   /** Throws if the request has been aborted already. */
-  constructor(model: string, { signal, stallTimeoutMs = 600_000 }: ModelRequest) {
+  constructor(
+    model: string,
+    { signal, stallTimeoutMs = defaultStallMs, onResponseStart }: Omit<ModelRequest, "messages">,
+  ) {
     signal.throwIfAborted();
     this.#model = model;
+    this.#onResponseStart = onResponseStart;
     this.reply = new Promise((resolve, reject) => {
       this.#resolve = resolve;
       this.#reject = reject;
@@ -50,7 +58,15 @@ export class PendingCall {
     this.#timer?.refresh();
   }
 
+  /** Notes that the model has begun to answer. Headers do not show that, since gateways send them at once. */
+  begin(): void {
+    const notify = this.#onResponseStart;
+    this.#onResponseStart = undefined;
+    if (!this.settled) notify?.();
+  }
+
   succeed(reply: ModelReply): void {
+    this.begin();
     if (this.#settle()) this.#resolve(reply);
   }
 

@@ -97,7 +97,7 @@ describe.runIf(present)("recorded responses", () => {
         finishReason: finish,
         usage: { input: usage[0], output: usage[1], cachedInput: usage[2] },
       });
-      expect(reply.message.text).toBe(words.text);
+      expect(reply.message.text).toBe(words.text.replace(/^<thinking>.*<\/thinking>\s*/s, ""));
       expect(reply.message.toolCalls.map((call) => [call.name, JSON.parse(call.arguments)])).toEqual(calls);
       if (isStream) expect(reply).toMatchObject({ heard: { text: words.text, reasoning: words.reasoning } });
 

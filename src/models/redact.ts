@@ -1,15 +1,11 @@
 import { unescape as percentDecode } from "node:querystring";
-import type { Server } from "./servers.ts";
+import { basicCredentials, type Server } from "./servers.ts";
 
 const mask = "[redacted]";
 /** Shorter values are placeholders such as "none", and masking them would garble ordinary words. */
 const shortestSecret = 6;
 const secretName = /key|token|secret|auth|pass|cookie|sig|credential/i;
 const keyShapes = /\b(sk-|gsk_|xai-|hf_|AIza)[\w*.-]{8,}|(?<=\bBearer )[\w.~+/=-]{16,}|(?<=:\/\/)[^\s/@]+(?=@)/g;
-
-export function basicCredentials({ username, password }: URL): string | undefined {
-  return username || password ? Buffer.from(percentDecode(`${username}:${password}`)).toString("base64") : undefined;
-}
 
 export function secretsOf({ key, url, headers }: Server): string[] {
   const password = url.password || url.username;

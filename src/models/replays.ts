@@ -1,42 +1,70 @@
-import type { AssistantMessage, Message } from "../core/messages.ts";
+import { type AssistantMessage, type Message, userMessage } from "../core/messages.ts";
+import { byIdentity } from "./history.ts";
 
 /** Reasoning and signatures mean something only to the model that made them, over the wire that it made them on. */
 export interface Replay {
   wire: "chat" | "bridge";
   model: string;
+  /** Thinking that the model wrote as text before its answer, tags and all. */
+  preamble?: string;
+  /** The reply was made without the replays before it, so they must stay out for its own signature to hold. */
+  startsAfresh?: true;
 }
 
 const badSignature =
-  /invalid \W*signature\W* in \W*thinking|thinking\W* blocks .{0,60}cannot be modified|corrupted thought signature|thought signature is not valid|encrypted content .{0,120}could not be (verified|decrypted)/i;
+  /invalid \W*signature\W* in \W*thinking|bound to a different conversation|thinking\W* blocks .{0,60}cannot be modified|corrupted thought signature|thought signature is not valid|encrypted content .{0,120}could not be (verified|decrypted)/i;
+
+const withoutReplay = byIdentity((message: AssistantMessage): AssistantMessage => ({ ...message, replay: undefined }));
+/** Only the model that paused a turn can take it up from its own last message. Any other needs to be asked. */
+const goOn = userMessage("Go on.");
+
+export function addToReplay(message: AssistantMessage, wire: Replay["wire"], model: string, more: Partial<Replay>) {
+  message.replay = { wire, model, ...replayOf(message), ...more };
+}
+
+function replayOf(message: Message | undefined): Replay | undefined {
+  return message?.role === "assistant" ? (message.replay as Replay | undefined) : undefined;
+}
 
 /**
- * Decides which replays go back to one model. A signature can go bad: Claude's covers the conversation before it, which
- * fitting may since have shortened, and others lapse with the key. That conversation then goes on without them.
+ * Decides which replays go back to one model. A signature can go bad: Claude's covers the tools, the system prompt and
+ * the conversation before it, and others lapse with the key. That conversation then goes on without them.
  */
-export class Replays<Kept extends Replay> {
-  /** Rises with each withdrawal. A call notes it when it is sent. */
-  version = 0;
-  readonly #wire: Kept["wire"];
+export class Replays {
   readonly #model: string;
-  readonly #withdrawnAt = new WeakMap<Replay, number>();
+  /** Each of these is left out, with all that come before it. */
+  readonly #withdrawn = new WeakSet<Replay>();
 
-  constructor(wire: Kept["wire"], model: string) {
-    this.#wire = wire;
+  constructor(model: string) {
     this.#model = model;
   }
 
-  of(message: AssistantMessage, version = this.version): Kept | undefined {
-    const replay = message.replay as Kept | undefined;
-    if (replay?.wire !== this.#wire || replay.model !== this.#model) return undefined;
-    return (this.#withdrawnAt.get(replay) ?? Infinity) > version ? replay : undefined;
+  /** The messages with only the replays that may go back. `cut` says that a withdrawal has just left some out. */
+  prepare(given: readonly Message[], wire: Replay["wire"]): { messages: readonly Message[]; cut: boolean } {
+    let messages: Message[] | undefined;
+    let isValid = true;
+    let cut = false;
+    for (let index = given.length - 1; index >= 0; index--) {
+      const replay = replayOf(given[index]);
+      if (!replay) continue;
+      const isOwn = replay.wire === wire && replay.model === this.#model;
+      if (isOwn && isValid && this.#withdrawn.has(replay)) [isValid, cut] = [false, true];
+      if (isOwn && isValid) isValid = !replay.startsAfresh;
+      else {
+        messages ??= [...given];
+        messages[index] = withoutReplay(given[index] as AssistantMessage);
+      }
+    }
+    const sent = messages ?? given;
+    const last = sent.at(-1);
+    const needsAsking = last?.role === "assistant" && (wire === "chat" || !last.replay);
+    return { messages: needsAsking ? [...sent, goOn] : sent, cut };
   }
 
-  /** If the provider's words blame a signature, withdraws all that the call sent. True if there were any. */
-  withdrawIfBlamed(words: string, messages: readonly Message[], sentAt: number): boolean {
-    if (!badSignature.test(words)) return false;
-    const sent = messages.flatMap((message) => (message.role === "assistant" && this.of(message, sentAt)) || []);
-    this.version++;
-    for (const replay of sent) if (!this.#withdrawnAt.has(replay)) this.#withdrawnAt.set(replay, this.version);
-    return sent.length > 0;
+  /** If the provider's words blame a signature, withdraws all the replays that were `sent`. True if there were any. */
+  withdrawIfBlamed(refusal: string, sent: readonly Message[]): boolean {
+    const latest = badSignature.test(refusal) && replayOf(sent.findLast(replayOf));
+    if (latest) this.#withdrawn.add(latest);
+    return Boolean(latest);
   }
 }

@@ -1,18 +1,10 @@
 import { invalid } from "../core/checks.ts";
 import type { LegateError } from "../core/errors.ts";
-import type {
-  LanguageModelObject,
-  Model,
-  ModelChoice,
-  ModelReply,
-  ModelRequest,
-  ModelTraits,
-  ProviderOptions,
-} from "../core/model.ts";
+import type { LanguageModelObject, Model, ModelChoice, ProviderOptions } from "../core/model.ts";
+import { LazyModel } from "./lazy-model.ts";
 import { builtInProviders, builtInServer, configuredServer, type Server, withKey } from "./servers.ts";
-import { traitsOf } from "./traits.ts";
 import type { Transport } from "./transport.ts";
-import type { Wire } from "./wire.ts";
+import type { WireModel } from "./wire-model.ts";
 
 /** How many models with a caller's own key are kept. One that is dropped forgets only what it had learnt. */
 const keptKeyedModels = 1_000;
@@ -117,7 +109,7 @@ export class ModelResolver {
     const found = this.#servers.get(provider) ?? builtInServer(provider, apiKey !== undefined);
     if (!found) throw this.#unknownProvider(provider);
     const server = apiKey === undefined ? found : withKey(found, apiKey);
-    return new LazyModel(name, () => this.#load(name, name.slice(provider.length + 1), server));
+    return new LazyModel(name, () => this.#load(name, server), server);
   }
 
   #fromObject(object: LanguageModelObject, option: string): Model {
@@ -125,21 +117,20 @@ export class ModelResolver {
     if (!model) {
       checkModelObject(object, option);
       const name = `${object.provider.split(".")[0]}/${object.modelId}`;
-      model = new LazyModel(name, async () => new (await import("./bridge/model.ts")).BridgedModel(name, object));
+      model = new LazyModel(name, async () => (await import("./open-model.ts")).openObject(name, object));
       this.#byObject.set(object, model);
     }
     this.#latestObjects.set(model.name, model);
     return model;
   }
 
-  async #load(name: string, modelId: string, server: Server): Promise<Wire> {
+  async #load(name: string, server: Server): Promise<WireModel> {
     const { origin } = server.url;
     const opening =
       this.#transports.get(origin) ?? import("./transport.ts").then((module) => module.openTransport(origin));
     this.#transports.set(origin, opening);
-    const transport = await opening;
-    if (server.api === "chat") return new (await import("./chat/model.ts")).ChatModel(name, modelId, server, transport);
-    return (await import("./bridge/providers.ts")).providerModel(name, modelId, server, transport);
+    const [{ openServer }, transport] = await Promise.all([import("./open-model.ts"), opening]);
+    return openServer(name, server, transport);
   }
 
   #unknownProvider(provider: string): LegateError {
@@ -150,30 +141,6 @@ export class ModelResolver {
 
   #listProviders(): string {
     return `The providers are ${[...new Set([...this.#servers.keys(), ...builtInProviders])].join(", ")}.`;
-  }
-}
-
-class LazyModel implements Model {
-  readonly name: string;
-  readonly traits: ModelTraits;
-  readonly #load: () => Promise<Wire>;
-  #loading: Promise<Wire> | undefined;
-  #loaded: Wire | undefined;
-
-  constructor(name: string, load: () => Promise<Wire>) {
-    this.name = name;
-    this.traits = traitsOf(name);
-    this.#load = load;
-  }
-
-  call(request: ModelRequest): Promise<ModelReply> {
-    return this.#loaded ? this.#loaded.call(request) : this.#loadAndCall(request);
-  }
-
-  async #loadAndCall(request: ModelRequest): Promise<ModelReply> {
-    this.#loading ??= this.#load();
-    this.#loaded = await this.#loading;
-    return this.#loaded.call(request);
   }
 }
 

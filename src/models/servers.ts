@@ -13,7 +13,7 @@ export interface Server {
 }
 
 /** The header that carries the key in each API. */
-const keyHeaders: Record<ProviderApi, string> = {
+export const keyHeaders: Record<ProviderApi, string> = {
   chat: "authorization",
   responses: "authorization",
   messages: "x-api-key",
@@ -53,6 +53,36 @@ export function withKey(server: Server, apiKey: string): Server {
   // Azure reads its key from a header of its own.
   if ("api-key" in headers) headers["api-key"] = key;
   return { ...server, key, keySetting, headers };
+}
+
+/** The headers that let a request in, and then the server's own, which replace any of the same name. */
+export function headersOf({ api, url, key, headers }: Server): Record<string, string> {
+  const basic = basicCredentials(url);
+  const header = keyHeaders[api];
+  return {
+    ...(basic && { authorization: `Basic ${basic}` }),
+    ...(key && { [header]: header === "authorization" ? `Bearer ${key}` : key }),
+    ...headers,
+  };
+}
+
+export function basicCredentials({ username, password }: URL): string | undefined {
+  return username || password
+    ? Buffer.from(process.getBuiltinModule("node:querystring").unescape(`${username}:${password}`)).toString("base64")
+    : undefined;
+}
+
+/** The path before the API's own endpoint, which people often leave on an address. */
+export function basePathOf({ url }: Server): string {
+  return url.pathname.replace(/\/+$/, "").replace(/\/(chat\/completions|responses|messages)$/, "");
+}
+
+/** A chat-completions server's Responses API. Azure has it beside its deployments, and not under each. */
+export function asResponses(server: Server): Server {
+  const url = new URL(server.url);
+  const azure = /^(.*\/openai)\/deployments\//.exec(url.pathname);
+  if (azure) Object.assign(url, { pathname: `${azure[1]}/v1`, search: "" });
+  return { ...server, api: "responses", url };
 }
 
 export function configuredServer(name: string, options: ProviderOptions): Server {

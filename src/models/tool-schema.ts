@@ -1,11 +1,49 @@
 import { isRecord } from "../core/json.ts";
 import type { JsonSchema } from "../core/schema.ts";
+import { describing, mapSchemas, resolveRef } from "./schema-walk.ts";
+
+/** llama.cpp makes a rule of its grammar for each repetition, and refuses the request when they multiply to 2,000. */
+const mostRepetitions = 256;
+const counts = ["minLength", "maxLength", "minItems", "maxItems"];
+/** Anchored, with plain characters, classes, groups and short counts: what a grammar can be made of. */
+const plainPattern = /^\^(?!.*(\(\?|[*+?}][?+*{]|\d{3}))[\w [\]()+*?{},.-]*\$$/;
 
 /**
- * A tool's schema in a form that every provider takes: an object with `properties`, no choice of shapes at the top, no
- * `$schema`, and `items` in every array. It may allow more than the original, against which input is still checked.
+ * A tool's schema in a form that every provider takes, since one that is refused fails the whole request. It may allow
+ * more than the original, against which input is still checked.
  */
-export function acceptedSchema({ $schema: _, anyOf, oneOf, allOf, ...root }: JsonSchema): JsonSchema {
+export function acceptedSchema(schema: JsonSchema): JsonSchema {
+  return mapSchemas(asOneObject(withPlainRefs(schema)), fitForGrammars);
+}
+
+/** Every reference points at an entry of `$defs` with a plain name. Some providers can follow no other. */
+function withPlainRefs(root: JsonSchema): JsonSchema {
+  const names = new Map<string, string>();
+  const $defs: Record<string, JsonSchema> = {};
+  const rewrite = ({ $ref, ...rest }: JsonSchema): JsonSchema => {
+    const target = typeof $ref === "string" && resolveRef(root, $ref);
+    if (!isRecord(target)) return rest;
+    let name = names.get($ref as string);
+    if (!name) {
+      const plain = ($ref as string).replace(/^.*\//, "").replace(/[^a-z\d]/gi, "") || "root";
+      name = plain in $defs ? `${plain}N${names.size}` : plain;
+      names.set($ref as string, name);
+      // The name is taken before its schema is read, which may refer to it.
+      $defs[name] = {};
+      $defs[name] = convert(target);
+    }
+    return { ...rest, $ref: `#/$defs/${name}` };
+  };
+  const convert = ({ $schema: _, $id: _id, $defs: _own, definitions: _old, ...schema }: JsonSchema): JsonSchema =>
+    mapSchemas(schema, rewrite);
+  const converted = convert(root);
+  return names.size > 0 ? { ...converted, $defs } : converted;
+}
+
+/** An object with `properties`, and no choice of shapes at the top. */
+function asOneObject({ $ref, anyOf, oneOf, allOf, ...root }: JsonSchema): JsonSchema {
+  const [target] = $ref ? branches([{ $ref }], root) : [];
+  if (target && !target.$ref) return asOneObject({ ...target, ...root });
   const choices = [...branches(anyOf, root), ...branches(oneOf, root)];
   const musts = [root, ...branches(allOf, root)];
 
@@ -26,17 +64,25 @@ export function acceptedSchema({ $schema: _, anyOf, oneOf, allOf, ...root }: Jso
   );
   const required = [...new Set([...musts.flatMap(requiredBy), ...inEveryChoice])];
 
-  const schema = { type: "object", ...root, properties, ...(required.length > 0 && { required }) };
-  return JSON.parse(JSON.stringify(schema), (_, node) =>
-    node?.type === "array" && !node.items ? { ...node, items: {} } : node,
-  );
+  return { ...root, type: "object", properties, ...(required.length > 0 && { required }) };
+}
+
+function fitForGrammars(given: JsonSchema): JsonSchema {
+  const schema = { ...given };
+  // zod gives every integer these bounds, which say nothing.
+  for (const bound of ["minimum", "maximum"]) {
+    if (Math.abs(Number(schema[bound])) >= Number.MAX_SAFE_INTEGER) delete schema[bound];
+  }
+  if ([schema.type].flat().includes("array")) schema.items ??= {};
+  const unfit = counts.filter((keyword) => Number(schema[keyword]) > mostRepetitions);
+  if (!plainPattern.test(String(schema.pattern))) unfit.push("pattern");
+  return describing(schema, unfit);
 }
 
 function branches(list: unknown, root: JsonSchema): JsonSchema[] {
-  return (Array.isArray(list) ? list.filter(isRecord) : []).map((branch) => {
-    const [, section = "", name = ""] = /^#\/(\$defs|definitions)\/([^/]+)$/.exec(String(branch.$ref)) ?? [];
-    return (root[section] as Record<string, JsonSchema> | undefined)?.[name] ?? branch;
-  });
+  return (Array.isArray(list) ? list.filter(isRecord) : []).map(
+    (branch) => (resolveRef(root, String(branch.$ref)) as JsonSchema | undefined) ?? branch,
+  );
 }
 
 function requiredBy(schema: JsonSchema | undefined): string[] {

@@ -41,7 +41,11 @@ export function traitsOf(name: string): ModelTraits {
       };
     }
     case "gemini":
-      return { ...plain, cache: { minTokens: 2_048, ttlMs: 3 * minuteMs }, fileTokens: byImageRule(geminiImage) };
+      return {
+        ...plain,
+        cache: { minTokens: /flash/.test(name) ? 1_024 : 4_096, ttlMs: 3 * minuteMs },
+        fileTokens: byImageRule(geminiImage),
+      };
     case "grok":
       return { ...plain, reasoningOutsideCap: true };
     default:
@@ -51,7 +55,7 @@ export function traitsOf(name: string): ModelTraits {
 
 function shortestClaudePrefix(name: string): number {
   if (/haiku-4|opus-4[-.][56]/.test(name)) return 4_096;
-  return /(opus|fable|mythos)-5/.test(name) ? 512 : 1_024;
+  return /(opus|fable|mythos)-5|sonnet-5[-.]5/.test(name) ? 512 : 1_024;
 }
 
 type ImageRule = (width: number, height: number) => number;

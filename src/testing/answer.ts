@@ -13,7 +13,7 @@ export interface Answer {
   /** An id is empty when the script omits it. */
   toolCalls: ToolCall[];
   finishReason: Exclude<FinishReason, "paused" | "unmade-call">;
-  usage: { input: number; output: number; cachedInput: number };
+  usage: { input: number; output: number; cachedInput: number; cacheWrite?: number; costUsd?: number };
   reportsUsage: boolean;
   chunkChars: number;
   chunkDelayMs: number;
@@ -35,7 +35,12 @@ export function settleAnswer(reply: ScriptedAnswer, input: number, cap: number, 
     thoughtSignature: reply.thoughtSignature,
     toolCalls,
     finishReason: reply.finishReason ?? "stop",
-    usage: { input: usage?.input ?? input, output: Math.min(output, cap), cachedInput: usage?.cachedInput ?? 0 },
+    usage: {
+      ...usage,
+      input: usage?.input ?? input,
+      output: Math.min(output, cap),
+      cachedInput: usage?.cachedInput ?? 0,
+    },
     reportsUsage: usage !== null,
     chunkChars: reply.chunkChars ?? 16,
     chunkDelayMs: reply.chunkDelayMs ?? 0,

@@ -70,11 +70,12 @@ function finishReason({ finishReason, toolCalls }: Answer): string {
   return finishReason === "stop" && toolCalls.length > 0 ? "tool_calls" : finishReason;
 }
 
-function usageField({ usage: { input, output, cachedInput } }: Answer): string {
+function usageField({ usage: { input, output, cachedInput, cacheWrite, costUsd } }: Answer): string {
   return `,"usage":${JSON.stringify({
     prompt_tokens: input,
     completion_tokens: output,
     total_tokens: input + output,
-    prompt_tokens_details: { cached_tokens: cachedInput },
+    prompt_tokens_details: { cached_tokens: cachedInput, cache_write_tokens: cacheWrite },
+    cost: costUsd,
   })}`;
 }

@@ -1,10 +1,17 @@
 import { parseJson } from "../core/json.ts";
-import type { ScriptedMessage } from "./message.ts";
+import type { ToolChoice } from "../core/model.ts";
+import { contentOf, type ReadPart, type ScriptedContent, type ScriptedMessage } from "./message.ts";
 import type { Replay, WireRequest } from "./request.ts";
+
+interface ChatPart {
+  text?: string;
+  image_url?: { url?: string };
+  file?: { filename?: string; file_data?: string };
+}
 
 interface ChatMessage {
   role: string;
-  content?: string | { text?: string }[] | null;
+  content?: string | ChatPart[] | null;
   reasoning_content?: string;
   reasoning?: string;
   tool_call_id?: string;
@@ -19,11 +26,15 @@ interface ChatBody {
   model: string;
   messages: ChatMessage[];
   tools?: { function: { name: string } }[];
-  tool_choice?: unknown;
+  tool_choice?: Extract<ToolChoice, string> | { function: { name: string } };
+  reasoning_effort?: string;
   stream?: boolean;
   max_tokens?: number;
   max_completion_tokens?: number;
 }
+
+const knownFields = `model messages tools tool_choice stream stream_options max_tokens max_completion_tokens temperature
+  reasoning_effort`.split(/\s+/);
 
 /** Throws, in words for the client, when the body is not a chat-completions request. */
 export function readChatRequest(text: string): WireRequest {
@@ -42,9 +53,10 @@ export function readChatRequest(text: string): WireRequest {
   const toolNames = new Map<string, string>();
   for (const message of body.messages) {
     const isSystem = message.role === "system" || message.role === "developer";
-    if (isSystem && messages.length === 0) system.push(textOf(message));
+    if (isSystem && messages.length === 0) system.push(readContent(message).text);
     else messages.push(readMessage(message, toolNames));
   }
+  const { tool_choice: choice = "auto" } = body;
   return {
     model: body.model,
     system: system.join("\n\n"),
@@ -52,14 +64,18 @@ export function readChatRequest(text: string): WireRequest {
     tools: body.tools?.map((tool) => ({ ...tool.function, name: stringAt("A tool's name", tool.function?.name) })),
     stream: body.stream === true,
     maxOutputTokens,
-    forbidTools: body.tool_choice === "none",
+    toolChoice: typeof choice === "string" ? choice : { type: "tool", toolName: choice.function.name },
+    reasoning: body.reasoning_effort,
+    providerOptions: Object.fromEntries(Object.entries(body).filter(([field]) => !knownFields.includes(field))),
     body,
   };
 }
 
 function readMessage(message: ChatMessage, toolNames: Map<string, string>): ScriptedMessage {
-  const text = textOf(message);
-  if (message.role === "user") return { role: "user", text };
+  const content = readContent(message);
+  if (message.role === "user") return { role: "user", ...content };
+  if (content.files) throw new Error("Only a user message may hold an image or a file.");
+  const { text } = content;
   if (message.role === "tool") {
     const callId = message.tool_call_id ?? "";
     return { role: "tool", callId, toolName: toolNames.get(callId) ?? "", text, isError: saysError(text) };
@@ -80,9 +96,17 @@ function readMessage(message: ChatMessage, toolNames: Map<string, string>): Scri
   return { role: "assistant", text, toolCalls, replay };
 }
 
-function textOf({ role, content }: ChatMessage): string {
-  if (Array.isArray(content)) return content.map((part) => part.text ?? "").join("");
-  return stringAt("A message's content", role === "assistant" ? (content ?? "") : content);
+function readContent({ role, content }: ChatMessage): ScriptedContent {
+  if (Array.isArray(content)) return contentOf(content.map(readPart));
+  return { text: stringAt("A message's content", role === "assistant" ? (content ?? "") : content) };
+}
+
+function readPart({ text = "", image_url: image, file }: ChatPart): ReadPart {
+  if (!image && !file) return text;
+  const url = image?.url ?? file?.file_data ?? "";
+  const [head, mediaType] = /^data:([^;,]+);base64,/.exec(url) ?? [];
+  if (!head || !mediaType) throw new Error("An image or a file must be given as a data: URL in base64.");
+  return { mediaType, name: file?.filename, data: Buffer.from(url.slice(head.length), "base64") };
 }
 
 function stringAt(what: string, value: unknown): string {

@@ -1,4 +1,5 @@
 export { type ChatServer, type ChatServerOptions, startChatServer } from "./chat-server.ts";
+export type { ScriptedFile, ScriptedMessage } from "./message.ts";
 export type {
   Reply,
   Script,

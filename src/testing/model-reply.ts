@@ -48,11 +48,12 @@ function ending(answer: Answer): Pick<LanguageModelV3GenerateResult, "finishReas
     usage: {
       inputTokens: {
         total: usage?.input,
-        noCache: usage && usage.input - usage.cachedInput,
+        noCache: usage && usage.input - usage.cachedInput - (usage.cacheWrite ?? 0),
         cacheRead: usage?.cachedInput,
-        cacheWrite: undefined,
+        cacheWrite: usage?.cacheWrite,
       },
       outputTokens: { total: usage?.output, text: undefined, reasoning: undefined },
+      raw: usage?.costUsd === undefined ? undefined : { cost: usage.costUsd },
     },
   };
 }

@@ -1,9 +1,10 @@
 import type { LanguageModelV3CallOptions, LanguageModelV3Message } from "@ai-sdk/provider";
-import type { ScriptedMessage } from "./message.ts";
+import { contentOf, type ReadPart, type ScriptedMessage } from "./message.ts";
 import type { Replay, WireRequest } from "./request.ts";
 
 export function readCallOptions(options: LanguageModelV3CallOptions, model: string, stream: boolean): WireRequest {
-  const { prompt, tools } = options;
+  const { prompt, tools, toolChoice = { type: "auto" } } = options;
+  const { reasoningEffort, ...providerOptions } = options.providerOptions?.scripted ?? {};
   return {
     model,
     system: prompt.flatMap((message) => (message.role === "system" ? message.content : [])).join("\n\n"),
@@ -12,7 +13,9 @@ export function readCallOptions(options: LanguageModelV3CallOptions, model: stri
     tools: tools?.length ? tools : undefined,
     stream,
     maxOutputTokens: options.maxOutputTokens,
-    forbidTools: options.toolChoice?.type === "none",
+    toolChoice: toolChoice.type === "tool" ? toolChoice : toolChoice.type,
+    reasoning: reasoningEffort as string | undefined,
+    providerOptions,
     body: options,
   };
 }
@@ -22,7 +25,7 @@ function readMessage(message: LanguageModelV3Message): ScriptedMessage[] {
     case "system":
       return [];
     case "user":
-      return [{ role: "user", text: joined(message.content, "text") }];
+      return [{ role: "user", ...contentOf(message.content.map(readPart)) }];
     case "tool":
       return message.content
         .filter((part) => part.type === "tool-result")
@@ -49,6 +52,12 @@ function readMessage(message: LanguageModelV3Message): ScriptedMessage[] {
   }
 }
 
+function readPart(part: Extract<LanguageModelV3Message, { role: "user" }>["content"][number]): ReadPart {
+  if (part.type === "text") return part.text;
+  const data = part.data instanceof Uint8Array ? Buffer.from(part.data) : Buffer.from(String(part.data), "base64");
+  return { mediaType: part.mediaType, name: part.filename, data };
+}
+
 function joined(parts: readonly { type: string; text?: string }[], type: "text" | "reasoning"): string {
-  return parts.map((part) => (part.type === type ? part.text : "")).join("");
+  return parts.flatMap((part) => (part.type === type ? part.text : [])).join("");
 }

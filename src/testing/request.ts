@@ -10,9 +10,9 @@ export interface Replay {
 
 /** What each wire format has to supply. */
 export interface WireRequest
-  extends Pick<
+  extends Omit<
     ScriptedRequest,
-    "model" | "system" | "messages" | "stream" | "maxOutputTokens" | "forbidTools" | "body"
+    "task" | "step" | "tools" | "toolResults" | "lastText" | "files" | "forbidTools" | "signal"
   > {
   tools: readonly { name: string }[] | undefined;
 }
@@ -27,6 +27,8 @@ export function describeRequest(wire: WireRequest, signal: AbortSignal): Scripte
     tools: wire.tools?.map((tool) => tool.name) ?? [],
     toolResults: latest.filter((message) => message.role === "tool").map(describeResult),
     lastText: messages.at(-1)?.text ?? "",
+    files: messages.flatMap((message) => (message.role !== "assistant" && message.files) || []),
+    forbidTools: wire.toolChoice === "none",
     signal,
   };
 }
@@ -36,6 +38,7 @@ function describeResult({ toolName, text, isError }: ScriptedToolMessage): Scrip
 }
 
 export const bytesPerToken = 4;
+const tokensPerFile = 85;
 
 export function inputTokens({ system, messages, tools }: WireRequest): number {
   let bytes = Buffer.byteLength(system) + (tools ? Buffer.byteLength(JSON.stringify(tools)) : 0);
@@ -45,7 +48,7 @@ export function inputTokens({ system, messages, tools }: WireRequest): number {
 
 export function messageBytes(message: ScriptedMessage): number {
   let bytes = Buffer.byteLength(message.text);
-  if (message.role !== "assistant") return bytes;
+  if (message.role !== "assistant") return bytes + (message.files?.length ?? 0) * tokensPerFile * bytesPerToken;
   for (const call of message.toolCalls) bytes += Buffer.byteLength(call.name) + Buffer.byteLength(call.arguments);
   return bytes + Buffer.byteLength((message.replay as Replay | undefined)?.reasoning ?? "");
 }

@@ -1,16 +1,16 @@
 import { once } from "node:events";
 import { type Reply, type Script, type ScriptOptions, scriptedModel, startChatServer } from "legate/testing";
 import { describe, expect, it, onTestFinished } from "vitest";
-import type { Message } from "../core/messages.ts";
+import { type Message, textIn, textParts } from "../core/messages.ts";
 import type { ModelRequest } from "../core/model.ts";
 import { ModelResolver } from "../models/resolver.ts";
 
-const user = (text: string): Message => ({ role: "user", text });
+const user = (text: string): Message => ({ role: "user", content: textParts(text) });
 const result = (callId: string, text = "done", isError = false): Message => ({
   role: "tool",
   callId,
   toolName: "look",
-  text,
+  content: textParts(text),
   isError,
 });
 const calling = (...ids: string[]): Message => ({
@@ -43,7 +43,7 @@ describe.each([
         tools: [],
         stallTimeoutMs: 60_000,
         signal: new AbortController().signal,
-        ...(stream && { onDelta: (_: string, text: string) => deltas.push(text) }),
+        ...(stream && { stream, onDelta: (_: string, text: string) => deltas.push(text) }),
         ...request,
       });
     return { ...fake, call, deltas };
@@ -100,6 +100,28 @@ describe.each([
     expect(assertDone).toThrow(words);
   });
 
+  it("shows a request's files and settings, and reports a cache write and a cost", async () => {
+    const { call, requests } = await play([{ text: "ok", usage: { input: 50, cacheWrite: 40, costUsd: 0.25 } }]);
+    const file = { type: "file", id: "file_1", mediaType: "application/pdf", name: "a.pdf", bytes: 4 } as const;
+    const settings = { reasoning: "high", toolChoice: { type: "tool", toolName: "look" } } as const;
+    const reply = await call({
+      ...settings,
+      tools,
+      messages: [{ role: "user", content: [...textParts("Read"), file] }],
+      readFile: async () => Buffer.from("%PDF"),
+      providerOptions: { scripted: { seed: 7 }, other: { seed: 8 } },
+    });
+    expect(reply).toMatchObject({ usage: { cacheWrite: 40 }, costUsd: 0.25 });
+    expect(requests[0]).toMatchObject({
+      ...settings,
+      task: "Read\n[File file_1: a.pdf]",
+      providerOptions: { seed: 7 },
+    });
+    expect(requests[0]?.files).toEqual([
+      { id: "file_1", mediaType: file.mediaType, name: "a.pdf", data: Buffer.from("%PDF") },
+    ]);
+  });
+
   it("describes the request", async () => {
     const { call, requests } = await play();
     const refusal = '{"isError":true,"code":"denied"}';
@@ -119,7 +141,8 @@ describe.each([
         system: "Be brief.",
         task: "Go",
         step: 2,
-        messages,
+        messages: messages.map((message) => ({ ...message, content: undefined, text: textIn(message) })),
+        files: [],
         tools: ["look"],
         toolResults: [
           { toolName: "look", text: "done" },
@@ -129,6 +152,8 @@ describe.each([
         stream,
         maxOutputTokens: 99,
         forbidTools: true,
+        toolChoice: "none",
+        providerOptions: {},
         body: expect.any(Object),
         signal: expect.objectContaining({ aborted: false }),
       },
@@ -176,7 +201,7 @@ describe.each([
   it.each<[Reply, object]>([
     [{ error: { status: 429, retryAfterMs: 250 } }, { fault: "rate-limit", retryAfterMs: 250 }],
     [{ error: { status: 503, message: "Down" } }, { fault: "unavailable", message: expect.stringContaining("Down") }],
-    [{ error: { status: 429, code: "insufficient_quota" } }, { fault: "fatal" }],
+    [{ error: { status: 429, code: "insufficient_quota" } }, { fault: "quota" }],
     [{ fault: "reset" }, { fault: "broken" }],
     [{ fault: "truncate" }, { fault: "broken" }],
   ])("fails as a provider does: %j", async (reply, error) => {

@@ -1,5 +1,5 @@
-import type { FinishReason } from "../core/model.ts";
-import type { ScriptedMessage } from "./message.ts";
+import type { FinishReason, ToolChoice } from "../core/model.ts";
+import type { ScriptedFile, ScriptedMessage } from "./message.ts";
 
 // biome-ignore lint/suspicious/noExplicitAny: a test knows the shape that it expects, and should not have to cast
 type Loose = any;
@@ -30,9 +30,16 @@ export interface ScriptedRequest {
   toolResults: ScriptedToolResult[];
   /** The text of the last message. */
   lastText: string;
+  /** The images and documents of the whole conversation, in order. */
+  files: ScriptedFile[];
   stream: boolean;
   maxOutputTokens: number | undefined;
   forbidTools: boolean;
+  toolChoice: ToolChoice;
+  /** The level of reasoning that was asked for, if any. */
+  reasoning: string | undefined;
+  /** The provider's own entry of `providerOptions`. The server gives every field that it does not know. */
+  providerOptions: Record<string, unknown>;
   /** The server's parsed request body, or the model object's call options. */
   body: Loose;
   /** Aborts when the client goes away before the reply is complete. */
@@ -55,8 +62,8 @@ export interface ScriptedAnswer {
   /** Sent with the first tool call, as Gemini does, and required back. */
   thoughtSignature?: string;
   finishReason?: Exclude<FinishReason, "paused" | "unmade-call">;
-  /** Replaces the counted tokens. `null` reports none. */
-  usage?: { input?: number; output?: number; cachedInput?: number } | null;
+  /** Replaces the counted tokens, and may state a cost as a provider would. `null` reports none. */
+  usage?: { input?: number; output?: number; cachedInput?: number; cacheWrite?: number; costUsd?: number } | null;
   delayMs?: number;
   /** The characters in each streamed chunk. Default 16. */
   chunkChars?: number;

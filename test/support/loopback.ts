@@ -74,7 +74,7 @@ export function responsesModel(url: string, modelId: string): Model {
 }
 
 export const user = (text: string): Message => ({ role: "user", content: [{ type: "text", text }] });
-export const streamed = { onDelta(): void {} };
+export const streamed = { stream: true, onDelta(): void {} };
 export const weather = [
   {
     name: "weather",
@@ -96,9 +96,14 @@ export function ask(model: Model, request: Partial<ModelRequest> = {}): Promise<
 }
 
 /** Streams a call, and gives what was heard beside the reply. */
-export async function listen(model: Model): Promise<ModelReply & { heard: { text: string; reasoning: string } }> {
+export async function listen(
+  model: Model,
+  request: Partial<ModelRequest> = {},
+): Promise<ModelReply & { heard: { text: string; reasoning: string } }> {
   const heard = { text: "", reasoning: "" };
   const reply = await ask(model, {
+    stream: true,
+    ...request,
     onDelta(kind, text) {
       heard[kind] += text;
     },

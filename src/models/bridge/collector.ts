@@ -1,36 +1,44 @@
 import type {
   LanguageModelV3Content,
-  LanguageModelV3FinishReason,
+  LanguageModelV3GenerateResult,
+  LanguageModelV3Source,
   LanguageModelV3StreamPart,
-  LanguageModelV3Usage,
+  LanguageModelV3ToolCallPart,
+  LanguageModelV3ToolResultPart,
   SharedV3ProviderMetadata,
 } from "@ai-sdk/provider";
-import type { AssistantMessage, ToolCall } from "../../core/messages.ts";
-import type { ModelReply, ModelRequest, TokenUsage } from "../../core/model.ts";
+import { parseJson } from "../../core/json.ts";
+import type { AssistantMessage, Source, ToolCall } from "../../core/messages.ts";
+import type { ModelReply, ModelRequest } from "../../core/model.ts";
+import { finishReasonOf, translatedEndingOf } from "../endings.ts";
 import { assignCallIds } from "../history.ts";
 import type { Replay } from "../replays.ts";
+import { addSource } from "../sources.ts";
+import { readCost, readUsage } from "./usage.ts";
 
 type Metadata = SharedV3ProviderMetadata | undefined;
+/** A call of a tool that the provider ran itself, or its result. */
+type HostedPart = LanguageModelV3ToolCallPart | LanguageModelV3ToolResultPart;
 
 export interface BridgeReplay extends Replay {
   wire: "bridge";
   /** The reply's parts in order. Text and calls are in the message already, so only their places are kept. */
-  parts: ({ metadata?: Metadata } & (
+  parts?: ({ metadata?: Metadata } & (
     | { type: "reasoning"; text: string }
+    | { type: "commentary"; text: string }
     | { type: "text"; length: number }
     | { type: "call" }
+    | { type: "hosted"; part: HostedPart }
   ))[];
 }
 
-export interface Ending {
-  finishReason: LanguageModelV3FinishReason;
-  usage: LanguageModelV3Usage | undefined;
-}
+export type Finish = Pick<LanguageModelV3GenerateResult, "finishReason" | "usage" | "providerMetadata">;
 
 interface Block {
-  type: "text" | "reasoning" | "call";
+  type: "text" | "reasoning" | "call" | "hosted";
   text: string;
   metadata: Metadata;
+  hosted?: HostedPart;
 }
 
 /** Builds a reply from an AI SDK model's content, or from the parts of its stream. */
@@ -40,6 +48,7 @@ export class Collector {
   readonly #onDelta: ModelRequest["onDelta"];
   readonly #blocks: Block[] = [];
   readonly #calls: ToolCall[] = [];
+  readonly #sources: Source[] = [];
   readonly #open = { text: new Map<string, Block>(), reasoning: new Map<string, Block>() };
 
   constructor(onDelta: ModelRequest["onDelta"]) {
@@ -66,29 +75,58 @@ export class Collector {
       case "reasoning-end":
         this.#extend(kindOf(part), part.id, "", part.providerMetadata);
         break;
+      case "source":
+        addSource(this.#sources, sourceOf(part));
+        break;
+      case "tool-result":
+        if (!part.preliminary) {
+          const output = { type: part.isError ? "error-json" : "json", value: part.result } as const;
+          this.#addHosted({ type: "tool-result", toolCallId: part.toolCallId, toolName: part.toolName, output }, part);
+        }
+        break;
       case "tool-call": {
-        // The provider has run such a tool itself, and the answer is in its text.
-        if (part.providerExecuted) break;
+        const { toolCallId, toolName, providerExecuted } = part;
         const text = typeof part.input === "string" ? part.input : JSON.stringify(part.input ?? {});
+        if (providerExecuted) {
+          const input = parseJson(text) ?? {};
+          this.#addHosted({ type: "tool-call", toolCallId, toolName, input, providerExecuted }, part);
+          break;
+        }
         this.size += text.length;
-        this.#calls.push({ id: part.toolCallId, name: part.toolName, arguments: text });
+        this.#calls.push({ id: toolCallId, name: toolName, arguments: text });
         this.#blocks.push({ type: "call", text: "", metadata: part.providerMetadata });
       }
     }
   }
 
-  reply(model: string, ending: Ending): ModelReply {
+  /** Undefined unless it has a known good ending. */
+  reply(model: string, { finishReason, usage, providerMetadata }: Finish): ModelReply | undefined {
+    const ending = translatedEndingOf(finishReason.unified, finishReason.raw);
+    if (!ending) return undefined;
     assignCallIds(this.#calls);
+    const blocks = this.#blocks;
     let text = "";
-    for (const block of this.#blocks) if (block.type === "text") text += block.text;
+    for (const block of blocks) if (block.type === "text" && !isCommentary(block)) text += block.text;
     const message: AssistantMessage = { role: "assistant", text, toolCalls: this.#calls };
-    if (this.#blocks.some(({ type, metadata }) => metadata || type === "reasoning")) {
-      message.replay = { wire: "bridge", model, parts: this.#blocks.map(replayPart) } satisfies BridgeReplay;
+    if (this.#sources.length > 0) message.sources = this.#sources;
+    if (
+      ending === "paused" ||
+      blocks.some(({ type, metadata }) => metadata || type === "reasoning" || type === "hosted")
+    ) {
+      message.replay = { wire: "bridge", model, parts: blocks.map(replayPart) } satisfies BridgeReplay;
     }
-    const { unified } = ending.finishReason;
-    const finishReason = unified === "length" || unified === "content-filter" ? unified : "stop";
-    const usage = readUsage(ending.usage);
-    return usage ? { message, finishReason, usage } : { message, finishReason };
+    const ranItsOwn = ending === "calls" && blocks.some(({ hosted }) => hosted);
+    return {
+      message,
+      finishReason: finishReasonOf(ending, this.#calls.length > 0 || ranItsOwn),
+      usage: readUsage(usage),
+      costUsd: readCost(usage, providerMetadata),
+    };
+  }
+
+  #addHosted(hosted: HostedPart, { providerMetadata }: { providerMetadata?: Metadata }): void {
+    this.size += JSON.stringify(hosted).length;
+    this.#blocks.push({ type: "hosted", text: "", metadata: providerMetadata, hosted });
   }
 
   #extend(type: "text" | "reasoning", id: string, text: string, metadata: Metadata): void {
@@ -105,7 +143,7 @@ export class Collector {
     if (!text) return;
     block.text += text;
     this.size += text.length;
-    this.#onDelta?.(type, text);
+    this.#onDelta?.(isCommentary(block) ? "reasoning" : type, text);
   }
 }
 
@@ -113,16 +151,21 @@ function kindOf(part: { type: string }): "text" | "reasoning" {
   return part.type.startsWith("text") ? "text" : "reasoning";
 }
 
-function replayPart({ type, text, metadata }: Block): BridgeReplay["parts"][number] {
-  const part = type === "reasoning" ? { type, text } : type === "text" ? { type, length: text.length } : { type };
-  return metadata ? { ...part, metadata } : part;
+/** OpenAI's models say what they are about to do in messages of their own, which are no part of the answer. */
+function isCommentary({ metadata }: Block): boolean {
+  for (const provider in metadata) if (metadata[provider]?.phase === "commentary") return true;
+  return false;
 }
 
-function readUsage(usage: LanguageModelV3Usage | undefined): TokenUsage | undefined {
-  const input = usage?.inputTokens?.total ?? 0;
-  const output = usage?.outputTokens?.total ?? 0;
-  if (!(input + output > 0)) return undefined;
-  const cachedInput = usage?.inputTokens?.cacheRead ?? 0;
-  const cacheWrite = usage?.inputTokens?.cacheWrite;
-  return cacheWrite ? { input, output, cachedInput, cacheWrite } : { input, output, cachedInput };
+function replayPart(block: Block): NonNullable<BridgeReplay["parts"]>[number] {
+  const { type, text, metadata, hosted } = block;
+  const kept = metadata && { metadata };
+  if (hosted) return { type: "hosted", part: hosted, ...kept };
+  if (type === "reasoning") return { type, text, ...kept };
+  if (type !== "text") return { type: "call", ...kept };
+  return isCommentary(block) ? { type: "commentary", text, ...kept } : { type, length: text.length, ...kept };
+}
+
+function sourceOf({ providerMetadata: _, ...source }: LanguageModelV3Source): Source {
+  return source;
 }

@@ -26,6 +26,9 @@ export function translate(thrown: unknown, faults: Faults, inStream: boolean): M
   if (body?.includes('"error"')) return faults.complaint({ body });
   if (body && /^\s*[^\s{]/.test(body)) return faults.notAReply(body);
   if (status || isRetryable || networkCode.test(codeOf(thrown))) return faults.network(thrown);
+  // A package refuses by itself a file that it has no form for.
+  if (thrown.name === "AI_UnsupportedFunctionalityError")
+    return faults.complaint({ status: 400, body: thrown.message });
   return inStream ? faults.complaint({ body: messageOf(thrown) }) : faults.unusable(`failed: ${messageOf(thrown)}`);
 }
 

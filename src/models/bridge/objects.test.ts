@@ -96,7 +96,7 @@ describe.each(["v3", "v4"] as const)("a scripted model object of specification %
     await expect(
       ask(
         modelOf(async () => ({ stream })),
-        { signal: controller.signal, onDelta },
+        { signal: controller.signal, onDelta, stream: true },
       ),
     ).rejects.toBe("enough");
     expect([cancelled, heard]).toEqual([true, 3]);

@@ -1,38 +1,49 @@
 /// <reference lib="es2024.string" />
-import type { LanguageModelV3Message, LanguageModelV3Prompt, LanguageModelV3ToolCallPart } from "@ai-sdk/provider";
-import { type AssistantMessage, type Message, type ToolCall, type ToolMessage, textIn } from "../../core/messages.ts";
-import type { ModelRequest } from "../../core/model.ts";
-import { acceptedArguments, acceptedName, blank, byIdentity, orBlank, portableId } from "../history.ts";
-import type { Replays } from "../replays.ts";
+import type {
+  LanguageModelV3Message,
+  LanguageModelV3Prompt,
+  LanguageModelV3ToolCallPart,
+  LanguageModelV3ToolResultOutput,
+  LanguageModelV3ToolResultPart,
+} from "@ai-sdk/provider";
+import { type AssistantMessage, type ToolCall, textIn } from "../../core/messages.ts";
+import { quoteLongNumbers } from "../../schemas/json-text.ts";
+import { spokenParts } from "../cache-marks.ts";
+import { acceptedArguments, acceptedName, blank, byIdentity, portableId } from "../history.ts";
+import type { LoadedFile, SentPart, SentToolMessage, SentUserMessage, WireRequest } from "../wire.ts";
+import type { Marking } from "./cache.ts";
 import type { BridgeReplay } from "./collector.ts";
+import type { Package } from "./package.ts";
 
-type AssistantContent = Extract<LanguageModelV3Message, { role: "assistant" }>["content"];
-type ToolContent = Extract<LanguageModelV3Message, { role: "tool" }>["content"];
+type ContentOf<Role> = Extract<LanguageModelV3Message, { role: Role }>["content"];
 
-const argumentsOf = byIdentity((call: ToolCall) => acceptedArguments(call.arguments).toWellFormed());
-const cacheMarker = { anthropic: { cacheControl: { type: "ephemeral" } } };
+/** A package takes arguments as a value, in which a long number keeps its digits only as a string. */
+const argumentsOf = byIdentity((call: ToolCall) => quoteLongNumbers(acceptedArguments(call.arguments)).toWellFormed());
 
 /** Built anew for every call, because a model's middleware is free to change what it is given. */
 export function promptFor(
-  replays: Replays<BridgeReplay>,
-  { system, messages }: ModelRequest,
-  markCache: boolean,
+  { system, messages }: WireRequest,
+  { api, isV4 }: Package,
+  marking?: Marking,
 ): LanguageModelV3Prompt {
-  const prompt: LanguageModelV3Prompt = system?.trim() ? [{ role: "system", content: system.toWellFormed() }] : [];
+  const prompt: LanguageModelV3Prompt = [];
+  if (system?.trim()) prompt.push({ role: "system", content: system.toWellFormed(), ...markOf(marking) });
   const ids = new CallIds();
   for (const message of messages) {
     const last = prompt.at(-1);
-    if (message.role === "tool" && last?.role === "tool") last.content.push(resultPart(message, ids));
-    else prompt.push(convert(replays, message, ids));
-  }
-  if (markCache) {
-    // The system prompt is shared between workers. The end of the previous request is marked as well as the end of this
-    // one, because Anthropic looks back only a short way from each marker for a hit.
-    const previousEnd = prompt.findLastIndex(({ role }) => role === "assistant") - 1;
-    for (const marked of [prompt[0], prompt[previousEnd], prompt.at(-1)])
-      if (marked) marked.providerOptions = cacheMarker;
+    if (message.role === "assistant") prompt.push({ role: "assistant", content: assistantContent(message, ids, api) });
+    else if (message.role === "user") prompt.push({ role: "user", content: userContent(message, isV4, marking) });
+    else {
+      const result = { ...resultPart(message, ids, isV4), ...(marking?.marks.has(message) && markOf(marking)) };
+      if (last?.role === "tool") last.content.push(result);
+      else prompt.push({ role: "tool", content: [result] });
+    }
   }
   return prompt;
+}
+
+function markOf(marking: Marking | undefined): { providerOptions: Marking["marker"] } | undefined {
+  return marking && { providerOptions: marking.marker };
 }
 
 /** Anthropic wants ids that are plain, and unique in the whole conversation. Another model's may be neither. */
@@ -52,37 +63,59 @@ class CallIds {
   }
 }
 
-function convert(replays: Replays<BridgeReplay>, message: Message, ids: CallIds): LanguageModelV3Message {
-  switch (message.role) {
-    case "user":
-      return { role: "user", content: [{ type: "text", text: orBlank(textIn(message)).toWellFormed() }] };
-    case "tool":
-      return { role: "tool", content: [resultPart(message, ids)] };
-    case "assistant":
-      return { role: "assistant", content: assistantContent(replays, message, ids) };
-  }
+function userContent(message: SentUserMessage, isV4: boolean, marking: Marking | undefined): ContentOf<"user"> {
+  const parts = spokenParts(message.content);
+  if (parts.length === 0) parts.push({ type: "text", text: blank });
+  return parts.map((part) => {
+    const isMarked = marking?.marks.has(part) || (marking?.marks.has(message) && part === parts.at(-1));
+    return { ...promptPart(part, isV4), ...(isMarked && markOf(marking)) };
+  });
 }
 
-function resultPart(message: ToolMessage, ids: CallIds): ToolContent[number] {
-  const { callId, toolName, isError } = message;
-  return {
-    type: "tool-result",
-    toolCallId: ids.ofResult(callId),
-    toolName: acceptedName(toolName),
-    output: { type: isError ? "error-text" : "text", value: textIn(message).toWellFormed() || blank },
-  };
+function promptPart(part: SentPart, isV4: boolean): ContentOf<"user">[number] {
+  if (part.type === "text") return { type: "text", text: part.text.toWellFormed() };
+  // Specification v4 says what kind of data a file is given as.
+  const data = isV4 ? ({ type: "data", data: part.base64 } as unknown as string) : part.base64;
+  return { type: "file", data, mediaType: part.mediaType, filename: filenameOf(part) };
+}
+
+/** OpenAI tells a document's type by its name. */
+function filenameOf({ id, name, mediaType }: LoadedFile): string | undefined {
+  return name?.toWellFormed() ?? (mediaType === "application/pdf" ? `${id}.pdf` : undefined);
+}
+
+function resultPart(message: SentToolMessage, ids: CallIds, isV4: boolean): LanguageModelV3ToolResultPart {
+  const toolCallId = ids.ofResult(message.callId);
+  return { type: "tool-result", toolCallId, toolName: acceptedName(message.toolName), output: outputOf(message, isV4) };
+}
+
+function outputOf(message: SentToolMessage, isV4: boolean): LanguageModelV3ToolResultOutput {
+  if (message.content.every(({ type }) => type === "text")) {
+    return { type: message.isError ? "error-text" : "text", value: textIn(message).toWellFormed() || blank };
+  }
+  const value = spokenParts(message.content).map((part) => {
+    if (part.type === "text" || isV4) return promptPart(part, isV4);
+    return { ...promptPart(part, false), type: part.mediaType.startsWith("image/") ? "image-data" : "file-data" };
+  });
+  return { type: "content", value } as LanguageModelV3ToolResultOutput;
 }
 
 /** The parts in the order that the model gave them, then whatever that record does not cover. */
-function assistantContent(replays: Replays<BridgeReplay>, message: AssistantMessage, ids: CallIds): AssistantContent {
-  const content: AssistantContent = [];
+function assistantContent(message: AssistantMessage, ids: CallIds, api: Package["api"]): ContentOf<"assistant"> {
+  const replay = message.replay as BridgeReplay | undefined;
+  const said = (replay?.preamble ?? "") + message.text;
+  const content: ContentOf<"assistant"> = [];
   let textUsed = 0;
   let callsUsed = 0;
-  for (const part of replays.of(message)?.parts ?? []) {
+  for (const part of replay?.parts ?? []) {
     const options = part.metadata && { providerOptions: part.metadata };
     if (part.type === "reasoning") content.push({ type: "reasoning", text: part.text, ...options });
-    else if (part.type === "text") {
-      const text = message.text.slice(textUsed, textUsed + part.length).toWellFormed();
+    else if (part.type === "commentary") content.push({ type: "text", text: part.text, ...options });
+    else if (part.type === "hosted") {
+      // Google's package would send code that Gemini ran back as a call of ours, with no result.
+      if (api !== "gemini" || part.metadata) content.push({ ...structuredClone(part.part), ...options });
+    } else if (part.type === "text") {
+      const text = said.slice(textUsed, textUsed + part.length).toWellFormed();
       textUsed += part.length;
       if (text.trim() || options) content.push({ type: "text", text, ...options });
     } else {
@@ -90,10 +123,12 @@ function assistantContent(replays: Replays<BridgeReplay>, message: AssistantMess
       if (call) content.push({ ...callPart(call, ids), ...options });
     }
   }
-  const text = message.text.slice(textUsed);
+  const text = said.slice(textUsed);
   if (text.trim()) content.push({ type: "text", text: text.toWellFormed() });
   for (const call of message.toolCalls.slice(callsUsed)) content.push(callPart(call, ids));
-  if (message.toolCalls.length === 0 && !message.text.trim()) content.push({ type: "text", text: blank });
+  if (!content.some((part) => (part.type === "text" ? part.text.trim() : part.type !== "reasoning"))) {
+    content.push({ type: "text", text: blank });
+  }
   return content;
 }
 

@@ -23,7 +23,7 @@ const claude = "anthropic/claude-sonnet-4-5";
 const foreign: AssistantMessage = {
   role: "assistant",
   text: "\n",
-  toolCalls: [{ id: "functions.weather:0", name: "weather", arguments: '{"city":"\ud83d' }],
+  toolCalls: [{ id: "functions.weather:0", name: "weather", arguments: '{"city":"\ud83d"}' }],
   replay: { wire: "chat", model: "local/m", fields: { reasoning: "private" } },
 };
 
@@ -200,7 +200,7 @@ describe("OpenAI's Responses API", () => {
   });
 
   it.each([
-    ["fatal", "insufficient_quota"],
+    ["quota", "insufficient_quota"],
     ["overflow", "context_length_exceeded"],
     ["rate-limit", "rate_limit_exceeded"],
     ["unavailable", "server_error"],

@@ -1,24 +1,19 @@
 import type { LanguageModelObject } from "../../core/model.ts";
 import { Faults } from "../faults.ts";
-import type { Server } from "../servers.ts";
+import { basePathOf, type Server } from "../servers.ts";
 import type { Transport } from "../transport.ts";
 import type { Wire } from "../wire.ts";
 import { fetchOver } from "./fetch.ts";
-import { BridgedModel } from "./model.ts";
+import { BridgeWire } from "./model.ts";
 
-/** A model of a provider that is reached through its AI SDK package. Only that one package is loaded. */
-export async function providerModel(
-  name: string,
-  modelId: string,
-  server: Server,
-  transport: Transport,
-): Promise<Wire> {
+/** The wire to a server that is reached through an AI SDK package. Only that one package is loaded. */
+export async function packageWire(name: string, server: Server, transport: Transport): Promise<Wire> {
   const faults = new Faults(name, server);
-  const { origin, pathname } = server.url;
+  const modelId = name.slice(name.indexOf("/") + 1);
+  // Our `fetch` adds the real key. Given none at all, a package would look for one in the environment.
   const settings = {
-    baseURL: origin + pathname,
-    apiKey: server.key ?? "",
-    headers: server.headers,
+    baseURL: server.url.origin + basePathOf(server),
+    apiKey: "",
     fetch: fetchOver(transport, server, faults),
   };
   let object: LanguageModelObject;
@@ -26,5 +21,5 @@ export async function providerModel(
   else if (server.api === "gemini")
     object = (await import("@ai-sdk/google")).createGoogleGenerativeAI(settings)(modelId);
   else object = (await import("@ai-sdk/openai")).createOpenAI(settings)(modelId);
-  return new BridgedModel(name, object, faults);
+  return new BridgeWire(name, object, faults);
 }

@@ -1,8 +1,12 @@
-import type { AssistantMessage } from "../../core/messages.ts";
-import type { FinishReason, ModelReply, ModelRequest, TokenUsage } from "../../core/model.ts";
+import type { AssistantMessage, Source } from "../../core/messages.ts";
+import type { ModelReply, ModelRequest } from "../../core/model.ts";
+import { finishReasonOf, translatedEndingOf } from "../endings.ts";
 import { assignCallIds } from "../history.ts";
 import type { Replay } from "../replays.ts";
+import { reportedCost } from "../reported-cost.ts";
+import { addSource } from "../sources.ts";
 import { CallJoiner } from "./calls.ts";
+import { readUsage } from "./usage.ts";
 import type { ReasoningDetail, WireCall, WireMessage, WirePart, WireResponse, WireUsage } from "./wire.ts";
 
 export interface ChatReplay extends Replay {
@@ -15,20 +19,18 @@ export interface ChatReplay extends Replay {
   calls?: unknown[];
 }
 
-const finishReasons = new Map<string | undefined, FinishReason>([
-  ["length", "length"],
-  ["model_length", "length"],
-  ["max_tokens", "length"],
-  ["content_filter", "content-filter"],
-]);
-
 /** Builds a reply from the events of a stream. A response that was not streamed is a stream of one. */
 export class Assembler {
   /** The finish reason in the server's own word, once it has come. */
   finish: string | undefined;
 
   readonly #model: string;
-  readonly #onDelta: ModelRequest["onDelta"];
+  readonly #listener: ModelRequest["onDelta"];
+  /** The listener, while the reply comes in pieces. */
+  #onDelta: ModelRequest["onDelta"];
+  /** OpenRouter gives the word of the provider behind it too. */
+  #nativeFinish: string | undefined;
+  #sources: Source[] | undefined;
   #joiner: CallJoiner | undefined;
   #text = "";
   #refused = false;
@@ -37,11 +39,15 @@ export class Assembler {
 
   constructor(model: string, onDelta: ModelRequest["onDelta"]) {
     this.#model = model;
-    this.#onDelta = onDelta;
+    this.#listener = onDelta;
   }
 
   get isEmpty(): boolean {
     return this.#text === "" && !this.#joiner;
+  }
+
+  get finishWord(): string | undefined {
+    return this.#nativeFinish ?? this.finish;
   }
 
   add(response: WireResponse): void {
@@ -49,6 +55,8 @@ export class Assembler {
     const choice = response.choices?.[0];
     if (!choice) return;
     if (choice.finish_reason) this.finish = choice.finish_reason;
+    if (choice.native_finish_reason) this.#nativeFinish = choice.native_finish_reason;
+    this.#onDelta = choice.delta ? this.#listener : undefined;
     const message = choice.delta ?? choice.message;
     if (!message) return;
 
@@ -57,16 +65,32 @@ export class Assembler {
     else if (message.content) for (const part of message.content) this.#addPart(part);
     if (message.refusal) this.#addPart({ refusal: message.refusal });
     if (message.tool_calls) for (const call of message.tool_calls) this.#addCall(call, !choice.delta);
+    if (message.annotations) for (const { url_citation } of message.annotations) this.#addCitation(url_citation ?? {});
   }
 
-  reply(): ModelReply {
+  /** Undefined unless it has a known good ending. */
+  reply(): ModelReply | undefined {
+    const ending = this.#refused ? "content-filter" : translatedEndingOf(this.finish ?? "stop", this.#nativeFinish);
+    if (!ending) return undefined;
     const toolCalls = this.#joiner?.calls ?? [];
     assignCallIds(toolCalls);
     const message: AssistantMessage = { role: "assistant", text: this.#text, toolCalls };
+    if (this.#sources) message.sources = this.#sources;
     if (this.#replay) message.replay = this.#replay;
-    const finishReason = this.#refused ? "content-filter" : (finishReasons.get(this.finish) ?? "stop");
-    const usage = this.#usage && readUsage(this.#usage);
-    return usage ? { message, finishReason, usage } : { message, finishReason };
+    const finishReason = finishReasonOf(ending, toolCalls.length > 0);
+    return { message, finishReason, usage: this.#usage && readUsage(this.#usage), costUsd: reportedCost(this.#usage) };
+  }
+
+  #addCitation({ url, title }: { url?: unknown; title?: unknown }): void {
+    if (typeof url !== "string") return;
+    this.#sources ??= [];
+    addSource(this.#sources, {
+      type: "source",
+      sourceType: "url",
+      id: url,
+      url,
+      ...(typeof title === "string" && { title }),
+    });
   }
 
   #addText(text: string): void {
@@ -147,20 +171,4 @@ function addDetail(details: ReasoningDetail[], detail: ReasoningDetail): void {
   const joined = (last[field] ?? "") + (detail[field] ?? "");
   for (const [name, value] of Object.entries(detail)) last[name] ||= value;
   last[field] = joined;
-}
-
-function readUsage(usage: WireUsage): TokenUsage | undefined {
-  const input = count(usage.prompt_tokens);
-  // Gemini and xAI count reasoning in the total alone.
-  const output = Math.max(count(usage.completion_tokens), count(usage.total_tokens) - input);
-  if (input + output === 0) return undefined;
-  const details = usage.prompt_tokens_details;
-  const cachedInput = Math.min(input, count(details?.cached_tokens) || count(usage.prompt_cache_hit_tokens));
-  const cacheWrite = Math.min(input - cachedInput, count(details?.cache_write_tokens));
-  return cacheWrite ? { input, output, cachedInput, cacheWrite } : { input, output, cachedInput };
-}
-
-function count(value: unknown): number {
-  const tokens = Number(value);
-  return Number.isSafeInteger(tokens) && tokens > 0 ? tokens : 0;
 }

@@ -1,3 +1,4 @@
+import type { Reasoning } from "../../core/model.ts";
 import type { Complaint } from "../complaint.ts";
 
 /** Each way in which a server may depart from the common request, and how it says so. */
@@ -21,21 +22,22 @@ const signs = {
   alwaysReasoning: /missing ['"`\\]*reasoning_content|reasoning_content.{0,60}(is missing|must be passed back)/i,
   /** Servers that give reasoning, and refuse to take it back. */
   noReasoning:
-    /reasoning(_content|_details)?\b.{0,60}(unsupported|not (permitted|allowed|supported))|(extra_forbidden|unknown field|unrecognized).{0,120}\breasoning/i,
+    /reasoning(_content|_details)?\b.{0,60}(unsupported|not (permitted|allowed|supported))|(extra_forbidden|unknown field|unrecognized).{0,120}\breasoning\b/i,
+  /** Servers that know no cache markers or cache keys, and refuse what they do not know. */
+  noCacheHints:
+    /(unrecognized|unknown|unsupported|unexpected|extra_forbidden)[^{}]{0,120}(cache_control|prompt_cache)|(cache_control|prompt_cache)[^{}]{0,60}(unsupported|not (permitted|allowed|supported))/i,
 };
 
 type Quirk = keyof typeof signs;
 
 /** How one model wants to be asked. Never changed once made. */
 export type Dialect = { readonly [quirk in Quirk]?: true } & {
-  readonly outputCeiling?: number;
-  /** Claude, through OpenRouter, caches only up to a marker. */
-  readonly markCache?: boolean;
+  /** A model that does not reason refuses them all, and one that does may lack the lowest or the highest. */
+  readonly refusedEfforts?: readonly Reasoning[];
 };
 
-const outputCeiling =
-  /(?:supports at most|max_(?:completion_)?tokens\W{0,3} must be less than or equal to|range of max_tokens (?:is|should be) \[1,|max_tokens: \d+ >)\W{0,3}(\d+)/i;
-const contextLength = /maximum context length is (\d+)/i;
+const badEffort =
+  /(unrecognized|unknown|unsupported|unexpected|invalid|support)[^{}]{0,60}reasoning.?effort|reasoning.?effort[^{}]{0,60}(unsupported|not (permitted|allowed|support)|must be)|does not support thinking/i;
 
 /**
  * What to change so that a refused request passes, if anything. It goes by the dialect that the request was `sent` in,
@@ -44,14 +46,17 @@ const contextLength = /maximum context length is (\d+)/i;
 export function lessonFrom(
   { status, body }: Complaint,
   sent: Dialect,
-  outputCap: number | undefined,
+  effort: Reasoning | undefined,
 ): Dialect | undefined {
   // llama.cpp gives 500 for what a chat template refuses.
   if (status !== undefined && status !== 400 && status !== 422 && status !== 500) return undefined;
 
-  // A server that counts the output cap against the window would refuse the shortest conversation under too large a cap.
-  const ceiling = Number(outputCeiling.exec(body)?.[1]) || Math.floor(Number(contextLength.exec(body)?.[1]) / 2);
-  if (outputCap !== undefined && ceiling > 0 && ceiling < outputCap) return { outputCeiling: ceiling };
+  // Without the setting such a model still refuses tools, so the way out is the other API.
+  if (/\/responses|responses api/i.test(body)) return undefined;
+  const { refusedEfforts = [] } = sent;
+  if (effort && !refusedEfforts.includes(effort) && badEffort.test(body)) {
+    return { refusedEfforts: [...refusedEfforts, effort] };
+  }
 
   const quirk = (Object.keys(signs) as Quirk[]).find((name) => !sent[name] && signs[name].test(body));
   return quirk && { [quirk]: true };

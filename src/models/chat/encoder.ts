@@ -1,106 +1,119 @@
-import { type AssistantMessage, type Message, textIn } from "../../core/messages.ts";
-import type { ModelRequest, ToolDescription } from "../../core/model.ts";
+import { type AssistantMessage, textIn } from "../../core/messages.ts";
+import type { ToolDescription } from "../../core/model.ts";
+import { allMarks, type CacheMarks, noMarks, sharedMarks, spokenParts } from "../cache-marks.ts";
 import { acceptedArguments, acceptedName, blank, byIdentity, orBlank, portableId } from "../history.ts";
 import { wellFormedJson } from "../json.ts";
-import type { Replays } from "../replays.ts";
 import { acceptedSchema } from "../tool-schema.ts";
+import { familyOf, marksOpenAICache } from "../traits.ts";
+import type { SentMessage, SentPart, WireRequest } from "../wire.ts";
 import type { ChatReplay } from "./assembler.ts";
 import type { Dialect } from "./dialect.ts";
+import { encodeSettings } from "./settings.ts";
 
 const turnFiller = listItem({ role: "assistant", content: "Noted." });
 /** Google's documented stand-in for the signature of a call that Gemini did not make. */
 const unsigned = { google: { thought_signature: "skip_thought_signature_validator" } };
 const keptSystemPrompts = 64;
 
+const claudeCache = { marksOf: allMarks, marker: { cache_control: { type: "ephemeral" } } };
+const openAICache = { marksOf: sharedMarks, marker: { prompt_cache_breakpoint: { mode: "explicit" } } };
+
+/** Empty if there is no tool but those that another provider hosts. */
 const encodeTools = byIdentity((tools: readonly ToolDescription[]) => {
-  const functions = tools.map(({ name, description, parameters }) => ({
-    type: "function",
-    function: { name, description, parameters: acceptedSchema(parameters) },
-  }));
-  return Buffer.from(`,"tools":${wellFormedJson(functions)}`);
+  const functions = tools
+    .filter(({ hosted }) => !hosted)
+    .map(({ name, description, parameters }) => ({
+      type: "function",
+      function: { name, description, parameters: acceptedSchema(parameters) },
+    }));
+  return Buffer.from(functions.length > 0 ? `,"tools":${wellFormedJson(functions)}` : "");
 });
 const listEnd = Buffer.from("]");
 
 /** Writes the request bodies of one model in one dialect. Each message is encoded once, and its bytes are kept. */
 export class Encoder {
   readonly dialect: Dialect;
-  readonly replaysVersion: number;
-  readonly #replays: Replays<ChatReplay>;
+  readonly #provider: string;
+  /** Set for a model that caches only up to a marker. */
+  readonly #cache: typeof claudeCache | typeof openAICache | undefined;
+  readonly #takesCacheKey: boolean;
   readonly #opening: Buffer;
   readonly #systemPrompts = new Map<string, Buffer>();
-  readonly #encodeMessage = byIdentity((message: Message) => listItem(this.#wireMessage(message)));
+  readonly #encodeMessage = byIdentity((message: SentMessage) => listItem(this.#wireMessage(message, noMarks)));
 
-  constructor(modelId: string, dialect: Dialect, replays: Replays<ChatReplay>) {
+  constructor(name: string, dialect: Dialect) {
     this.dialect = dialect;
-    this.replaysVersion = replays.version;
-    this.#replays = replays;
-    this.#opening = Buffer.from(`{"model":${wellFormedJson(modelId)},"messages":[`);
+    this.#provider = name.slice(0, name.indexOf("/"));
+    const family = dialect.noCacheHints ? undefined : familyOf(name);
+    this.#takesCacheKey = family === "gpt";
+    if (family === "claude") this.#cache = claudeCache;
+    else if (family === "gpt" && marksOpenAICache(name)) this.#cache = openAICache;
+    this.#opening = Buffer.from(`{"model":${wellFormedJson(name.slice(this.#provider.length + 1))},"messages":[`);
   }
 
-  outputCap({ maxOutputTokens }: ModelRequest): number | undefined {
-    return maxOutputTokens === undefined
-      ? undefined
-      : Math.min(maxOutputTokens, this.dialect.outputCeiling ?? Infinity);
-  }
-
-  encode(request: ModelRequest): Buffer[] {
+  encode(request: WireRequest, streamed: boolean): Buffer[] {
     const parts = [this.#opening];
     if (request.system) parts.push(this.#encodeSystem(request.system));
-    let previous: Message["role"] = "assistant";
+    const marks = this.#cache?.marksOf(request);
+    const last = request.messages.at(-1);
+    let previous: SentMessage["role"] = "assistant";
     for (const message of request.messages) {
       if (this.dialect.alternateRoles && message.role === "user" && previous !== "assistant") parts.push(turnFiller);
-      parts.push(this.#encodeMessage(message));
+      const mayBeMarked = marks && (message === last || marks.has(message));
+      parts.push(mayBeMarked ? listItem(this.#wireMessage(message, marks)) : this.#encodeMessage(message));
       previous = message.role;
     }
-    const last = request.messages.at(-1);
-    if (this.dialect.markCache && last && last.role !== "assistant")
-      parts[parts.length - 1] = listItem(cacheMarked(this.#wireMessage(last)));
     if (parts[1]) parts[1] = parts[1].subarray(1);
-    parts.push(listEnd);
-    if (request.tools.length > 0) parts.push(encodeTools(request.tools));
-    parts.push(Buffer.from(this.#settings(request)));
+    const tools = encodeTools(request.tools);
+    const settings = encodeSettings(request, this.dialect, {
+      streamed,
+      hasTools: tools.length > 0,
+      cacheKey: this.#takesCacheKey ? request.cacheKey : undefined,
+      options: request.providerOptions?.[this.#provider],
+    });
+    parts.push(listEnd, tools, Buffer.from(settings));
     return parts;
   }
 
-  #settings(request: ModelRequest): string {
-    const { maxCompletionTokens, noTemperature, noStreamOptions } = this.dialect;
-    const cap = this.outputCap(request);
-    let json = "";
-    if (request.forbidTools && request.tools.length > 0) json += ',"tool_choice":"none"';
-    // The older name comes first, because a server that does not know the newer one ignores it and caps nothing.
-    if (cap !== undefined) json += `,"${maxCompletionTokens ? "max_completion_tokens" : "max_tokens"}":${cap}`;
-    if (request.temperature !== undefined && !noTemperature) json += `,"temperature":${request.temperature}`;
-    if (request.onDelta)
-      json += noStreamOptions ? ',"stream":true' : ',"stream":true,"stream_options":{"include_usage":true}';
-    return `${json}}`;
-  }
-
-  #encodeSystem(content: string): Buffer {
-    let bytes = this.#systemPrompts.get(content);
+  #encodeSystem(text: string): Buffer {
+    let bytes = this.#systemPrompts.get(text);
     if (!bytes) {
       if (this.#systemPrompts.size === keptSystemPrompts) this.#systemPrompts.clear();
-      const message = { role: "system", content };
-      bytes = listItem(this.dialect.markCache ? cacheMarked(message) : message);
-      this.#systemPrompts.set(content, bytes);
+      bytes = listItem({ role: "system", content: this.#text(text, true) });
+      this.#systemPrompts.set(text, bytes);
     }
     return bytes;
   }
 
-  #wireMessage(message: Message): object {
-    switch (message.role) {
-      case "user":
-        return { role: "user", content: orBlank(textIn(message)) };
-      case "tool":
-        return { role: "tool", tool_call_id: this.#callId(message.callId), content: textIn(message) || blank };
-      case "assistant":
-        return this.#wireAssistant(message);
+  #wireMessage(message: SentMessage, marks: CacheMarks): object {
+    if (message.role === "assistant") return this.#wireAssistant(message);
+    const isMarked = marks.has(message);
+    if (message.role === "tool") {
+      const content = this.#text(textIn(message) || blank, isMarked);
+      return { role: "tool", tool_call_id: this.#callId(message.callId), content };
     }
+    // Not every server takes a list of parts. Where a marker may fall between two, they must stay apart at every step.
+    const parts = spokenParts(message.content);
+    if (!parts.some(({ type }) => type === "file") && !(this.#cache && parts.length > 1)) {
+      return { role: "user", content: this.#text(orBlank(textIn(message)), isMarked) };
+    }
+    const content = parts.map((part) => {
+      const takesMarker = marks.has(part) || (isMarked && part === parts.at(-1));
+      return { ...wirePart(part), ...(takesMarker && this.#cache?.marker) };
+    });
+    return { role: "user", content };
+  }
+
+  #text(text: string, isMarked: boolean): unknown {
+    return isMarked && this.#cache ? [{ type: "text", text, ...this.#cache.marker }] : text;
   }
 
   #wireAssistant(message: AssistantMessage): object {
-    const { text, toolCalls } = message;
+    const { toolCalls } = message;
     const { alwaysReasoning, noReasoning, signCalls } = this.dialect;
-    const replay = this.#replays.of(message);
+    const replay = message.replay as ChatReplay | undefined;
+    // Models that think in their text need it back between their calls, and not once they have answered.
+    const text = toolCalls.length > 0 && replay?.preamble ? replay.preamble + message.text : message.text;
     const said = toolCalls.length === 0 ? orBlank(text) : text.trim() ? text : null;
     const thinking = noReasoning ? undefined : replay?.thinking;
     return {
@@ -125,8 +138,11 @@ export class Encoder {
   }
 }
 
-function cacheMarked(message: { content?: unknown }): object {
-  return { ...message, content: [{ type: "text", text: message.content, cache_control: { type: "ephemeral" } }] };
+function wirePart(part: SentPart): object {
+  if (part.type === "text") return { type: "text", text: part.text };
+  const url = `data:${part.mediaType};base64,${part.base64}`;
+  if (part.mediaType.startsWith("image/")) return { type: "image_url", image_url: { url } };
+  return { type: "file", file: { filename: part.name ?? `${part.id}.pdf`, file_data: url } };
 }
 
 /** With the comma that goes before it. */

@@ -1,76 +1,56 @@
-import type { ModelError, ModelReply, ModelRequest } from "../../core/model.ts";
+import type { ModelError, ModelReply } from "../../core/model.ts";
 import type { Complaint } from "../complaint.ts";
 import { Faults } from "../faults.ts";
+import { imagesAndPdfs } from "../files.ts";
 import { PendingCall } from "../pending-call.ts";
-import { basicCredentials } from "../redact.ts";
-import { Replays } from "../replays.ts";
-import type { Server } from "../servers.ts";
+import { basePathOf, headersOf, type Server } from "../servers.ts";
 import type { Post, Transport } from "../transport.ts";
-import type { Wire } from "../wire.ts";
-import type { ChatReplay } from "./assembler.ts";
+import type { Wire, WireRequest } from "../wire.ts";
 import { lessonFrom } from "./dialect.ts";
 import { Encoder } from "./encoder.ts";
 import { Reader } from "./reader.ts";
 
 /** A model behind a chat-completions server. */
-export class ChatModel implements Wire {
-  readonly name: string;
-  readonly #modelId: string;
+export class ChatWire implements Wire {
+  readonly kind = "chat";
+  readonly files = { types: imagesAndPdfs, inResults: false };
+  readonly #name: string;
   readonly #transport: Transport;
   readonly #faults: Faults;
   readonly #target: Omit<Post, "body">;
-  readonly #replays: Replays<ChatReplay>;
   #encoder: Encoder;
 
-  constructor(name: string, modelId: string, server: Server, transport: Transport) {
-    this.name = name;
-    this.#modelId = modelId;
+  constructor(name: string, server: Server, transport: Transport) {
+    this.#name = name;
     this.#transport = transport;
     this.#faults = new Faults(name, server);
     this.#target = targetOf(server);
-    this.#replays = new Replays("chat", name);
-    const viaOpenRouter = name.startsWith("openrouter/") || server.url.hostname === "openrouter.ai";
-    this.#encoder = new Encoder(modelId, { markCache: viaOpenRouter && modelId.includes("anthropic/") }, this.#replays);
+    this.#encoder = new Encoder(name, {});
   }
 
-  call(request: ModelRequest): Promise<ModelReply> {
-    try {
-      const encoder = this.#encoder;
-      const body = encoder.encode(request);
-      const call = new PendingCall(this.name, request);
-      const refused = (complaint: Complaint): ModelError => this.#learnFrom(complaint, encoder, request);
-      const { origin, path, headers } = this.#target;
-      this.#transport.post(
-        { origin, path, headers, body },
-        new Reader(this.name, request, call, this.#faults, refused),
-      );
-      return call.reply;
-    } catch (error) {
-      return Promise.reject(error);
-    }
+  call(request: WireRequest): Promise<ModelReply> {
+    const encoder = this.#encoder;
+    const streamed = request.stream === true || request.onResponseStart !== undefined;
+    const body = encoder.encode(request, streamed);
+    const call = new PendingCall(this.#name, request);
+    const refused = (complaint: Complaint): ModelError => this.#learnFrom(complaint, encoder, request);
+    const { origin, path, headers } = this.#target;
+    this.#transport.post(
+      { origin, path, headers, body },
+      new Reader(this.#name, request.onDelta, call, this.#faults, refused, streamed),
+    );
+    return call.reply;
   }
 
-  #learnFrom(complaint: Complaint, sentBy: Encoder, request: ModelRequest): ModelError {
-    const lesson = lessonFrom(complaint, sentBy.dialect, sentBy.outputCap(request));
-    const adapted =
-      lesson !== undefined || this.#replays.withdrawIfBlamed(complaint.body, request.messages, sentBy.replaysVersion);
-    if (adapted) this.#encoder = new Encoder(this.#modelId, { ...this.#encoder.dialect, ...lesson }, this.#replays);
-    return this.#faults.complaint(complaint, adapted);
+  #learnFrom(complaint: Complaint, sentBy: Encoder, request: WireRequest): ModelError {
+    const lesson = lessonFrom(complaint, sentBy.dialect, request.reasoning);
+    if (lesson) this.#encoder = new Encoder(this.#name, { ...this.#encoder.dialect, ...lesson });
+    return this.#faults.complaint(complaint, lesson !== undefined);
   }
 }
 
-function targetOf({ url, key, headers }: Server): Omit<Post, "body"> {
-  const base = url.pathname.replace(/\/+$/, "").replace(/\/chat\/completions$/, "");
-  const basic = basicCredentials(url);
-  const authorization = key ? `Bearer ${key}` : basic && `Basic ${basic}`;
-  return {
-    origin: url.origin,
-    path: `${base}/chat/completions${url.search}`,
-    headers: {
-      "content-type": "application/json",
-      "user-agent": "legate",
-      ...(authorization && { authorization }),
-      ...headers,
-    },
-  };
+function targetOf(server: Server): Omit<Post, "body"> {
+  const { origin, search } = server.url;
+  const headers = { "content-type": "application/json", "user-agent": "legate", ...headersOf(server) };
+  return { origin, path: `${basePathOf(server)}/chat/completions${search}`, headers };
 }

@@ -2,6 +2,7 @@ import { StringDecoder } from "node:string_decoder";
 import { createParser, type EventSourceMessage, type EventSourceParser } from "eventsource-parser";
 import { isRecord, parseJson } from "../../core/json.ts";
 import type { ModelError, ModelReply, ModelRequest } from "../../core/model.ts";
+import { quoteLongNumbers } from "../../schemas/json-text.ts";
 import type { Complaint } from "../complaint.ts";
 import type { Faults } from "../faults.ts";
 import type { PendingCall } from "../pending-call.ts";
@@ -11,8 +12,6 @@ import type { WireResponse } from "./wire.ts";
 
 /** How long a server may take to end its response after `[DONE]`, which lets the connection be used again. */
 const lingerMs = 250;
-/** Finish reasons by which OpenRouter, Mistral, DeepSeek and vLLM say that they gave up. */
-const failedFinishes = new Set<string | undefined>(["error", "insufficient_system_resource", "abort"]);
 
 /** Reads one chat-completions response, streamed or not, and settles its call. */
 export class Reader implements Receiver {
@@ -26,12 +25,19 @@ export class Reader implements Receiver {
   #body = "";
   #done = false;
 
-  constructor(model: string, request: ModelRequest, call: PendingCall, faults: Faults, refused: Reader["refused"]) {
+  constructor(
+    model: string,
+    onDelta: ModelRequest["onDelta"],
+    call: PendingCall,
+    faults: Faults,
+    refused: Reader["refused"],
+    streamed: boolean,
+  ) {
     this.call = call;
     this.faults = faults;
     this.refused = refused;
-    this.#assembler = new Assembler(model, request.onDelta);
-    this.#streamed = request.onDelta !== undefined;
+    this.#assembler = new Assembler(model, onDelta);
+    this.#streamed = streamed;
   }
 
   data(chunk: Buffer): void {
@@ -40,6 +46,7 @@ export class Reader implements Receiver {
       text = text.trimStart();
       // A request for a stream may still be answered in one piece, with an error above all.
       if (this.#streamed && /^[^{[<]/.test(text)) this.#openStream();
+      else if (text) this.call.begin();
     }
     if (this.#done && text.trim()) this.call.cutShort(this.faults.broken("it held no message"));
     else if (this.#events) this.#events.feed(text);
@@ -50,7 +57,7 @@ export class Reader implements Receiver {
     if (this.#events) this.#events.feed("\n\n");
     else this.#readBody(this.#body);
     const reply = this.#wholeReply();
-    if (!reply) throw this.faults.broken("the stream ended before the model had finished");
+    if (!reply) throw this.faults.gaveUp(this.#assembler.finishWord);
     this.call.succeed(reply);
   }
 
@@ -73,13 +80,13 @@ export class Reader implements Receiver {
       this.call.allowSilence(lingerMs);
       return;
     }
-    const response = parseJson(data);
+    const response = parseResponse(data);
     if (isRecord(response)) this.#add(response, data);
     else if (data.startsWith("{")) throw this.faults.broken("an event of the stream was not JSON");
   }
 
   #readBody(body: string): void {
-    const response = parseJson(body) as WireResponse | undefined;
+    const response = parseResponse(body) as WireResponse | undefined;
     if (response === undefined && /^(\{|$)/.test(body)) throw this.faults.broken("the body was empty or cut off");
     if (!isRecord(response)) throw this.faults.notAReply(body);
     this.#add(response, body);
@@ -93,17 +100,21 @@ export class Reader implements Receiver {
     const error = response.error || response.choices?.[0]?.error;
     if (error) throw this.refused({ body: JSON.stringify({ error }) });
     if (response.object === "error") throw this.refused({ body: text });
+    this.call.begin();
     try {
       this.#assembler.add(response);
     } catch {
       throw this.faults.notAReply(text);
     }
-    const { finish } = this.#assembler;
-    if (finish && failedFinishes.has(finish)) throw this.faults.broken(`the server gave up (${finish})`);
   }
 
   #wholeReply(): ModelReply | undefined {
     const assembler = this.#assembler;
     return assembler.finish || (this.#done && !assembler.isEmpty) ? assembler.reply() : undefined;
   }
+}
+
+/** Some servers send a call's arguments as an object, whose long numbers parsing would round. */
+function parseResponse(text: string): unknown {
+  return parseJson(/"arguments":\s*\{/.test(text) ? quoteLongNumbers(text) : text);
 }

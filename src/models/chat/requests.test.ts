@@ -64,8 +64,9 @@ describe("a request", () => {
     ["null", "{}"],
     ["[1]", "{}"],
     ["just words", "{}"],
-    ["{'a': 1,}", '{"a":1}'],
-    ['{"a":"cut', '{"a":"cut"}'],
+    ["{'a': 1,}", "{}"],
+    ['{"a":"cut', "{}"],
+    ['{"id":1234567890123456789}', '{"id":1234567890123456789}'],
     ['"{\\"a\\":1}"', '{"a":1}'],
     ['{"a":"\\ud83d"}', '{"a":"\ufffd"}'],
     [`${'{"a":'.repeat(100)}1${"}".repeat(100)}`, "{}"],
@@ -121,7 +122,7 @@ describe("a request", () => {
     };
     expect(await marks("openrouter/anthropic/claude-sonnet-4.5")).toEqual([
       "ephemeral",
-      undefined,
+      "ephemeral",
       undefined,
       "ephemeral",
     ]);

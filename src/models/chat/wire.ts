@@ -34,6 +34,7 @@ export interface WireMessage {
   reasoning_details?: Maybe<ReasoningDetail[]>;
   extra_content?: unknown;
   tool_calls?: Maybe<WireCall[]>;
+  annotations?: Maybe<{ url_citation?: Maybe<{ url?: unknown; title?: unknown }> }[]>;
 }
 
 export interface WireUsage {
@@ -42,12 +43,15 @@ export interface WireUsage {
   total_tokens?: unknown;
   prompt_tokens_details?: Maybe<{ cached_tokens?: unknown; cache_write_tokens?: unknown }>;
   prompt_cache_hit_tokens?: unknown;
+  cached_tokens?: unknown;
+  cache_creation_input_tokens?: unknown;
 }
 
 export interface WireChoice {
   message?: Maybe<WireMessage>;
   delta?: Maybe<WireMessage>;
   finish_reason?: Maybe<string>;
+  native_finish_reason?: Maybe<string>;
   error?: unknown;
 }
 

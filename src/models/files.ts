@@ -1,0 +1,71 @@
+import type { FilePart, Message, TextPart } from "../core/messages.ts";
+import type { ModelRequest } from "../core/model.ts";
+import { oneLine } from "../core/text.ts";
+import type { FileRefusals } from "./file-refusals.ts";
+import type { FileSupport, SentMessage, SentPart } from "./wire.ts";
+
+/** The types that chat completions, Responses and Messages all take. */
+export const imagesAndPdfs = /^(image\/(png|jpeg|gif|webp)|application\/pdf)$/;
+/** Every model can read these, so they are sent as words. */
+const textTypes = /^text\/|^application\/(json|xml|yaml|x-ndjson)\b|\+(json|xml)\b/;
+
+export function filesIn(messages: readonly Message[]): FilePart[] {
+  const files: FilePart[] = [];
+  for (const message of messages) {
+    if (message.role !== "assistant") for (const part of message.content) if (part.type === "file") files.push(part);
+  }
+  return files;
+}
+
+/**
+ * The messages as a model is shown them, and the files that go with them. Each file follows a line with its id, by
+ * which the model can pass it on. A file that the model cannot take leaves only that line, which then says so.
+ */
+export async function presentFiles(
+  history: readonly Message[],
+  { readFile }: ModelRequest,
+  support: FileSupport,
+  refusals: FileRefusals,
+): Promise<{ messages: SentMessage[]; files: FilePart[] }> {
+  const files: FilePart[] = [];
+  const present = async (file: FilePart): Promise<SentPart[]> => {
+    const isText = textTypes.test(file.mediaType);
+    const obstacle = support.types.test(file.mediaType) ? refusals.of(file) : "you cannot take this type of file";
+    if (obstacle && !isText) return [label(file, `, ${file.mediaType}. It is not shown, since ${obstacle}.`)];
+    if (!readFile) throw new Error("The request has a file, and no way to read it.");
+    const bytes = await readFile(file.id);
+    if (isText) return [label(file), { type: "text", text: new TextDecoder().decode(bytes) }];
+    files.push(file);
+    const base64 = Buffer.from(bytes.buffer, bytes.byteOffset, bytes.byteLength).toString("base64");
+    return [label(file), { ...file, base64 }];
+  };
+
+  const messages = await Promise.all(
+    history.map(async (message) => {
+      if (message.role === "assistant" || filesIn([message]).length === 0) return message as SentMessage;
+      const parts = await Promise.all(message.content.map((part) => (part.type === "file" ? present(part) : part)));
+      return { ...message, content: parts.flat() };
+    }),
+  );
+  return { messages: movedOutOfResults(messages, support), files };
+}
+
+function label({ id, name }: FilePart, note = ""): TextPart {
+  return { type: "text", text: `[File ${id}${name ? `: ${oneLine(name, 80)}` : ""}${note}]` };
+}
+
+/** Nothing may come between a reply's results, so the files that they cannot hold follow the last of them. */
+function movedOutOfResults(messages: SentMessage[], { inResults }: FileSupport): SentMessage[] {
+  const moved: SentPart[] = [];
+  return messages.flatMap((message, index): SentMessage[] => {
+    if (message.role !== "tool") return [message];
+    let result = message;
+    const files = message.content.filter((part) => part.type === "file");
+    if (files.length > 0 && (!inResults || message.isError)) {
+      moved.push(...files.flatMap((file) => [label(file), file]));
+      result = { ...message, content: message.content.filter((part) => part.type === "text") };
+    }
+    if (moved.length === 0 || messages[index + 1]?.role === "tool") return [result];
+    return [result, { role: "user", content: moved.splice(0) }];
+  });
+}
