@@ -23,6 +23,7 @@ export interface ConnectionFlags {
 
 /** What lets agents do more without asking. It is never taken from a store, so `resume` is given it again. */
 export interface GrantFlags {
+  allow?: string[];
   env?: string[];
   allowFile?: string[];
 }
@@ -38,7 +39,9 @@ export interface ModelFlags {
 export interface HostFlags extends StoreFlags, ModelFlags, ApprovalFlags, ConnectionFlags, GrantFlags {
   concurrency?: number;
   write?: boolean;
+  sharedCheckout?: boolean;
   shell?: boolean;
+  deny?: string[];
   name?: string;
 }
 
@@ -150,11 +153,14 @@ export const flags = {
     ),
   permissions: (): Option[] => [
     flag("--write", "let agents change files in this folder"),
+    flag("--shared-checkout", "let workers change the folder itself, with no git worktree each"),
     flag("--shell", "let agents run commands, each with your approval"),
+    repeated("--deny <rule>", "refuse the commands that match, such as 'git push*'"),
   ],
   approvals: (...choices: string[]): Option =>
     unlessConfigured(flag("--approvals <mode>", "how approvals are decided").choices(choices)),
   grants: (): Option[] => [
+    repeated("--allow <rule>", "run the commands that match without asking, such as 'npm test*'"),
     repeated("--allow-file <pattern>", "let agents reach files that look secret, such as .npmrc"),
     repeated("--env <name>", "pass commands a variable that looks secret", variableName),
   ],

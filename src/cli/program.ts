@@ -119,6 +119,8 @@ export function buildProgram(): Command {
   add(program, "report [run]", "a worker's whole report, or a run's answer", [flags.json()], async () => {
     return (await import("./commands/report.ts")).report;
   });
+  const changes = (): Promise<typeof import("./commands/changes.ts")> => import("./commands/changes.ts");
+  add(program, "diff [run]", "what a run or a worker changed", [flags.json()], async () => (await changes()).diff);
   add(
     program,
     "inspect",
@@ -126,12 +128,26 @@ export function buildProgram(): Command {
     [flag("--port <n>", "the port (default: any free one)", port)],
     async () => (await import("./commands/inspect.ts")).inspect,
   );
-  add(program, "agents", "list this folder's agent files", [flags.json()], async () => {
+  add(program, "agents", "list the agent files that apply here", [flags.json()], async () => {
     return (await import("./commands/agents.ts")).agents;
   });
 
   program.commandsGroup("Control:");
   add(program, "cancel <run>", "end a run and all that it started", [flags.json()], async () => (await runs()).cancel);
+  add(
+    program,
+    "undo <run>",
+    "take back what a run or a worker changed",
+    [flags.json()],
+    async () => (await changes()).undo,
+  );
+  add(
+    program,
+    "apply <run>",
+    "merge changes that were kept aside or undone",
+    [flags.json()],
+    async () => (await changes()).apply,
+  );
   const deciding = (): Promise<typeof import("./commands/approvals.ts")> => import("./commands/approvals.ts");
   const approvals = add(program, "approvals", "list, approve and deny waiting calls", [flags.json()], async () => {
     return (await deciding()).approvals;

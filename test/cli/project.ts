@@ -31,6 +31,7 @@ export type Project = Awaited<ReturnType<typeof newProject>>;
 /** A folder with these files, in which the command talks to a scripted server. */
 export async function newProject(script?: Script, files: Record<string, string> = {}, options?: ChatServerOptions) {
   const folder = realpathSync(temporaryFolder());
+  const home = temporaryFolder();
   const server = await startChatServer(script, options);
   onTestFinished(async () => {
     await server.close();
@@ -46,7 +47,13 @@ export async function newProject(script?: Script, files: Record<string, string> 
   function launch([program = "", ...args]: string[], { env, cwd = folder }: Launch = {}) {
     const child = spawn(program, args, {
       cwd,
-      env: { PATH: process.env.PATH, LEGATE_MODEL: "openai/model", OPENAI_BASE_URL: server.baseURL, ...env },
+      env: {
+        PATH: process.env.PATH,
+        HOME: home,
+        LEGATE_MODEL: "openai/model",
+        OPENAI_BASE_URL: server.baseURL,
+        ...env,
+      },
     });
     const output = { stdout: "", stderr: "" };
     for (const name of ["stdout", "stderr"] as const) {
@@ -75,7 +82,7 @@ export async function newProject(script?: Script, files: Record<string, string> 
   }
   const legate = (...args: Parameters<typeof start>) => start(...args).ended;
   const read = (name: string) => readFileSync(join(folder, name), "utf8");
-  return { folder, server, write, read, commandOf, launch, start, legate };
+  return { folder, home, server, write, read, commandOf, launch, start, legate };
 }
 
 export function call(name: string, input?: unknown) {

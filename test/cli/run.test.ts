@@ -1,4 +1,4 @@
-import { existsSync } from "node:fs";
+import { existsSync, readdirSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
 import { latch } from "../support/fixture.ts";
@@ -170,6 +170,26 @@ describe("piped input", () => {
 });
 
 describe("commands", () => {
+  test("run without asking under --allow, unless they are chained or --deny names them", async () => {
+    const commands = ["touch allowed", "touch chained && touch more", "touch denied"];
+    const { legate, folder } = await newProject([
+      { toolCalls: commands.map((command) => ({ name: "run_command", input: { command } })) },
+      "Done.",
+    ]);
+    const { code, json } = await legate([
+      "run",
+      "Go",
+      "--shell",
+      "--allow",
+      "touch *",
+      "--deny",
+      "touch denied",
+      "--json",
+    ]);
+    expect([code, json().denied]).toEqual([3, 2]);
+    expect(readdirSync(folder)).toEqual([".legate", "allowed"]);
+  });
+
   test("that a headless run was denied are counted, and it exits 3", async () => {
     const { legate } = await newProject(({ task, step }) => {
       if (step === 0) return call("run_command", { command: "true" });
@@ -263,6 +283,8 @@ describe("bad input", () => {
       ["run", "Hi", "--shell", "--env", "TOKEN=abc"],
       /^error: --env takes only the name of a variable\. Export the variable first\.$/m,
     ],
+    [["run", "Hi", "--allow", "ls"], /--allow is about commands. Add --shell/],
+    [["diff"], /not in a git repository/],
     [["run", " "], /There is no task/],
     [["run", "Hi", "--max-cost", "1"], /--max-cost needs a price.*--price/],
     [["run", "Hi", "--price", "0,5/1"], /decimals with a point/],

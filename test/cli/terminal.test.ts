@@ -52,6 +52,18 @@ describe.skipIf(!hasPseudoTerminals)("on a terminal (needs util-linux's script)"
     expect(readdirSync(project.folder)).toEqual([".legate", approved]);
   });
 
+  test("always allows the commands of one rule, and none that is chained to them", async () => {
+    const commands = ["git version", "git version --build-options", "git version && touch chained"];
+    const project = await newProject([...commands.map((command) => call("run_command", { command })), "Done."]);
+    const terminal = onTerminal(project, ["run", "Go", "--shell"]);
+    await terminal.shows(/always allow 'git version \*'.*▏/s);
+    terminal.type("a\r");
+    await terminal.shows(/touch chained\n.*always allow this exact call.*▏/s);
+    terminal.type("\r");
+    expect((await terminal.ended).code).toBe(0);
+    expect(terminal.text().match(/Allow it/g)).toHaveLength(2);
+  });
+
   test("the tree stays below a question, always is not asked twice, and a reason reaches the model", async () => {
     const project = await newProject(({ task, step, lastText }) => {
       if (task !== "Whole") return step === 0 ? call("run_command", { command: "echo ran >> log" }) : "Ran it.";

@@ -1,6 +1,6 @@
-import type { FileAgent } from "../../workspace/index.ts";
+import { relative } from "node:path";
+import { type FileAgent, findAgentFiles } from "../../workspace/index.ts";
 import type { ListingFlags } from "../flags.ts";
-import { agentFolders, findAgentFiles } from "../hosts/agent-files.ts";
 import { loadConfig } from "../hosts/config.ts";
 import { stderr, stdout } from "../terminal/output.ts";
 import { fit, table } from "../terminal/table.ts";
@@ -11,12 +11,19 @@ export async function agents({ config, json }: ListingFlags): Promise<void> {
   const found = await findAgentFiles(".");
   if (json) return stdout.json(found);
   if (found.agents.length + found.problems.length === 0) {
-    return stderr.print(`There are no agent files here. Put Markdown agents in ${agentFolders.join(", ")}.`);
+    return stderr.print(
+      "There are no agent files here. Put Markdown agents in .legate/agents, here or in your home folder.",
+    );
   }
   const problems = found.problems.map(
-    ({ path, message }) => `${stdout.paint("red", "✗")} ${safeLine(path)}: ${safeLine(message, 600)}`,
+    ({ path, message }) => `${stdout.paint("red", "✗")} ${shortPath(path)}: ${safeLine(message, 600)}`,
   );
   stdout.print([...found.agents.flatMap(describe), ...problems].join("\n").trimEnd());
+}
+
+function shortPath(path: string): string {
+  const near = relative(".", path);
+  return safeLine(near.length < path.length ? near : path);
 }
 
 function describe({ id, path, description, tools, excludeTools, modelAlias, notes }: FileAgent): string[] {
@@ -27,7 +34,7 @@ function describe({ id, path, description, tools, excludeTools, modelAlias, note
     ...notes.map((note) => `note: ${note}`),
   ];
   return [
-    `${stdout.paint("green", "✓")} ${stdout.paint("bold", safeLine(id))}  ${stdout.paint("dim", safeLine(path))}`,
+    `${stdout.paint("green", "✓")} ${stdout.paint("bold", safeLine(id))}  ${stdout.paint("dim", shortPath(path))}`,
     fit(`  ${safeLine(description)}`, stdout.width),
     ...facts.map((fact) => `  ${stdout.paint("dim", safeLine(fact, 2000))}`),
     "",

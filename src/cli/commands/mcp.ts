@@ -1,6 +1,6 @@
 import { serveMcp } from "../../mcp/index.ts";
 import type { HostFlags } from "../flags.ts";
-import { agentsFor, withHost } from "../hosts/build.ts";
+import { settingsHere, withHost } from "../hosts/build.ts";
 import { modelOf } from "../hosts/models.ts";
 import { isPostgres } from "../hosts/store.ts";
 import { listenForStop } from "../signals.ts";
@@ -9,10 +9,8 @@ import { unattended } from "../watch/ask.ts";
 import { logRuns } from "../watch/log.ts";
 
 export async function mcp(flags: HostFlags): Promise<void> {
-  const root = process.cwd();
-  const model = modelOf(flags);
-  const agents = await agentsFor(root, flags);
-  await withHost({ ...flags, model, root, agents, approvals: unattended(flags.approvals) }, async (host) => {
+  const settings = await settingsHere({ ...flags, model: modelOf(flags) }, unattended(flags.approvals));
+  await withHost(settings, async (host) => {
     host.onEvent(logRuns);
     if (isPostgres(flags.store)) await host.work();
     const stop = listenForStop();

@@ -2,7 +2,7 @@ import { randomUUID } from "node:crypto";
 import type { GenerateOptions, Legate } from "../../index.ts";
 import { UsageError } from "../exit.ts";
 import type { BudgetFlags, HostFlags, ListingFlags } from "../flags.ts";
-import { agentsFor, type HostSettings, withHost } from "../hosts/build.ts";
+import { type HostSettings, settingsHere, withHost } from "../hosts/build.ts";
 import { modelOf } from "../hosts/models.ts";
 import { describeSetup, hostName, setupKey } from "../hosts/setup.ts";
 import { isPostgres } from "../hosts/store.ts";
@@ -19,20 +19,22 @@ interface RunFlags extends HostFlags, BudgetFlags, ListingFlags {
   stream: boolean;
 }
 
-const systemPrompt =
-  "You supervise work for the user. Do small things yourself. Split large ones into independent parts, give each to a " +
-  "worker with all that it needs to know, and collect the results. Never give two workers the same file to change. " +
-  "Your last message is the answer: make it complete, and say what is left undone.";
+function systemPromptFor({ write, isolated }: HostSettings): string {
+  return [
+    "You supervise work for the user. Do small things yourself. Split large ones into independent parts, give each to a",
+    "worker with all that it needs to know, and collect the results.",
+    ...(write && !isolated ? ["Never give two workers the same file to change."] : []),
+    "Your last message is the answer: make it complete, and say what is left undone.",
+  ].join(" ");
+}
 
 export async function run(words: string[], flags: RunFlags): Promise<number> {
   const model = modelOf(flags);
   if (flags.name && !isPostgres(flags.store)) throw new UsageError("--name is for a fleet. Add --store postgres://….");
   const task = await readTask(words);
-  const root = process.cwd();
   const sessionId = randomUUID();
   const { approvals, begin } = prepareWatch(flags);
-  const agents = await agentsFor(root, flags);
-  const settings: HostSettings = { ...flags, model, root, agents, approvals };
+  const settings = await settingsHere({ ...flags, model }, approvals);
   settings.name ??= hostName(settings, sessionId);
 
   return withHost(settings, async (host) => {
@@ -40,7 +42,7 @@ export async function run(words: string[], flags: RunFlags): Promise<number> {
     if (isPostgres(flags.store) && !setup.onFleet) await host.work();
     const turn: GenerateOptions = {
       input: task.text,
-      systemPrompt,
+      systemPrompt: systemPromptFor(settings),
       sessionId,
       model: flags.config && model,
       context: { [setupKey]: setup },

@@ -1,7 +1,7 @@
 import { once } from "node:events";
 import { UsageError } from "../exit.ts";
 import type { HostFlags } from "../flags.ts";
-import { agentsFor, withHost } from "../hosts/build.ts";
+import { settingsHere, withHost } from "../hosts/build.ts";
 import { isPostgres } from "../hosts/store.ts";
 import { listenForStop } from "../signals.ts";
 import { elapsed } from "../terminal/figures.ts";
@@ -13,10 +13,8 @@ export async function worker({ grace = 25_000, ...flags }: HostFlags & { grace?:
   if (!flags.config && !(flags.name && isPostgres(flags.store))) {
     throw new UsageError("A worker needs a fleet. Give --config, or both --store postgres://… and --name.");
   }
-  const root = process.cwd();
   const model = flags.model ?? process.env.LEGATE_MODEL;
-  const agents = await agentsFor(root, flags);
-  await withHost({ ...flags, model, root, agents, approvals: unattended(flags.approvals) }, async (host) => {
+  await withHost(await settingsHere({ ...flags, model }, unattended(flags.approvals)), async (host) => {
     host.onEvent(logRuns);
     await host.work();
     const stop = listenForStop();

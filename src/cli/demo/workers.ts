@@ -43,6 +43,10 @@ function readListing(request: ScriptedRequest, name: string, input: object): Lis
   return { toolCalls: [{ name, input: { ...input, offset: entries.length } }] };
 }
 
+export function withoutLineNumbers(page: string): string {
+  return page.replace(/^\d+\t/gm, "");
+}
+
 function gaveUp({ toolName, json }: ScriptedToolResult): string {
   if (/timeout|abort|cancel/i.test(json.error)) return `Unknown: ${toolName} needs longer here than the demo gives it.`;
   return `Unknown: ${String(json.error).split("\n")[0]}`;
@@ -116,7 +120,7 @@ const reader: DemoWorker = {
         ? { toolCalls: [{ name: "read_file", input: { path, limit: 60 } }] }
         : { text: "There is no README." };
     }
-    const prose = result.text
+    const prose = withoutLineNumbers(result.text)
       .split(/\n\s*\n/)
       .find((paragraph) => /^[*_>\s]*\p{L}[^\n]*(?:$|\n(?![=-]{3}))/u.test(paragraph));
     const words = prose

@@ -1,22 +1,41 @@
 // Builds the host that `run`, `resume`, `mcp` and `worker` work with.
 import { type Approver, DelegationPool, Legate } from "../../index.ts";
-import { type AgentFiles, type WorkspaceOptions, workspaceTools } from "../../workspace/index.ts";
+import {
+  type AgentFiles,
+  findAgentFiles,
+  type WorkspaceOptions,
+  whyNoIsolation,
+  workspaceTools,
+} from "../../workspace/index.ts";
 import { UsageError } from "../exit.ts";
 import type { HostFlags } from "../flags.ts";
 import { counted } from "../terminal/figures.ts";
 import { stderr } from "../terminal/output.ts";
 import { printWarning, warningOf } from "../watch/log.ts";
-import { findAgentFiles } from "./agent-files.ts";
 import { loadConfig } from "./config.ts";
 import { modelOptions } from "./models.ts";
 import { storeOption } from "./store.ts";
 
 export interface HostSettings extends Omit<HostFlags, "approvals"> {
   root: string;
+  /** Whether each worker gets a git worktree of its own. */
+  isolated?: boolean;
   approvals?: Approver | "queue";
   agents: AgentFiles["agents"];
   /** The host of `config`, if that has been loaded already. */
   configured?: Legate;
+}
+
+/** The settings for a new host that works in the current folder. */
+export async function settingsHere(flags: HostFlags, approvals: HostSettings["approvals"]): Promise<HostSettings> {
+  const root = process.cwd();
+  const wantsIsolation = flags.write && !flags.sharedCheckout;
+  const obstacle = wantsIsolation ? await whyNoIsolation(root) : undefined;
+  if (obstacle) {
+    const risk = "A command can overwrite another worker's edits, and nothing can be undone.";
+    stderr.print(warningOf(`All workers share this folder, because ${obstacle}. ${risk}`));
+  }
+  return { ...flags, root, approvals, isolated: wantsIsolation && !obstacle, agents: await agentsFor(root, flags) };
 }
 
 /** A config file decides on its own agents. */
@@ -65,9 +84,17 @@ export async function newHost(settings: Partial<HostSettings>): Promise<Legate> 
   });
 }
 
-function workspaceOptions({ root, write, shell, env, allowFile }: HostSettings): WorkspaceOptions {
-  if (env && !shell) throw new UsageError("--env passes a variable to commands, and so it needs --shell.");
-  return { root, write, allowFiles: allowFile, shell: shell && { passEnv: env } };
+function workspaceOptions(settings: HostSettings): WorkspaceOptions {
+  const { root, write, isolated, shell, allow, deny, env, allowFile } = settings;
+  if ((allow || env) && !shell) throw new UsageError(`${allow ? "--allow" : "--env"} is about commands. Add --shell.`);
+  return {
+    root,
+    write,
+    shell: shell && { allow, deny, passEnv: env },
+    isolation: isolated ? "worktree" : undefined,
+    allowFiles: allowFile,
+    instructions: true,
+  };
 }
 
 async function connectServers(host: Legate, file: string): Promise<void> {

@@ -12,17 +12,28 @@ import { isPostgres } from "./store.ts";
 export const setupKey = "legateCli";
 
 /** The settings that a resumed run takes from the store as they are. */
-const keptSettings = ["root", "model", "price", "contextWindow", "alias", "concurrency", "write", "shell"] as const;
+const keptSettings = [
+  "root",
+  "model",
+  "price",
+  "contextWindow",
+  "alias",
+  "concurrency",
+  "write",
+  "isolated",
+  "shell",
+  "deny",
+] as const;
 type Kept = Pick<HostSettings, (typeof keptSettings)[number]>;
 
 function keptOf(settings: Kept): Kept {
   return Object.fromEntries(keptSettings.map((name) => [name, settings[name]])) as Kept;
 }
 
-const grantFlags: Record<keyof GrantFlags, string> = { allowFile: "--allow-file", env: "--env" };
+const grantFlags: Record<keyof GrantFlags, string> = { allow: "--allow", allowFile: "--allow-file", env: "--env" };
 
-function grantsOf({ allowFile, env }: GrantFlags): GrantFlags {
-  return { allowFile, env };
+function grantsOf({ allow, allowFile, env }: GrantFlags): GrantFlags {
+  return { allow, allowFile, env };
 }
 
 /**

@@ -27,10 +27,9 @@ export function isResumable({ kind, orphaned, phase, stopReason = "completed" }:
 export async function printResult(operator: Operator, runId: string, options: ResultOptions): Promise<number> {
   const turn = (await operator.getRun(runId)) as RunDetail;
   const branches = branchesOf(await operator.listRuns({ treeId: runId }), runId);
-  const runs = branches.map(({ run }) => run);
-  const workers = runs.slice(1);
+  const workers = branches.slice(1).map(({ run }) => run);
   const unfinished = workers.filter((run) => run.phase !== "done" || run.status !== "completed").length;
-  const denied = await countDenials(operator, runs);
+  const denied = await countDenials(operator, runId);
   const shortfalls = [
     turn.status !== "completed" && whyUnfinished(turn),
     unfinished > 0 && `${counted(unfinished, "worker")} did not complete.`,
@@ -64,9 +63,9 @@ function whyUnfinished({ error, stopReason = "completed", usage }: RunDetail): s
 }
 
 /** The journals also hold what was denied before a resume, or on another node. */
-async function countDenials(operator: Operator, runs: readonly RunInfo[]): Promise<number> {
+async function countDenials(operator: Operator, treeId: string): Promise<number> {
   let denied = 0;
-  for (const { runId } of runs) {
+  for (const { runId } of await operator.listRuns({ treeId, refused: true })) {
     const journal = await operator.readJournal(runId);
     denied += journal.filter((entry) => entry.type === "result" && entry.code === "denied").length;
   }

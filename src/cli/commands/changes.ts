@@ -1,0 +1,71 @@
+// The commands that show, take back and merge what runs changed in this folder.
+import { applyRun, type Changes, diffRun, listChangedRuns, undoRun } from "../../workspace/index.ts";
+import { exitCodes } from "../exit.ts";
+import { findRun } from "../find.ts";
+import type { ListingFlags } from "../flags.ts";
+import { commandLine, withOperator } from "../hosts/store.ts";
+import { counted } from "../terminal/figures.ts";
+import { type Color, stderr, stdout } from "../terminal/output.ts";
+import { safeLine, safeText } from "../terminal/text.ts";
+
+const lineColors: [RegExp, Color][] = [
+  [/^(?:diff |--- |\+\+\+ )/, "bold"],
+  [/^@@/, "cyan"],
+  [/^\+/, "green"],
+  [/^-/, "red"],
+];
+
+export async function diff(typed: string | undefined, flags: ListingFlags): Promise<void> {
+  const runId = typed === undefined ? (await listChangedRuns("."))[0]?.runId : await findChangedRun(typed, flags);
+  const patch = runId ? await diffRun(".", runId) : "";
+  if (flags.json) return stdout.json({ runId, patch });
+  if (!patch)
+    return stderr.print(runId ? `No change of ${safeLine(runId)} is left.` : "No run has changed this folder.");
+  if (typed === undefined) stderr.print(stderr.paint("dim", `The changes of run ${safeLine(runId ?? "")}:`));
+  // Only an exact patch can be applied.
+  if (!stdout.stream.isTTY) return void stdout.stream.write(patch);
+  stdout.print(safeText(patch).trimEnd().split("\n").map(colored));
+}
+
+function colored(line: string): string {
+  const [, color] = lineColors.find(([start]) => start.test(line)) ?? [];
+  return color ? stdout.paint(color, line) : line;
+}
+
+export async function undo(typed: string, flags: ListingFlags): Promise<number> {
+  const runId = await findChangedRun(typed, flags);
+  const changes = await undoRun(".", runId);
+  const code = printChanges(runId, changes, "undo", flags);
+  if (changes.changed.length > 0)
+    stderr.print(`Bring them back with: ${commandLine(`apply ${safeLine(runId)}`, flags)}`);
+  return code;
+}
+
+export async function apply(typed: string, flags: ListingFlags): Promise<number> {
+  const runId = await findChangedRun(typed, flags);
+  return printChanges(runId, await applyRun(".", runId), "apply", flags);
+}
+
+/** The repository keeps its own record of whole runs, which outlives a store that was pruned or is elsewhere. */
+async function findChangedRun(typed: string, flags: ListingFlags): Promise<string> {
+  const recorded = (await listChangedRuns(".")).map(({ runId }) => runId);
+  if (recorded.includes(typed)) return typed;
+  return withOperator(flags, async (operator) => (await findRun(operator, typed, flags)).runId);
+}
+
+function printChanges(runId: string, changes: Changes, verb: "undo" | "apply", flags: ListingFlags): number {
+  const { changed, conflicts = [] } = changes;
+  const listed = (paths: string[]): string[] => paths.map((path) => `  ${safeLine(path, 4096)}`);
+  if (flags.json) stdout.json({ runId, ...changes });
+  if (conflicts.length > 0) {
+    stderr.print([
+      `${stderr.paint("red", "error:")} Nothing was touched, because later changes to these files are in the way:`,
+      ...listed(conflicts),
+      `See what the run did with: ${commandLine(`diff ${safeLine(runId)}`, flags)}`,
+    ]);
+    return exitCodes.failed;
+  }
+  const done = `${verb === "undo" ? "Undid" : "Applied"} the changes to ${counted(changed.length, "file")}:`;
+  if (!flags.json) stdout.print(changed.length > 0 ? [done, ...listed(changed)] : `There is nothing to ${verb}.`);
+  return exitCodes.completed;
+}
