@@ -1,0 +1,5 @@
+import { exercise } from "../../exercise.js";
+
+export async function POST(request) {
+  return Response.json(await exercise(await request.json()));
+}
