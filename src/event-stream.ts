@@ -2,8 +2,8 @@ import type { EventListener, LegateEvent } from "./core/events.ts";
 import type { GenerateResult } from "./runs/turns/generate.ts";
 
 /** The events of a whole tree, to be read once. Reading slowly, or not at all, holds up no run. */
-export interface TurnStream extends AsyncIterable<LegateEvent> {
-  result: Promise<GenerateResult>;
+export interface TurnStream<Data = unknown> extends AsyncIterable<LegateEvent> {
+  result: Promise<GenerateResult<Data>>;
 }
 
 export function streamOf(start: (listener: EventListener) => Promise<GenerateResult>): TurnStream {

@@ -33,14 +33,18 @@ import { ModelResolver } from "./models/resolver.ts";
 import { Operator } from "./operator.ts";
 import { checks, type LegateOptions } from "./options.ts";
 import { processWidePool } from "./pool/pool.ts";
-import { type Caller, type CallOptions, hostCaller, splitContext } from "./runs/base/caller.ts";
-import { Routes } from "./runs/bindings/model-routes.ts";
+import type { Caller } from "./runs/base/caller.ts";
+import { ModelRoutes } from "./runs/bindings/model-routes.ts";
+import { HostContext } from "./runs/bindings/stored-context.ts";
+import { findVisible } from "./runs/control/access.ts";
+import { awaitChild } from "./runs/control/await-child.ts";
 import type { DelegateCollectResult } from "./runs/control/collect.ts";
-import { continueLeg, findVisible, stopRun } from "./runs/control/legs.ts";
+import { beginLeg, stopRun } from "./runs/control/legs.ts";
 import { dispose } from "./runs/dispose.ts";
 import { serveFleet } from "./runs/fleet/serve.ts";
-import { type Recovered, recoverHost } from "./runs/recovery/recover.ts";
+import type { Recovered } from "./runs/recovery/recover.ts";
 import { Runtime } from "./runs/runtime.ts";
+import { type CallOptions, hostCaller } from "./runs/start/host-caller.ts";
 import { decide } from "./runs/tools/approvals.ts";
 import { type BankOptions, bank, readSlice } from "./runs/tools/artifacts.ts";
 import { type GenerateOptions, type GenerateResult, runTurn } from "./runs/turns/generate.ts";
@@ -78,13 +82,20 @@ export class Legate {
       clock,
       store: typeof store === "string" ? sqlite(store) : store,
       pool: options.pool ?? processWidePool(),
-      routes: new Routes(new ModelResolver({ providers: options.providers, aliases: options.models }), options, clock),
+      routes: new ModelRoutes(
+        new ModelResolver({ providers: options.providers, aliases: options.models }),
+        options,
+        clock,
+      ),
+      resolvers: { resolveModel: options.resolveModel, resolveContext: options.resolveContext },
+      hooks: options.hooks ?? {},
       approvals: options.approvals,
+      processWarnings: options.processWarnings ?? true,
       telemetry: new Telemetry(options.telemetry),
       retentionMs: options.retentionMs ?? 30 * dayMs,
     });
     this.operator = new Operator(this.#runtime);
-    this.#runtime.catalog.add({ retrieve_context: retrieveContext });
+    this.#runtime.binder.catalog.add({ retrieve_context: retrieveContext });
     this.#raisePool(options);
   }
 
@@ -101,18 +112,18 @@ export class Legate {
       is.toolName(name, "A tool's name");
       checks.tool(tool, name);
     }
-    this.#runtime.catalog.add(tools);
+    this.#runtime.binder.catalog.add(tools);
   }
 
   /** Makes an agent an ordinary tool. */
   registerAgentTool(definition: AgentDefinition, options: AgentToolOptions = {}): { name: string } {
     checks.agent(definition, "agent");
     checks.agentTool(options, "registerAgentTool options");
-    const { catalog, routes } = this.#runtime;
-    const tool = new AgentTool(definition, options);
+    const { catalog, routes } = this.#runtime.binder;
+    const tool = new AgentTool(this.#runtime, definition, options);
     is.toolName(tool.name, "An agent's tool name (its id, unless the `name` option gives another)");
-    routes.introduce(definition);
-    catalog.provide(handleTools);
+    routes.introduce(`agent:${definition.id}`, definition);
+    catalog.provide(handleTools(this.#runtime));
     catalog.add({ [tool.name]: tool });
     catalog.agents.set(definition.id, definition);
     this.#raisePool(options);
@@ -123,41 +134,43 @@ export class Legate {
   registerDelegationTools(options: DelegationToolOptions = {}): void {
     checks.delegationTools(options, "registerDelegationTools options");
     this.#delegation = { ...this.#delegation, ...options };
-    this.#runtime.catalog.provide({ ...backgroundTools(this.#runtime, this.#delegation), ...handleTools });
+    this.#runtime.binder.catalog.provide({
+      ...backgroundTools(this.#runtime, this.#delegation),
+      ...handleTools(this.#runtime),
+    });
     this.#raisePool(options);
   }
 
   /** Adds `tasks_create`, `tasks_update` and `tasks_list`. */
   registerTaskTools(): void {
-    this.#runtime.catalog.provide(checklistTools);
+    this.#runtime.binder.catalog.provide(checklistTools);
   }
 
   /** Registers an MCP server's tools as `mcp__<name>__<tool>`. One connection serves every run, until `dispose`. */
   async connectMcp(name: string, config: McpServerConfig): Promise<McpConnection> {
     const { connectMcp } = await import("./mcp/client/connect.ts");
-    return this.#runtime.tasks.track(connectMcp(this.#runtime, this.#runtime.catalog, name, config));
+    return this.#runtime.node.serve(connectMcp(this.#runtime.node, this.#runtime.binder.catalog, name, config));
   }
 
   /** Replaces the values that every tool of later calls finds in its context. */
   setToolContext(values: Record<string, unknown>): void {
     is.object(values, "The tool context");
-    splitContext(values);
-    this.#runtime.toolContext = { ...values };
+    this.#runtime.binder.hostContext = new HostContext(values);
   }
 
   getToolContext(): Record<string, unknown> {
-    return { ...this.#runtime.toolContext };
+    return { ...this.#runtime.binder.hostContext.given };
   }
 
   listTools(): Promise<ListedTool[]> {
-    return this.#call({}, listOffered);
+    return this.#call({}, (caller) => listOffered(this.#runtime, caller));
   }
 
   /** Takes the path of a model's call, and gives the tool's own value or a `Refusal`. */
   executeTool<Value = unknown>(name: string, input?: unknown, context?: Record<string, unknown>): Promise<Value> {
     return this.#call(
       { context, subject: [name, input] },
-      (caller) => callAsModel(caller, name, input) as Promise<Value>,
+      (caller) => callAsModel(this.#runtime, caller, name, input) as Promise<Value>,
     );
   }
 
@@ -175,18 +188,20 @@ export class Legate {
 
   // Turns
 
-  generate(options: GenerateOptions | string): Promise<GenerateResult> {
-    return this.#turn(options);
+  generate<Output extends Schema = Schema>(
+    options: GenerateOptions<Output> | string,
+  ): Promise<GenerateResult<Infer<Output>>> {
+    return this.#turn(options) as Promise<GenerateResult<Infer<Output>>>;
   }
 
-  stream(options: GenerateOptions | string): TurnStream {
-    return streamOf((listener) => this.#turn(options, listener));
+  stream<Output extends Schema = Schema>(options: GenerateOptions<Output> | string): TurnStream<Infer<Output>> {
+    return streamOf((listener) => this.#turn(options, listener)) as TurnStream<Infer<Output>>;
   }
 
   /** Hears every run that this host starts or executes, until the function that it returns is called. */
   onEvent(listener: EventListener): () => void {
     is.callable(listener, "The listener");
-    return this.#runtime.listeners.add(listener);
+    return this.#runtime.node.listeners.add(listener);
   }
 
   // Isolated runs and legs
@@ -198,7 +213,7 @@ export class Legate {
   ): Promise<AgentRunResult<Infer<Data>>> {
     checks.agent(definition, "agent");
     checks.isolated(options, "runIsolatedAgent options");
-    return this.#runtime.tasks.track(runIsolated(this.#runtime, definition, input, options)) as Promise<
+    return this.#runtime.node.serve(runIsolated(this.#runtime, definition, input, options)) as Promise<
       AgentRunResult<Infer<Data>>
     >;
   }
@@ -209,8 +224,9 @@ export class Legate {
     checks.continuation(options, "continueAgent options");
     return this.#call({ ...options, subject: handle }, async (caller) => {
       const info = await findVisible(caller, handle, "handle");
-      if (options.budget) await enlargeBudget(this.#runtime, info, options.budget);
-      return agentResult(this.#runtime, handle, () => continueLeg(caller, info, guidance));
+      if (options.budget) await enlargeBudget(this.#runtime.node, info, options.budget);
+      await beginLeg(this.#runtime, caller, info, guidance);
+      return agentResult(this.#runtime, handle, () => awaitChild(this.#runtime, caller, handle));
     });
   }
 
@@ -218,7 +234,7 @@ export class Legate {
   stopAgent(handle: string): Promise<AgentRunResult> {
     return this.#call({}, async (caller) => {
       await findVisible(caller, handle, "handle");
-      return agentResult(this.#runtime, handle, () => stopRun(caller, handle));
+      return agentResult(this.#runtime, handle, () => stopRun(this.#runtime, caller, handle));
     });
   }
 
@@ -226,20 +242,22 @@ export class Legate {
 
   async spawnDelegate(options: DelegateSpawnOptions): Promise<DelegateHandle> {
     checks.spawn(options, "spawnDelegate options");
-    const { sessionId, abortSignal, task } = options;
-    return this.#call({ sessionId, abortSignal, subject: task }, (caller) => spawn(caller, options, this.#delegation));
+    const { sessionId, abortSignal, task, toolContext: context } = options;
+    return this.#call({ sessionId, abortSignal, context, subject: task }, (caller) =>
+      spawn(this.#runtime, caller, options, this.#delegation),
+    );
   }
 
   /** Claims outcomes in the order that they finished, each exactly once. */
   async collectDelegates(request: DelegateCollectRequest = {}): Promise<DelegateCollectResult> {
     checks.collect(request, "collectDelegates options");
-    return this.#call({ ...request, subject: "collect" }, (caller) => collectFor(caller, request));
+    return this.#call({ ...request, subject: "collect" }, (caller) => collectFor(this.#runtime, caller, request));
   }
 
   /** Cancels one worker, or all of this instance's, and gives how many. Their outcomes can still be collected. */
   async cancelDelegates(workerId?: string): Promise<number> {
     if (workerId !== undefined) is.key(workerId, "The worker's id");
-    return this.#call({}, (caller) => cancelWorkers(caller, workerId));
+    return this.#call({}, (caller) => cancelWorkers(this.#runtime, caller, workerId));
   }
 
   async steerDelegate(workerId: string, message: string): Promise<{ delivered: boolean }> {
@@ -253,7 +271,7 @@ export class Legate {
 
   /** The pool's, or the whole fleet's as last seen. */
   poolStats(): PoolStats {
-    return this.#runtime.dispatcher.stats();
+    return this.#runtime.node.dispatcher.stats();
   }
 
   // The store
@@ -270,42 +288,44 @@ export class Legate {
 
   async getRun(runId: string): Promise<RunDetail | undefined> {
     const run = await this.operator.getRun(runId);
-    return run?.host === this.#runtime.host ? run : undefined;
+    return run?.host === this.#runtime.node.host ? run : undefined;
   }
 
   /** Newest first. */
   async listRuns(filter: RunFilter = {}): Promise<RunInfo[]> {
     checks.runFilter(filter, "The filter of listRuns");
-    return this.#runtime.store.read(listRuns, this.#runtime.host, filter);
+    return this.#runtime.node.store.read(listRuns, this.#runtime.node.host, filter);
   }
 
   /** The open requests, of one session if it is given. */
   async listApprovals(filter: { sessionId?: string } = {}): Promise<ApprovalRequest[]> {
     checks.approvalFilter(filter, "The filter of listApprovals");
-    return this.#runtime.store.read(openApprovals, this.#runtime.host, filter.sessionId);
+    return this.#runtime.node.store.read(openApprovals, this.#runtime.node.host, filter.sessionId);
   }
 
   async resolveApproval(id: string, decision: ApprovalDecision): Promise<void> {
     checks.decision(decision, "The decision");
-    await decide(this.#runtime, this.#runtime.host, id, decision);
+    await decide(this.#runtime.node, this.#runtime.node.host, id, decision);
   }
 
   // Processes
 
   /** Takes over this name's unfinished runs whose process is gone. Register the tools and agents first. */
   recover(): Promise<Recovered> {
-    return this.#runtime.tasks.track(recoverHost(this.#runtime));
+    return this.#runtime.node.serve(this.#runtime.recover());
   }
 
   /** Gives a turn's result, carrying it on first if a crash, a spent budget or a failing provider cut it short. */
   async resume(runId: string, options: ResumeOptions = {}): Promise<GenerateResult> {
     checks.continuation(options, "resume options");
-    return this.#call(options, (caller) => resumeTurn(caller, runId, options.budget));
+    return this.#call(options, (caller) => resumeTurn(this.#runtime, caller, runId, options.budget));
   }
 
-  /** Makes this node execute its fleet's workers, until it is disposed. */
-  work(): Promise<void> {
-    return serveFleet(this.#runtime, (graceMs) => this.dispose({ graceMs }));
+  /** Makes this node execute its fleet's workers, until it is disposed. SIGTERM disposes it, unless `drainOnSigterm` is false. */
+  async work(options: { drainOnSigterm?: boolean } = {}): Promise<void> {
+    checks.work(options, "work options");
+    const drain = options.drainOnSigterm === false ? undefined : (graceMs: number) => this.dispose({ graceMs });
+    await serveFleet(this.#runtime.node, drain);
   }
 
   /** Stops admitting, gives steps in flight `graceMs` (default 0) to finish, aborts the rest, and frees everything. */
@@ -320,16 +340,16 @@ export class Legate {
   }
 
   async #call<Result>(options: CallOptions, work: (caller: Caller) => Promise<Result>): Promise<Result> {
-    return this.#runtime.tasks.track(work(hostCaller(this.#runtime, options)));
+    return this.#runtime.node.serve(work(hostCaller(this.#runtime, options)));
   }
 
   async #turn(given: GenerateOptions | string, listener?: EventListener): Promise<GenerateResult> {
     const options = typeof given === "string" ? { input: given } : given;
     checks.generate(options, "generate options");
-    return this.#runtime.tasks.track(runTurn(this.#runtime, options, { listener }));
+    return this.#runtime.node.serve(runTurn(this.#runtime, options, { listener }));
   }
 
   #raisePool({ maxConcurrent }: { maxConcurrent?: number }): void {
-    if (maxConcurrent !== undefined) this.#runtime.dispatcher.raise(maxConcurrent);
+    if (maxConcurrent !== undefined) this.#runtime.node.dispatcher.raise(maxConcurrent);
   }
 }

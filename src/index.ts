@@ -3,6 +3,8 @@ export type { PoolStats } from "./core/dispatcher.ts";
 export type { JournalEntry, NoteKind, ReplyEntry, ResultEntry, WaitReason } from "./core/entries.ts";
 export { type ErrorCode, isRefusal, LegateError, type Refusal, type RefusalCode } from "./core/errors.ts";
 export type { ApprovalDecision, ApprovalRequest, EventListener, LegateEvent } from "./core/events.ts";
+export type { Hooks } from "./core/hooks.ts";
+export type { Changes, CommandLimit } from "./core/lifecycle.ts";
 export { limits } from "./core/limits.ts";
 export type { Source } from "./core/messages.ts";
 export { type FilePart, type Message, type Part, type TextPart, type ToolCall, textIn } from "./core/messages.ts";
@@ -30,10 +32,19 @@ export type {
   WasteOptions,
   WasteSignal,
 } from "./core/run.ts";
-export { defaultSession } from "./core/run.ts";
+export { isResumable } from "./core/run.ts";
 export type { JsonSchema, Schema } from "./core/schema.ts";
+export { defaultSession } from "./core/session.ts";
 export type { StoreProvider } from "./core/store.ts";
-export type { AgentDefinition, Extraction, ToolContext, ToolDefinition, ToolSet } from "./core/tool.ts";
+export type {
+  AgentDefinition,
+  Extraction,
+  ModelOutput,
+  ToolContext,
+  ToolDefinition,
+  ToolLifecycle,
+  ToolSet,
+} from "./core/tool.ts";
 export type { TelemetryOptions } from "./core/tracing.ts";
 export { addUsage, noUsage, type Usage } from "./core/usage.ts";
 export type { AgentToolOptions } from "./delegation/agent-tool.ts";
@@ -51,6 +62,7 @@ export type { TurnStream } from "./event-stream.ts";
 export { Legate } from "./host.ts";
 export type { RetryOptions } from "./loop/route.ts";
 export type { McpCommandConfig, McpConnection, McpServerConfig, McpUrlConfig } from "./mcp/config.ts";
+export { reasoningIn } from "./models/reasoning-text.ts";
 export {
   AgentNetwork,
   type AgentNetworkOptions,
@@ -60,18 +72,20 @@ export {
 export type * from "./operator.ts";
 export type { LegateOptions } from "./options.ts";
 export { acquireDelegationSlot, DelegationPool, type DelegationPoolOptions } from "./pool/pool.ts";
-export { runWithNestedDelegationDepth } from "./runs/base/caller.ts";
-export type { AgentToolResult } from "./runs/control/await-outcome.ts";
+export { runWithNestedDelegationDepth } from "./runs/base/call-frames.ts";
+export type { ResolvedModel, ResolverRequest, Resolvers } from "./runs/bindings/resolvers.ts";
 export type { DelegateCollectResult, DelegateOutcome } from "./runs/control/collect.ts";
+export type { AgentToolResult } from "./runs/control/summary.ts";
 export type { Recovered } from "./runs/recovery/recover.ts";
-export type { Approver } from "./runs/tools/approvals.ts";
+export type { RunOverrides } from "./runs/start/plan.ts";
 export type { BankOptions, Page, PageRequest } from "./runs/tools/artifacts.ts";
-export type { ChatMessage, GenerateOptions, GenerateResult, RunOverrides } from "./runs/turns/generate.ts";
+export type { Approver } from "./runs/tools/ports.ts";
+export type { ChatMessage, GenerateOptions, GenerateResult } from "./runs/turns/generate.ts";
 export type { ResumeOptions } from "./runs/turns/resume.ts";
 export type { ChecklistItem, ChecklistStatus } from "./store/checklists.ts";
 export type { RunDetail, RunFilter, RunInfo } from "./store/queries.ts";
 export type { TreeTotals } from "./store/trees.ts";
 export type { Overview } from "./timeline/overview.ts";
+export type { Mark, Span } from "./timeline/spans.ts";
 export { type StatusWord, statusWord, whyStopped } from "./timeline/status-words.ts";
 export type { ActiveRun, RunTimeline } from "./timeline/timelines.ts";
-export type { Mark, Span } from "./timeline/trace.ts";

@@ -1,14 +1,13 @@
 import { invalid, is } from "./core/checks.ts";
-import type { Budget, StopReason, ToolExecution } from "./core/run.ts";
+import type { AgentRunStatus, Budget, StopReason, ToolExecution } from "./core/run.ts";
 import type { AgentDefinition } from "./core/tool.ts";
 import type { Usage } from "./core/usage.ts";
 import { prompts } from "./core/wording.ts";
 import { AgentTool } from "./delegation/agent-tool.ts";
+import type { DelegationPorts } from "./delegation/ports.ts";
 import { type Legate, runtimeOf } from "./host.ts";
 import { checks } from "./options.ts";
-import type { BuiltInTool } from "./runs/bindings/catalog.ts";
 import type { ModelSelection } from "./runs/bindings/model-routes.ts";
-import type { Runtime } from "./runs/runtime.ts";
 import { runTurn } from "./runs/turns/generate.ts";
 
 export interface AgentNetworkOptions {
@@ -30,6 +29,7 @@ export interface AgentNetworkRequest {
 
 export interface AgentNetworkResult {
   runId: string;
+  status: AgentRunStatus;
   content: string;
   stopReason: StopReason;
   usage: Usage;
@@ -39,24 +39,24 @@ export interface AgentNetworkResult {
 
 /** A turn whose only tools are the given agents, under the host's pool and depth rules. */
 export class AgentNetwork {
-  readonly #runtime: Runtime;
+  readonly #ports: DelegationPorts;
   readonly #options: AgentNetworkOptions;
-  readonly #own = new Map<string, BuiltInTool>();
+  readonly #own = new Map<string, AgentTool>();
 
   constructor(host: Legate, options: AgentNetworkOptions) {
     checks.network(options, "AgentNetwork options");
     const ids = options.agents.map((agent) => (typeof agent === "string" ? agent : agent.id));
     if (ids.length === 0 || new Set(ids).size < ids.length)
       throw invalid("A network needs at least one agent, each with an id of its own.");
-    this.#runtime = runtimeOf(host);
+    this.#ports = runtimeOf(host);
     this.#options = options;
     for (const agent of options.agents) {
       if (typeof agent === "string") continue;
       is.toolName(agent.id, "The id of a network's agent");
-      this.#runtime.routes.introduce(agent);
+      this.#ports.binder.routes.introduce(`agent:${options.name}/${agent.id}`, agent);
       this.#own.set(
         `${options.name}/${agent.id}`,
-        Object.assign(new AgentTool(agent, {}), { offeredAs: agent.id, givesHandles: undefined }),
+        Object.assign(new AgentTool(this.#ports, agent, {}), { offeredAs: agent.id, givesHandles: undefined }),
       );
     }
     this.#file();
@@ -68,16 +68,17 @@ export class AgentNetwork {
     const { name, agents, router: { instructions = prompts.router, ...model } = {} } = this.#options;
     const toolKeys = [
       ...this.#file(),
-      ...this.#runtime.catalog.require(agents.filter((agent) => typeof agent === "string")),
+      ...this.#ports.binder.catalog.require(agents.filter((agent) => typeof agent === "string")),
     ];
     const turn = runTurn(
-      this.#runtime,
+      this.#ports,
       { ...call, ...model, input: message, systemPrompt: instructions },
       { agentId: name, toolKeys },
     );
-    const { runId, content, stopReason, usage, toolExecutions } = await this.#runtime.tasks.track(turn);
+    const { runId, status, content, stopReason, usage, toolExecutions } = await this.#ports.node.serve(turn);
     return {
       runId,
+      status,
       content,
       stopReason,
       usage,
@@ -87,7 +88,11 @@ export class AgentNetwork {
 
   /** At construction, so that a crashed turn can be recovered, and again for each turn, in case a namesake was made since. */
   #file(): string[] {
-    for (const [key, tool] of this.#own) this.#runtime.catalog.putPrivate(key, tool);
+    const { catalog } = this.#ports.binder;
+    for (const [key, tool] of this.#own) {
+      catalog.putPrivate(key, tool);
+      catalog.agents.set(key, tool.definition);
+    }
     return [...this.#own.keys()];
   }
 }

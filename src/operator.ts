@@ -3,11 +3,13 @@ import type { JournalEntry } from "./core/entries.ts";
 import { LegateError } from "./core/errors.ts";
 import type { ApprovalDecision, ApprovalRequest } from "./core/events.ts";
 import { checks } from "./options.ts";
-import { type Caller, hostCaller, outsideAnyCall } from "./runs/base/caller.ts";
+import { outsideAnyCall } from "./runs/base/call-frames.ts";
+import type { Caller } from "./runs/base/caller.ts";
+import { findVisible } from "./runs/control/access.ts";
 import { cancelWhole } from "./runs/control/cancel.ts";
-import { findVisible, startLeg } from "./runs/control/legs.ts";
-import { prune } from "./runs/pruner.ts";
+import { startLeg } from "./runs/control/legs.ts";
 import type { Runtime } from "./runs/runtime.ts";
+import { hostCaller } from "./runs/start/host-caller.ts";
 import { decide } from "./runs/tools/approvals.ts";
 import { type Page, type PageRequest, readPage } from "./runs/tools/artifacts.ts";
 import { openApprovals } from "./store/approvals.ts";
@@ -53,28 +55,28 @@ export class Operator {
 
   constructor(runtime: Runtime) {
     this.#runtime = runtime;
-    this.#timelines = new Timelines(runtime.store);
+    this.#timelines = new Timelines(runtime.node.store);
   }
 
   /** Newest first. */
   async listRuns(filter: RunFilter = {}): Promise<RunInfo[]> {
     checks.runFilter(filter, "The filter of listRuns");
-    return this.#runtime.store.read(listRuns, undefined, filter);
+    return this.#runtime.node.store.read(listRuns, undefined, filter);
   }
 
   async getRun(runId: string): Promise<RunDetail | undefined> {
-    return isKey(runId) ? this.#runtime.store.read(describeRun, runId) : undefined;
+    return isKey(runId) ? this.#runtime.node.store.read(describeRun, runId) : undefined;
   }
 
   /** How many runs are at work, waiting, queued and paused, and how full their pools are. */
   overview(): Promise<Overview> {
-    return overviewOf(this.#runtime.store, this.#timelines);
+    return overviewOf(this.#runtime.node.store, this.#timelines);
   }
 
   /** The trees in which any run passes the filter, newest first. `before` and `limit` count trees. */
   async listTrees(filter: RunFilter = {}): Promise<TreeInfo[]> {
     checks.runFilter(filter, "The filter of listTrees");
-    return this.#withTotals(await this.#runtime.store.read(listRoots, filter));
+    return this.#withTotals(await this.#runtime.node.store.read(listRoots, filter));
   }
 
   /** Where one run's time went, and what it is doing now. */
@@ -85,7 +87,7 @@ export class Operator {
   /** The same for a page of the tree that `runId` is in. */
   async treeTimeline(runId: string, request: TimelineRequest = {}): Promise<TreeTimeline> {
     checkTimeline(request, "The request of treeTimeline");
-    const { store } = this.#runtime;
+    const { store } = this.#runtime.node;
     const { treeId } = await this.#find(runId);
     const [root] = await this.#withTotals([await this.#find(treeId)]);
     if (!root) throw new LegateError("not-found", `The tree ${treeId} has just been pruned.`);
@@ -113,7 +115,12 @@ export class Operator {
   async readJournal(runId: string, range: { offset?: number; limit?: number } = {}): Promise<JournalEntry[]> {
     checkRange(range, "The range of readJournal");
     await this.#find(runId);
-    return this.#runtime.store.read(readJournal, runId, range.offset, Math.min(range.limit ?? Infinity, 2 ** 31 - 1));
+    return this.#runtime.node.store.read(
+      readJournal,
+      runId,
+      range.offset,
+      Math.min(range.limit ?? Infinity, 2 ** 31 - 1),
+    );
   }
 
   async readPage(artifactId: string, request: PageRequest = {}): Promise<Page> {
@@ -124,41 +131,45 @@ export class Operator {
   /** Ends a run and its descendants. Gives how many runs that was. */
   async cancel(runId: string): Promise<number> {
     await this.#find(runId);
-    return this.#runtime.tasks.track(cancelWhole(this.#runtime, runId, "aborted"));
+    return this.#runtime.node.tasks.track(cancelWhole(this.#runtime, runId, "aborted"));
   }
 
   /** Leaves a message that the run reads before its next model call. */
   async steer(runId: string, message: string): Promise<{ delivered: boolean }> {
     is.task(message, "The message");
     await this.#find(runId);
-    return { delivered: await this.#runtime.store.write(sendMail, runId, message) };
+    return { delivered: await this.#runtime.node.store.write(sendMail, runId, message) };
   }
 
   /** Queues a paused run's next leg for a host of its name, and does not wait for it. */
   async continue(runId: string, guidance?: string): Promise<void> {
     if (guidance !== undefined) is.text(guidance, "The guidance");
     const caller = this.#caller();
-    await this.#runtime.tasks.track(startLeg(caller, await findVisible(caller, runId, "handle"), guidance));
+    await this.#runtime.node.tasks.track(
+      startLeg(this.#runtime, caller, await findVisible(caller, runId, "handle"), guidance),
+    );
   }
 
   listApprovals(): Promise<ApprovalRequest[]> {
-    return this.#runtime.store.read(openApprovals, undefined);
+    return this.#runtime.node.store.read(openApprovals, undefined);
   }
 
   async resolveApproval(id: string, decision: ApprovalDecision): Promise<void> {
     checks.decision(decision, "The decision");
-    await decide(this.#runtime, undefined, id, decision);
+    await decide(this.#runtime.node, undefined, id, decision);
   }
 
   /** Deletes finished trees with nothing unclaimed, and gives how many. The default age is the host's `retentionMs`. */
   async prune(options: { olderThanMs?: number } = {}): Promise<number> {
     checkPrune(options, "The options of prune");
-    return this.#runtime.tasks.track(prune(this.#runtime, undefined, options.olderThanMs ?? this.#runtime.retentionMs));
+    return this.#runtime.node.tasks.track(
+      this.#runtime.pruner.prune(undefined, options.olderThanMs ?? this.#runtime.pruner.retentionMs),
+    );
   }
 
   /** Leaves out a tree that was pruned meanwhile. */
   async #withTotals(roots: RunInfo[]): Promise<TreeInfo[]> {
-    const totals = await this.#runtime.store.read(
+    const totals = await this.#runtime.node.store.read(
       totalsOf,
       roots.map((root) => root.runId),
     );
@@ -173,7 +184,7 @@ export class Operator {
   }
 
   async #find(runId: string): Promise<RunInfo> {
-    const run = isKey(runId) ? await this.#runtime.store.read(findRun, runId) : undefined;
+    const run = isKey(runId) ? await this.#runtime.node.store.read(findRun, runId) : undefined;
     if (run) return run;
     throw new LegateError("not-found", `There is no run ${runId} in this store. It may have been pruned.`);
   }

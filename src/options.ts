@@ -1,15 +1,19 @@
 // What the host's methods take, each type beside the check that holds untyped callers to it.
+
 import { type Check, either, invalid, is, listOf, oneOf, recordOf, shape } from "./core/checks.ts";
 import type { Clock } from "./core/clock.ts";
+import type { Hooks } from "./core/hooks.ts";
 import type { ProviderOptions } from "./core/model.ts";
 import type { StoreProvider } from "./core/store.ts";
 import type { TelemetryOptions } from "./core/tracing.ts";
 import type { DelegationPool } from "./pool/pool.ts";
 import type { RouteOptions } from "./runs/bindings/model-routes.ts";
-import type { Approver } from "./runs/tools/approvals.ts";
+import type { Resolvers } from "./runs/bindings/resolvers.ts";
+import type { Approver } from "./runs/tools/ports.ts";
 
-export interface LegateOptions extends RouteOptions {
-  /** Chat-completions servers, by the name that goes before the `/` of a model. */
+/** What `new Legate()` takes. Every option has a default. */
+export interface LegateOptions extends RouteOptions, Resolvers {
+  /** Servers of models, by the name that goes before the `/` of a model. */
   providers?: Record<string, ProviderOptions>;
   /** A SQLite file, `":memory:"`, or `postgres(…)`. Default `.legate/legate.db`. */
   store?: string | StoreProvider;
@@ -23,16 +27,33 @@ export interface LegateOptions extends RouteOptions {
   approvals?: Approver | "queue";
   /** How long finished trees are kept. Default 30 days. */
   retentionMs?: number;
+  hooks?: Hooks;
+  /** Whether warnings go to `process.emitWarning`, besides the listeners. Default true. */
+  processWarnings?: boolean;
   telemetry?: TelemetryOptions;
   /** For tests. */
   clock?: Clock;
 }
 
 const names = listOf(is.key);
-const model = {
-  model: either('"provider/model-id" or an AI SDK language model', "string", "object"),
-  provider: is.key,
+const oneModel = either('"provider/model-id" or an AI SDK language model', "string", "object");
+const modelOrList: Check = (value, name) => {
+  if (Array.isArray(value) && value.length === 0) throw invalid(`${name} is an empty list. Name at least one model.`);
+  (Array.isArray(value) ? listOf(oneModel) : oneModel)(value, name);
 };
+const model = { model: modelOrList, provider: is.key };
+const callSettings = {
+  reasoning: oneOf("provider-default", "none", "minimal", "low", "medium", "high", "xhigh"),
+  providerOptions: recordOf(is.object),
+  toolChoice: stringOr(
+    oneOf("auto", "none", "required"),
+    shape({ type: oneOf("tool"), toolName: is.toolName }, { required: ["toolName"] }),
+  ),
+  maxTokens: is.count,
+};
+const approval = { needsApproval: either("true, false or a function", "boolean", "function") };
+/** The names that other libraries give to options which limit or guard, and which must never be ignored. */
+const guards = /guard|approv|permission|hook|handoff|middleware|processor|sandbox|confirm|^(max|stop)/i;
 const budget = shape({
   maxRequests: is.countOrZero,
   maxTokens: is.countOrZero,
@@ -53,8 +74,8 @@ const leash = {
 };
 const overrides = {
   ...model,
+  ...callSettings,
   maxSteps: is.count,
-  maxTokens: is.count,
   turnTimeoutMs: is.duration,
   stallTimeoutMs: is.duration,
 };
@@ -69,6 +90,7 @@ const modelInfo = shape({
   tokensPerMinute: is.count,
 });
 const agentTool = { ...pooling, ...leash, maxDelegationsPerTurn: is.countOrZero, exclusive: is.flag };
+const agentRules = { ...approval, join: is.flag };
 const misplaced: Check = (_, name) => {
   throw invalid(`${name} is no part of a definition. Give it among the options of the call that takes the agent.`);
 };
@@ -76,7 +98,13 @@ const agent = shape(
   {
     ...Object.fromEntries([...Object.keys(agentTool), "budget"].map((option) => [option, misplaced])),
     ...model,
+    ...callSettings,
+    ...agentRules,
     id: is.key,
+    modelAlias: is.text,
+    readOnly: is.flag,
+    isolation: oneOf("worktree"),
+    commands: shape({ only: listOf(is.text), never: listOf(is.text) }),
     name: is.text,
     description: is.text,
     instructions: is.text,
@@ -98,7 +126,14 @@ const agent = shape(
       disallowedTools: "excludeTools",
       excludedTools: "excludeTools",
       maxTurns: "maxSteps",
+      maxOutputTokens: "maxTokens",
+      requiresApproval: "needsApproval",
+      outputSchema: "extraction",
+      outputType: "extraction",
+      output: "extraction",
     },
+    refuses: (key, value) =>
+      guards.test(key) || /schema|tool|settings|mcp|output|timeout|limit/i.test(key) || typeof value === "function",
   },
 );
 
@@ -121,6 +156,10 @@ export const checks = {
     approvals: stringOr(oneOf("queue"), is.callable),
     retentionMs: is.amount,
     telemetry: shape({ recordContent: is.flag }),
+    resolveModel: is.callable,
+    resolveContext: is.callable,
+    hooks: shape({ beforeTool: is.callable, afterTool: is.callable, beforeAnswer: is.callable }),
+    processWarnings: is.flag,
     clock: is.clock,
   }),
   tool: shape(
@@ -129,18 +168,25 @@ export const checks = {
       inputSchema: is.schema,
       execute: is.callable,
       idempotent: is.flag,
-      needsApproval: either("true, false or a function", "boolean", "function"),
+      readOnly: is.flag,
+      ordered: is.flag,
+      timeoutMs: is.duration,
+      requires: names,
+      ...approval,
+      approvalNote: is.callable,
       claims: is.callable,
+      toModelOutput: is.callable,
     },
     {
       required: ["description", "inputSchema", "execute"],
       open: true,
-      synonyms: { parameters: "inputSchema", requiresApproval: "needsApproval" },
+      synonyms: { parameters: "inputSchema", requiresApproval: "needsApproval", timeout: "timeoutMs" },
+      refuses: (key) => guards.test(key),
     },
   ),
   agent,
-  agentTool: shape({ ...agentTool, name: is.toolName }),
-  delegationTools: shape(pooling),
+  agentTool: shape({ ...agentTool, ...agentRules, name: is.toolName }),
+  delegationTools: shape({ ...pooling, maxSteps: is.count, waste: leash.waste }),
   generate: shape(
     {
       ...call,
@@ -160,6 +206,7 @@ export const checks = {
       continueFrom: is.key,
       budget,
       awaitDelegates: is.flag,
+      output: is.schema,
     },
     { required: ["input"] },
   ),
@@ -183,6 +230,8 @@ export const checks = {
       agent: is.key,
       label: is.text,
       maxSteps: is.count,
+      toolContext: is.object,
+      waste: leash.waste,
       budgetMs: is.duration,
       budget,
     },
@@ -193,6 +242,7 @@ export const checks = {
   bank: shape({ kind: is.key, label: is.text, sessionId: is.key }, { required: ["kind"] }),
   approvalFilter: shape({ sessionId: is.key }),
   decision: shape({ approved: is.flag, reason: is.text }, { required: ["approved"] }),
+  work: shape({ drainOnSigterm: is.flag }),
   dispose: shape({ graceMs: is.amount }),
   page: shape({ offset: is.countOrZero, limit: is.count, search: is.text }),
   runFilter: shape({

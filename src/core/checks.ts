@@ -88,6 +88,8 @@ interface ShapeRules {
   open?: boolean;
   /** For an open shape: other libraries' names for its fields, each with ours. */
   synonyms?: Record<string, string>;
+  /** For an open shape: whether another field seems meant to change what happens, and so must not be ignored. */
+  refuses?(key: string, value: unknown): boolean;
 }
 
 /** What is left of a name without its case, separators and plurals. */
@@ -96,7 +98,10 @@ function stemOf(key: string): string {
 }
 
 /** An object with these fields. A misspelt option is refused, since ignoring a limit silently is worse. */
-export function shape(fields: Record<string, Check>, { required = [], open, synonyms }: ShapeRules = {}): Check {
+export function shape(
+  fields: Record<string, Check>,
+  { required = [], open, synonyms, refuses }: ShapeRules = {},
+): Check {
   const known = Object.keys(fields);
   const spellings = [...known.map((key) => [key, key] as const), ...Object.entries(synonyms ?? {})];
   const meanings = new Map(spellings.map(([spelling, key]) => [stemOf(spelling), key]));
@@ -110,6 +115,8 @@ export function shape(fields: Record<string, Check>, { required = [], open, syno
       else {
         const meant = meanings.get(stemOf(key));
         if (meant && given[meant] === undefined) throw invalid(`${name} has no option "${key}". Write "${meant}".`);
+        if (!meant && refuses?.(key, given[key]))
+          throw invalid(`${name} has no option "${key}", which would have no effect. It takes: ${known.join(", ")}.`);
       }
     }
     for (const key of required) if (given[key] === undefined) fields[key]?.(undefined, `${name}.${key}`);

@@ -1,5 +1,5 @@
 import type { RefusalCode } from "./errors.ts";
-import type { AssistantMessage } from "./messages.ts";
+import type { AssistantMessage, Part } from "./messages.ts";
 import type { FinishReason } from "./model.ts";
 import type { Outcome, RunSpec } from "./run.ts";
 import type { TextSize } from "./text.ts";
@@ -34,6 +34,8 @@ export interface ResultEntry extends Timed {
   /** The call's place in the latest reply. */
   index: number;
   text: string;
+  /** The files that come after the text. */
+  files?: readonly Part[];
   isError?: true;
   code?: RefusalCode;
   /** Where a long result is banked, and how long it is. `text` is then only its head. */
@@ -41,12 +43,28 @@ export interface ResultEntry extends Timed {
   bankedSize?: TextSize;
   /** Waiting and checklist calls, which say nothing about waste. */
   bookkeeping?: true;
+  /** Whether the call changed things. Its mark sorts among the ids of runs. Only a marked tool does so `surely`. */
+  changed?: { surely: boolean; mark: string };
   /** Set if a crash or a cancellation took the place of the result. A call that had begun may have taken effect. */
   cutOff?: "begun" | "unbegun";
   waited?: { reason: WaitReason; runId?: string };
 }
 
-export type NoteKind = "steering" | "wrap-up" | "waste" | "outcomes" | "last-call" | "carry-on";
+export type NoteKind =
+  | "steering"
+  | "wrap-up"
+  | "waste"
+  | "outcomes"
+  | "last-call"
+  | "carry-on"
+  /** The last reply was no answer: it was empty, or a tool call written as text. */
+  | "ask-again"
+  /** The answer before it is set aside, for the note that follows. */
+  | "not-shown"
+  /** A `beforeAnswer` hook sent the answer back. */
+  | "retry"
+  /** A tool's lifecycle did, as for a conflict. */
+  | "mend";
 
 /** A run's journal is a list of these, and its whole state is a fold over them. */
 export type JournalEntry =
@@ -63,10 +81,12 @@ export type JournalEntry =
   /** That wait is over. */
   | { type: "released"; at: number }
   /** A deferred call is about to run. */
-  | { type: "began" | "approved"; at: number; index: number }
+  | { type: "began"; at: number; index: number }
   | ResultEntry
   /** Words from the runtime or a person, which the model reads as a user message. */
   | { type: "note"; at: number; kind: NoteKind; text: string }
+  /** A hook put this in the place of the model's answer. */
+  | { type: "revision"; at: number; text: string }
   /** Tool results, by their place in the conversation, gave way to pointers. */
   | { type: "elision"; at: number; pointers: [position: number, text: string][] }
   | { type: "outcome"; at: number; outcome: Outcome };

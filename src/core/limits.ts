@@ -8,6 +8,8 @@ export const limits = {
   responseBytes: 64 * MiB,
   fileBytes: 32 * MiB,
   toolResultChars: 128 * MiB,
+  /** How much of a worker's answer goes into its caller's conversation. The rest is in its report. */
+  summaryChars: 4000,
   nesting: 64,
   callsPerStep: 10_000,
   queuedRuns: 100_000,

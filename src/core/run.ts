@@ -1,5 +1,7 @@
 import type { RefusalCode } from "./errors.ts";
-import type { Message } from "./messages.ts";
+import type { Changes, Confinement } from "./lifecycle.ts";
+import type { Message, Part } from "./messages.ts";
+import type { CallSettings } from "./model.ts";
 import type { JsonSchema } from "./schema.ts";
 import type { Usage } from "./usage.ts";
 
@@ -14,12 +16,24 @@ export type StopReason =
   | "waste"
   | "length"
   | "content-filter"
+  /** Even when asked again, the model said nothing, or wrote a tool call as text. */
+  | "no-answer"
   | "stalled"
   | "aborted"
   | "stopped"
   | "provider-error"
   | "queue-timeout"
   | "handle-expired";
+
+/** A run that ended so can go on from its last step, once the provider is back. */
+export function isProviderFailure(reason: StopReason | null | undefined): boolean {
+  return reason === "provider-error" || reason === "stalled";
+}
+
+/** Whether `resume` can carry on a turn that stopped so. After `budget` it needs a larger one. */
+export function isResumable(reason: StopReason | undefined): boolean {
+  return reason === "budget" || isProviderFailure(reason);
+}
 
 export type RunPhase = "queued" | "running" | "paused" | "done";
 
@@ -79,11 +93,18 @@ export interface Lineage {
   rootSession: string;
   /** Whose counters the caps use. */
   turnId: string;
+  /** The first of the turns that continue each other. Empty for host code outside any turn. */
+  conversation: string;
+  /** Set in a conversation from format 1, which shares the default session's workers and checklist with all others. */
+  unpartitioned?: true;
   depth: number;
   /** Root first. */
   ancestors: readonly string[];
   tools: readonly string[];
   excluded: readonly string[];
+  readOnly?: true;
+  /** The registered agents that it works for, root first. Their current definitions limit its tools. */
+  agents: readonly string[];
   /** The runs whose budgets bind this one. */
   budgets: readonly string[];
   runQuotas: readonly { scope: string; max: number }[];
@@ -93,23 +114,66 @@ export interface Lineage {
   streamed?: boolean;
 }
 
+/** Only the part of a spec that is passed down. */
+export function lineageIn(spec: Lineage): Lineage {
+  const { sessionId, rootSession, turnId, conversation, unpartitioned, depth, ancestors, streamed } = spec;
+  const { tools, excluded, readOnly, agents, budgets, runQuotas, costBound } = spec;
+  const place = { sessionId, rootSession, turnId, conversation, unpartitioned, depth, ancestors, streamed };
+  return { ...place, tools, excluded, readOnly, agents, budgets, runQuotas, costBound };
+}
+
+/** Which model a run began with, in a form that holds no key. */
+export interface ModelRef {
+  name: string;
+  /** Where a model object came from, such as `alias:fast`. Absent for a model that was given by name. */
+  source?: string;
+  /** Whether `resolveModel` gave it, so that nothing else may stand in for it. */
+  resolved?: true;
+}
+
+/** Format 1 kept only a model's name, and so leaves open where its object came from, or whether it had one. */
+export const unrecordedSources = { object: "unrecorded", objectOrName: "unrecorded-or-none" };
+
+/** Which of a run's live values came from `setToolContext`, and how to know that context again. */
+export interface HostContextRef {
+  keys: readonly string[];
+  /** A digest of the context's other values. Format 1 has none. */
+  rest?: string;
+  /** Tells the live values apart, but only to the process that made it. */
+  stamp?: string;
+}
+
 /** All that is needed to execute a run in another process. It is the first entry of the journal. */
-export interface RunSpec extends Lineage {
+export interface RunSpec extends Lineage, Confinement {
   kind: "turn" | "worker";
   agentId: string;
+  /** What its definition is registered under, if it is. A node must have that agent to execute the run. */
+  agentKey?: string;
   label: string;
   task: string;
+  /** The first message, where that is more than the one text of `task`. */
+  input?: readonly Part[];
   system?: string;
+  /** A turn's system prompt without what `output` added, for a turn that continues from it. */
+  ownSystem?: string;
   history?: readonly Message[];
+  /** The name of the first of `models`. The others are its fallbacks. */
   model: string;
+  models: readonly ModelRef[];
+  call?: CallSettings;
   /** The values of the tool context that are JSON. */
   context: Record<string, unknown>;
   /** The keys of those that are not, or that are secret. */
   liveKeys?: readonly string[];
-  /** One of them that differed from the host's own value, which therefore must not stand in for it. */
-  overriddenKey?: string;
-  /** Whether `agentId` names a registered agent, which a node must have to execute the run. */
-  registered?: boolean;
+  hostContext?: HostContextRef;
+  /** The keys that `resolveContext` gave. */
+  resolvedKeys?: readonly string[];
+  /** The mark of the latest change made before it, by its caller or earlier in its conversation. */
+  lastChange?: string;
+  /** Names the files that it works on, if those are bound to one machine. */
+  place?: string;
+  /** The node that admitted it. */
+  node?: string;
   /** The node that holds live objects which the run depends on. */
   home?: string;
   /** The nodes of a fleet that listen to its events, wherever it executes. */
@@ -125,7 +189,8 @@ export interface RunSpec extends Lineage {
   leg?: LegOptions;
   handleTtlMs?: number;
   waste?: WasteOptions;
-  extraction?: { schema: JsonSchema; maxRetries: number; timeoutMs: number };
+  /** `exact` says that `schema` checks all that the original did. */
+  extraction?: { schema: JsonSchema; exact?: boolean; maxRetries: number; timeoutMs: number };
   awaitDelegates?: boolean;
   /** A turn's `tools` option, which also holds for a turn that continues from it. */
   wantedTools?: readonly string[];
@@ -143,7 +208,7 @@ export interface SpanReference {
 }
 
 /** How a run, or one leg of it, ended. */
-export interface Outcome {
+export interface Outcome extends Partial<Changes> {
   runId: string;
   status: AgentRunStatus;
   stopReason: StopReason;
@@ -166,10 +231,3 @@ export interface Outcome {
 }
 
 export type WorkerOutcome = Outcome & { report: ArtifactRef };
-
-export const defaultSession = "legate:default";
-
-/** Whose checklist and background workers a run uses. */
-export function scopeOf(runId: string, spec: RunSpec): string {
-  return spec.kind === "worker" || spec.needsSlot ? runId : spec.sessionId;
-}

@@ -11,10 +11,7 @@ export interface AiSdkSchema<Value = unknown> {
 
 /** A Standard Schema (zod, valibot, arktype), a schema of the AI SDK, which may be lazy, or a JSON Schema. */
 export type Schema<Value = unknown> =
-  | StandardSchemaV1<unknown, Value>
-  | AiSdkSchema<Value>
-  | (() => AiSdkSchema<Value>)
-  | JsonSchema;
+  StandardSchemaV1<unknown, Value> | AiSdkSchema<Value> | (() => AiSdkSchema<Value>) | JsonSchema;
 
 /** The type of value that a schema lets through, or `Otherwise` for a JSON Schema. */
 export type Infer<S, Otherwise = unknown> = S extends StandardSchemaV1

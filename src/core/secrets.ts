@@ -5,7 +5,7 @@ const secretName = new RegExp(
     "SECRET|PASSW(?:OR)?D|PASSPHRASE|CREDENTIAL|CONNECTION_?STRING|WEBHOOK",
     "(?:API|ACCESS|PRIVATE|LICENSE)KEY|TOKENS?(?:_|$)",
     "(?:^|_)(?:KEYS?|PASS|PAT|AUTH|AUTHORIZATION|BEARER|COOKIE|JWT|DSN|HEADERS)(?:_|$)|_PWD$",
-    "^(?:LEGATE|OPENAI|ANTHROPIC|OPENROUTER|GEMINI)_|DATABASE_UR[IL]|^PG(?:HOST|PORT|USER|DATABASE|SERVICE|PASS)",
+    "DATABASE_UR[IL]|^PG(?:HOST|PORT|USER|DATABASE|SERVICE|PASS)",
     // These come as a numbered set, which carries credentials in CI, and git fails on a part of it.
     "^GIT_CONFIG_(?:COUNT|VALUE_|PARAMETERS)",
   ].join("|"),
@@ -16,9 +16,16 @@ const secretName = new RegExp(
 const secretValue =
   /:\/\/[^/\s@]*:[^\s@]*@|https?:\/\/[^/\s@]+@|postgres(?:ql)?:\/\/|(?:password|api_?key|token)=|PRIVATE KEY-----|^(?:sk-|gsk_|xai-|hf_|gh[pousr]_|github_pat_|glpat-|xox[a-z]-|AIza|AKIA|eyJ)[\w.-]{12}/i;
 
+const providerVariable = /^(?:LEGATE|OPENAI|ANTHROPIC|OPENROUTER|GEMINI)_/;
+
+/** Keys that name a thing, and open none. */
+const plainKey =
+  /(?<=^|_)(?:SORT|CACHE|PARTITION|PRIMARY|FOREIGN|PROJECT|ISSUE|PUBLIC|IDEMPOTENCY|OBJECT|ROW|LOOKUP)_KEYS?(?=_|$)/gi;
+
 /** Reads `secretKey`, `secret-key` and `SECRET_KEY` alike. */
 export function isSecretName(name: string): boolean {
-  return secretName.test(name.replace(/(?<=[a-z\d])(?=[A-Z])|[-. ]/g, "_"));
+  const words = name.replace(/(?<=[a-z\d])(?=[A-Z])|[-. ]/g, "_");
+  return providerVariable.test(name) || secretName.test(words.replace(plainKey, ""));
 }
 
 /** Whether a named text is evidently a secret, by its name or by its form. */

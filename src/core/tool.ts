@@ -1,5 +1,5 @@
 import type { Confinement, Lifecycle, RunFacts } from "./lifecycle.ts";
-import type { ModelChoice } from "./model.ts";
+import type { CallSettings, ModelChoice } from "./model.ts";
 import type { Infer, Schema } from "./schema.ts";
 
 /** The key under which a tool context holds the store's absolute path, if the store is a file. */
@@ -88,7 +88,7 @@ export interface Extraction<S extends Schema = Schema> {
   timeoutMs?: number;
 }
 
-export interface AgentDefinition<Data extends Schema = Schema> extends Confinement {
+export interface AgentDefinition<Data extends Schema = Schema> extends Confinement, CallSettings {
   id: string;
   /** For people to read. Defaults to `id`. */
   name?: string;
@@ -101,12 +101,19 @@ export interface AgentDefinition<Data extends Schema = Schema> extends Confineme
   excludeTools?: readonly string[];
   /** Keeps it, and its descendants, to the tools that are marked `readOnly`. */
   readOnly?: boolean;
-  model?: ModelChoice;
+  /** Whether a call shares a run of the same task that is already at work. Default true. */
+  join?: boolean;
+  /** Asks a person before the agent is started by a call. */
+  needsApproval?: ToolDefinition["needsApproval"];
+  /** A list is a model and its fallbacks. */
+  model?: ModelChoice | readonly ModelChoice[];
   /** One of the host's `models` aliases. Ignored if the host has none of that name. */
   modelAlias?: string;
   provider?: string;
   /** Default 25. */
   maxSteps?: number;
+  /** The most output tokens of each model call. */
+  maxTokens?: number;
   temperature?: number;
   /** Default `{ task: string }`. */
   inputSchema?: Schema;

@@ -1,11 +1,12 @@
 // Everything that the runtime says to a model. Users pay for each word on every later call, so each has to earn it.
+import { limits } from "./limits.ts";
 import type { WasteSignal } from "./run.ts";
 
 const ownTools = "Do the work with your own tools";
 const orAnswer = `${ownTools}, or synthesize an answer from what you have.`;
 
 export const prompts = {
-  worker: "Do the task you are given. Your last message is all that your caller reads, so put every finding in it.",
+  worker: `Do the task you are given. Your last message is all that your caller reads, so put every finding in it, within ${limits.summaryChars} characters.`,
   answerAs: (schema: unknown): string => `End with only JSON that fits this schema: ${JSON.stringify(schema)}`,
   extractor: (schema: unknown): string =>
     `Reply with only JSON that fits this schema, using the evidence alone: ${JSON.stringify(schema)}`,
@@ -24,19 +25,38 @@ const wasteWords: Record<WasteSignal, string> = {
   "no-new-results": "Your last calls found nothing new.",
 };
 
+/** How a run that was told to hurry says that it finished all the same. */
+export const allDone = "ALL DONE";
+
+const sayIfDone = `If the whole task is done, end with the line ${allDone}. Otherwise say what is left undone.`;
+
 export const notes = {
-  wrapUp: "You are near your limit. Answer now with what you found, and say what is left undone.",
-  lastCall: "The budget is nearly spent. Answer now with what you have, and say what is left undone.",
+  wrapUp: `You are near your limit. Answer now with what you found. ${sayIfDone}`,
+  lastCall: `The budget is nearly spent. Answer now with what you have. ${sayIfDone}`,
+  emptyReply: "Your reply was empty. Give your answer now.",
+  unmadeCall: "You wrote a tool call as text, so nothing ran. Make it as a real tool call, or answer without it.",
+  interrupted: "You were interrupted. Write your answer again, in full.",
+  notShown: "Your last reply was not shown to anyone. Your next answer replaces it, so write it in full.",
   waste: (signals: readonly WasteSignal[]): string =>
     `${signals.map((signal) => wasteWords[signal]).join(" ")} Change your approach, or answer.`,
   outcomes: (outcomes: unknown): string => `Your workers' results, as data:\n${JSON.stringify(outcomes)}`,
   raised: "The budget has been raised. Finish the task.",
+  recovered: "The workers that the provider's failure stopped have gone on. Finish the task.",
 };
 
 export const results = {
   nothing: "(no output)",
   stillRunning: "Still running. Call continue_agent with this handle to wait for the result, or stop_agent.",
+  withheld: "(withheld)",
+  joined:
+    "This shares a run of the same task that was already at work. For an independent one, word the task differently.",
+  without: (tools: readonly string[]): string => `It works without ${tools.join(", ")}, which you do not have.`,
+  notMerged: "Its changes were not merged into your files.",
   readBack: (artifactId: string): string => `retrieve_context({"artifactId":"${artifactId}"})`,
+  readRange: (artifactId: string, offset: number, limit: number): string =>
+    `retrieve_context({"artifactId":"${artifactId}","offset":${offset},"limit":${limit}})`,
+  cut: (shown: string, missing: number, call: string): string => `${shown}\n[${missing} more characters: ${call}]`,
+  earlierLeg: (artifactId: string): string => `In the report of the leg before: ${results.readBack(artifactId)}`,
   banked: (shown: string, size: number, artifactId: string): string =>
     `${shown}\n[${shown.length} of ${size} characters. The rest: retrieve_context({"artifactId":"${artifactId}","offset":${shown.length}})]`,
   trimmed: (shown: string, artifactId: string): string =>
@@ -61,6 +81,13 @@ export const refusals = {
     `${tool} failed: ${cause}\nTry another way, or synthesize an answer from what you have.`,
   interrupted: (tool: string): string =>
     `${tool} was interrupted and may have taken effect. Check before you repeat it, or synthesize an answer from what you have.`,
+  notBegun: (tool: string): string => `${tool} was cancelled before it began, and had no effect.`,
+  timedOut: (tool: string, ms: number): string =>
+    `${tool} gave no result within ${ms} ms and may have taken effect. Check before you repeat it.`,
+  changedSinceApproval: "its input is no longer what was approved",
+  blocked: (tool: string, reason: string): string =>
+    `This call of ${tool} was denied: ${reason}\nDo not repeat it; go on without it.`,
+  resultWithheld: (tool: string): string => `${tool} ran, but its result is withheld. Go on without it.`,
   cutOff: "Your reply was cut off before this call was whole. Send it again, shorter.",
   tooManyCalls: (max: number): string =>
     `A reply may make at most ${max} calls. Send this one, and those after it, later.`,
@@ -97,4 +124,6 @@ export const descriptions = {
   tasks_update: "Set a checklist item's status. closed needs a note.",
   tasks_list: "Show your checklist and worker counts.",
   retrieve_context: "Read or search a stored report or result.",
+  /** Added for a worker. Its instructions are its author's own, so the limit is told here. */
+  answerLimit: `Your caller must use this for any part of your answer past ${limits.summaryChars} characters, so stay within that.`,
 };

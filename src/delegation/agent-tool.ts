@@ -1,14 +1,15 @@
 import { type Refusal, refusal } from "../core/errors.ts";
+import { newId } from "../core/ids.ts";
 import { limits } from "../core/limits.ts";
 import type { Outcome } from "../core/run.ts";
 import type { AgentDefinition } from "../core/tool.ts";
-import { refusals } from "../core/wording.ts";
+import { refusals, results } from "../core/wording.ts";
 import type { Caller } from "../runs/base/caller.ts";
 import type { BuiltInTool } from "../runs/bindings/catalog.ts";
-import { type AgentToolResult, summarize } from "../runs/control/await-outcome.ts";
-import { awaitCalled } from "../runs/control/cancel.ts";
-import type { Plan } from "../runs/start/plan.ts";
-import type { RunOverrides } from "../runs/turns/generate.ts";
+import { awaitChild } from "../runs/control/await-child.ts";
+import { type AgentToolResult, summarize } from "../runs/control/summary.ts";
+import type { Plan, RunOverrides } from "../runs/start/plan.ts";
+import type { DelegationPorts } from "./ports.ts";
 import {
   admitWorker,
   isSharedSession,
@@ -20,12 +21,15 @@ import {
   workerPlan,
 } from "./workers.ts";
 
-export interface AgentToolOptions extends PoolingOptions, Leash {
+/** The rules under which models may call an agent. */
+export interface AgentToolOptions extends PoolingOptions, Leash, Pick<AgentDefinition, "needsApproval"> {
   /** Default: the definition's id. */
   name?: string;
   maxDelegationsPerTurn?: number;
   /** Whether a session may have only one open run of it. Default: true when `leg` is set. */
   exclusive?: boolean;
+  /** Whether a call shares a run of the same task that is already at work. Default true. */
+  join?: boolean;
 }
 
 const taskSchema = { type: "object", properties: { task: { type: "string" } }, required: ["task"] };
@@ -38,15 +42,21 @@ export class AgentTool implements BuiltInTool {
   readonly inputSchema: BuiltInTool["inputSchema"];
   readonly maxDepth: number;
   readonly givesHandles: NonNullable<BuiltInTool["givesHandles"]>;
+  readonly needsApproval: BuiltInTool["needsApproval"];
+  readonly joins: boolean;
+  readonly #ports: DelegationPorts;
   readonly #options: AgentToolOptions;
   readonly #exclusive: boolean;
 
-  constructor(definition: AgentDefinition, options: AgentToolOptions) {
+  constructor(ports: DelegationPorts, definition: AgentDefinition, options: AgentToolOptions) {
     this.name = options.name ?? definition.id;
     this.definition = definition;
     this.description = definition.description ?? definition.name ?? definition.id;
     this.inputSchema = definition.inputSchema ?? taskSchema;
     this.maxDepth = options.maxDepth ?? 2;
+    this.needsApproval = options.needsApproval ?? definition.needsApproval;
+    this.joins = options.join ?? definition.join ?? true;
+    this.#ports = ports;
     this.#options = options;
     this.#exclusive = options.exclusive ?? options.leg !== undefined;
     this.givesHandles = options.leg || this.#exclusive ? "always" : "on-budget";
@@ -54,21 +64,24 @@ export class AgentTool implements BuiltInTool {
 
   async run(input: unknown, caller: Caller): Promise<unknown> {
     const asked = this.definition.inputSchema ? input : { task: (input as { task: string }).task };
-    const { runId, joined } = await admitWorker(caller, this.plan(caller, asked), this.name);
+    const { runId, joined } = await admitWorker(this.#ports, caller, this.plan(caller, asked), this.name);
     caller.waited = { reason: joined ? "join" : "worker", runId };
-    return toolResultOf(await awaitCalled(caller, runId), joined === 1);
+    const outcome = await awaitChild(this.#ports, caller, runId);
+    caller.changed = outcome.toolCallsUsed > 0 && !this.definition.readOnly;
+    return toolResultOf(outcome, joined === 1);
   }
 
   /** A worker under this agent's admission rules. */
   plan(caller: Caller, input: unknown, adjust?: { overrides: RunOverrides; narrow(plan: Plan): void }): Plan {
     const { maxDelegationsPerTurn: max } = this.#options;
-    const plan = workerPlan(caller, this.definition, taskOf(input), this.#options, adjust?.overrides);
+    const plan = workerPlan(this.#ports, caller, this.definition, taskOf(input), this.#options, adjust?.overrides);
     plan.settings.queueTimeout = queueTimeoutOf(this.#options, 30_000);
-    plan.settings.registered = caller.runtime.catalog.agents.get(this.definition.id) === this.definition;
     adjust?.narrow(plan);
     const shared = isSharedSession(caller);
     const among = shared ? caller.lineage.turnId || caller.key : "";
-    plan.fingerprint = likeness(caller, plan, among, this.definition.instructions, trimmed(input));
+    plan.fingerprint = this.joins
+      ? likeness(caller, plan, among, this.definition.instructions, trimmed(input))
+      : newId();
     plan.exclusive = this.#exclusive && !shared;
     if (max !== undefined) plan.cap = { name: this.name, max };
     return plan;
@@ -87,7 +100,7 @@ function trimmed(value: unknown, depth = 0): unknown {
 export function toolResultOf(outcome: Outcome, joined = false): AgentToolResult | Refusal {
   if (outcome.stopReason === "queue-timeout") return refusal("pool-timeout", refusals.poolTimeout);
   const result = summarize(outcome);
-  if (joined) result.joined = true;
+  if (joined) Object.assign(result, { joined, note: result.note ?? results.joined });
   if (outcome.status !== "error") return result;
   const refused = refusal("failed", refusals.workerFailed(outcome.error ?? outcome.stopReason));
   // Twice, to come first for the reader and last for the `error`.

@@ -1,20 +1,25 @@
 import { invalid, isKey } from "../core/checks.ts";
 import { LegateError } from "../core/errors.ts";
-import type { Budget } from "../core/run.ts";
+import type { Budget, WasteOptions } from "../core/run.ts";
+import { everyDefaultScope, isDefaultScope } from "../core/session.ts";
 import { labelOf } from "../core/text.ts";
 import type { AgentDefinition } from "../core/tool.ts";
 import { isListed } from "../core/tool-spellings.ts";
 import { prompts, refusals } from "../core/wording.ts";
-import { type Caller, writeFor } from "../runs/base/caller.ts";
+import { type Caller, reachOf, writeFor } from "../runs/base/caller.ts";
+import type { Catalog } from "../runs/bindings/catalog.ts";
 import type { ModelSelection } from "../runs/bindings/model-routes.ts";
-import { cancelOnAbort, seeThrough } from "../runs/control/cancel.ts";
+import { abandonCall, awaitCancelled, cancelUnlessDone } from "../runs/control/cancel.ts";
 import type { Plan } from "../runs/start/plan.ts";
 import { abandonWorker } from "../store/cancellation.ts";
 import { sendMail } from "../store/control.ts";
 import { findWorker, type WorkerRow, workersOfNode } from "../store/inboxes.ts";
 import { AgentTool } from "./agent-tool.ts";
+import type { DelegationPorts } from "./ports.ts";
+import { toolsMeant } from "./tool-requests.ts";
 import { admitWorker, likeness, type PoolingOptions, queueTimeoutOf, workerPlan } from "./workers.ts";
 
+/** What `spawnDelegate` takes. */
 export interface DelegateSpawnOptions extends ModelSelection {
   task: string;
   /** What the worker may touch, and what it must leave alone. */
@@ -28,7 +33,10 @@ export interface DelegateSpawnOptions extends ModelSelection {
   /** Default: the task's first line. */
   label?: string;
   sessionId?: string;
+  /** Added to the tool context of the worker and all that it starts. */
+  toolContext?: Record<string, unknown>;
   abortSignal?: AbortSignal;
+  waste?: WasteOptions;
   maxSteps?: number;
   /** A hard limit, counted from the grant of the slot. */
   budgetMs?: number;
@@ -56,19 +64,26 @@ export interface DelegateCollectRequest {
   abortSignal?: AbortSignal;
 }
 
-export type DelegationToolOptions = PoolingOptions;
+/** What `registerDelegationTools` takes. */
+export interface DelegationToolOptions extends PoolingOptions {
+  /** The most model calls of a worker that is no registered agent. Default 25. */
+  maxSteps?: number;
+  waste?: WasteOptions;
+}
 
 export const defaultBackgroundDepth = 1;
 
 const plainWorker: AgentDefinition = { id: "worker", description: "", instructions: prompts.worker };
 
 export async function spawn(
+  ports: DelegationPorts,
   caller: Caller,
   request: DelegateSpawnOptions,
   options: DelegationToolOptions,
 ): Promise<DelegateHandle> {
-  const { runtime, run } = caller;
-  const agent = request.agent === undefined ? undefined : findAgent(caller, request.agent);
+  const { node, run } = caller;
+  const { catalog } = ports.binder;
+  const agent = request.agent === undefined ? undefined : findAgent(catalog, caller, request.agent);
   const maxDepth = Math.min(options.maxDepth ?? defaultBackgroundDepth, agent?.maxDepth ?? Infinity);
   if (caller.lineage.depth >= maxDepth) throw new LegateError("depth-limit", refusals.depthLimit(maxDepth));
   if (request.task.trim() === "") throw invalid(refusals.blankTask);
@@ -77,65 +92,59 @@ export async function spawn(
   const overrides = {
     model: request.model,
     provider: request.provider,
-    maxSteps: request.maxSteps,
+    maxSteps: request.maxSteps ?? (agent ? undefined : options.maxSteps),
     turnTimeoutMs: request.budgetMs,
   };
   const narrow = (plan: Plan): void => {
-    if (request.tools) plan.tools = narrowTools(caller, request.tools, plan.tools);
+    if (request.tools) plan.tools = toolsMeant(catalog, caller, request.tools, plan.tools);
   };
   const plan =
-    agent?.plan(caller, { task }, { overrides, narrow }) ?? workerPlan(caller, plainWorker, task, {}, overrides);
+    agent?.plan(caller, { task }, { overrides, narrow }) ?? workerPlan(ports, caller, plainWorker, task, {}, overrides);
   if (!agent) narrow(plan);
   // An agent's own timeout applies only where its registration set one.
   if (!plan.settings.queueTimeout?.strict) plan.settings.queueTimeout = queueTimeoutOf(options, 120_000);
   if (request.label) plan.settings.label = labelOf(request.label);
+  plan.settings.waste = request.waste ?? plan.settings.waste ?? options.waste;
   plan.budget = request.budget;
-  const fingerprint = caller.isModel ? likeness(caller, plan, runtime.host, caller.scope, task.trim()) : undefined;
+  const fingerprint =
+    caller.isModel && agent?.joins !== false ? likeness(caller, plan, node.host, caller.scope, task.trim()) : undefined;
   plan.delivery = { inbox: caller.scope, fingerprint };
 
-  const { runId, workerId, joined, createdAt } = await admitWorker(caller, plan, agent?.name ?? "delegate_task");
-  if (run) run.spawned = (run.spawned ?? new Set<string>()).add(runId);
-  cancelOnAbort(caller, runId);
+  const { runId, workerId, joined, createdAt } = await admitWorker(ports, caller, plan, agent?.name ?? "delegate_task");
+  run?.addWorker(runId);
+  cancelUnlessDone(ports, [runId], { signal: caller.ownSignal }, () => abandonCall(ports, caller));
   return {
     workerId: workerId as string,
     runId,
     spawnedAt: createdAt,
-    queued: runtime.fleet ? await runtime.fleet.isQueued(runId) : !!runtime.seatOf(runId)?.queued,
+    queued: node.fleet ? await node.fleet.isQueued(runId) : !!ports.live.get(runId)?.slot.queued,
     ...(joined && { joined: true }),
   };
 }
 
-/** A model gets the tools that it may have and no word of the others. Host code is told of its mistake. */
-function narrowTools(caller: Caller, wanted: readonly string[], among: readonly string[]): string[] {
-  const { catalog } = caller.runtime;
-  if (!caller.isModel) catalog.require(wanted);
-  const { tools } = catalog.select(wanted, among);
-  if (!caller.isModel) return tools;
-  // Naming a companion, such as stop_agent, selects it whoever asks.
-  const held = new Set([...among, ...catalog.offered(caller.lineage).map(([name]) => name)]);
-  return tools.filter((name) => held.has(name));
-}
-
 /** The registered agents among `names`. */
-export function agentsAmong({ catalog }: Caller["runtime"], names: readonly string[]): AgentTool[] {
+export function agentsAmong(catalog: Catalog, names: readonly string[]): AgentTool[] {
   return names.map((name) => catalog.get(name)).filter((tool) => tool instanceof AgentTool);
 }
 
-function findAgent({ runtime, lineage, isModel }: Caller, name: string): AgentTool {
+function findAgent(catalog: Catalog, { lineage, isModel }: Caller, name: string): AgentTool {
   const isNamed = (agent: AgentTool): boolean => agent.name === name || agent.definition.id === name;
-  const allowed = isModel ? lineage.tools : runtime.catalog.names.filter((tool) => !isListed(tool, lineage.excluded));
-  const reachable = agentsAmong(runtime, allowed);
+  const allowed = isModel ? lineage.tools : catalog.names.filter((tool) => !isListed(tool, lineage.excluded));
+  const reachable = agentsAmong(catalog, allowed);
   const agent = reachable.find((candidate) => candidate.name === name) ?? reachable.find(isNamed);
   if (agent) return agent;
-  const code = agentsAmong(runtime, runtime.catalog.names).some(isNamed) ? "not-allowed" : "not-found";
+  const code = agentsAmong(catalog, catalog.names).some(isNamed) ? "not-allowed" : "not-found";
   const choices = reachable.map((candidate) => candidate.name);
   throw new LegateError(code, refusals.notAChoice("agent", name, choices));
 }
 
 /** A model reaches only the workers of its own inbox. */
-export async function findOwnWorker({ runtime, scope, isModel }: Caller, workerId: string): Promise<WorkerRow> {
-  const worker = isKey(workerId) ? await runtime.store.read(findWorker, runtime.host, workerId) : undefined;
-  if (worker && (!isModel || worker.inbox === scope)) return worker;
+export async function findOwnWorker(caller: Caller, workerId: string): Promise<WorkerRow> {
+  const { node, isModel } = caller;
+  const reach = reachOf(caller);
+  const worker = isKey(workerId) ? await node.store.read(findWorker, node.host, workerId) : undefined;
+  if (worker && (!isModel || worker.inbox === reach || (reach === everyDefaultScope && isDefaultScope(worker.inbox))))
+    return worker;
   throw new LegateError("not-found", refusals.notFound("worker", String(workerId)));
 }
 
@@ -145,16 +154,16 @@ export async function steer(caller: Caller, workerId: string, message: string): 
 }
 
 /** Cancels one worker, or all of this node's, and waits for them to settle. Gives how many it ended. */
-export async function cancelWorkers(caller: Caller, workerId?: string): Promise<number> {
-  const { runtime } = caller;
+export async function cancelWorkers(ports: DelegationPorts, caller: Caller, workerId?: string): Promise<number> {
+  const { node } = caller;
   const workers =
     workerId === undefined
-      ? await runtime.store.read(workersOfNode, runtime.host, runtime.node)
+      ? await node.store.read(workersOfNode, node.host, node.id)
       : [await findOwnWorker(caller, workerId)];
   const cancelled = (
     await Promise.all(workers.map((worker) => writeFor(caller, abandonWorker, worker.runId, worker.workerId)))
   ).flat();
   const ended = new Set(cancelled.map(({ runId }) => runId));
-  await seeThrough(runtime, cancelled);
+  await awaitCancelled(ports, cancelled);
   return workers.filter(({ runId }) => ended.has(runId)).length;
 }

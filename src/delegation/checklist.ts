@@ -2,7 +2,7 @@ import { invalid } from "../core/checks.ts";
 import { LegateError } from "../core/errors.ts";
 import { limits } from "../core/limits.ts";
 import { descriptions, refusals } from "../core/wording.ts";
-import { type Caller, callIdOf, writeFor } from "../runs/base/caller.ts";
+import { type Caller, callIdOf, reachOf, writeFor } from "../runs/base/caller.ts";
 import type { BuiltInTool } from "../runs/bindings/catalog.ts";
 import {
   type Checklist,
@@ -12,7 +12,7 @@ import {
   readChecklist,
   type StoredItem,
 } from "../store/checklists.ts";
-import { fields, text } from "./tools.ts";
+import { fields, text } from "./fields.ts";
 
 export interface ChecklistToolResult {
   items: ChecklistItem[];
@@ -41,8 +41,8 @@ function resultOf({ items, pending, ready }: Checklist, shown = items): Checklis
   };
 }
 
-export async function checklistOf({ runtime, scope }: Caller): Promise<ChecklistToolResult> {
-  return resultOf(await runtime.store.read(readChecklist, runtime.host, scope));
+export async function checklistOf(caller: Caller): Promise<ChecklistToolResult> {
+  return resultOf(await caller.node.store.read(readChecklist, caller.node.host, reachOf(caller)));
 }
 
 async function edit(
@@ -50,7 +50,7 @@ async function edit(
   isEdited: (item: StoredItem) => boolean,
   change: (items: readonly StoredItem[]) => StoredItem[],
 ): Promise<ChecklistToolResult> {
-  const list = await writeFor(caller, editChecklist, caller.runtime.host, caller.scope, change);
+  const list = await writeFor(caller, editChecklist, caller.node.host, caller.scope, change);
   if (list.items.length <= longestEchoed) return resultOf(list);
   const open = list.items.filter(({ status }) => status === "pending" || status === "in_progress");
   const upcoming = open.slice(0, upcomingShown);
@@ -63,6 +63,8 @@ export const checklistTools: Record<string, BuiltInTool> = {
     description: descriptions.tasks_create,
     inputSchema: fields({ titles: { type: "array", items: shortText, minItems: 1 } }, "titles"),
     bookkeeping: true,
+    leads: true,
+    follows: true,
     run({ titles }: { titles: string[] }, caller) {
       const callKey = callIdOf(caller);
       const isAdded = (item: StoredItem): boolean => item.callKey === callKey;
@@ -91,6 +93,8 @@ export const checklistTools: Record<string, BuiltInTool> = {
       "status",
     ),
     bookkeeping: true,
+    leads: true,
+    follows: true,
     run({ id, status, note }: Omit<ChecklistItem, "title">, caller) {
       const isMeant = (item: StoredItem): boolean => item.id === id;
       return edit(caller, isMeant, (items) => {
@@ -104,6 +108,7 @@ export const checklistTools: Record<string, BuiltInTool> = {
     description: descriptions.tasks_list,
     inputSchema: fields({}),
     bookkeeping: true,
+    follows: true,
     run: (_input, caller) => checklistOf(caller),
   },
 };

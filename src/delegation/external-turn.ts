@@ -1,24 +1,34 @@
+import { callKeys } from "../core/call-key.ts";
 import { newId } from "../core/ids.ts";
 import type { ToolDescription } from "../core/model.ts";
-import { type Caller, type CallOptions, callIdOf, hostCaller } from "../runs/base/caller.ts";
+import { defaultSession, everyDefaultScope } from "../core/session.ts";
+import { type Caller, callIdOf } from "../runs/base/caller.ts";
 import { isBuiltIn } from "../runs/bindings/catalog.ts";
-import type { Runtime } from "../runs/runtime.ts";
+import { type CallOptions, hostCaller } from "../runs/start/host-caller.ts";
 import { defaultMaxRuns } from "../runs/start/plan.ts";
 import { invoke } from "../runs/tools/invoke.ts";
 import { parseArguments } from "../schemas/arguments.ts";
 import { releaseClaims } from "../store/claims.ts";
+import type { DelegationPorts } from "./ports.ts";
 
 /** Calls a tool for host code, by the path that a model's call takes. A refusal is a value here too. */
-export async function callAsModel(caller: Caller, name: string, input: unknown): Promise<unknown> {
-  const { runtime, lineage, run } = caller;
-  runtime.assertOpen();
-  const tool = runtime.catalog.get(name);
-  const toolbox = await runtime.catalog.toolbox(tool ? { ...lineage, tools: [name] } : lineage);
+export async function callAsModel(
+  ports: DelegationPorts,
+  caller: Caller,
+  name: string,
+  input: unknown,
+): Promise<unknown> {
+  const { node, lineage, run, context } = caller;
+  const { binder } = ports;
+  node.assertOpen();
+  const tool = binder.catalog.get(name);
+  const toolbox = await binder.catalog.toolbox(tool ? { ...lineage, tools: [name] } : lineage);
   const given = typeof input === "string" ? parseArguments(input) : { ok: true as const, value: input ?? {} };
+  const resolved = await binder.resolveContext({ sessionId: lineage.rootSession, context: context.values });
   try {
-    return await invoke({ ...caller, isModel: true }, toolbox, { name, given });
+    return (await invoke(ports, { ...caller, resolved, isModel: true }, toolbox, { name, given })).value;
   } finally {
-    if (!run && tool && !isBuiltIn(tool) && tool.claims) await runtime.store.write(releaseClaims, callIdOf(caller));
+    if (!run && tool && !isBuiltIn(tool) && tool.claims) await node.store.write(releaseClaims, callIdOf(caller));
   }
 }
 
@@ -28,8 +38,8 @@ export interface ListedTool extends ToolDescription {
 }
 
 /** The tools that a model in the caller's place would be offered. */
-export async function listOffered({ runtime, lineage }: Caller): Promise<ListedTool[]> {
-  const { descriptions, tools } = await runtime.catalog.toolbox(lineage);
+export async function listOffered({ binder }: DelegationPorts, { lineage }: Caller): Promise<ListedTool[]> {
+  const { descriptions, tools } = await binder.catalog.toolbox(lineage);
   return descriptions.map((description) => {
     const tool = tools.get(description.name)?.tool;
     return { ...description, builtIn: !!tool && isBuiltIn(tool) };
@@ -45,22 +55,24 @@ export interface ExternalTurn {
 }
 
 /** The caller behind a turn of another loop. Inside a run, it is that run's turn. */
-export function beginTurn(runtime: Runtime, options: ExternalTurnOptions): Caller {
-  const base = hostCaller(runtime, options);
+export function beginTurn(ports: DelegationPorts, options: ExternalTurnOptions): Caller {
+  const base = hostCaller(ports, options);
   const turnId = newId();
-  if (!base.run) base.lineage = { ...base.lineage, turnId, runQuotas: [{ scope: turnId, max: defaultMaxRuns }] };
-  return base;
+  if (base.run) return base;
+  const runQuotas = [{ scope: turnId, max: defaultMaxRuns }];
+  const scope = base.scope === defaultSession ? everyDefaultScope + turnId : base.scope;
+  return { ...base, scope, lineage: { ...base.lineage, turnId, conversation: turnId, runQuotas } };
 }
 
 export function callOfTurn(turn: Caller, abortSignal: AbortSignal | undefined = turn.ownSignal): Caller {
-  return { ...turn, key: `${turn.key}${newId()}/`, ownSignal: abortSignal, inner: undefined };
+  return { ...turn, key: callKeys.fresh(turn.key), ownSignal: abortSignal, inner: undefined };
 }
 
-export function openExternalTurn(runtime: Runtime, options: ExternalTurnOptions): ExternalTurn {
-  const turn = beginTurn(runtime, options);
+export function openExternalTurn(ports: DelegationPorts, options: ExternalTurnOptions): ExternalTurn {
+  const turn = beginTurn(ports, options);
   return {
-    listTools: () => listOffered(turn),
+    listTools: () => listOffered(ports, turn),
     executeTool: (name, input, { abortSignal } = {}) =>
-      runtime.tasks.track(callAsModel(callOfTurn(turn, abortSignal), name, input)),
+      ports.node.serve(callAsModel(ports, callOfTurn(turn, abortSignal), name, input)),
   };
 }

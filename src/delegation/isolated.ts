@@ -4,12 +4,12 @@ import { newId } from "../core/ids.ts";
 import type { Budget, Outcome, ToolExecution, WorkerOutcome } from "../core/run.ts";
 import type { AgentDefinition } from "../core/tool.ts";
 import { refusals } from "../core/wording.ts";
-import { hostCaller } from "../runs/base/caller.ts";
-import { awaitCalled } from "../runs/control/cancel.ts";
-import type { Runtime } from "../runs/runtime.ts";
-import { wholeOutcome } from "../runs/turns/full-result.ts";
-import type { RunOverrides } from "../runs/turns/generate.ts";
+import { awaitChild } from "../runs/control/await-child.ts";
+import { hostCaller } from "../runs/start/host-caller.ts";
+import type { RunOverrides } from "../runs/start/plan.ts";
+import { fullResult } from "../runs/turns/full-result.ts";
 import { compileSchema } from "../schemas/compile.ts";
+import type { DelegationPorts } from "./ports.ts";
 import { admitWorker, isSharedSession, type Leash, taskOf, workerPlan } from "./workers.ts";
 
 export interface IsolatedRunOptions extends Leash {
@@ -29,12 +29,12 @@ export interface AgentRunResult<Data = unknown> extends Omit<WorkerOutcome, "dat
 }
 
 export async function runIsolated(
-  runtime: Runtime,
+  ports: DelegationPorts,
   definition: AgentDefinition,
   input: unknown,
   options: IsolatedRunOptions,
 ): Promise<AgentRunResult> {
-  const caller = hostCaller(runtime, { ...options, context: options.toolContext, subject: [definition.id, input] });
+  const caller = hostCaller(ports, { ...options, context: options.toolContext, subject: [definition.id, input] });
   if (typeof input !== "string") is.object(input, "The input of runIsolatedAgent, unless it is text,");
   const checked =
     definition.inputSchema && typeof input !== "string"
@@ -44,22 +44,23 @@ export async function runIsolated(
   const task = taskOf(checked ? checked.value : input);
   is.task(task, "The input of runIsolatedAgent");
 
-  const plan = workerPlan(caller, definition, task, options, options.overrides);
+  const plan = workerPlan(ports, caller, definition, task, options, options.overrides);
   // It joins nothing and nothing joins it, but an exclusive agent of the same id must see that it is open.
   if (!isSharedSession(caller)) plan.fingerprint = newId();
   const { runId } = await admitWorker(
+    ports,
     caller,
     { ...plan, budget: options.budget, listener: options.onEvent, stays: true },
     definition.id,
   );
-  return agentResult(runtime, runId, () => awaitCalled(caller, runId));
+  return agentResult(ports, runId, () => awaitChild(ports, caller, runId));
 }
 
 export async function agentResult(
-  runtime: Runtime,
+  ports: DelegationPorts,
   runId: string,
   awaited: () => Promise<Outcome>,
 ): Promise<AgentRunResult> {
-  const { outcome, toolExecutions } = await wholeOutcome(runtime, runId, awaited);
+  const { outcome, toolExecutions } = await fullResult(ports, runId, awaited);
   return { ...(outcome as WorkerOutcome), toolExecutions };
 }

@@ -2,10 +2,10 @@ import type { StandardSchemaV1 } from "@standard-schema/spec";
 import { isRefusal } from "../core/errors.ts";
 import { textOf } from "../core/json.ts";
 import type { JsonSchema } from "../core/schema.ts";
-import { hostCaller } from "../runs/base/caller.ts";
 import { isBuiltIn } from "../runs/bindings/catalog.ts";
-import type { Runtime } from "../runs/runtime.ts";
+import { hostCaller } from "../runs/start/host-caller.ts";
 import { type ExternalTurnOptions, type ListedTool, openExternalTurn } from "./external-turn.ts";
+import type { DelegationPorts } from "./ports.ts";
 
 /** A tool as the Vercel AI SDK's loop takes it. */
 export interface AiSdkTool {
@@ -17,9 +17,11 @@ export interface AiSdkTool {
 }
 
 /** The delegation tools and agents, for one turn of the AI SDK's loop. */
-export function toolsFor(runtime: Runtime, options: ExternalTurnOptions): Record<string, AiSdkTool> {
-  const turn = openExternalTurn(runtime, options);
-  const offered = runtime.catalog.offered(hostCaller(runtime, options).lineage).filter(([, tool]) => isBuiltIn(tool));
+export function toolsFor(ports: DelegationPorts, options: ExternalTurnOptions): Record<string, AiSdkTool> {
+  const turn = openExternalTurn(ports, options);
+  const offered = ports.binder.catalog
+    .offered(hostCaller(ports, options).lineage)
+    .filter(([, tool]) => isBuiltIn(tool));
   let listing: Promise<ListedTool[]> | undefined;
 
   async function jsonSchemaOf(name: string): Promise<JsonSchema | undefined> {

@@ -1,7 +1,8 @@
 import { invalid } from "../core/checks.ts";
 import { LegateError } from "../core/errors.ts";
-import { fingerprintOf, identityOf, textOf } from "../core/json.ts";
-import { defaultSession, type LegOptions, type WasteOptions } from "../core/run.ts";
+import { fingerprintOf, isRecord, textOf } from "../core/json.ts";
+import type { LegOptions, WasteOptions } from "../core/run.ts";
+import { defaultSession } from "../core/session.ts";
 import { labelOf } from "../core/text.ts";
 import type { AgentDefinition } from "../core/tool.ts";
 import { isListed } from "../core/tool-spellings.ts";
@@ -9,10 +10,11 @@ import { prompts, refusals } from "../core/wording.ts";
 import type { Caller } from "../runs/base/caller.ts";
 import { storable } from "../runs/bindings/stored-context.ts";
 import { launch } from "../runs/start/launch.ts";
-import type { Plan } from "../runs/start/plan.ts";
-import type { RunOverrides } from "../runs/turns/generate.ts";
+import type { RunOverrides } from "../runs/start/plan.ts";
+import { callSettingsOf, type Plan } from "../runs/start/plan.ts";
 import type { Linked } from "../store/callers.ts";
 import { runsCounter } from "../store/counters.ts";
+import type { DelegationPorts } from "./ports.ts";
 
 /** How long a worker may go on before its caller hears from it. */
 export interface Leash {
@@ -40,63 +42,81 @@ export function queueTimeoutOf(
 
 /** An agent's input as the first message of its conversation. */
 export function taskOf(input: unknown): string {
-  const { task, ...others } = Object(input);
-  return typeof task === "string" && Object.keys(others).length === 0 ? task : textOf(input);
+  const isOnlyTask = isRecord(input) && typeof input.task === "string" && Object.keys(input).length === 1;
+  return isOnlyTask ? (input.task as string) : textOf(input);
 }
 
 /** A worker of `definition`, with whatever that leaves unsaid taken from its caller. */
 export function workerPlan(
+  { binder: { catalog, routes } }: DelegationPorts,
   caller: Caller,
   definition: AgentDefinition,
   task: string,
   leash: Leash,
   overrides: RunOverrides = {},
 ): Plan {
-  const { catalog, routes } = caller.runtime;
   const { modelAlias = "", tools: wanted } = definition;
+  const above = caller.run?.spec;
   if (task.trim() === "") throw invalid(refusals.blankTask);
   const selection = wanted && catalog.select(wanted);
   if (selection?.unknown.length) {
-    caller.runtime.listeners.warnOnce(
+    caller.node.listeners.warnOnce(
       `The agent "${definition.id}" names tools that this host lacks, and runs without them: ${selection.unknown.join(", ")}.`,
     );
   }
+  const alias = routes.aliases.includes(modelAlias) ? { model: modelAlias } : undefined;
+  const models = routes.choose(caller.models, overrides, definition, alias);
+  // How to call a model goes with that model. Which tool to call first is the caller's own affair.
+  const inherited = models === caller.models && above?.call ? { ...above.call, toolChoice: undefined } : undefined;
   return {
     settings: {
       kind: "worker",
       agentId: definition.id,
+      agentKey: catalog.keyOf(definition),
       label: labelOf(task),
       task,
       system: definition.instructions || prompts.worker,
+      call: callSettingsOf(overrides, definition, inherited),
       maxSteps: overrides.maxSteps ?? definition.maxSteps ?? 25,
-      maxOutputTokens: overrides.maxTokens,
+      maxOutputTokens: overrides.maxTokens ?? definition.maxTokens,
       temperature: definition.temperature,
       timeLimitMs: overrides.turnTimeoutMs,
-      stallTimeoutMs: overrides.stallTimeoutMs ?? caller.run?.spec.stallTimeoutMs,
+      stallTimeoutMs: overrides.stallTimeoutMs ?? above?.stallTimeoutMs,
+      isolation: definition.isolation,
+      commands: definition.commands,
       leg: leash.leg,
       handleTtlMs: leash.handleTtlMs,
       waste: leash.waste,
     },
-    route: routes.choose(
-      caller.route,
-      overrides,
-      definition,
-      routes.aliases.includes(modelAlias) ? { model: modelAlias } : undefined,
-    ),
-    tools: selection?.tools ?? (caller.run?.spec.isRouter ? catalog.names : caller.lineage.tools),
+    models,
+    tools: selection?.tools ?? (above?.isRouter ? catalog.names : caller.lineage.tools),
     excludeTools: definition.excludeTools,
+    readOnly: definition.readOnly,
     extraction: definition.extraction,
   };
 }
 
 /** Equal for two calls that ask the same of workers that would be alike. */
-export function likeness(caller: Caller, { settings, route, tools }: Plan, ...asked: unknown[]): string {
-  const { excluded } = caller.lineage;
-  const model = route.local ? identityOf(route) : route.model.name;
+export function likeness(
+  { lineage, context, run }: Caller,
+  { settings, models, tools, files }: Plan,
+  ...asked: unknown[]
+): string {
+  const { excluded, readOnly } = lineage;
   const allowed = tools.filter((name) => !isListed(name, excluded)).sort();
-  // What is excluded also matters to a worker that delegates further.
-  const worker = [settings.agentId, settings.maxSteps, settings.timeLimitMs, model, allowed, excluded.toSorted()];
-  return fingerprintOf(asked, worker, storable(caller.context).identity);
+  const model = [models.map(({ name, source }) => source ?? name), models[0]?.name, settings.call];
+  // What is excluded also matters to a worker that delegates further, and a caller with files of its own sees no other's.
+  const limits = [settings.maxSteps, settings.timeLimitMs, allowed, excluded.toSorted(), readOnly, run?.spec.commands];
+  const place = run?.spec.kind === "worker" && run.spec.place ? run.id : undefined;
+  return fingerprintOf(
+    asked,
+    settings.agentId,
+    model,
+    limits,
+    place,
+    files?.map(({ part }) => part.id),
+    storable(context.values).identity,
+  );
 }
 
 /** Under the default session, strangers may be sharing a host: only the calls of one turn are known to belong together. */
@@ -105,11 +125,16 @@ export function isSharedSession({ lineage }: Caller): boolean {
 }
 
 /** Launches a worker, or throws the refusal. */
-export async function admitWorker(caller: Caller, plan: Plan, toolName: string): Promise<Linked> {
-  const verdict = await launch(caller, plan);
+export async function admitWorker(
+  ports: DelegationPorts,
+  caller: Caller,
+  plan: Plan,
+  toolName: string,
+): Promise<Linked> {
+  const verdict = await launch(ports, caller, plan);
   if (!verdict.refused) return verdict;
   if (verdict.refused === "open-handle") {
-    const { tools } = await caller.runtime.catalog.toolbox(caller.lineage);
+    const { tools } = await ports.binder.catalog.toolbox(caller.lineage);
     const handleTools = ["continue_agent", "stop_agent"].filter((name) => tools.has(name));
     throw new LegateError("open-handle", refusals.openHandle(toolName, verdict.handle, handleTools), {
       runId: verdict.handle,

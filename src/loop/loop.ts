@@ -1,7 +1,7 @@
 import type { StopReason } from "../core/run.ts";
 import { notes } from "../core/wording.ts";
 import { callModel } from "./call-model.ts";
-import { callTools } from "./call-tools.ts";
+import { callTools, withDeferred } from "./call-tools.ts";
 import { Conversation, fitToWindow, nearsWindow } from "./fit.ts";
 import type { Run } from "./run.ts";
 
@@ -14,17 +14,31 @@ export async function runLoop(run: Run): Promise<StopReason> {
   const conversation = new Conversation(run);
   for (;;) {
     if (state.step) await callTools(run, state.step);
-    if (state.ending === "length" || state.ending === "content-filter" || state.ending === "budget")
-      return state.ending;
-    if (state.ending && !(await run.deliverRest())) return "completed";
+    const ending = state.ending && (await settleEnding(run));
+    if (ending) return ending;
 
     const limit = reachedLimit(run);
     if (limit) return limit;
     advise(run);
     if (nearsWindow(run, conversation)) await fitToWindow(run, conversation);
 
-    run.record(await callModel(run, conversation));
+    run.record(withDeferred(run, await callModel(run, conversation)));
   }
+}
+
+/** Only an answer with a known good ending is a success. Undefined if the model has been given more to read. */
+async function settleEnding(run: Run): Promise<StopReason | undefined> {
+  const { ending, answer, askedAgain } = run.state;
+  if (ending === "length" || ending === "content-filter" || ending === "budget") return ending;
+  if (ending === "interrupted") {
+    run.note("ask-again", notes.interrupted);
+    return undefined;
+  }
+  if (await run.deliverRest()) return undefined;
+  if (answer) return "completed";
+  if (askedAgain) return "no-answer";
+  run.note("ask-again", ending === "unmade-call" ? notes.unmadeCall : notes.emptyReply);
+  return undefined;
 }
 
 function reachedLimit({ state, overtime, signal }: Run): StopReason | undefined {

@@ -7,6 +7,17 @@ import type { Meter, Traffic } from "./prompt.ts";
 import type { Route } from "./route.ts";
 import type { RunState } from "./state.ts";
 
+/** How the calls of one tool are placed among the others of their reply. */
+export interface Sequence {
+  /** It runs after every call before it, and before every call after it. */
+  alone?: boolean;
+  /** It returns at once, and the later calls that follow wait for it. */
+  leads?: boolean;
+  follows?: boolean;
+  /** It may have to wait for a person. */
+  asks?: boolean;
+}
+
 /** All that the loop needs of a run. Delegation, the store and the pool lie behind it. */
 export interface Run {
   readonly state: RunState;
@@ -15,6 +26,8 @@ export interface Run {
   readonly route: Route;
   /** Tried in order when `route` fails. */
   readonly fallbacks: readonly Route[];
+  /** Its spec's, and what its tools add. */
+  readonly system: string | undefined;
   readonly tools: readonly ToolDescription[];
   readonly traffic: Traffic;
   readonly meter: Meter | undefined;
@@ -36,10 +49,13 @@ export interface Run {
   commit(): Promise<unknown>;
   /** Takes in mail, commits, and waits for a slot: all that must come before a model call. */
   ready(): Promise<void>;
+  /** What a call of this tool must wait for. */
+  sequenceOf(toolName: string): Sequence | undefined;
   /** Rejects only for what ends the run. Whatever else goes wrong is a result that the model reads. */
   callTool(index: number): Promise<ResultEntry>;
   /** Once the model has answered: gives it whatever it has yet to read, and says whether there was any. */
   deliverRest(): Promise<boolean>;
+  readFile(id: string): Promise<Uint8Array>;
   /** Stores text for `retrieve_context`, and gives its id. */
   bank(name: string, text: string): Promise<string>;
 }

@@ -1,5 +1,5 @@
 import type { JournalEntry, NoteKind, ReplyEntry, ResultEntry } from "../core/entries.ts";
-import { type Message, type ToolCall, textParts, userMessage } from "../core/messages.ts";
+import { type Message, type Source, type ToolCall, textParts, userMessage } from "../core/messages.ts";
 import type { Outcome, RunSpec } from "../core/run.ts";
 import { addUsage, noUsage, type Usage } from "../core/usage.ts";
 import { type FinishedCall, WasteWatch } from "./waste.ts";
@@ -9,8 +9,9 @@ export interface OpenStep {
   calls: readonly ToolCall[];
   results: (ResultEntry | undefined)[];
   missing: number;
-  /** The calls that got their approval and began to run. */
-  approved: number[];
+  /** The calls that must first wait, for a person or for other calls, and those of them that have begun since. */
+  deferred: ReadonlySet<number>;
+  began: Set<number>;
   /** Whether the reply ran into its output cap, so that its last call may not be whole. */
   truncated: boolean;
 }
@@ -25,6 +26,8 @@ export interface Leg {
   toolCalls: number;
   /** The kinds of note that the model has had. */
   told: Set<NoteKind>;
+  /** How often a tool's lifecycle has sent the answer back. */
+  mends: number;
   /** The replies of extraction passes. */
   drafts: string[];
   /** Why the leg before it stopped. */
@@ -38,6 +41,7 @@ export class RunState {
   readonly calls: FinishedCall[] = [];
   /** All that the model has said. */
   readonly narrative: string[] = [];
+  readonly sources: Source[] = [];
   readonly usage: Usage = noUsage();
   readonly waste: WasteWatch | undefined;
   /** The places in the conversation of the notes that hand over workers' outcomes. */
@@ -50,31 +54,35 @@ export class RunState {
   /** Set while the run rests between legs. */
   outcome: Outcome | undefined;
   /** What earlier outcomes have covered. */
-  reported = { outcomes: 0, calls: 0, durationMs: 0 };
+  reported = { outcomes: 0, calls: 0, narrative: 0, durationMs: 0 };
   mailRead = 0;
   /** Whether the model has been told that the budget is nearly spent, and not yet that it was raised. */
   hurried = false;
   /** The provider's own count for the conversation's first `messages`, the last of which is its reply. */
   measured: { tokens: number; messages: number; model: string | undefined } | undefined;
-  #lastText = "";
+  /** Whether the model has been asked again for an answer since it last made a call or gave one. */
+  askedAgain = false;
+  /** The mark of its latest change. A run that began before that may not be joined. */
+  lastChange: string | undefined;
+  /** When the model was last asked. It has read nothing that came later. */
+  lastAskedAt = 0;
+  /** The words that the model ended with, if it has ended. */
+  answer = "";
+  /** What it said beside its calls, since it last ended. */
+  asides: string[] = [];
+  /** The start of an answer that the provider broke off. */
+  #pausedText = "";
   /** From when the latest process took the run up, to the end of its latest call. */
   #stint = { from: 0, to: 0 };
 
-  private constructor(spec: RunSpec) {
+  constructor(spec: RunSpec) {
     this.spec = spec;
-    this.messages = [...(spec.history ?? []), userMessage(spec.task)];
+    this.messages = [
+      ...(spec.history ?? []),
+      spec.input ? { role: "user", content: spec.input } : userMessage(spec.task),
+    ];
+    this.lastChange = spec.lastChange;
     if (spec.kind === "worker") this.waste = new WasteWatch(spec.waste, !spec.waste && !spec.leg);
-  }
-
-  static fold(entries: readonly JournalEntry[]): RunState {
-    const state = new RunState(specIn(entries));
-    for (const entry of entries) state.apply(entry);
-    return state;
-  }
-
-  /** The words that the model ended with, if it has ended. */
-  get answer(): string {
-    return (this.ending && this.#lastText) || "";
   }
 
   apply(entry: JournalEntry): void {
@@ -96,20 +104,19 @@ export class RunState {
         this.leg.drafts.push(entry.text);
         return;
       case "began":
-        this.step?.approved.push(entry.index);
+        this.step?.began.add(entry.index);
         return;
       case "result":
         this.#result(entry);
         return;
       case "note":
-        if (entry.kind === "outcomes" || entry.kind === "carry-on") this.deliveries.push(this.messages.length);
-        this.messages.push(userMessage(entry.text));
-        this.ending = undefined;
-        this.leg.told.add(entry.kind);
-        this.leg.drafts = [];
-        if (entry.kind === "last-call" || entry.kind === "carry-on") this.hurried = entry.kind === "last-call";
-        if (entry.kind === "steering") this.mailRead++;
-        if (entry.kind === "waste" && this.waste) this.waste.warnings = [];
+        this.#note(entry.kind, entry.text);
+        return;
+      case "revision":
+        if (this.answer)
+          this.messages[this.messages.length - 1] = { role: "assistant", text: entry.text, toolCalls: [] };
+        this.answer = entry.text;
+        this.asides = [];
         return;
       case "elision":
         for (const [position, text] of entry.pointers) {
@@ -122,45 +129,88 @@ export class RunState {
         this.reported = {
           outcomes: this.reported.outcomes + 1,
           calls: entry.outcome.toolCallsUsed,
+          narrative: this.narrative.length,
           durationMs: entry.outcome.durationMs,
         };
         return;
     }
   }
 
-  #reply({ message, finishReason, usage, model }: ReplyEntry): void {
+  #reply({ message, finishReason, usage, deferred, startedAt, model }: ReplyEntry): void {
     const calls = message.toolCalls;
     const spoke = message.text.trim() !== "";
+    const text = this.#pausedText + (spoke ? message.text : "");
+    const goesOn = finishReason === "paused" && calls.length === 0;
     this.replies++;
     this.leg.steps++;
-    this.#lastText = spoke ? message.text : "";
-    if (spoke) this.narrative.push(message.text);
+    this.lastAskedAt = startedAt;
+    if (message.sources) this.sources.push(...message.sources);
+    this.#pausedText = goesOn ? text : "";
+    if (spoke && finishReason !== "unmade-call") this.narrative.push(message.text);
     // Providers refuse a history that holds an empty reply.
-    if (spoke || calls.length > 0) this.messages.push(message);
+    if (spoke || calls.length > 0 || goesOn) this.messages.push(message);
     if (usage.input > 0) this.measured = { tokens: usage.total, messages: this.messages.length, model };
-    if (calls.length === 0) this.ending = finishReason;
-    else this.step = { calls, results: [], missing: calls.length, approved: [], truncated: finishReason !== "stop" };
+    if (calls.length > 0) {
+      const truncated = finishReason === "length" || finishReason === "budget";
+      this.step = {
+        calls,
+        results: [],
+        missing: calls.length,
+        deferred: new Set(deferred),
+        began: new Set(),
+        truncated,
+      };
+      this.askedAgain = false;
+      if (text) this.asides.push(text);
+    } else if (!goesOn) {
+      this.ending = finishReason;
+      this.answer = finishReason === "unmade-call" ? "" : text;
+    }
+  }
+
+  #note(kind: NoteKind, text: string): void {
+    if (kind === "outcomes" || kind === "carry-on") this.deliveries.push(this.messages.length);
+    this.messages.push(userMessage(text));
+    // An answer that is set aside may have had the findings that the next one only refers to.
+    if (kind === "retry") this.asides = [];
+    else if (this.answer) this.asides.push(this.answer);
+    this.askedAgain = kind === "ask-again" || (this.askedAgain && !this.answer);
+    this.ending = undefined;
+    this.answer = "";
+    this.leg.told.add(kind);
+    this.leg.drafts = [];
+    if (kind === "last-call" || kind === "carry-on") this.hurried = kind === "last-call";
+    if (kind === "steering") this.mailRead++;
+    if (kind === "mend") this.leg.mends++;
+    if (kind === "waste" && this.waste) this.waste.warnings = [];
   }
 
   /** Results are journalled as they come, and join the conversation together, in the order of their calls. */
   #result(entry: ResultEntry): void {
     const step = this.step as OpenStep;
     step.results[entry.index] = entry;
+    if (entry.changed?.surely) this.#changed(entry.changed.mark);
     if (--step.missing > 0) return;
     const finished = step.calls.map((call, index) => ({ call, result: step.results[index] as ResultEntry }));
     for (const { call, result } of finished) {
       this.calls.push({ call, result });
+      // Counted only now, so that what a reply joins never depends on which of its parallel calls finished first.
+      if (result.changed) this.#changed(result.changed.mark);
       this.messages.push({
         role: "tool",
         callId: call.id,
         toolName: call.name,
-        content: textParts(result.text),
+        content: result.files ? [...textParts(result.text), ...result.files] : textParts(result.text),
         isError: !!result.isError,
       });
     }
     this.leg.toolCalls += finished.length;
     this.waste?.observe(finished);
     this.step = undefined;
+  }
+
+  #changed(mark: string): void {
+    if (mark > (this.lastChange ?? "")) this.lastChange = mark;
   }
 }
 
@@ -170,5 +220,5 @@ export function specIn([start]: readonly JournalEntry[]): RunSpec {
 }
 
 function newLeg(index: number, startedAt: number): Leg {
-  return { index, startedAt, spentMs: 0, steps: 0, toolCalls: 0, told: new Set(), drafts: [] };
+  return { index, startedAt, spentMs: 0, steps: 0, toolCalls: 0, told: new Set(), mends: 0, drafts: [] };
 }

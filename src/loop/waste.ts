@@ -26,6 +26,12 @@ function identityOf({ name, arguments: text }: ToolCall): string {
   return fingerprintOf(name, readJson(text) ?? text);
 }
 
+interface Repeats {
+  count: number;
+  /** The number of changes when the call was last made. */
+  changes: number;
+}
+
 /** Spots a worker that is going in circles. It sees only the journal, so a recovered run is judged alike. */
 export class WasteWatch {
   /** Every signal that has tripped. */
@@ -37,7 +43,11 @@ export class WasteWatch {
   readonly #limits: Required<WasteOptions>;
   readonly #onlyDuplicatesEnd: boolean;
   /** For each result, the first call that gave it and, once it has come again, how often each call has. */
-  readonly #seen = new Map<string, { first: ToolCall; counts?: Map<string, number> }>();
+  readonly #seen = new Map<string, { first: ToolCall; changes: number; repeats?: Map<string, Repeats> }>();
+  /** How many new calls may have changed things. A repeat after one of them is no waste, since its result could differ. */
+  #changes = 0;
+  /** How many of them each unmarked tool made. Asking one tool something else is no reason to ask it the same again. */
+  readonly #unsureChanges = new Map<string, number>();
   readonly #streaks = new Map<WasteSignal, number>();
 
   constructor(options: WasteOptions | undefined, onlyDuplicatesEnd: boolean) {
@@ -54,37 +64,48 @@ export class WasteWatch {
     const calls = step.filter(({ result }) => !result.bookkeeping);
     if (calls.length === 0) return;
     const limits = this.#limits;
-    this.#streak(
-      "empty-results",
-      limits.emptyResultStreakLimit,
-      calls.every(({ result }) => isEmpty(result)),
-    );
-    this.#streak(
-      "error-streak",
-      limits.errorStreakLimit,
-      calls.every(({ result }) => result.isError),
-    );
-    this.#streak(
-      "no-new-results",
-      limits.noNewResultsLimit,
-      calls.every(({ result }) => this.#seen.has(essenceOf(result))),
-    );
-    const mostRepeats = calls.reduce((most, finished) => Math.max(most, this.#count(finished)), 0);
+    const seenBefore = calls.every(({ result }) => this.#seen.has(essenceOf(result)));
+    let mostRepeats = 0;
+    let progressed = false;
+    for (const finished of calls) {
+      const before = this.#changes;
+      mostRepeats = Math.max(mostRepeats, this.#count(finished));
+      progressed ||= this.#changes > before && !!finished.result.changed?.surely;
+    }
+    const empty = calls.every(({ result }) => isEmpty(result));
+    const failed = calls.every(({ result }) => result.isError);
+    this.#streak("empty-results", limits.emptyResultStreakLimit, empty && !progressed);
+    this.#streak("error-streak", limits.errorStreakLimit, failed);
+    this.#streak("no-new-results", limits.noNewResultsLimit, seenBefore && !progressed);
     if (mostRepeats > limits.duplicateCallLimit) this.#trip("duplicate-calls");
   }
 
+  /** How often in a row this call has given this result, with no change in between. */
   #count({ call, result }: FinishedCall): number {
     const essence = essenceOf(result);
     const givers = this.#seen.get(essence);
     if (!givers) {
-      this.#seen.set(essence, { first: call });
+      this.#noteNew(call, result);
+      this.#seen.set(essence, { first: call, changes: this.#changesFor(call) });
       return 1;
     }
-    givers.counts ??= new Map([[identityOf(givers.first), 1]]);
+    givers.repeats ??= new Map([[identityOf(givers.first), { count: 1, changes: givers.changes }]]);
     const identity = identityOf(call);
-    const count = (givers.counts.get(identity) ?? 0) + 1;
-    givers.counts.set(identity, count);
+    const last = givers.repeats.get(identity);
+    if (!last) this.#noteNew(call, result);
+    const changes = this.#changesFor(call);
+    const count = last?.changes === changes ? last.count + 1 : 1;
+    givers.repeats.set(identity, { count, changes });
     return count;
+  }
+
+  #noteNew({ name }: ToolCall, { changed }: ResultEntry): void {
+    if (changed) this.#changes++;
+    if (changed?.surely === false) this.#unsureChanges.set(name, (this.#unsureChanges.get(name) ?? 0) + 1);
+  }
+
+  #changesFor({ name }: ToolCall): number {
+    return this.#changes - (this.#unsureChanges.get(name) ?? 0);
   }
 
   #streak(signal: WasteSignal, limit: number, goesOn: boolean): void {

@@ -10,7 +10,7 @@ import {
 } from "../core/dispatcher.ts";
 import { LegateError } from "../core/errors.ts";
 import { Line } from "../core/line.ts";
-import { defaultSession } from "../core/run.ts";
+import { defaultSession } from "../core/session.ts";
 import { refusals } from "../core/wording.ts";
 
 export interface DelegationPoolOptions {

@@ -1,6 +1,6 @@
 import { setTimeout as delay } from "node:timers/promises";
 import { messageOf } from "../core/errors.ts";
-import { disposedError } from "./base/waits.ts";
+import { disposedError } from "./base/node.ts";
 import { withdrawOffers } from "./recovery/placement.ts";
 import type { Runtime } from "./runtime.ts";
 
@@ -8,18 +8,19 @@ const gracePollMs = 5;
 
 /** Ends a host in four stages: admit nothing, stop the runs, release whoever still waits, and close what is open. */
 export async function dispose(runtime: Runtime, graceMs: number): Promise<void> {
-  const { fleet, live, tasks, waits } = runtime;
+  const { node, live, binder } = runtime;
+  const { fleet, tasks, waits, clock } = node;
   const runs = (): Promise<void>[] => [...live.values()].map((run) => run.finished);
   const everything = (): Promise<unknown>[] => [...tasks.unfinished, ...runs()];
 
-  runtime.closing = true;
-  runtime.housekeeping.stop();
-  const offersToItself = !runtime.named && fleet?.working;
+  node.stopAdmitting();
+  runtime.pruner.stop();
+  const offersToItself = !node.named && fleet?.working;
   fleet?.retire();
-  const deadline = runtime.clock.now() + graceMs;
-  while (runtime.clock.now() < deadline && isExecuting(runtime)) await delay(gracePollMs);
+  const deadline = clock.now() + graceMs;
+  while (clock.now() < deadline && isExecuting(runtime)) await delay(gracePollMs);
 
-  runtime.lifetime.abort(disposedError());
+  node.lifetime.abort(disposedError());
   for (const run of live.values()) run.interrupt(disposedError());
   if (offersToItself) await endOffered(runtime);
   await untilNone(runtime, runs);
@@ -33,23 +34,24 @@ export async function dispose(runtime: Runtime, graceMs: number): Promise<void> 
     await untilNone(runtime, everything);
   }
 
-  runtime.resting.clear();
+  runtime.handles.clear();
+  binder.forgetAll();
   runtime.telemetry.close();
-  await runtime.relay.flush();
-  await Promise.all([runtime.store.close(), runtime.routes.close()]);
+  await node.relay.flush();
+  await Promise.all([node.store.close(), binder.routes.close()]);
 }
 
 /** A run that is taken up after the host's lifetime ends at once. */
 function endOffered(runtime: Runtime): Promise<void> {
-  return withdrawOffers(runtime).catch((error) => runtime.listeners.warn(messageOf(error)));
+  return withdrawOffers(runtime).catch((error) => runtime.node.listeners.warn(messageOf(error)));
 }
 
 function isExecuting({ live }: Runtime): boolean {
-  return [...live.values()].some((run) => run.seat.executing);
+  return [...live.values()].some((run) => run.slot.executing);
 }
 
 /** Asks again after each wait, since what ends may start something more. */
-async function untilNone({ waits }: Runtime, unfinished: () => Promise<unknown>[]): Promise<void> {
+async function untilNone({ node: { waits } }: Runtime, unfinished: () => Promise<unknown>[]): Promise<void> {
   waits.hold();
   for (let tasks = unfinished(); tasks.length > 0; tasks = unfinished()) await Promise.allSettled(tasks);
   waits.unhold();

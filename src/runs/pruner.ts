@@ -1,57 +1,52 @@
-import { identityOf } from "../core/json.ts";
-import { recordPool } from "../store/activity.ts";
-import { pruneTrees } from "../store/retention.ts";
-import type { Runtime } from "./runtime.ts";
+import { type Pruned, type PruneRequest, pruneTrees } from "../store/retention.ts";
+import { sweepTraffic } from "../store/traffic.ts";
+import type { HostNode } from "./base/node.ts";
+import type { HandleExpiry } from "./control/handle-expiry.ts";
 
 const longestIntervalMs = 600_000;
 const shortestIntervalMs = 1000;
 
-/** Keeps the store tidy, and its record of the pool true, from a host's first run on. */
-export class Housekeeping {
-  readonly #runtime: Runtime;
+/** Deletes old trees and ends expired handles, from a host's first run on. */
+export class Pruner {
+  readonly retentionMs: number;
+  readonly #node: HostNode;
+  readonly #handles: HandleExpiry;
   #cancelTimer: (() => void) | undefined;
-  #recordedCapacity = 0;
 
-  constructor(runtime: Runtime) {
-    this.#runtime = runtime;
+  constructor(node: HostNode, handles: HandleExpiry, retentionMs: number) {
+    this.#node = node;
+    this.#handles = handles;
+    this.retentionMs = retentionMs;
   }
 
-  onActivation(): void {
-    if (!this.#cancelTimer && !this.#runtime.closing) this.#tidy();
-    this.#recordCapacity();
+  /** Harmless if it has started already. */
+  start(): void {
+    if (!this.#cancelTimer && !this.#node.closing) this.#tidy();
   }
 
   stop(): void {
     this.#cancelTimer?.();
   }
 
+  /** Deletes the finished trees that are older than `ageMs`, and gives how many. With no `host`, every host's. */
+  async prune(host: string | undefined, ageMs: number): Promise<number> {
+    const node = this.#node;
+    if (ageMs === Infinity) return 0;
+    let pruned = 0;
+    for (let request: PruneRequest | undefined = { host, before: node.clock.now() - ageMs, after: "" }; request; ) {
+      const { trees, next }: Pruned = await node.store.write(pruneTrees, request);
+      pruned += trees;
+      request = next && !node.closing ? { host, before: request.before, ...next } : undefined;
+    }
+    return pruned;
+  }
+
   #tidy(): void {
-    const { clock, host, resting, retentionMs, tasks } = this.#runtime;
-    tasks.own(Promise.all([prune(this.#runtime, host, retentionMs), resting.expireHandles()]));
-    const intervalMs = Math.min(longestIntervalMs, Math.max(retentionMs, shortestIntervalMs));
+    const { clock, host, store, tasks } = this.#node;
+    tasks.own(
+      Promise.all([this.prune(host, this.retentionMs), this.#handles.sweep(), store.write(sweepTraffic, clock.now())]),
+    );
+    const intervalMs = Math.min(longestIntervalMs, Math.max(this.retentionMs, shortestIntervalMs));
     this.#cancelTimer = clock.after(intervalMs, () => this.#tidy());
   }
-
-  /** For operators in other processes. If the store fails, the run's own writes say so. */
-  #recordCapacity(): void {
-    const { dispatcher, fleet, host, node, store, tasks } = this.#runtime;
-    const { capacity } = dispatcher.stats();
-    if (capacity === this.#recordedCapacity) return;
-    this.#recordedCapacity = capacity;
-    const pool = fleet ? host : identityOf(dispatcher);
-    tasks.own(store.write(recordPool, node, pool, capacity).catch(() => {}));
-  }
-}
-
-/** Deletes the finished trees that are older than `ageMs`, and gives how many. With no `host`, every host's. */
-export async function prune(runtime: Runtime, host: string | undefined, ageMs: number): Promise<number> {
-  if (ageMs === Infinity) return 0;
-  const before = runtime.clock.now() - ageMs;
-  let pruned = 0;
-  for (let after: string | undefined = ""; after !== undefined; ) {
-    const batch: { trees: number; next?: string } = await runtime.store.write(pruneTrees, { host, before, after });
-    pruned += batch.trees;
-    after = runtime.closing ? undefined : batch.next;
-  }
-  return pruned;
 }

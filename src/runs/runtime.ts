@@ -1,156 +1,166 @@
-import { setMaxListeners } from "node:events";
-import type { Clock } from "../core/clock.ts";
-import type { Dispatcher, Fleet } from "../core/dispatcher.ts";
-import type { EventListener } from "../core/events.ts";
-import { newId } from "../core/ids.ts";
-import type { Notice, Store, StoreProvider } from "../core/store.ts";
-import { TaskGroup } from "../core/task-group.ts";
-import type { Tracing, TracingSource } from "../core/tracing.ts";
-import { specIn } from "../loop/state.ts";
+import type { Hooks } from "../core/hooks.ts";
+import { identityOf } from "../core/json.ts";
+import type { TracingSource } from "../core/tracing.ts";
+import { recordPool } from "../store/activity.ts";
 import { type Control, takeOver } from "../store/leases.ts";
-import { namelessMark } from "../store/retention.ts";
-import { type Caller, outsideAnyCall } from "./base/caller.ts";
-import { Listeners } from "./base/listeners.ts";
-import type { Seat } from "./base/slot-holder.ts";
-import { disposedError, Waits } from "./base/waits.ts";
+import { outsideAnyCall } from "./base/call-frames.ts";
+import { eventOf, Listeners, queuedEvent } from "./base/listeners.ts";
+import { disposedError, HostNode, type NodeOptions } from "./base/node.ts";
+import { Waits } from "./base/waits.ts";
+import { Binder } from "./bindings/binder.ts";
 import { Catalog } from "./bindings/catalog.ts";
-import type { Routes } from "./bindings/model-routes.ts";
-import { RestingRuns } from "./control/paused-runs.ts";
-import { Activation, type ActivationOptions, eventOf, queuedEvent } from "./execute/activation.ts";
+import type { ModelRoutes } from "./bindings/model-routes.ts";
+import type { Resolvers } from "./bindings/resolvers.ts";
+import { HandleExpiry } from "./control/handle-expiry.ts";
+import { Activation, type ActivationOptions } from "./execute/activation.ts";
 import { execute } from "./execute/execute.ts";
-import { Relay } from "./fleet/event-relay.ts";
-import { executorOf } from "./fleet/executor.ts";
-import { Notices } from "./notice-router.ts";
-import { Housekeeping } from "./pruner.ts";
-import { StrandedRuns } from "./recovery/interrupted-runs.ts";
-import type { Approver } from "./tools/approvals.ts";
+import { type Folded, fold } from "./execute/journal-writer.ts";
+import type { ExecutionPorts } from "./execute/ports.ts";
+import { FleetExecutor } from "./fleet/executor.ts";
+import { listenersBelow, NoticeRouter } from "./notice-router.ts";
+import { Pruner } from "./pruner.ts";
+import { abandon, untilAbandoned } from "./recovery/abandon.ts";
+import type { TakeOverOptions } from "./recovery/ports.ts";
+import { type Recovered, recoverRuns } from "./recovery/recover.ts";
+import { RunFailures } from "./recovery/run-failures.ts";
+import { WriteRetries } from "./recovery/write-retries.ts";
+import type { StartPorts } from "./start/launch.ts";
 
-export interface RuntimeOptions {
-  name: string | undefined;
-  store: StoreProvider;
-  pool: Dispatcher;
-  routes: Routes;
-  clock: Clock;
-  approvals: Approver | "queue" | undefined;
+export interface RuntimeOptions extends Omit<NodeOptions, "listeners" | "waits" | "listener" | "executor"> {
+  routes: ModelRoutes;
+  resolvers: Resolvers;
+  hooks: Hooks;
+  approvals: ExecutionPorts["approvals"];
   retentionMs: number;
-  telemetry: TracingSource;
+  processWarnings: boolean;
 }
 
-/** What one host has in this process: its end of the store, the runs that execute here, and the parts that serve them. */
-export class Runtime {
-  readonly node: string = newId();
-  /** The name that its state is stored under. */
-  readonly host: string;
-  readonly named: boolean;
-  readonly clock: Clock;
-  readonly store: Store;
-  readonly fleet: Fleet | undefined;
-  readonly dispatcher: Dispatcher;
-  readonly routes: Routes;
-  readonly approvals: RuntimeOptions["approvals"];
-  readonly retentionMs: number;
-  readonly telemetry: TracingSource;
+/** How long a run that could not finish here keeps what its call gave it, for when it is tried again. */
+const keptAfterFailureMs = 3_600_000;
 
-  /** The runs that execute here. */
+/** Wires one host's parts together, and holds the runs that execute in this process. The parts see it only as ports. */
+export class Runtime implements ExecutionPorts, StartPorts {
+  readonly node: HostNode;
+  readonly binder: Binder;
   readonly live = new Map<string, Activation>();
-  readonly resting: RestingRuns = new RestingRuns(this);
-  readonly stranded: StrandedRuns = new StrandedRuns(this);
-  readonly catalog: Catalog = new Catalog();
-  readonly listeners: Listeners = new Listeners();
-  readonly relay: Relay = new Relay(this);
-  readonly tasks: TaskGroup = new TaskGroup((message) => this.listeners.warn(message));
-  readonly housekeeping: Housekeeping = new Housekeeping(this);
-  readonly #notices = new Notices(this);
-  readonly waits: Waits = new Waits((topic) => this.#notices.mayNeverCome(topic));
-
-  /** Aborts when the host is disposed. */
-  readonly lifetime: AbortController = new AbortController();
-  toolContext: Record<string, unknown> = {};
-  closing = false;
-  /** The launches that are under way. */
-  admitting = 0;
+  readonly failures: RunFailures;
+  readonly retries: WriteRetries;
+  readonly handles: HandleExpiry = new HandleExpiry(this);
+  readonly pruner: Pruner;
+  readonly hooks: Hooks;
+  readonly approvals: ExecutionPorts["approvals"];
+  readonly telemetry: TracingSource;
+  readonly admissions = { pending: 0 };
+  readonly #notices = new NoticeRouter(this);
+  /** Spares a paused run's next leg the fold of all its earlier ones, for as long as the memory is not wanted. */
+  readonly #folded = new Map<string, WeakRef<Folded>>();
+  readonly #collected = new FinalizationRegistry(
+    (runId: string) => this.#folded.get(runId)?.deref() ?? this.#folded.delete(runId),
+  );
+  #recordedCapacity = 0;
 
   constructor(options: RuntimeOptions) {
-    this.host = options.name ?? `${namelessMark}${this.node}`;
-    this.named = options.name !== undefined;
-    this.clock = options.clock;
-    this.routes = options.routes;
+    const isLive = (runId: string): boolean => this.live.has(runId);
+    this.node = new HostNode({
+      ...options,
+      listeners: new Listeners(options.processWarnings),
+      waits: new Waits((topic) => this.#notices.mayNeverCome(topic)),
+      listener: this.#notices,
+      executor: new FleetExecutor(this),
+    });
+    this.binder = new Binder(this.node, new Catalog(), options.routes, options.resolvers);
+    this.failures = new RunFailures(this.node, isLive);
+    this.retries = new WriteRetries(this.node, isLive);
+    this.pruner = new Pruner(this.node, this.handles, options.retentionMs);
+    this.hooks = options.hooks;
     this.approvals = options.approvals;
     this.telemetry = options.telemetry;
-    this.retentionMs = options.retentionMs;
-    const listener = { notice: (notice: Notice) => this.#notices.hear(notice), gap: () => this.#notices.catchUp() };
-    this.store = options.store.connect({ node: this.node, host: this.host, listener, executor: executorOf(this) });
-    this.fleet = this.store.fleet;
-    this.dispatcher = this.fleet ?? options.pool;
-    setMaxListeners(0, this.lifetime.signal);
   }
 
-  readonly seatOf = (runId: string): Seat | undefined => this.live.get(runId)?.seat;
-
-  get tracing(): Tracing | undefined {
-    return this.telemetry.current(this.dispatcher);
-  }
-
-  /** Whether `caller` may see what that host stored for that session. */
-  shows(caller: Caller, host: string, session: string): boolean {
-    return caller.isOperator || (host === this.host && (!caller.isModel || session === caller.lineage.rootSession));
-  }
-
-  assertOpen(): void {
-    if (this.closing) throw disposedError();
-  }
-
-  /** Those who listen to a run that has these ancestors. */
-  listenersBelow(ancestors: readonly string[]): readonly EventListener[] {
-    const nearest = ancestors.findLast((runId) => this.live.has(runId));
-    return this.live.get(nearest ?? "")?.listeners ?? [];
-  }
-
-  /** Sets a run going here. `control` is what has been asked of it already. */
-  activate(options: ActivationOptions, control?: Control): Activation {
+  activate(options: ActivationOptions, control?: Control): void {
+    const { node } = this;
     const run = new Activation(this, options);
     this.live.set(run.id, run);
-    this.housekeeping.onActivation();
+    this.pruner.start();
+    this.#recordCapacity();
     if (control) run.heed(control);
     this.#notices.deliverEarly(run);
-    if (this.lifetime.signal.aborted) run.interrupt(disposedError());
+    if (node.lifetime.signal.aborted) run.interrupt(disposedError());
     const queued = queuedEvent(run.spec, run.workerId);
     // Its audience heard this when it was offered.
     if (!options.ticket || run.lease.epoch > 1) run.emit(queued);
-    else if (!run.spec.audience?.includes(this.node)) this.listeners.emit(eventOf(run.id, run.spec, queued));
-    run.finished = outsideAnyCall(() => this.#carryOut(run));
-    return run;
+    else if (!run.spec.audience?.includes(node.id)) node.listeners.emit(eventOf(run.id, run.spec, queued));
+    outsideAnyCall(() => run.start(() => this.#carryOut(run)));
   }
 
-  /** Takes over a run from its journal, unless a living process has it. */
-  async revive(
-    runId: string,
-    extras: Partial<Pick<ActivationOptions, "listeners" | "ticket">> = {},
-  ): Promise<Activation | undefined> {
-    const evicted = this.stranded.has(runId) ? this.node : undefined;
-    const taken = await this.store.write(takeOver, runId, this.node, evicted);
-    if (!taken) return undefined;
-    this.stranded.forget(runId);
+  async takeOver(runId: string, { listeners, ticket }: TakeOverOptions = {}): Promise<boolean> {
+    const { node, failures } = this;
+    const earlier = this.#folded.get(runId)?.deref();
+    this.#folded.delete(runId);
+    const taken = await node.store.write(
+      takeOver,
+      runId,
+      node.id,
+      failures.get(runId)?.dropped && node.id,
+      earlier?.length,
+    );
+    if (!taken) return false;
+    failures.forget(runId);
     const { lease, host, workerId, entries } = taken;
-    const { ancestors, kind } = specIn(entries);
-    const listeners = extras.listeners ?? this.listenersBelow(ancestors);
-    if (!extras.ticket && kind === "worker") this.fleet?.withdraw(runId, lease.epoch - 1);
-    return this.activate({ lease, host, entries, workerId, listeners, ticket: extras.ticket }, taken);
+    const folded = fold(entries, earlier);
+    const { ancestors, kind } = folded.state.spec;
+    if (!ticket && kind === "worker") node.fleet?.withdraw(runId, lease.epoch - 1);
+    this.activate(
+      { lease, host, folded, workerId, listeners: listeners ?? listenersBelow(this, ancestors), ticket },
+      taken,
+    );
+    return true;
+  }
+
+  /** Takes over all of this host's unfinished runs whose process is gone. */
+  async recover(): Promise<Recovered> {
+    const { node } = this;
+    node.assertOpen();
+    await untilAbandoned(this);
+    if (!node.named && this.failures.size === 0)
+      node.listeners.warnOnce(
+        "recover() cannot find an earlier process's runs, because this host has no `name`. Give it one.",
+      );
+    return (await Promise.all([recoverRuns(this), this.handles.sweep()]))[0];
   }
 
   /** Executes a run, and frees what it held however that ends. */
   async #carryOut(run: Activation): Promise<void> {
-    this.waits.hold();
+    const { waits } = this.node;
+    waits.hold();
     try {
-      await execute(run);
+      await execute(this, run);
+      if (run.spec.leg && run.state.outcome?.status === "in_progress") this.#keepFolded(run);
     } catch (error) {
-      await this.stranded.abandon(run, error);
+      if (run.spec.home === this.node.id && run.bindings) this.binder.keep(run.id, run.bindings, keptAfterFailureMs);
+      await abandon(this, run, error);
     } finally {
-      run.seat.close();
-      run.seat.vacate();
+      run.slot.close();
+      if (run.lifecycles) await run.lifecycles.release();
+      run.slot.vacate();
+      run.enter("gone");
       run.trace?.end(run.state.outcome);
       if (this.live.get(run.id) === run) this.live.delete(run.id);
-      this.waits.unhold();
+      waits.unhold();
     }
+  }
+
+  #keepFolded({ id, journal: { folded } }: Activation): void {
+    this.#folded.set(id, new WeakRef(folded));
+    this.#collected.register(folded, id);
+  }
+
+  /** For operators in other processes. If the store fails, the run's own writes say so. */
+  #recordCapacity(): void {
+    const { dispatcher, fleet, host, id, store, tasks } = this.node;
+    const { capacity } = dispatcher.stats();
+    if (capacity === this.#recordedCapacity) return;
+    this.#recordedCapacity = capacity;
+    tasks.own(store.write(recordPool, id, fleet ? host : identityOf(dispatcher), capacity).catch(() => {}));
   }
 }

@@ -3,8 +3,9 @@ import type { Operation } from "../core/store.ts";
 import { createBudget } from "./budgets.ts";
 import { addLink, type CallLink, findLink, type Linked, wouldDeadlock } from "./callers.ts";
 import { type Quota, reserveQuotas } from "./counters.ts";
+import { type GivenFile, putFiles } from "./files.ts";
 import { addWorker, findRepeat } from "./inboxes.ts";
-import { checkLease, type Lease } from "./leases.ts";
+import { awaitsBudget, checkLease, type Lease } from "./leases.ts";
 import { indexRun } from "./search.ts";
 import { all, columnText, execute, lock } from "./sql.ts";
 
@@ -20,10 +21,13 @@ export interface Admission {
   callerLease?: Lease;
   /** Open runs of the agent that have this fingerprint are joined. */
   fingerprint?: string;
+  /** Only runs whose ids sort after this mark, the caller's latest change, are joined. */
+  joinAfter?: string;
   exclusive?: boolean;
   quotas: Quota[];
   budget?: Budget;
-  /** Makes it a background worker. An unclaimed one with this fingerprint is given back in its place. */
+  files?: readonly GivenFile[];
+  /** Makes it a background worker. One that is still at work with this fingerprint is given back in its place. */
   delivery?: { inbox: string; fingerprint?: string };
 }
 
@@ -44,7 +48,7 @@ export function* admit(admission: Admission): Operation<Verdict> {
     if (earlier) return { started: false, ...earlier };
   }
 
-  const repeat = delivery?.fingerprint && (yield* findRepeat(delivery.fingerprint));
+  const repeat = delivery?.fingerprint && (yield* findRepeat(delivery.fingerprint, admission.joinAfter));
   if (repeat) return { started: false, ...(yield* addLink(link, { ...repeat, joined: 1, createdAt: at })) };
 
   const collision = fingerprint ? yield* findCollision(admission, fingerprint) : undefined;
@@ -60,16 +64,17 @@ export function* admit(admission: Admission): Operation<Verdict> {
 }
 
 function* findCollision(
-  { host, spec, exclusive, at }: Admission,
+  { host, spec, exclusive, at, joinAfter = "" }: Admission,
   fingerprint: string,
 ): Operation<{ id: string; join: boolean } | undefined> {
   const open = `SELECT id FROM runs WHERE host = ? AND session = ? AND agent_id = ? AND ended_at IS NULL AND cancel IS NULL`;
   const agent = [host, spec.rootSession, spec.agentId];
   const twins = yield* all<{ id: string }>(`${open} AND fingerprint = ? AND phase <> 'paused'`, ...agent, fingerprint);
-  for (const { id } of twins) if (!(yield* wouldDeadlock(id, spec.ancestors))) return { id, join: true };
+  for (const { id } of twins)
+    if (id > joinAfter && !(yield* wouldDeadlock(id, spec.ancestors))) return { id, join: true };
   if (!exclusive) return undefined;
   const others = yield* all<{ id: string }>(
-    `${open} AND fingerprint IS NOT NULL AND (expires_at IS NULL OR expires_at > ?)`,
+    `${open} AND fingerprint IS NOT NULL AND NOT ${awaitsBudget("runs")} AND (expires_at IS NULL OR expires_at > ?)`,
     ...agent,
     at,
   );
@@ -80,14 +85,15 @@ function* findCollision(
 function* insertRun(admission: Admission, workerId: string | null): Operation<void> {
   const { runId, at, spec, quotas, budget } = admission;
   yield* execute(
-    `INSERT INTO runs (id, host, session, tree_id, parent_id, turn_id, kind, agent_id, label, worker_id, depth,
-       fingerprint, phase, owner, counted, created_at) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, 'queued', ?, ?, ?)`,
+    `INSERT INTO runs (id, host, session, tree_id, parent_id, turn_id, conversation, kind, agent_id, label, worker_id, depth,
+       fingerprint, phase, owner, counted, created_at) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, 'queued', ?, ?, ?)`,
     runId,
     admission.host,
     spec.rootSession,
     spec.ancestors[0] ?? runId,
     spec.ancestors.at(-1) ?? null,
     spec.turnId,
+    spec.conversation === spec.turnId ? null : spec.conversation,
     spec.kind,
     spec.agentId,
     columnText(spec.label),
@@ -101,5 +107,6 @@ function* insertRun(admission: Admission, workerId: string | null): Operation<vo
   const body = JSON.stringify({ type: "start", at, spec });
   yield* execute("INSERT INTO entries (run_id, seq, body) VALUES (?, 0, ?)", runId, body);
   yield* indexRun(runId, workerId, spec);
+  if (admission.files) yield* putFiles(runId, admission.host, spec.rootSession, admission.files);
   if (budget) yield* createBudget(runId, budget);
 }

@@ -22,8 +22,9 @@ export function* requestApproval(
   return yield* readDecision(request.id);
 }
 
-export function* wasRequested(id: string): Operation<boolean> {
-  return (yield* one("SELECT 1 FROM approvals WHERE id = ?", id)) !== undefined;
+export function* findRequest(id: string): Operation<ApprovalRequest | undefined> {
+  const row = yield* one<{ request: string }>("SELECT request FROM approvals WHERE id = ?", id);
+  return row && JSON.parse(row.request);
 }
 
 export function* readDecision(id: string): Operation<ApprovalDecision | undefined> {
@@ -66,4 +67,8 @@ export function* dropLapsedApprovals(): Operation<void> {
 /** Decisions stay, so that an operator who comes too late can be told what was decided. */
 export function* withdrawApprovals(holder: string): Operation<void> {
   yield* execute("DELETE FROM approvals WHERE id > ? AND id < ? AND decision IS NULL", ...idsOf(holder));
+}
+
+export function* dropApprovals(holder: string): Operation<void> {
+  yield* execute("DELETE FROM approvals WHERE id > ? AND id < ?", ...idsOf(holder));
 }

@@ -28,6 +28,10 @@ export interface Artifact {
 /** A part is a list of these: text, or a stretch of a quoted result. */
 type Piece = string | [source: Source, start: number, end: number];
 
+export function ownerOf(artifactId: string): string {
+  return artifactId.slice(0, artifactId.indexOf("."));
+}
+
 export function passagesOf({ text }: Artifact): readonly (string | Quote)[] {
   return typeof text === "string" ? [text] : text;
 }
@@ -88,7 +92,7 @@ export function* sliceArtifact(id: string, start = 0, end = 2 ** 40): Operation<
     Math.ceil(Math.min(end, whole.size) / partChars) - 1,
   );
   const pieces = rejoin(parts.flatMap((part) => JSON.parse(part.body)));
-  const text = yield* spellOut(id.slice(0, id.indexOf(".")), pieces);
+  const text = yield* spellOut(ownerOf(id), pieces);
   return { id, ...whole, text: text.slice(start - first * partChars, end - first * partChars) };
 }
 

@@ -30,11 +30,18 @@ const called = `id IN (SELECT run_id FROM callers WHERE ${inRange}) AND ${atWork
 export function* cancelRun({ runId, reason, ifExpiredAt, ifNeverTaken }: CancelRequest): Operation<Cancelled> {
   yield* lockBelow(runId);
   const row = yield* lockRun(runId);
-  if (!row || row.phase === "done") return [];
+  if (!row) return [];
+  if (row.phase === "done") return reason === "aborted" ? yield* cancelLeftBehind(runId) : [];
   if (ifNeverTaken && row.epoch > 0) return [];
   if (ifExpiredAt !== undefined && (row.expiresAt ?? Infinity) > ifExpiredAt) return [];
   const cancelled = yield* tell([{ ...row, id: runId }], reason);
   return row.cancel ? cancelled : merged([cancelled, yield* cancelBelow(runId)]);
+}
+
+/** A run that has ended may have left workers that are still at work, or paused. */
+function* cancelLeftBehind(runId: string): Operation<Cancelled> {
+  yield* execute("UPDATE runs SET cancel = 'aborted' WHERE id = ?", runId);
+  return yield* cancelBelow(runId);
 }
 
 /**

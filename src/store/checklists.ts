@@ -1,6 +1,6 @@
 import type { Operation } from "../core/store.ts";
 import { countInbox, type InboxCounts } from "./inboxes.ts";
-import { all, execute, lock } from "./sql.ts";
+import { all, execute, lock, scopeTests } from "./sql.ts";
 
 export type ChecklistStatus = "pending" | "in_progress" | "done" | "closed";
 
@@ -19,12 +19,12 @@ export interface Checklist extends InboxCounts {
 }
 
 export function* readChecklist(host: string, scope: string): Operation<Checklist> {
-  const rows = yield* all<{ body: string }>(
-    "SELECT body FROM checklists WHERE host = ? AND scope = ? ORDER BY number",
-    host,
-    scope,
-  );
-  return { items: rows.map((row) => JSON.parse(row.body)), ...(yield* countInbox(host, scope)) };
+  const items: StoredItem[] = [];
+  for (const [test, ...bounds] of scopeTests("scope", scope)) {
+    const sql = `SELECT body FROM checklists WHERE host = ? AND ${test} ORDER BY scope, number`;
+    for (const { body } of yield* all<{ body: string }>(sql, host, ...bounds)) items.push(JSON.parse(body));
+  }
+  return { items, ...(yield* countInbox(host, scope)) };
 }
 
 /** Stores the items that `edit` replaces or adds. It may throw a refusal, before anything is written. */

@@ -1,5 +1,6 @@
 import type { Operation } from "../core/store.ts";
-import { all, columnText, execute, isAlive, lock } from "./sql.ts";
+import { awaitsBudget } from "./leases.ts";
+import { all, columnText, execute, isAlive, lock, one } from "./sql.ts";
 
 export interface Claimant {
   /** A run, or one call of host code. */
@@ -7,7 +8,7 @@ export interface Claimant {
   host: string;
   session: string;
   label: string;
-  /** The node whose death frees the claim, for a holder that nobody could recover. */
+  /** The node that took the claim. Format 1 left it out for a holder that could be recovered. */
   lapsesWith: string | null;
 }
 
@@ -29,14 +30,14 @@ export function* takeClaims(
     );
     for (const claim of held) {
       if (claim.holder === claimant.holder || ancestors.includes(claim.holder)) continue;
-      if (claim.lapsesWith === null || (yield* isAlive(claim.lapsesWith))) return claim;
-      yield* releaseClaims(claim.holder);
+      if (yield* isHeld(claim)) return claim;
+      yield* execute("DELETE FROM claims WHERE resource = ? AND holder = ?", resource, claim.holder);
     }
   }
   for (const resource of sorted) {
     yield* execute(
       `INSERT INTO claims (resource, holder, host, session, label, lapses_with) VALUES (?, ?, ?, ?, ?, ?)
-       ON CONFLICT (resource, holder) DO NOTHING`,
+       ON CONFLICT (resource, holder) DO UPDATE SET lapses_with = excluded.lapses_with`,
       resource,
       claimant.holder,
       claimant.host,
@@ -46,6 +47,15 @@ export function* takeClaims(
     );
   }
   return undefined;
+}
+
+/** A claim stands while a living node executes its run, or has it between two legs. Otherwise it yields. */
+function* isHeld({ holder, lapsesWith }: Claimant): Operation<boolean> {
+  const run = yield* one<{ owner: string | null; starved: 0 | 1 }>(
+    `SELECT owner, CASE WHEN ${awaitsBudget("runs")} THEN 1 ELSE 0 END AS starved FROM runs WHERE id = ?`,
+    holder,
+  );
+  return !run?.starved && (yield* isAlive(run?.owner ?? lapsesWith));
 }
 
 export function* releaseClaims(holder: string): Operation<void> {

@@ -1,4 +1,4 @@
-import type { RunPhase } from "../core/run.ts";
+import { isProviderFailure, type RunPhase, type StopReason } from "../core/run.ts";
 import type { Operation } from "../core/store.ts";
 import { addLink, type CallLink, findLink, inRange, rangeOf, wouldDeadlock } from "./callers.ts";
 import type { Control } from "./leases.ts";
@@ -8,6 +8,7 @@ interface Row extends Control {
   host: string;
   session: string;
   phase: RunPhase;
+  stopReason: StopReason | null;
   owner: string | null;
   epoch: number;
   expiresAt: number | null;
@@ -15,9 +16,9 @@ interface Row extends Control {
 
 /** Locks the run's session first, as admission does, so that the two never hold each other up. */
 export function* lockRun(runId: string): Operation<Row | undefined> {
-  const sql = `SELECT host, session, phase, owner, epoch, cancel, mail, expires_at AS "expiresAt" FROM runs WHERE id = ?`;
+  const sql = `SELECT host, session, phase, stop_reason AS "stopReason", owner, epoch, cancel, mail, expires_at AS "expiresAt" FROM runs WHERE id = ?`;
   const row = yield* one<Row>(sql, runId);
-  if (!row || row.phase === "done") return row;
+  if (!row || (row.phase === "done" && !isProviderFailure(row.stopReason))) return row;
   yield* lock(row.host, row.session);
   return yield* one<Row>(`${sql} FOR UPDATE`, runId);
 }
@@ -52,7 +53,8 @@ export interface Continuation {
 }
 
 /**
- * Asks for a paused run's next leg. `queued`: it needs an owner. `underway`: there is only an outcome to wait for.
+ * Asks for the next leg of a run that is paused, or that its provider failed.
+ * `queued`: it needs an owner. `underway`: there is only an outcome to wait for.
  * Undefined: the last leg's final step is still in flight.
  */
 export function* continueRun(
@@ -60,27 +62,25 @@ export function* continueRun(
 ): Operation<"queued" | "underway" | "expired" | "cycle" | undefined> {
   const { runId, at, link, guidance } = request;
   const row = yield* lockRun(runId);
-  if (!row || row.phase === "done" || row.cancel || (yield* findLink(link))) return "underway";
+  const failed = row?.phase === "done" && isProviderFailure(row.stopReason);
+  if (!row || (row.phase === "done" && !failed) || row.cancel || (yield* findLink(link))) return "underway";
   if (yield* wouldDeadlock(runId, request.lineage)) return "cycle";
   const paused = row.phase === "paused";
   if (paused && row.expiresAt !== null && row.expiresAt <= at) return "expired";
   if (paused && (yield* isAlive(row.owner))) return undefined;
   yield* addLink(link, { runId, workerId: null, joined: 0, createdAt: at });
+  if (paused || failed) yield* requeue(runId, row.phase);
   if (guidance) yield* sendMail(runId, guidance);
-  if (!paused) return "underway";
-  // An owner that died in the leg's last step never gave up its lease.
-  yield* execute(
-    "UPDATE runs SET phase = 'queued', owner = NULL, epoch = epoch + 1, expires_at = NULL WHERE id = ?",
-    runId,
-  );
-  return "queued";
+  return paused || failed ? "queued" : "underway";
 }
 
-/** Opens a turn again that has ended, for a node to take over. */
-export function* reopenTurn(runId: string): Operation<void> {
+/** Gives a run more to do, if it is still in that phase. An owner that died in its last step never gave up its lease. */
+export function* requeue(runId: string, from: RunPhase): Operation<void> {
   yield* execute(
-    "UPDATE runs SET phase = 'queued', ended_at = NULL, cancel = NULL WHERE id = ? AND phase = 'done'",
+    `UPDATE runs SET phase = 'queued', owner = NULL, epoch = epoch + 1, expires_at = NULL, ended_at = NULL, cancel = NULL
+     WHERE id = ? AND phase = ?`,
     runId,
+    from,
   );
 }
 
@@ -88,13 +88,33 @@ export function* announceWork(hostOrNode: string, runId: string): Operation<void
   yield* notify(topics.work(hostOrNode), runId);
 }
 
-/** The children that a run's raised budget can set going again, and those that it already has under `keyPrefix`. */
-export function* starvedChildren(runId: string, keyPrefix: string): Operation<string[]> {
-  const rows = yield* all<{ id: string }>(
-    `SELECT id FROM runs WHERE parent_id = ? AND phase = 'paused' AND stop_reason = 'budget'
-     UNION SELECT run_id FROM callers WHERE ${inRange}`,
+export interface StoppedChild {
+  id: string;
+  stopReason: StopReason;
+  endedAt: number | null;
+}
+
+/** The children that a spent budget or a failing provider has stopped. */
+export function* stoppedChildren(runId: string): Operation<StoppedChild[]> {
+  const rows = yield* all<StoppedChild & { phase: RunPhase }>(
+    `SELECT id, phase, stop_reason AS "stopReason", ended_at AS "endedAt" FROM runs
+     WHERE parent_id = ? AND kind = 'worker' AND cancel IS NULL AND phase IN ('paused', 'done')`,
     runId,
+  );
+  return rows.filter(({ phase, stopReason }) =>
+    phase === "paused" ? stopReason === "budget" : isProviderFailure(stopReason),
+  );
+}
+
+/** The runs that the calls under `keyPrefix` have started or continued. */
+export function* calledUnder(runId: string, keyPrefix: string): Operation<string[]> {
+  const rows = yield* all<{ id: string }>(
+    `SELECT run_id AS id FROM callers WHERE ${inRange}`,
     ...rangeOf(runId, keyPrefix),
   );
-  return rows.map((row) => row.id).sort();
+  return rows.map((row) => row.id);
+}
+
+export function* conversationOf(runId: string): Operation<string | undefined> {
+  return (yield* one<{ id: string }>("SELECT COALESCE(conversation, turn_id) AS id FROM runs WHERE id = ?", runId))?.id;
 }

@@ -1,5 +1,6 @@
 import type { JournalEntry } from "../core/entries.ts";
 import { type Message, textParts } from "../core/messages.ts";
+import { type RunSpec, unrecordedSources } from "../core/run.ts";
 import type { Operation } from "../core/store.ts";
 import { all } from "./sql.ts";
 
@@ -15,7 +16,7 @@ export function* readJournal(runId: string, offset = 0, limit = 2 ** 31 - 1): Op
 
 function inTodaysFormat(entry: JournalEntry | { type: "approved"; at: number; index: number }): JournalEntry {
   if (entry.type === "approved") return { ...entry, type: "began" };
-  if (entry.type === "start") entry.spec.history &&= entry.spec.history.map(withParts);
+  if (entry.type === "start" && !entry.spec.models) entry.spec = fromFormatOne(entry.spec);
   if (entry.type === "result" && entry.code === "failed" && entry.text.includes(formatOneCutOff))
     entry.cutOff ??= "begun";
   return entry;
@@ -23,6 +24,30 @@ function inTodaysFormat(entry: JournalEntry | { type: "approved"; at: number; in
 
 /** Format 1 marked a call that was cut off by these words alone. */
 const formatOneCutOff = " was interrupted and may have taken effect. Check before you repeat it, or synthesize";
+
+function fromFormatOne({ registered, overriddenKey, ...spec }: RunSpec & FormatOneFields): RunSpec {
+  return {
+    ...spec,
+    conversation: spec.turnId,
+    unpartitioned: true,
+    agentKey: registered ? spec.agentId : undefined,
+    agents: registered ? [spec.agentId] : [],
+    history: spec.history?.map(withParts),
+    models: [{ name: spec.model, source: formatOneSource(spec) }],
+    hostContext: spec.liveKeys && { keys: overriddenKey ? [] : spec.liveKeys },
+  };
+}
+
+interface FormatOneFields {
+  registered?: boolean;
+  overriddenKey?: string;
+}
+
+/** A run had a home if anything of it was a live object. Where nothing else was, that is its model. */
+function formatOneSource({ home, liveKeys, extraction }: RunSpec): string | undefined {
+  if (!home) return undefined;
+  return liveKeys || extraction ? unrecordedSources.objectOrName : unrecordedSources.object;
+}
 
 /** Format 1 stored the words of every message as `text`. */
 function withParts(message: Message): Message {

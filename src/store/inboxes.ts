@@ -1,7 +1,8 @@
 import type { WorkerOutcome } from "../core/run.ts";
+import { everyDefaultScope, isDefaultScope } from "../core/session.ts";
 import type { Operation } from "../core/store.ts";
 import { count } from "./counters.ts";
-import { all, change, columnText, execute, notify, one, topics } from "./sql.ts";
+import { all, columnText, execute, notify, one, scopeTests, topics } from "./sql.ts";
 
 /** Kept as counters, so that they cost the same however many workers there are. */
 export interface InboxCounts {
@@ -20,6 +21,11 @@ export interface WorkerRow {
 
 const workerColumns = `worker_id AS "workerId", run_id AS "runId", inbox, label, landed, claimed_by AS "claimedBy"`;
 
+/** The rows that count an inbox's workers. The first numbers them as they land, and is locked first. */
+export function talliesOf(inbox: string): string[] {
+  return isDefaultScope(inbox) && inbox !== everyDefaultScope ? [everyDefaultScope, inbox] : [inbox];
+}
+
 export function* addWorker(worker: {
   host: string;
   node: string;
@@ -30,14 +36,16 @@ export function* addWorker(worker: {
 }): Operation<string> {
   const { host, inbox } = worker;
   // Only a run that is being joined is stored before its worker.
-  yield* execute(
-    `INSERT INTO inboxes (host, inbox, pending, ready, landed, joins)
-     VALUES (?, ?, 1, 0, 0, (SELECT COUNT(*) FROM runs WHERE id = ?))
-     ON CONFLICT (host, inbox) DO UPDATE SET pending = inboxes.pending + 1, joins = inboxes.joins + excluded.joins`,
-    host,
-    inbox,
-    worker.runId,
-  );
+  for (const tally of talliesOf(inbox)) {
+    yield* execute(
+      `INSERT INTO inboxes (host, inbox, pending, ready, landed, joins)
+       VALUES (?, ?, 1, 0, 0, (SELECT COUNT(*) FROM runs WHERE id = ?))
+       ON CONFLICT (host, inbox) DO UPDATE SET pending = inboxes.pending + 1, joins = inboxes.joins + excluded.joins`,
+      host,
+      tally,
+      worker.runId,
+    );
+  }
   const workerId = `w${(yield* count(host, "#workers")).value}`;
   yield* execute(
     "INSERT INTO workers (host, worker_id, inbox, run_id, label, node, fingerprint) VALUES (?, ?, ?, ?, ?, ?, ?)",
@@ -56,10 +64,17 @@ export function* findWorker(host: string, workerId: string): Operation<WorkerRow
   return yield* one<WorkerRow>(`SELECT ${workerColumns} FROM workers WHERE host = ? AND worker_id = ?`, host, workerId);
 }
 
-export function* findRepeat(fingerprint: string): Operation<{ workerId: string; runId: string } | undefined> {
+/** A worker with this fingerprint that is still at work, and whose run's id sorts after `after`. */
+export function* findRepeat(
+  fingerprint: string,
+  after = "",
+): Operation<{ workerId: string; runId: string } | undefined> {
   return yield* one(
-    `SELECT worker_id AS "workerId", run_id AS "runId" FROM workers WHERE fingerprint = ? AND claimed_by IS NULL`,
+    `SELECT worker_id AS "workerId", run_id AS "runId" FROM workers
+     WHERE fingerprint = ? AND claimed_by IS NULL AND landed IS NULL AND run_id > ?
+     AND (SELECT cancel FROM runs WHERE id = run_id) IS NULL`,
     fingerprint,
+    after,
   );
 }
 
@@ -78,11 +93,16 @@ export function* workersOfNode(host: string, node: string): Operation<WorkerRow[
 }
 
 export function* pendingWorkers(host: string, inbox: string): Operation<WorkerRow[]> {
-  return yield* all<WorkerRow>(
-    `SELECT ${workerColumns} FROM workers WHERE host = ? AND inbox = ? AND claimed_by IS NULL AND landed IS NULL`,
-    host,
-    inbox,
-  );
+  return yield* unclaimedIn(host, inbox, "landed IS NULL");
+}
+
+function* unclaimedIn(host: string, inbox: string, rest: string, ...params: number[]): Operation<WorkerRow[]> {
+  const found: WorkerRow[][] = [];
+  for (const [test, ...bounds] of scopeTests("inbox", inbox)) {
+    const sql = `SELECT ${workerColumns} FROM workers WHERE host = ? AND ${test} AND claimed_by IS NULL AND ${rest}`;
+    found.push(yield* all<WorkerRow>(sql, host, ...bounds, ...params));
+  }
+  return found.flat();
 }
 
 /** The workers that wait for a run's outcome: one for each who spawned it. */
@@ -112,19 +132,18 @@ export function* spawnedBy(host: string, runId: string): Operation<WorkerRow[]> 
 /** Makes a run's outcome ready for each who spawned it, numbered in the order of finishing. */
 export function* landWorkers(runId: string): Operation<void> {
   for (const { host, workerId, inbox } of yield* workersAwaiting(runId)) {
-    const counts = yield* one<{ landed: number }>(
-      `UPDATE inboxes SET pending = pending - 1, ready = ready + 1, landed = landed + 1
-       WHERE host = ? AND inbox = ? RETURNING landed`,
-      host,
-      inbox,
-    );
-    yield* execute(
-      "UPDATE workers SET landed = ? WHERE host = ? AND worker_id = ?",
-      counts?.landed ?? 0,
-      host,
-      workerId,
-    );
-    yield* notify(topics.inbox(host, inbox));
+    let landed: number | undefined;
+    for (const tally of talliesOf(inbox)) {
+      const counts = yield* one<{ landed: number }>(
+        `UPDATE inboxes SET pending = pending - 1, ready = ready + 1, landed = landed + 1
+         WHERE host = ? AND inbox = ? RETURNING landed`,
+        host,
+        tally,
+      );
+      landed ??= counts?.landed;
+      yield* notify(topics.inbox(host, tally));
+    }
+    yield* execute("UPDATE workers SET landed = ? WHERE host = ? AND worker_id = ?", landed ?? 0, host, workerId);
   }
 }
 
@@ -156,6 +175,8 @@ export interface Claimed extends InboxCounts {
 
 export function* claimOutcomes(claim: Claim): Operation<Claimed> {
   const { host, inbox, key, workerId } = claim;
+  const [first = inbox] = talliesOf(inbox);
+  if (first !== inbox) yield* countInbox(host, first, true);
   const { pending, ready } = yield* countInbox(host, inbox, true);
   const named = workerId ? yield* findWorker(host, workerId) : undefined;
   const outstanding = named ? named.landed === null : pending > 0;
@@ -183,18 +204,13 @@ export function* claimOutcomes(claim: Claim): Operation<Claimed> {
   for (const worker of outcomes) {
     yield* execute("UPDATE workers SET claimed_by = ? WHERE host = ? AND worker_id = ?", key, host, worker.workerId);
   }
-  yield* addReady(host, inbox, -outcomes.length);
+  yield* addReady(host, outcomes, -1);
   return { outcomes, pending, ready: ready - outcomes.length, outstanding };
 }
 
 function* earliestReady({ host, inbox, maxCount }: Claim): Operation<WorkerRow[]> {
-  return yield* all<WorkerRow>(
-    `SELECT ${workerColumns} FROM workers WHERE host = ? AND inbox = ? AND claimed_by IS NULL AND landed > 0
-     ORDER BY landed LIMIT ?`,
-    host,
-    inbox,
-    maxCount,
-  );
+  const ready = yield* unclaimedIn(host, inbox, "landed > 0 ORDER BY landed LIMIT ?", maxCount);
+  return ready.sort((a, b) => Number(a.landed) - Number(b.landed)).slice(0, maxCount);
 }
 
 export function* latestOutcome(runId: string): Operation<WorkerOutcome> {
@@ -206,13 +222,20 @@ export function* latestOutcome(runId: string): Operation<WorkerOutcome> {
 }
 
 /** Puts back what was claimed under `key` and never handed over. */
-export function* unclaim(host: string, inbox: string, key: string): Operation<void> {
-  const restored = yield* change("UPDATE workers SET claimed_by = NULL WHERE claimed_by = ?", key);
-  if (restored === 0) return;
-  yield* addReady(host, inbox, restored);
-  yield* notify(topics.inbox(host, inbox));
+export function* unclaim(host: string, key: string): Operation<void> {
+  const restored = yield* all<{ inbox: string }>(
+    "UPDATE workers SET claimed_by = NULL WHERE claimed_by = ? RETURNING inbox",
+    key,
+  );
+  for (const tally of yield* addReady(host, restored, 1)) yield* notify(topics.inbox(host, tally));
 }
 
-function* addReady(host: string, inbox: string, more: number): Operation<void> {
-  yield* execute("UPDATE inboxes SET ready = ready + ? WHERE host = ? AND inbox = ?", more, host, inbox);
+/** Counts each of these workers into or out of those that are ready, and gives the rows that it changed. */
+export function* addReady(host: string, workers: readonly { inbox: string }[], each: 1 | -1): Operation<string[]> {
+  const changes = new Map<string, number>();
+  for (const tally of workers.flatMap(({ inbox }) => talliesOf(inbox)))
+    changes.set(tally, (changes.get(tally) ?? 0) + each);
+  for (const [tally, change] of changes)
+    yield* execute("UPDATE inboxes SET ready = ready + ? WHERE host = ? AND inbox = ?", change, host, tally);
+  return [...changes.keys()];
 }

@@ -102,7 +102,7 @@ export function* settle(batch: Batch, settlement: Settlement): Operation<Control
 }
 
 /** The outcome of a run that is paused or done; null for a run that does not exist. */
-export function* restingOutcome(runId: string): Operation<Outcome | null | undefined> {
+export function* storedOutcome(runId: string): Operation<Outcome | null | undefined> {
   const row = yield* one<{ body: string | null }>(
     `SELECT body FROM runs LEFT JOIN entries ON run_id = id AND seq = outcome_seq
        AND (phase = 'done' OR (phase = 'paused' AND cancel IS NULL)) WHERE id = ?`,

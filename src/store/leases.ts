@@ -53,8 +53,11 @@ export interface Takeover extends Control {
   entries: JournalEntry[];
 }
 
-/** Takes a run that has work to do and no living owner. `evicted` is an owner known to have let go of it. */
-export function* takeOver(runId: string, node: string, evicted?: string): Operation<Takeover | undefined> {
+/**
+ * Takes a run that has work to do and no living owner. `evicted` is an owner known to have let go of it, and
+ * `from` is how much of its journal the taker has already.
+ */
+export function* takeOver(runId: string, node: string, evicted?: string, from = 0): Operation<Takeover | undefined> {
   const row = yield* one<
     Omit<Takeover, "lease" | "entries"> & { owner: string | null; epoch: number; phase: RunPhase }
   >(`SELECT host, owner, epoch, phase, cancel, mail, worker_id AS "workerId" FROM runs WHERE id = ? FOR UPDATE`, runId);
@@ -63,7 +66,7 @@ export function* takeOver(runId: string, node: string, evicted?: string): Operat
   const lease = { runId, epoch: row.epoch + 1 };
   yield* execute("UPDATE runs SET owner = ?, epoch = ? WHERE id = ?", node, lease.epoch, runId);
   yield* dropReservations(runId);
-  return { ...row, lease, entries: yield* readJournal(runId) };
+  return { ...row, lease, entries: yield* readJournal(runId, from) };
 }
 
 /** Leaves an unfinished run for another node, or a later process, to take. */
@@ -92,6 +95,11 @@ export function fromSubtree(columns: string): string {
 /** Tests a row of `runs`. It waits in a fleet's queue for its first owner, and so has lost none. */
 export const onOffer = "(owner IS NULL AND epoch = 0 AND cancel IS NULL)";
 
+/** Tests a row of `runs`. It is paused until its budget is raised, which may be never, and so must hold up nothing. */
+export function awaitsBudget(table: string): string {
+  return `(${table}.phase = 'paused' AND ${table}.stop_reason = 'budget')`;
+}
+
 export function* findOffered(host: string): Operation<string[]> {
   const rows = yield* all<{ id: string }>(
     `SELECT id FROM runs WHERE host = ? AND ended_at IS NULL AND ${onOffer}`,
@@ -101,12 +109,17 @@ export function* findOffered(host: string): Operation<string[]> {
 }
 
 /** The runs that have lost their owner and that `takeOver` would give, oldest first: all of a host's, or those at or below `under`. */
-export function* findOrphans(host: string, evicted: string | undefined, under?: string): Operation<string[]> {
+export function* findOrphans(
+  host: string,
+  evicted: string | undefined,
+  under?: string,
+): Operation<{ runId: string; cancelled: boolean }[]> {
   const wanted = `host = ? AND ended_at IS NULL AND (phase <> 'paused' OR cancel IS NOT NULL) AND NOT ${onOffer}`;
-  type Row = { id: string; owner: string | null };
+  type Row = { id: string; owner: string | null; cancel: string | null };
   const rows = under
-    ? yield* all<Row>(`${fromSubtree("id, owner")} WHERE ${wanted}`, under, host)
-    : yield* all<Row>(`SELECT id, owner FROM runs WHERE ${wanted}`, host);
+    ? yield* all<Row>(`${fromSubtree("id, owner, cancel")} WHERE ${wanted}`, under, host)
+    : yield* all<Row>(`SELECT id, owner, cancel FROM runs WHERE ${wanted}`, host);
   const living = yield* livingOwners(rows.filter((row) => row.owner !== evicted));
-  return rows.flatMap((row) => (living.has(row.owner) ? [] : row.id)).sort();
+  const orphans = rows.filter((row) => !living.has(row.owner)).sort((a, b) => (a.id < b.id ? -1 : 1));
+  return orphans.map(({ id, cancel }) => ({ runId: id, cancelled: cancel !== null }));
 }

@@ -1,5 +1,8 @@
+import { everyDefaultScope } from "../core/session.ts";
 import type { Operation } from "../core/store.ts";
 import { dropLapsedApprovals } from "./approvals.ts";
+import { deleteRuns, type StoredRun, selectRuns } from "./deletion.ts";
+import { awaitsBudget } from "./leases.ts";
 import { all, execute, idsOf, isAlive, one } from "./sql.ts";
 
 /** A host with no name is known by its node, behind this mark. */
@@ -21,61 +24,91 @@ export interface PruneRequest {
   before: number;
   /** Where the last batch stopped. */
   after: string;
+  /** The tree that it left half deleted. */
+  unfinished?: string;
 }
 
-const treesPerBatch = 100;
+export interface Pruned {
+  trees: number;
+  /** Absent after the last batch. */
+  next?: Pick<PruneRequest, "after" | "unfinished">;
+}
 
-/** Deletes one batch of old trees, so that other writers never wait long. `next` is absent after the last. */
-export function* pruneTrees({ host, before, after }: PruneRequest): Operation<{ trees: number; next?: string }> {
-  if (after === "") yield* dropLapsedApprovals();
-  const batch = yield* all<{ id: string; host: string; createdAt: number }>(
-    `SELECT id, host, created_at AS "createdAt" FROM runs WHERE parent_id IS NULL AND id > ? ORDER BY id LIMIT ?`,
+interface Root {
+  id: string;
+  host: string;
+  createdAt: number;
+  conversation: string;
+}
+
+/** The most trees that a batch looks at, and the most runs that it deletes. */
+const batchSize = 48;
+
+/** Deletes one batch of old runs, so that other writers never wait long. */
+export function* pruneTrees({ host, before, after, unfinished }: PruneRequest): Operation<Pruned> {
+  if (after === "" && !unfinished) yield* dropLapsedApprovals();
+  const batch = yield* all<Root>(
+    `SELECT id, host, created_at AS "createdAt", COALESCE(conversation, turn_id) AS conversation FROM runs
+     WHERE parent_id IS NULL AND id > ? ORDER BY id LIMIT ?`,
     after,
-    treesPerBatch,
+    batchSize,
   );
   // Ids sort by time, so the first tree that is too young ends the search.
   const roots = batch.filter((root) => root.createdAt <= before);
   let trees = 0;
+  let room = batchSize;
   for (const root of roots) {
     const abandoned = root.host.startsWith(namelessMark) && !(yield* isAlive(root.host.slice(namelessMark.length)));
-    if (!abandoned && host !== undefined && root.host !== host) continue;
-    if (yield* mustKeep(root.id, before, abandoned)) continue;
-    yield* deleteTree(root.id);
-    if (abandoned) yield* forgetHost(root.host);
-    trees++;
-  }
-  return { trees, next: roots.length === treesPerBatch ? roots.at(-1)?.id : undefined };
-}
-
-function* mustKeep(treeId: string, before: number, abandoned: boolean): Operation<boolean> {
-  const wanted = `OR ended_at IS NULL
-    OR EXISTS (SELECT 1 FROM workers WHERE run_id = runs.id AND claimed_by IS NULL
-               AND NOT EXISTS (SELECT 1 FROM runs AS collector WHERE collector.id = inbox))
-    OR EXISTS (SELECT 1 FROM callers JOIN runs AS caller ON caller.id = caller_id
-               WHERE run_id = runs.id AND caller.ended_at IS NULL)`;
-  const sql = `SELECT 1 FROM runs WHERE tree_id = ? AND (COALESCE(ended_at, created_at) > ? ${abandoned ? "" : wanted}) LIMIT 1`;
-  return (yield* one(sql, treeId, Math.floor(before))) !== undefined;
-}
-
-function* deleteTree(treeId: string): Operation<void> {
-  const runs = yield* all<{ id: string; host: string; turn: string }>(
-    "SELECT id, host, turn_id AS turn FROM runs WHERE tree_id = ?",
-    treeId,
-  );
-  for (const { id, host, turn } of runs) {
-    for (const table of ["entries", "callers", "workers", "mail", "reservations", "run_words"]) {
-      yield* execute(`DELETE FROM ${table} WHERE run_id = ?`, id);
+    const isOurs = abandoned || host === undefined || root.host === host;
+    if (root.id === unfinished || (isOurs && !(yield* mustKeep(root, before, abandoned)))) {
+      // The root goes last, so that a tree which a crash leaves half deleted is found again.
+      const runs = yield* all<StoredRun>(`${selectRuns} WHERE tree_id = ? ORDER BY id DESC LIMIT ?`, root.id, room + 1);
+      const rest = runs.filter(({ id }) => id !== root.id);
+      if (runs.length > room) {
+        yield* deleteRuns(rest);
+        return { trees, next: { after, unfinished: root.id } };
+      }
+      yield* deleteRuns(runs);
+      yield* forgetConversation(root);
+      if (abandoned) yield* forgetHost(root.host);
+      room -= runs.length;
+      trees++;
     }
-    for (const table of ["artifacts", "approvals"])
-      yield* execute(`DELETE FROM ${table} WHERE id > ? AND id < ?`, ...idsOf(id));
-    yield* execute("DELETE FROM callers WHERE caller_id = ?", id);
-    yield* execute("DELETE FROM claims WHERE holder = ?", id);
-    yield* execute("DELETE FROM budgets WHERE id = ?", id);
-    yield* execute("DELETE FROM counters WHERE scope IN (?, ?)", id, turn);
-    yield* execute("DELETE FROM inboxes WHERE host = ? AND inbox = ?", host, id);
-    yield* execute("DELETE FROM checklists WHERE host = ? AND scope = ?", host, id);
+    after = root.id;
   }
-  yield* execute("DELETE FROM runs WHERE tree_id = ?", treeId);
+  return { trees, next: roots.length === batchSize ? { after } : undefined };
+}
+
+function* mustKeep({ id, conversation }: Root, before: number, abandoned: boolean): Operation<boolean> {
+  const time = Math.floor(before);
+  const isOpen = (run: string): string => `(${run}.ended_at IS NULL AND NOT ${awaitsBudget(run)})`;
+  const wanted = `OR ${isOpen("runs")}
+    OR (ended_at IS NOT NULL AND EXISTS (SELECT 1 FROM workers WHERE run_id = runs.id AND claimed_by IS NULL
+        AND NOT EXISTS (SELECT 1 FROM runs AS collector WHERE collector.id = inbox)))
+    OR EXISTS (SELECT 1 FROM callers JOIN runs AS caller ON caller.id = caller_id
+               WHERE run_id = runs.id AND ${isOpen("caller")})`;
+  const lastActive = `COALESCE(ended_at, (SELECT MAX(callers.created_at) FROM callers WHERE run_id = runs.id), created_at)`;
+  if (
+    yield* one(
+      `SELECT 1 FROM runs WHERE tree_id = ? AND (${lastActive} > ? ${abandoned ? "" : wanted}) LIMIT 1`,
+      id,
+      time,
+    )
+  )
+    return true;
+  // Later turns still point to what this one has stored.
+  const latest = yield* one<{ at: number }>(
+    "SELECT COALESCE(ended_at, created_at) AS at FROM runs WHERE conversation = ? ORDER BY id DESC LIMIT 1",
+    conversation,
+  );
+  return latest !== undefined && latest.at > time;
+}
+
+function* forgetConversation({ host, conversation }: Root): Operation<void> {
+  if (yield* one("SELECT 1 FROM runs WHERE conversation = ? LIMIT 1", conversation)) return;
+  const scope = everyDefaultScope + conversation;
+  yield* execute("DELETE FROM checklists WHERE host = ? AND scope = ?", host, scope);
+  yield* execute("DELETE FROM inboxes WHERE host = ? AND inbox = ? AND pending + ready = 0", host, scope);
 }
 
 /** What a dead host with no name kept outside its trees, which nobody can ask for again. */

@@ -1,3 +1,4 @@
+import { defaultSession, everyDefaultScope } from "../core/session.ts";
 import type { Notice, Operation, SqlValue } from "../core/store.ts";
 
 /** The few words in which the two databases' definitions differ. */
@@ -60,6 +61,15 @@ export function* lockSessions(sql: string, ...params: SqlValue[]): Operation<voi
 /** The bounds of the ids that belong to `owner`, for `id > ? AND id < ?`. Such ids are `<owner>.<suffix>`. */
 export function idsOf(owner: string): [string, string] {
   return [`${owner}.`, `${owner}/`];
+}
+
+/** Tests of `column`, each one range of an index, that together pick a scope's rows. */
+export function scopeTests(column: string, scope: string): [sql: string, ...params: string[]][] {
+  if (scope !== everyDefaultScope) return [[`${column} = ?`, scope]];
+  return [
+    [`${column} = ?`, defaultSession],
+    [`${column} > ? AND ${column} < ?`, scope, `${scope}~`],
+  ];
 }
 
 /** Free text for a column of its own. Neither database keeps NUL, so whatever must survive whole is stored as JSON. */

@@ -8,11 +8,11 @@ import { all, execute } from "./sql.ts";
 const name = ".setback-";
 
 /** `message` must fit one part of an artifact. It belongs to no session, so no model can read it. */
-export function* recordSetback(host: string, { runId, epoch }: Lease, message: string): Operation<void> {
+export function* recordWriteFailure(host: string, { runId, epoch }: Lease, message: string): Operation<void> {
   yield* putArtifact({ id: `${runId}${name}${epoch}`, host, session: "", text: message });
 }
 
-export function* findSetbacks(host: string): Operation<{ runId: string; message: string }[]> {
+export function* findWriteFailures(host: string): Operation<{ runId: string; message: string }[]> {
   const rows = yield* all<{ runId: string; body: string }>(
     `SELECT runs.id AS "runId", body FROM runs JOIN artifacts ON artifacts.id = runs.id || '${name}' || epoch
      WHERE runs.host = ? AND ended_at IS NULL`,
@@ -27,7 +27,7 @@ export function* readProgress(runId: string): Operation<number> {
     .length;
 }
 
-export function* dropSetbacks(runIds: readonly string[]): Operation<void> {
+export function* dropWriteFailures(runIds: readonly string[]): Operation<void> {
   for (const runId of runIds)
     yield* execute("DELETE FROM artifacts WHERE id > ? AND id < ?", `${runId}${name}`, `${runId}${name}~`);
 }

@@ -25,7 +25,8 @@ export async function serveMcp(host: Legate, options: ServeMcpOptions = {}): Pro
   const { transport, maxWaitMs = 45_000, turnGapMs = 60_000 } = options;
   const { speak } = await import("./protocol.ts");
   const runtime = runtimeOf(host);
-  runtime.assertOpen();
+  const { node } = runtime;
+  node.assertOpen();
   host.registerDelegationTools();
   host.registerTaskTools();
 
@@ -36,11 +37,11 @@ export async function serveMcp(host: Legate, options: ServeMcpOptions = {}): Pro
   });
   const connection = speak(session, { transport, progressMs: Math.min(5_000, maxWaitMs / 4), onClose });
   const hangUp = (): Promise<void> => connection.close().finally(onClose);
-  const unwatch = onAbort(runtime.lifetime.signal, () => runtime.tasks.own(hangUp()));
+  const unwatch = onAbort(node.lifetime.signal, () => node.tasks.own(hangUp()));
   const closed = hungUp.then(async () => {
     unwatch();
     const closing = session.close();
-    runtime.tasks.own(closing);
+    node.tasks.own(closing);
     await Promise.allSettled([closing]);
   });
   return { sessionId: session.id, closed, close: () => hangUp().then(() => closed) };

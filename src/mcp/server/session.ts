@@ -5,11 +5,13 @@ import { clip } from "../../core/text.ts";
 import { refusals, results } from "../../core/wording.ts";
 import { AgentTool } from "../../delegation/agent-tool.ts";
 import { beginTurn, callAsModel, callOfTurn, type ListedTool, listOffered } from "../../delegation/external-turn.ts";
-import { handleTools } from "../../delegation/tools.ts";
-import { type Caller, callIdOf, hostCaller, linkOf, outsideAnyCall } from "../../runs/base/caller.ts";
+import type { DelegationPorts } from "../../delegation/ports.ts";
+import { handleToolNames } from "../../delegation/tools.ts";
+import { outsideAnyCall } from "../../runs/base/call-frames.ts";
+import { type Caller, callIdOf, linkOf } from "../../runs/base/caller.ts";
 import { isBuiltIn } from "../../runs/bindings/catalog.ts";
 import { cancelWhole } from "../../runs/control/cancel.ts";
-import type { Runtime } from "../../runs/runtime.ts";
+import { hostCaller } from "../../runs/start/host-caller.ts";
 import { findLink } from "../../store/callers.ts";
 import { unclaim } from "../../store/inboxes.ts";
 import { listRuns } from "../../store/queries.ts";
@@ -41,7 +43,7 @@ const stillRunning = Symbol("still running");
 /** What one client has on the host: a session of its own, its turns, and the calls that it has yet to come back for. */
 export class ClientSession {
   readonly id: string = `mcp-${newId()}`;
-  readonly #runtime: Runtime;
+  readonly #ports: DelegationPorts;
   readonly #pacing: Pacing;
   readonly #calls = new Set<Call>();
   /** By handle. Asking the runtime again would start the next leg of an agent that has paused meanwhile. */
@@ -51,20 +53,23 @@ export class ClientSession {
   #lastAnswerAt = 0;
   #closed = false;
 
-  constructor(runtime: Runtime, pacing: Pacing) {
-    this.#runtime = runtime;
+  constructor(ports: DelegationPorts, pacing: Pacing) {
+    this.#ports = ports;
     this.#pacing = pacing;
   }
 
   async listTools(): Promise<ListedTool[]> {
-    const caller = outsideAnyCall(() => hostCaller(this.#runtime, { sessionId: this.id }));
+    const caller = outsideAnyCall(() => hostCaller(this.#ports, { sessionId: this.id }));
     // Here any slow agent gives a handle.
-    const tools = [...caller.lineage.tools, ...Object.keys(handleTools)];
-    return (await listOffered({ ...caller, lineage: { ...caller.lineage, tools } })).filter((tool) => tool.builtIn);
+    const tools = [...caller.lineage.tools, ...handleToolNames];
+    return (await listOffered(this.#ports, { ...caller, lineage: { ...caller.lineage, tools } })).filter(
+      (tool) => tool.builtIn,
+    );
   }
 
   async answer(name: string, input: Input, signal: AbortSignal): Promise<Answer> {
-    const { catalog, clock } = this.#runtime;
+    const { catalog } = this.#ports.binder;
+    const { clock } = this.#ports.node;
     const tool = catalog.get(name);
     if (!tool || !isBuiltIn(tool) || tool.offeredAs || this.#closed) {
       const offered = (await this.listTools()).map((listed) => listed.name);
@@ -76,7 +81,7 @@ export class ClientSession {
     const unwatch = onAbort(signal, () => call.controller.abort());
     try {
       if (tool instanceof AgentTool) return { value: await this.#resultOrHandle(call) };
-      if (name in handleTools) return { value: await this.#resultOrHandle(call, String(input.handle)) };
+      if (handleToolNames.includes(name)) return { value: await this.#resultOrHandle(call, String(input.handle)) };
       return { value: await call.result, retract: name === "collect_results" ? () => this.#unclaim(call) : undefined };
     } finally {
       unwatch();
@@ -89,12 +94,12 @@ export class ClientSession {
   async close(): Promise<void> {
     this.#closed = true;
     this.#parked.clear();
-    const runtime = this.#runtime;
+    const { node } = this.#ports;
     for (const { controller } of this.#calls) controller.abort();
     const endRuns = async (): Promise<void> => {
       const filter = { sessionId: this.id, open: true, roots: true, limit: Infinity };
-      const open = runtime.closing ? [] : await runtime.store.read(listRuns, runtime.host, filter);
-      await Promise.all(open.map(({ runId }) => cancelWhole(runtime, runId, "aborted")));
+      const open = node.closing ? [] : await node.store.read(listRuns, node.host, filter);
+      await Promise.all(open.map(({ runId }) => cancelWhole(this.#ports, runId, "aborted")));
     };
     // Twice, since a call in flight may be admitting one more.
     await Promise.all([endRuns(), Promise.allSettled([...this.#calls].map((call) => call.result))]);
@@ -102,13 +107,13 @@ export class ClientSession {
   }
 
   #begin(name: string, input: Input): Call {
-    this.#turn ??= outsideAnyCall(() => beginTurn(this.#runtime, { sessionId: this.id }));
+    this.#turn ??= outsideAnyCall(() => beginTurn(this.#ports, { sessionId: this.id }));
     const controller = new AbortController();
     const caller = callOfTurn(this.#turn, controller.signal);
     const { maxWaitMs } = this.#pacing;
     const waitsTooLong = name === "collect_results" && !(Number.parseFloat(String(input.waitMs)) <= maxWaitMs);
-    const result = this.#runtime.tasks.track(
-      callAsModel(caller, name, waitsTooLong ? { ...input, waitMs: maxWaitMs } : input),
+    const result = this.#ports.node.tasks.track(
+      callAsModel(this.#ports, caller, name, waitsTooLong ? { ...input, waitMs: maxWaitMs } : input),
     );
     const call = { caller, controller, result };
     this.#calls.add(call);
@@ -119,14 +124,14 @@ export class ClientSession {
 
   /** The call that a plain `continue_agent` comes back for. Guidance or a stop goes to the agent itself. */
   #takeParked(name: string, { handle, guidance }: Input): Call | undefined {
-    if (!(name in handleTools)) return undefined;
+    if (!handleToolNames.includes(name)) return undefined;
     const call = this.#parked.get(handle as string);
     this.#parked.delete(handle as string);
     return name === "continue_agent" && !guidance ? call : undefined;
   }
 
   async #resultOrHandle(call: Call, knownHandle?: string): Promise<unknown> {
-    const { clock, store } = this.#runtime;
+    const { clock, store } = this.#ports.node;
     let cancelTimer = (): void => {};
     const timeUp = new Promise((resolve) => {
       cancelTimer = clock.after(this.#pacing.maxWaitMs, () => resolve(stillRunning));
@@ -140,7 +145,7 @@ export class ClientSession {
   }
 
   #unclaim({ caller }: Call): void {
-    const runtime = this.#runtime;
-    if (!runtime.closing) runtime.tasks.own(runtime.store.write(unclaim, runtime.host, caller.scope, callIdOf(caller)));
+    const { node } = this.#ports;
+    if (!node.closing) node.tasks.own(node.store.write(unclaim, node.host, callIdOf(caller)));
   }
 }

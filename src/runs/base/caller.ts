@@ -1,36 +1,43 @@
-import { AsyncLocalStorage } from "node:async_hooks";
-import { is } from "../../core/checks.ts";
+import { callId } from "../../core/call-key.ts";
 import type { ResultEntry } from "../../core/entries.ts";
 import type { EventListener } from "../../core/events.ts";
-import { newId } from "../../core/ids.ts";
-import { fingerprintOf, textOf } from "../../core/json.ts";
-import { defaultSession, type Lineage, type SpanReference } from "../../core/run.ts";
+import type { LanguageModelObject } from "../../core/model.ts";
+import type { HostContextRef, Lineage, ModelRef, Outcome, RunSpec, SpanReference } from "../../core/run.ts";
+import { defaultSession, everyDefaultScope } from "../../core/session.ts";
 import type { OperationOf } from "../../core/store.ts";
-import type { Route } from "../../loop/route.ts";
+import type { Run } from "../../loop/run.ts";
 import type { CallLink } from "../../store/callers.ts";
-import { underLease } from "../../store/leases.ts";
-import type { Activation } from "../execute/activation.ts";
-import type { Runtime } from "../runtime.ts";
-import type { Activity } from "./slot-holder.ts";
+import { type Control, type Lease, underLease } from "../../store/leases.ts";
+import type { SlotHolder } from "./slot-holder.ts";
+import type { Waiter } from "./until.ts";
+
+/** A model as a call chose it. It is an object if it has a `source`. */
+export interface ChosenModel extends ModelRef {
+  object?: LanguageModelObject;
+}
+
+/** The application's values for the tools of a tree. */
+export interface ContextValues {
+  values: Record<string, unknown>;
+  /** The live values among them that came from `setToolContext`. */
+  fromHost?: HostContextRef;
+}
 
 /** Who is asking: one tool call of a model, or one call of a host method. Each starts or awaits at most one run. */
-export interface Caller {
-  runtime: Runtime;
+export interface Caller extends Waiter {
   /** What a run that it starts inherits. Outside any turn, `turnId` is empty. */
   lineage: Lineage;
   /** Whose checklist and background workers it means. */
   scope: string;
-  context: Record<string, unknown>;
-  /** Ends in `/`. Within a run it is the same after a crash, and begins the key of every call made inside it. */
+  context: ContextValues;
+  /** What `resolveContext` gave. It is kept apart from `context`, so that no run inherits or stores it. */
+  resolved?: Record<string, unknown>;
+  models?: readonly ChosenModel[];
+  /** Its call key. */
   key: string;
-  run?: Activation;
-  route?: Route;
-  /** The enclosing tool call, which may be another host's: waiting there frees a slot too. */
-  activity?: Activity;
-  /** The enclosing run's. */
-  signal?: AbortSignal;
-  /** Cancels only this call. */
-  ownSignal?: AbortSignal;
+  run?: LiveRun;
+  /** The signal that its tool was given, which also fires when the tool's time is up. */
+  toolSignal?: AbortSignal;
   listeners: readonly EventListener[];
   /** The parent of the spans of whatever it starts. */
   span?: SpanReference;
@@ -38,113 +45,49 @@ export interface Caller {
   isModel: boolean;
   /** Whether it may reach every host in the store. */
   isOperator?: true;
-  /** Whether nothing but handing in a result follows a wait. */
-  passive: boolean;
   vouched: boolean;
   /** Set by a wait, for the journal. */
   waited?: ResultEntry["waited"];
+  /** Set by a call that hands over the work of a worker which may have changed things. */
+  changed?: boolean;
   /** How often each call has been made inside this one. */
   inner?: Map<string, number>;
 }
 
-interface Frame {
-  caller?: Caller;
-  extraDepth: number;
+/** `starting` lasts until its first slot here. While it is `concluding`, mail waits for the check that settling makes. */
+export type ActivationPhase = "starting" | "looping" | "concluding" | "gone";
+
+/** A run that executes in this process, as the parts that serve it see it. */
+export interface LiveRun extends Run {
+  readonly id: string;
+  /** Another host's, when an operator ends a run that its own host has left. */
+  readonly host: string;
+  readonly lease: Lease;
+  readonly spec: RunSpec;
+  readonly workerId: string | null;
+  readonly listeners: readonly EventListener[];
+  readonly phase: ActivationPhase;
+  readonly slot: SlotHolder;
+  /** The background workers whose outcomes it has yet to read. */
+  readonly spawned: ReadonlySet<string> | undefined;
+  /** The extracted value itself, which may be more than JSON. */
+  readonly data: unknown;
+  /** Settles when it has let go of its lease and its slot. Never rejects. */
+  readonly finished: Promise<void>;
+  /** Its outcome, once the write that is now storing it has succeeded. */
+  settled(): Promise<Outcome | undefined>;
+  /** Makes one call in its name. It needs its slot for as long as the call does more than wait. */
+  call<Result>(key: string, work: (caller: Caller) => Promise<Result>): Promise<Result>;
+  heed(control: Control): void;
+  /** Notes that it is about to start or continue a run. */
+  expectChild(): void;
+  addWorker(runId: string): void;
+  removeWorker(runId: string): void;
 }
 
-const frames = new AsyncLocalStorage<Frame | undefined>();
-
-/** Host methods that `work` calls belong to `caller`'s tree. */
-export function within<Result>(caller: Caller, work: () => Result): Result {
-  return frames.run({ caller, extraDepth: 0 }, work);
-}
-
-/** For callbacks such as listeners, which are no part of the tool call that happened to set them off. */
-export function outsideAnyCall<Result>(work: () => Result): Result {
-  return frames.getStore() ? frames.run(undefined, work) : work();
-}
-
-/** Runs `work` one level of delegation deeper, with the counters of the enclosing turn. */
-export function runWithNestedDelegationDepth<Result>(work: () => Result): Result {
-  const frame = frames.getStore();
-  return frames.run({ caller: frame?.caller, extraDepth: (frame?.extraDepth ?? 0) + 1 }, work);
-}
-
-export interface CallOptions {
-  sessionId?: string;
-  context?: Record<string, unknown>;
-  abortSignal?: AbortSignal;
-  /** Tells this call from others in the same tool call, so that a tool which is run again finds its runs again. */
-  subject?: unknown;
-}
-
-/** The caller behind a host method: the enclosing tool call if there is one, and otherwise the application. */
-export function hostCaller(runtime: Runtime, options: CallOptions = {}): Caller {
-  const frame = frames.getStore();
-  const enclosing = frame?.caller?.activity?.ended ? undefined : frame?.caller;
-  const outer = enclosing?.runtime === runtime ? enclosing : undefined;
-  const given = splitContext(options.context);
-  const ambient = outer ? undefined : splitContext(runtime.toolContext);
-
-  const sessionId =
-    options.sessionId ?? given.sessionId ?? outer?.lineage.sessionId ?? ambient?.sessionId ?? defaultSession;
-  is.key(sessionId, "sessionId");
-  const depth = given.agentDepth ?? (outer?.lineage.depth ?? ambient?.agentDepth ?? 0) + (frame?.extraDepth ?? 0);
-  const sameSession = outer?.lineage.sessionId === sessionId;
-  const inherited = outer?.context ?? ambient?.values ?? {};
-  const asked = options.abortSignal ?? given.abortSignal ?? outer?.ownSignal;
-  // The store links no run to another host's, so only a signal can carry that one's abort here.
-  const foreign = outer ? undefined : (enclosing?.signal ?? enclosing?.ownSignal);
-  const ownSignal = asked && foreign ? AbortSignal.any([asked, foreign]) : (asked ?? foreign);
-  return {
-    runtime,
-    lineage: {
-      ...(outer?.lineage ?? { ...rootLineage, tools: runtime.catalog.names }),
-      sessionId,
-      rootSession: sameSession ? outer.lineage.rootSession : sessionId,
-      depth,
-    },
-    scope: sameSession ? outer.scope : sessionId,
-    context: options.context ? { ...inherited, ...given.values } : inherited,
-    key: outer?.run ? innerKey(outer, options.subject) : `${newId()}/`,
-    run: outer?.run,
-    route: outer?.route,
-    activity: enclosing?.activity,
-    signal: outer?.signal,
-    ownSignal: outer?.run && ownSignal === outer.signal ? undefined : ownSignal,
-    listeners: outer?.listeners ?? [],
-    span: runtime.tracing?.active() ?? enclosing?.span,
-    isModel: false,
-    passive: false,
-    vouched: !enclosing?.run && depth > 0,
-  };
-}
-
-const rootLineage = { turnId: "", ancestors: [], excluded: [], budgets: [], runQuotas: [], costBound: false };
-
-function innerKey(outer: Caller, subject: unknown): string {
-  const digest = fingerprintOf(textOf(subject)).slice(0, 10);
-  outer.inner ??= new Map();
-  const count = (outer.inner.get(digest) ?? 0) + 1;
-  outer.inner.set(digest, count);
-  return `${outer.key}${digest}.${count}/`;
-}
-
-interface SplitContext {
-  sessionId?: string;
-  agentDepth?: number;
-  abortSignal?: AbortSignal;
-  values: Record<string, unknown>;
-}
-
-/** Takes out the keys that the runtime owns, so that a tool may pass its whole context on. */
-export function splitContext(context: Record<string, unknown> = {}): SplitContext {
-  is.object(context, "The tool context");
-  const { sessionId, agentDepth, abortSignal, runId: _runId, idempotencyKey: _key, ...values } = context;
-  if (sessionId !== undefined) is.key(sessionId, "sessionId");
-  if (agentDepth !== undefined) is.countOrZero(agentDepth, "agentDepth");
-  if (abortSignal !== undefined) is.signal(abortSignal, "abortSignal");
-  return { sessionId, agentDepth, abortSignal, values } as SplitContext;
+/** The scope that a caller reads. In the default session, host code reads those of all conversations. */
+export function reachOf({ scope, run }: Caller): string {
+  return scope === defaultSession && !run ? everyDefaultScope : scope;
 }
 
 export function linkOf(caller: Caller): CallLink {
@@ -152,17 +95,15 @@ export function linkOf(caller: Caller): CallLink {
 }
 
 /** Unique in the store, and the same for every attempt at the call. */
-export function callIdOf(caller: Caller): string {
-  return `${caller.run?.id ?? "call"}.${caller.key.slice(0, -1)}`;
+export function callIdOf({ run, key }: Caller): string {
+  return callId(run?.id, key);
 }
 
 /** A write on a caller's behalf, which fails if its run has moved to another node. */
 export function writeFor<Args extends unknown[], Result>(
-  { runtime, run }: Pick<Caller, "runtime" | "run">,
+  { node, run }: Pick<Caller, "node" | "run">,
   operation: OperationOf<Args, Result>,
   ...args: Args
 ): Promise<Result> {
-  return run
-    ? runtime.store.write(underLease<Args, Result>, run, operation, args)
-    : runtime.store.write(operation, ...args);
+  return run ? node.store.write(underLease<Args, Result>, run, operation, args) : node.store.write(operation, ...args);
 }

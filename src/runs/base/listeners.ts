@@ -1,10 +1,24 @@
-import type { EventListener, LegateEvent } from "../../core/events.ts";
-import { outsideAnyCall } from "./caller.ts";
+import type { EventBody, EventListener, LegateEvent } from "../../core/events.ts";
+import type { RunSpec } from "../../core/run.ts";
+import { outsideAnyCall } from "./call-frames.ts";
+
+export function eventOf(runId: string, { ancestors, agentId, depth }: RunSpec, body: EventBody): LegateEvent {
+  return { runId, parentRunId: ancestors.at(-1), agentId, depth, ...body };
+}
+
+export function queuedEvent({ kind, label }: RunSpec, workerId: string | null): EventBody {
+  return { type: "run-queued", kind, label, workerId: workerId ?? undefined };
+}
 
 /** Those who hear everything that a host does. */
 export class Listeners {
   readonly #all = new Set<EventListener>();
   readonly #warned = new Set<string>();
+  readonly #warnsProcess: boolean;
+
+  constructor(warnsProcess: boolean) {
+    this.#warnsProcess = warnsProcess;
+  }
 
   get size(): number {
     return this.#all.size;
@@ -25,14 +39,14 @@ export class Listeners {
     });
   }
 
-  /** Tells the process when nobody listens. */
+  /** The process is told as well, since a listener may be there for other events alone. */
   warn(message: string, runId = ""): void {
-    if (this.size === 0) process.emitWarning(message, "LegateWarning");
-    else this.emit({ type: "warning", message, runId, parentRunId: undefined, agentId: "host", depth: 0 });
+    if (this.#warnsProcess) process.emitWarning(message, "LegateWarning");
+    this.emit({ type: "warning", message, runId, parentRunId: undefined, agentId: "host", depth: 0 });
   }
 
-  warnOnce(message: string): void {
-    if (!this.#warned.has(message)) this.warn(message);
+  warnOnce(message: string, runId?: string): void {
+    if (!this.#warned.has(message)) this.warn(message, runId);
     this.#warned.add(message);
   }
 }

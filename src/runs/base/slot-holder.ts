@@ -1,34 +1,34 @@
 import type { Dispatcher, Lender, SlotRequest, Ticket } from "../../core/dispatcher.ts";
 
-export interface SeatOptions extends Pick<SlotRequest, "runId" | "session" | "timeout" | "onTimeout"> {
+export interface SlotOptions extends Pick<SlotRequest, "runId" | "session" | "timeout" | "onTimeout"> {
   /** Absent for a run that needs no slot. */
   dispatcher: Dispatcher | undefined;
   vouched: boolean;
   /** A slot that came with the run. */
   ticket?: Ticket;
-  seatOf(runId: string): Seat | undefined;
+  holderOf(runId: string): SlotHolder | undefined;
 }
 
 /**
  * A run's hold on the pool. It has a slot exactly while it has something to execute: when every unfinished call only
  * waits, it lends the slot to the runs that it waits for, and asks for it back as soon as the last wait ends.
  */
-export class Seat implements Lender {
-  readonly #options: SeatOptions;
+export class SlotHolder implements Lender {
+  readonly #options: SlotOptions;
   #ticket: Ticket | undefined;
   #open = false;
-  #hasSat = false;
+  #hasAsked = false;
   #running = 0;
   #waiting = 0;
   #awaited: Set<string> | undefined;
   #onReady: (() => void)[] = [];
 
-  constructor(options: SeatOptions) {
+  constructor(options: SlotOptions) {
     this.#options = options;
     this.#ticket = options.ticket;
   }
 
-  get seated(): boolean {
+  get granted(): boolean {
     return !this.#options.dispatcher || this.#ticket?.granted === true;
   }
 
@@ -38,7 +38,7 @@ export class Seat implements Lender {
 
   /** Whether the run is at work, as against queued or waiting. */
   get executing(): boolean {
-    return this.seated && this.#wanted;
+    return this.granted && this.#wanted;
   }
 
   get #wanted(): boolean {
@@ -53,7 +53,7 @@ export class Seat implements Lender {
   /** Leaves the queue and asks for no more. A slot in hand is kept until `vacate`. */
   close(): void {
     this.#open = false;
-    if (!this.seated) this.vacate();
+    if (!this.granted) this.vacate();
     this.#wakeReady();
   }
 
@@ -65,7 +65,7 @@ export class Seat implements Lender {
 
   /** Settles when the run has its slot, or no longer wants one. Undefined if that is so already. */
   ready(): Promise<void> | undefined {
-    if (this.seated || !this.#open) return undefined;
+    if (this.granted || !this.#open) return undefined;
     return new Promise((resolve) => this.#onReady.push(resolve));
   }
 
@@ -91,8 +91,8 @@ export class Seat implements Lender {
   heir(): Ticket | undefined {
     if (this.#wanted) return this.#ticket;
     for (const runId of this.#awaited ?? []) {
-      const seat = this.#options.seatOf(runId);
-      if (seat?.queued) return seat.#ticket;
+      const holder = this.#options.holderOf(runId);
+      if (holder?.queued) return holder.#ticket;
       this.#awaited?.delete(runId);
     }
     return undefined;
@@ -105,20 +105,20 @@ export class Seat implements Lender {
       for (const runId of this.#awaited ?? []) this.#spare(runId);
       this.vacate(this);
     }
-    if (this.seated || !this.#wanted) this.#wakeReady();
+    if (this.granted || !this.#wanted) this.#wakeReady();
   }
 
   /** A run that a lender waits for must not time out, or nested work could fail for want of a slot. */
   #spare(runId: string): void {
-    const seat = this.#options.seatOf(runId);
-    if (seat) seat.#ticket?.keepWaiting();
+    const holder = this.#options.holderOf(runId);
+    if (holder) holder.#ticket?.keepWaiting();
     else this.#options.dispatcher?.spare?.(runId);
   }
 
   #request(dispatcher: Dispatcher): Ticket {
     const { runId, session, vouched, timeout, onTimeout, ticket } = this.#options;
-    const returning = this.#hasSat || ticket !== undefined;
-    this.#hasSat = true;
+    const returning = this.#hasAsked || ticket !== undefined;
+    this.#hasAsked = true;
     return dispatcher.request({
       runId,
       session,
@@ -136,13 +136,14 @@ export class Seat implements Lender {
 
 /** One tool call's part in whether its run needs a slot. */
 export class Activity {
-  readonly #seat: Seat;
+  readonly #holder: SlotHolder;
   #mode: "running" | "waiting" | "idle" = "idle";
   #waits = 0;
   #ended = false;
+  #hasWaited = false;
 
-  constructor(seat: Seat) {
-    this.#seat = seat;
+  constructor(holder: SlotHolder) {
+    this.#holder = holder;
     this.#become("running");
   }
 
@@ -150,8 +151,16 @@ export class Activity {
     return this.#ended;
   }
 
+  /** Whether it has waited for anything since this was last asked. */
+  takeWaited(): boolean {
+    const waited = this.#hasWaited;
+    this.#hasWaited = this.#waits > 0;
+    return waited;
+  }
+
   sleep(awaited: Iterable<string> | undefined): void {
     this.#waits++;
+    this.#hasWaited = true;
     this.#become("waiting", awaited);
   }
 
@@ -164,7 +173,7 @@ export class Activity {
   resume(): Promise<void> | undefined {
     if (this.#waits > 0 || this.#ended) return undefined;
     this.#become("running");
-    return this.#seat.ready();
+    return this.#holder.ready();
   }
 
   end(): void {
@@ -177,6 +186,6 @@ export class Activity {
     const change = (counted: string): number => Number(mode === counted) - Number(this.#mode === counted);
     const [running, waiting] = [change("running"), change("waiting")];
     this.#mode = mode;
-    this.#seat.count(running, waiting, awaited);
+    this.#holder.count(running, waiting, awaited);
   }
 }

@@ -1,7 +1,4 @@
-import { onAbort } from "../../core/abort.ts";
-import { LegateError } from "../../core/errors.ts";
 import { Line } from "../../core/line.ts";
-import type { Caller } from "./caller.ts";
 
 const patrolMs = 1000;
 
@@ -66,12 +63,6 @@ export class Waits {
   }
 }
 
-export function disposedError(): LegateError {
-  return new LegateError("disposed", "This host has been disposed, and takes no more work. Make a new one.");
-}
-
-export type Waiter = Pick<Caller, "runtime"> & Partial<Pick<Caller, "activity" | "signal" | "ownSignal" | "passive">>;
-
 export interface Wait<Value> {
   topic: string;
   /** Looks at the store, and gives undefined to wait on. `late` says that the time is up. */
@@ -81,50 +72,4 @@ export interface Wait<Value> {
   timeoutMs?: number;
   /** The runs that should have the waiter's slot first. */
   awaited?: Iterable<string>;
-}
-
-/** The one way to wait: check, sleep until the topic is announced, check again. A sleeping call needs no slot. */
-export async function until<Value>(waiter: Waiter, wait: Wait<Value>): Promise<Value> {
-  const { runtime, activity, signal, ownSignal } = waiter;
-  let late = wait.timeoutMs === 0;
-  let changed = false;
-  let endSleep: (() => void) | undefined;
-  // Synchronous, so that a parent asks for its slot before the child that woke it lets that slot go.
-  const rouse = (): void => {
-    changed = true;
-    if (endSleep) activity?.wake();
-    endSleep?.();
-    endSleep = undefined;
-  };
-  const timeUp = (): void => {
-    late = true;
-    rouse();
-  };
-  const undo = [
-    wait.line ? runtime.waits.watchInLine(wait.topic, wait.line, rouse) : runtime.waits.watch(wait.topic, rouse),
-    signal && onAbort(signal, rouse),
-    ownSignal && onAbort(ownSignal, rouse),
-    wait.timeoutMs ? runtime.clock.after(wait.timeoutMs, timeUp) : undefined,
-  ];
-  runtime.waits.hold();
-  try {
-    for (;;) {
-      signal?.throwIfAborted();
-      ownSignal?.throwIfAborted();
-      const lastChance = runtime.waits.over;
-      changed = false;
-      const value = await wait.check(late);
-      if (value !== undefined) return value;
-      if (lastChance) throw disposedError();
-      if (changed) continue;
-      await new Promise<void>((resolve) => {
-        endSleep = resolve;
-        activity?.sleep(wait.awaited);
-      });
-    }
-  } finally {
-    for (const stop of undo) stop?.();
-    runtime.waits.unhold();
-    if (activity && !waiter.passive) await activity.resume();
-  }
 }

@@ -1,15 +1,16 @@
 import { invalid } from "../../core/checks.ts";
 import { messageOf } from "../../core/errors.ts";
 import type { ToolDescription } from "../../core/model.ts";
-import type { Lineage } from "../../core/run.ts";
+import { type Lineage, lineageIn } from "../../core/run.ts";
 import type { CompiledSchema, Schema } from "../../core/schema.ts";
-import type { AgentDefinition, ToolDefinition, ToolInput } from "../../core/tool.ts";
+import type { AgentDefinition, ToolDefinition, ToolInput, ToolLifecycle } from "../../core/tool.ts";
 import { isListed } from "../../core/tool-spellings.ts";
+import type { Sequence } from "../../loop/run.ts";
 import { compileSchema } from "../../schemas/compile.ts";
 import type { Caller } from "../base/caller.ts";
 
 /** A tool of the runtime's own. Its waits end promptly on abort. */
-export interface BuiltInTool {
+export interface BuiltInTool extends Pick<ToolDefinition, "needsApproval">, Pick<Sequence, "leads" | "follows"> {
   description: string;
   inputSchema: Schema;
   run(input: ToolInput<Schema>, caller: Caller): Promise<unknown>;
@@ -28,7 +29,7 @@ export interface BuiltInTool {
   /** For a tool that is filed under a private key, and offered only to runs that list that key. */
   offeredAs?: string;
   /** What to show a run that is offered these tools, in place of the description and schema above. */
-  tailor?(offered: readonly string[]): Omit<ToolDescription, "name">;
+  tailor?(offered: readonly string[], lineage: Lineage): Partial<ToolDescription>;
 }
 
 export type Tool = ToolDefinition | BuiltInTool;
@@ -40,7 +41,8 @@ export function isBuiltIn(tool: Tool): tool is BuiltInTool {
 /** The tools that one run is offered. */
 export interface Toolbox {
   descriptions: readonly ToolDescription[];
-  tools: ReadonlyMap<string, { tool: Tool; schema: CompiledSchema }>;
+  tools: ReadonlyMap<string, { tool: Tool; schema: CompiledSchema; sequence: Sequence | undefined }>;
+  lifecycles: readonly ToolLifecycle[];
 }
 
 const toolboxesKept = 256;
@@ -49,7 +51,8 @@ const toolboxesKept = 256;
 export class Catalog {
   /** Of every tool but the companions, in the order of registration. */
   names: readonly string[] = [];
-  /** By id. */
+  lifecycles: readonly ToolLifecycle[] = [];
+  /** By id, or by the private key of a network's own agent. */
   readonly agents = new Map<string, AgentDefinition>();
   readonly #tools = new Map<string, Tool>();
   readonly #provided = new Set<string>();
@@ -65,6 +68,7 @@ export class Catalog {
     if (taken) throw invalid(`There is already a tool named "${taken}". Give this one another name.`);
     for (const [name, tool] of Object.entries(tools)) this.#tools.set(name, tool);
     this.names = [...this.names, ...Object.keys(tools).filter((name) => !companionOf(tools[name]))];
+    this.lifecycles = lifecyclesOf([...this.#tools.values()]);
     this.#toolboxes.clear();
   }
 
@@ -107,23 +111,45 @@ export class Catalog {
     return tools;
   }
 
+  /** Undefined for a definition that only one call was given. */
+  keyOf(definition: AgentDefinition): string | undefined {
+    if (this.agents.get(definition.id) === definition) return definition.id;
+    for (const [key, registered] of this.agents) if (registered === definition) return key;
+    return undefined;
+  }
+
+  /** A stored run's lineage under today's definitions. A release can take tools from a run, and never adds any. */
+  narrow(lineage: Lineage): Lineage {
+    const definitions = lineage.agents.flatMap((key) => this.agents.get(key) ?? []);
+    const granted = definitions.findLast(({ tools }) => tools)?.tools;
+    const excluded = [
+      ...new Set([...lineage.excluded, ...definitions.flatMap(({ excludeTools = [] }) => excludeTools)]),
+    ];
+    const isKept = (name: string): boolean => !isListed(name, excluded) && (!granted || isListed(name, granted));
+    const readOnly = lineage.readOnly || definitions.some((definition) => definition.readOnly) || undefined;
+    return { ...lineageIn(lineage), tools: lineage.tools.filter(isKept), excluded, readOnly };
+  }
+
   /** Runs with the same tools share one toolbox, so that a model encodes its descriptions once. */
   toolbox(lineage: Lineage): Promise<Toolbox> {
-    const { tools, excluded, depth, budgets } = lineage;
-    const key = `${tools}|${excluded}|${depth}|${budgets.length > 0}`;
+    const { tools, excluded, readOnly, depth, budgets } = lineage;
+    const key = `${tools}|${excluded}|${readOnly}|${depth}|${budgets.length > 0}`;
     let toolbox = this.#toolboxes.get(key);
     if (!toolbox) {
       if (this.#toolboxes.size === toolboxesKept) this.#toolboxes.clear();
-      toolbox = this.#assemble(this.offered(lineage));
+      toolbox = this.#assemble(lineage);
       this.#toolboxes.set(key, toolbox);
     }
     return toolbox;
   }
 
-  offered({ tools: names, excluded, depth, budgets }: Lineage): [string, Tool][] {
+  offered({ tools: names, excluded, readOnly, depth, budgets }: Lineage): [string, Tool][] {
     const metered = budgets.length > 0;
     const allowed = new Set(names);
-    const open = [...this.#tools].filter(([name, tool]) => !isListed(name, excluded) && !isTooDeep(tool, depth));
+    const open = [...this.#tools].filter(
+      ([name, tool]) =>
+        !isListed(name, excluded) && !isTooDeep(tool, depth) && (!readOnly || isBuiltIn(tool) || tool.readOnly),
+    );
     const own = open.filter(([name]) => allowed.has(name));
     const handles = own.some(
       ([, tool]) => isBuiltIn(tool) && (tool.givesHandles === "always" || (metered && tool.givesHandles)),
@@ -134,19 +160,32 @@ export class Catalog {
     return offered.map(([name, tool]) => [(isBuiltIn(tool) && tool.offeredAs) || name, tool]);
   }
 
-  async #assemble(offered: [string, Tool][]): Promise<Toolbox> {
+  async #assemble(lineage: Lineage): Promise<Toolbox> {
+    const offered = this.offered(lineage);
     const names = offered.map(([name]) => name);
     const entries = await Promise.all(
-      offered.map(async ([name, tool]) => [name, { tool, schema: await inputSchemaOf(name, tool) }] as const),
+      offered.map(
+        async ([name, tool]) =>
+          [name, { tool, schema: await inputSchemaOf(name, tool), sequence: sequenceOf(tool) }] as const,
+      ),
     );
     const descriptions = entries.map(([name, { tool, schema }]) => ({
       name,
       description: tool.description,
       parameters: schema.json,
-      ...(isBuiltIn(tool) && tool.tailor?.(names)),
+      ...(isBuiltIn(tool) && tool.tailor?.(names, lineage)),
     }));
-    return { descriptions, tools: new Map(entries) };
+    return { descriptions, tools: new Map(entries), lifecycles: lifecyclesOf(offered.map(([, tool]) => tool)) };
   }
+}
+
+function lifecyclesOf(tools: readonly Tool[]): ToolLifecycle[] {
+  return [...new Set(tools.flatMap((tool) => (!isBuiltIn(tool) && tool.lifecycle) || []))];
+}
+
+function sequenceOf(tool: Tool): Sequence | undefined {
+  const { leads, follows, ordered: alone, needsApproval } = tool as Partial<BuiltInTool & ToolDefinition>;
+  return leads || follows || alone || needsApproval ? { leads, follows, alone, asks: !!needsApproval } : undefined;
 }
 
 function companionOf(tool: Tool | undefined): BuiltInTool["companion"] {

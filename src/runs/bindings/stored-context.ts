@@ -1,4 +1,26 @@
-import { identityOf, isJson } from "../../core/json.ts";
+import { is } from "../../core/checks.ts";
+import { fingerprintOf, identityOf, isJson } from "../../core/json.ts";
+import type { RunSpec } from "../../core/run.ts";
+import { isSecret, isSecretName } from "../../core/secrets.ts";
+import type { ContextValues } from "../base/caller.ts";
+
+interface SplitContext {
+  sessionId?: string;
+  agentDepth?: number;
+  abortSignal?: AbortSignal;
+  values: Record<string, unknown>;
+}
+
+/** Takes out the keys that the runtime owns, so that a tool may pass its whole context on. */
+export function splitContext(context: Record<string, unknown> = {}): SplitContext {
+  is.object(context, "The tool context");
+  const { sessionId, agentDepth, abortSignal, ...others } = context;
+  const { runId: _runId, rootSessionId: _root, idempotencyKey: _key, ...values } = others;
+  if (sessionId !== undefined) is.key(sessionId, "sessionId");
+  if (agentDepth !== undefined) is.countOrZero(agentDepth, "agentDepth");
+  if (abortSignal !== undefined) is.signal(abortSignal, "abortSignal");
+  return { sessionId, agentDepth, abortSignal, values } as SplitContext;
+}
 
 /** A tool context, split into what goes into the store and what stays in this process. */
 export interface Storable {
@@ -8,13 +30,10 @@ export interface Storable {
   identity: unknown;
 }
 
-const secretName = /(?:api.?key|private.?key|token|secret|password|credentials?|authorization|cookie)$/i;
-
-/** Whether a name at any depth says that its text is a secret. */
 function holdsSecret(name: string, value: unknown): boolean {
-  if (typeof value === "string") return secretName.test(name);
+  if (typeof value === "string") return isSecret(name, value);
   if (typeof value !== "object" || value === null) return false;
-  return secretName.test(name) || Object.entries(value).some(([inner, held]) => holdsSecret(inner, held));
+  return isSecretName(name) || Object.entries(value).some(([inner, held]) => holdsSecret(inner, held));
 }
 
 /** A secret is treated as a live object is, so that the store never holds it. */
@@ -28,4 +47,60 @@ export function storable(context: Record<string, unknown>): Storable {
   };
   const live = Object.fromEntries(liveKeys.map((key) => [key, identify(context[key])]));
   return { context: json, liveKeys, identity: [json, live] };
+}
+
+/** Puts a call's own values on top of those that it inherits. */
+export function withValues({ values, fromHost }: ContextValues, given: Record<string, unknown>): ContextValues {
+  const merged = { ...values, ...given };
+  return {
+    values: merged,
+    fromHost: fromHost && { ...fromHost, keys: fromHost.keys.filter((key) => merged[key] === values[key]) },
+  };
+}
+
+/** Never stored, so that a stamp cannot be used to guess a secret. */
+let salt: string | undefined;
+
+/** What was given to `setToolContext`. */
+export class HostContext {
+  readonly given: Record<string, unknown>;
+  readonly sessionId: string | undefined;
+  readonly agentDepth: number | undefined;
+  readonly context: ContextValues;
+
+  constructor(given: Record<string, unknown> = {}) {
+    const { sessionId, agentDepth, values } = splitContext(given);
+    const { context, liveKeys, identity } = storable(values);
+    this.given = { ...given };
+    this.sessionId = sessionId;
+    this.agentDepth = agentDepth;
+    this.context = { values };
+    if (!liveKeys) return;
+    salt ??= crypto.randomUUID();
+    this.context.fromHost = {
+      keys: liveKeys,
+      rest: fingerprintOf(sessionId, context),
+      stamp: fingerprintOf(salt, identity),
+    };
+  }
+
+  /**
+   * The live values that a run took from the host, if this is still the context that it took them from. The process
+   * that began the run can tell for sure. Any other goes by the values that are no secret.
+   */
+  valuesFor(spec: RunSpec, nodeId: string): ContextValues {
+    const { values, fromHost: now } = this.context;
+    const then = spec.hostContext;
+    if (!now || !then) return { values: {} };
+    const restAgrees = (): boolean =>
+      Object.keys(values).every(
+        (key) => now.keys.includes(key) || fingerprintOf(values[key]) === fingerprintOf(spec.context[key]),
+      );
+    const isSame =
+      then.rest === undefined
+        ? restAgrees()
+        : then.rest === now.rest && (spec.node !== nodeId || then.stamp === now.stamp);
+    const keys = isSame ? then.keys.filter((key) => key in values) : [];
+    return { values: Object.fromEntries(keys.map((key) => [key, values[key]])), fromHost: { ...now, keys } };
+  }
 }

@@ -1,16 +1,19 @@
+import { callId, callKeys, type DeliveryOccasion, deliveryOccasions } from "../../core/call-key.ts";
+import type { Changes } from "../../core/lifecycle.ts";
+import { limits } from "../../core/limits.ts";
 import type { AgentRunStatus, ArtifactRef, StopReason, WorkerOutcome } from "../../core/run.ts";
-import { scopeOf } from "../../core/run.ts";
-import { clip } from "../../core/text.ts";
+import { scopeOf } from "../../core/session.ts";
 import type { Usage } from "../../core/usage.ts";
 import { notes } from "../../core/wording.ts";
 import { type Claimed, claimOutcomes, countInbox, spawnedBy, unclaim, type WorkerRow } from "../../store/inboxes.ts";
 import { topics } from "../../store/sql.ts";
-import { type Caller, callIdOf, writeFor } from "../base/caller.ts";
-import { until } from "../base/waits.ts";
-import type { Activation } from "../execute/activation.ts";
-import { summaryChars } from "./await-outcome.ts";
+import { type Caller, callIdOf, type LiveRun, reachOf, writeFor } from "../base/caller.ts";
+import { until } from "../base/until.ts";
+import type { RecoveryPorts } from "../recovery/ports.ts";
+import { summaryOf } from "./summary.ts";
 
-export interface DelegateOutcome {
+/** How a background worker ended. */
+export interface DelegateOutcome extends Partial<Changes> {
   workerId: string;
   runId: string;
   label: string;
@@ -52,12 +55,13 @@ const modelShare = { chars: 32_000, outcomes: 256 };
 
 /** Claims finished workers' outcomes, each exactly once, and waits for them if need be. */
 export async function collect(
+  { failures }: RecoveryPorts,
   caller: Caller,
   { mode = "any", worker, waitMs = defaultWaitMs }: Collection,
 ): Promise<DelegateCollectResult> {
-  const { runtime, run, isModel } = caller;
-  const { host } = runtime;
-  const inbox = worker?.inbox ?? caller.scope;
+  const { node, run, isModel } = caller;
+  const { host } = node;
+  const inbox = worker?.inbox ?? reachOf(caller);
   const key = callIdOf(caller);
   const takesOne = mode === "any" && waitMs > 0;
   caller.waited = { reason: "collect" };
@@ -81,28 +85,42 @@ export async function collect(
         });
         if (found.outcomes.length > 0 || !found.outstanding || late) return found;
         // A worker that a failing store has stopped would be awaited for ever.
-        const stranded = worker ? runtime.stranded.get(worker.runId) : await runtime.stranded.getIn(inbox);
-        if (stranded) throw stranded.error;
+        const failure = worker ? failures.get(worker.runId) : await failures.getIn(inbox);
+        if (failure) throw failure.error;
         return undefined;
       },
     });
     caller.signal?.throwIfAborted();
     caller.ownSignal?.throwIfAborted();
   } catch (error) {
-    if (claimed) await writeFor(caller, unclaim, host, inbox, key);
+    if (claimed) await writeFor(caller, unclaim, host, key);
     throw error;
   }
-  for (const { runId } of claimed.outcomes) run?.spawned?.delete(runId);
+  for (const { runId } of claimed.outcomes) run?.removeWorker(runId);
+  caller.changed = claimed.outcomes.some(({ outcome }) => outcome.changed?.length);
   const completed = claimed.outcomes.map(toDelegateOutcome);
   return { completed, pending: claimed.pending, ready: claimed.ready, timedOut: claimed.outstanding };
 }
 
 function sizeOf({ content, data }: WorkerOutcome): number {
-  return Math.min(content.length, summaryChars) + (JSON.stringify(data)?.length ?? 0);
+  return Math.min(content.length, limits.summaryChars) + (JSON.stringify(data)?.length ?? 0);
 }
 
 function toDelegateOutcome({ workerId, label, outcome }: Claimed["outcomes"][number]): DelegateOutcome {
-  const { runId, status, stopReason, report, durationMs, toolCallsUsed, usage, data, handle } = outcome;
+  const {
+    runId,
+    status,
+    stopReason,
+    report,
+    durationMs,
+    toolCallsUsed,
+    usage,
+    data,
+    handle,
+    changed,
+    conflicts,
+    kept,
+  } = outcome;
   const error = outcome.error ?? outcome.extractionError;
   return {
     workerId,
@@ -111,7 +129,7 @@ function toDelegateOutcome({ workerId, label, outcome }: Claimed["outcomes"][num
     status,
     ok: status === "completed",
     stopReason,
-    summary: clip(outcome.content, summaryChars),
+    summary: summaryOf(outcome),
     report,
     durationMs,
     toolCallsUsed,
@@ -119,38 +137,42 @@ function toDelegateOutcome({ workerId, label, outcome }: Claimed["outcomes"][num
     ...(data !== undefined && { data }),
     ...(handle && { handle }),
     ...(error && { error }),
+    ...(changed && { changed }),
+    ...(conflicts && { conflicts }),
+    ...(kept && { kept }),
   };
 }
-
-const occasions = ["answer", "last-call"] as const;
 
 /**
  * For a run that is taken up again: puts back the outcomes that it claimed and never journalled, and finds its workers.
  * It may not make the same calls again, as when it has been steered or cancelled since.
  */
-export async function recallWorkers(run: Activation): Promise<void> {
-  const { runtime, host, id, state, spec } = run;
-  const calls = state.step?.calls.flatMap((_, index) =>
-    state.step?.results[index] ? [] : `${state.replies}.${index}`,
-  );
-  const keys = [...(calls ?? []), ...occasions.map((occasion) => `${occasion}.${state.messages.length}`)];
-  await Promise.all(keys.map((key) => writeFor({ runtime, run }, unclaim, host, scopeOf(id, spec), `${id}.${key}`)));
-  const workers = await runtime.store.read(spawnedBy, host, id);
-  if (workers.length > 0) run.spawned = new Set(workers.flatMap(({ runId, claimedBy }) => (claimedBy ? [] : runId)));
+export async function recallWorkers({ node }: RecoveryPorts, run: LiveRun): Promise<void> {
+  const { host, id, state } = run;
+  const { step, replies, messages } = state;
+  const keys = [
+    ...(step?.calls.flatMap((_, index) => (step.results[index] ? [] : callKeys.ofStep(replies, index))) ?? []),
+    ...deliveryOccasions.map((occasion) => callKeys.ofDelivery(occasion, messages.length)),
+  ];
+  await Promise.all(keys.map((key) => writeFor({ node, run }, unclaim, host, callId(id, key))));
+  for (const { runId, claimedBy } of await node.store.read(spawnedBy, host, id)) if (!claimedBy) run.addWorker(runId);
 }
 
 /** Waits for a run's background workers and hands it their outcomes. False if it had none outstanding. */
-export async function deliverOutcomes(run: Activation, occasion: (typeof occasions)[number]): Promise<boolean> {
-  const { runtime, state, spec } = run;
+export async function deliverOutcomes(
+  ports: RecoveryPorts,
+  run: LiveRun,
+  occasion: DeliveryOccasion,
+): Promise<boolean> {
+  const { state, spec } = run;
   await run.commit();
   if (state.leg.steps >= spec.maxSteps) {
     // Outcomes that the model could never read stay unclaimed.
-    const { pending, ready } = await runtime.store.read(countInbox, runtime.host, scopeOf(run.id, spec));
+    const { pending, ready } = await ports.node.store.read(countInbox, run.host, scopeOf(run.id, spec));
     return pending + ready > 0;
   }
-  // The conversation's length is the same after a crash, and has grown by the next delivery.
-  const { completed } = await run.call(`${occasion}.${state.messages.length}/`, (caller) =>
-    collect(caller, { mode: "all", waitMs: occasion === "answer" ? Infinity : undefined }),
+  const { completed } = await run.call(callKeys.ofDelivery(occasion, state.messages.length), (caller) =>
+    collect(ports, caller, { mode: "all", waitMs: occasion === "answer" ? Infinity : undefined }),
   );
   if (completed.length > 0) run.note("outcomes", notes.outcomes(completed));
   return completed.length > 0;

@@ -1,247 +1,381 @@
 import { Halt } from "../../core/abort.ts";
+import type { DeliveryOccasion } from "../../core/call-key.ts";
 import type { Clock } from "../../core/clock.ts";
 import type { Ticket } from "../../core/dispatcher.ts";
 import type { JournalEntry, NoteKind, ResultEntry } from "../../core/entries.ts";
-import type { EventBody, EventListener, LegateEvent } from "../../core/events.ts";
+import type { EventBody, EventListener } from "../../core/events.ts";
 import type { ToolDescription } from "../../core/model.ts";
-import { type Lineage, type RunSpec, type StopReason, scopeOf } from "../../core/run.ts";
-import type { CompiledSchema } from "../../core/schema.ts";
+import type { Lineage, Outcome, RunSpec, StopReason } from "../../core/run.ts";
+import { scopeOf } from "../../core/session.ts";
 import type { Operation, OperationOf } from "../../core/store.ts";
 import type { RunTrace } from "../../core/tracing.ts";
+import { notes } from "../../core/wording.ts";
 import type { Meter, Traffic } from "../../loop/prompt.ts";
 import type { Route } from "../../loop/route.ts";
-import type { Run } from "../../loop/run.ts";
-import { RunState } from "../../loop/state.ts";
+import type { Sequence } from "../../loop/run.ts";
+import type { RunState } from "../../loop/state.ts";
 import { putArtifact } from "../../store/artifacts.ts";
 import { readMail } from "../../store/control.ts";
-import { type Control, type Lease, LeaseLost } from "../../store/leases.ts";
-import { type Caller, writeFor } from "../base/caller.ts";
-import { Activity, Seat } from "../base/slot-holder.ts";
-import { disposedError, until, type Wait } from "../base/waits.ts";
-import type { Toolbox } from "../bindings/catalog.ts";
+import type { Control, Lease } from "../../store/leases.ts";
+import { type ActivationPhase, type Caller, type LiveRun, writeFor } from "../base/caller.ts";
+import { eventOf } from "../base/listeners.ts";
+import { disposedError } from "../base/node.ts";
+import { Activity, SlotHolder } from "../base/slot-holder.ts";
+import { until } from "../base/until.ts";
+import type { Wait } from "../base/waits.ts";
+import type { Bindings } from "../bindings/binder.ts";
 import { BudgetMeter } from "../budgets/meter.ts";
 import { StoredTraffic } from "../budgets/traffic.ts";
 import { deliverOutcomes } from "../control/collect.ts";
-import type { Runtime } from "../runtime.ts";
+import { readFile } from "../tools/files.ts";
+import { Lifecycles } from "../tools/lifecycles.ts";
 import { callToolOfStep } from "../tools/step-call.ts";
-import { Journal } from "./journal-writer.ts";
+import { type Folded, JournalWriter } from "./journal-writer.ts";
+import type { ExecutionPorts } from "./ports.ts";
 
-/** The live objects behind a run's spec. */
-export interface Bindings {
-  route: Route;
-  context: Record<string, unknown>;
-  extractionSchema?: CompiledSchema;
-  toolbox: Toolbox;
-}
-
-export interface ActivationOptions {
-  lease: Lease;
-  /** Another host's, when an operator ends a run that its own host has left. */
-  host: string;
+export interface ActivationOptions extends Pick<LiveRun, "lease" | "host" | "listeners" | "workerId"> {
   /** Its journal so far. */
-  entries: readonly JournalEntry[];
+  folded: Folded;
   /** Absent for a run that is taken up again, until it turns out to need them. */
   bindings?: Bindings;
-  listeners: readonly EventListener[];
-  workerId: string | null;
   vouched?: boolean;
   ticket?: Ticket;
 }
 
-export function eventOf(runId: string, { ancestors, agentId, depth }: RunSpec, body: EventBody): LegateEvent {
-  return { runId, parentRunId: ancestors.at(-1), agentId, depth, ...body };
-}
-
-export function queuedEvent({ kind, label }: RunSpec, workerId: string | null): EventBody {
-  return { type: "run-queued", kind, label, workerId: workerId ?? undefined };
-}
-
-/** What the calls that a run makes inherit from it. */
-function lineageBelow(runId: string, spec: RunSpec): Lineage {
-  const { sessionId, rootSession, turnId, depth, tools, excluded, budgets, runQuotas, costBound, streamed } = spec;
-  const ancestors = [...spec.ancestors, runId];
-  return { sessionId, rootSession, turnId, depth, tools, excluded, budgets, runQuotas, costBound, streamed, ancestors };
-}
-
 /** A run for as long as this process executes it: from admission or takeover until it pauses, ends or is given up. */
-export class Activation implements Run {
+export class Activation implements LiveRun {
   readonly id: string;
   readonly host: string;
-  readonly runtime: Runtime;
   readonly clock: Clock;
   readonly lease: Lease;
   readonly state: RunState;
   readonly spec: RunSpec;
-  readonly journal: Journal;
-  readonly seat: Seat;
+  readonly journal: JournalWriter;
+  readonly slot: SlotHolder;
   readonly meter: Meter | undefined;
   readonly trace: RunTrace | undefined;
   readonly listeners: readonly EventListener[];
   readonly workerId: string | null;
+  readonly #ports: ExecutionPorts;
   /** The step that was open when the run was taken up, whose calls may already have had their effect. */
-  readonly inheritedStep: RunState["step"];
+  readonly #inheritedStep: RunState["step"];
   /** What others have asked of it, as far as it has heard. */
-  readonly control: Control = { cancel: null, mail: 0 };
-  bindings: Bindings | undefined;
-  /** Settles when it has let go of its lease and its slot. Never rejects. */
-  finished: Promise<void> = Promise.resolve();
-  grantedAt = 0;
-  /** The announcement of a pause that came before the step in flight was in. */
-  earlyPause: Promise<void> | undefined;
-  /** Set once the loop is over. From then on, mail waits for the check that settling makes. */
-  concluding = false;
-  mayHaveChildren: boolean;
-  /** The background workers that it has spawned and that may be queued. */
-  spawned: Set<string> | undefined;
-  /** The extracted value itself, which may be more than JSON. */
-  data: unknown;
+  readonly #control: Control = { cancel: null, mail: 0 };
+  #phase: ActivationPhase = "starting";
   #controller = new AbortController();
-  #lineage: Lineage | undefined;
+  #bindings: Bindings | undefined;
+  #system: string | undefined;
+  #lineageBelow: Lineage | undefined;
+  #finished: Promise<void> = Promise.resolve();
+  #grantedAt = 0;
+  #earlyPause: Promise<void> | undefined;
+  #mayHaveChildren: boolean;
+  #spawned: Set<string> | undefined;
+  #data: unknown;
 
-  constructor(runtime: Runtime, options: ActivationOptions) {
-    const state = RunState.fold(options.entries);
+  constructor(ports: ExecutionPorts, options: ActivationOptions) {
+    const { node, live } = ports;
+    const { state } = options.folded;
     const { spec } = state;
-    const isNew = options.lease.epoch === 0;
+    this.#ports = ports;
     this.id = options.lease.runId;
     this.host = options.host;
-    this.runtime = runtime;
-    this.clock = runtime.clock;
+    this.clock = node.clock;
     this.lease = options.lease;
     this.state = state;
     this.spec = spec;
-    this.bindings = options.bindings;
     this.listeners = options.listeners;
     this.workerId = options.workerId;
-    this.inheritedStep = state.step;
-    this.mayHaveChildren = state.replies > 0;
-    this.journal = new Journal(runtime.store, this, options.entries);
-    this.trace = runtime.tracing?.run(this.id, spec);
+    this.#bindings = options.bindings;
+    this.#system = spec.system;
+    this.#inheritedStep = state.step;
+    this.#mayHaveChildren = state.replies > 0;
+    this.journal = new JournalWriter(node.store, this, options.folded);
+    this.trace = node.tracing?.run(this.id, spec);
     this.meter = spec.budgets.length > 0 ? new BudgetMeter(this) : undefined;
-    this.seat = new Seat({
-      dispatcher: spec.needsSlot || options.vouched ? runtime.dispatcher : undefined,
+    this.slot = new SlotHolder({
+      dispatcher: spec.needsSlot || options.vouched ? node.dispatcher : undefined,
       runId: this.id,
       // A pool may serve many hosts, whose sessions of one name are strangers.
-      session: runtime.fleet ? spec.rootSession : `${this.host}\0${spec.rootSession}`,
+      session: node.fleet ? spec.rootSession : `${this.host}\0${spec.rootSession}`,
       vouched: !!options.vouched,
       ticket: options.ticket,
-      timeout: isNew ? spec.queueTimeout : undefined,
+      timeout: options.lease.epoch === 0 ? spec.queueTimeout : undefined,
       onTimeout: () => this.halt("queue-timeout"),
-      seatOf: runtime.seatOf,
+      holderOf: (runId) => live.get(runId)?.slot,
     });
+  }
+
+  // Its life
+
+  get phase(): ActivationPhase {
+    return this.#phase;
+  }
+
+  get concluding(): boolean {
+    return this.#phase === "concluding";
+  }
+
+  get finished(): Promise<void> {
+    return this.#finished;
   }
 
   get signal(): AbortSignal {
     return this.#controller.signal;
   }
 
-  get route(): Route {
-    return (this.bindings as Bindings).route;
+  /** Why it has been told to end, if it has. */
+  get cancelled(): StopReason | null {
+    return this.#control.cancel;
   }
 
-  get tools(): readonly ToolDescription[] {
-    return (this.bindings as Bindings).toolbox.descriptions;
-  }
-
-  get heard(): boolean {
-    return this.listeners.length > 0 || this.runtime.listeners.size > 0 || this.spec.audience !== undefined;
-  }
-
-  get hasMail(): boolean {
-    return !this.concluding && this.control.mail > this.state.mailRead;
+  get grantedAt(): number {
+    return this.#grantedAt;
   }
 
   get overtime(): boolean {
-    return this.earlyPause !== undefined;
+    return this.#earlyPause !== undefined;
+  }
+
+  /** The announcement of a pause that came before the step in flight was in. */
+  get earlyPause(): Promise<void> | undefined {
+    return this.#earlyPause;
+  }
+
+  get data(): unknown {
+    return this.#data;
+  }
+
+  /** `life` must not reject. */
+  start(life: () => Promise<void>): void {
+    this.#finished = life();
+  }
+
+  enter(phase: Exclude<ActivationPhase, "starting">): void {
+    this.#phase = phase;
+  }
+
+  /** Journals that it has its slot, for a new leg or for the rest of one that was cut off. */
+  beginLeg(): void {
+    const { state, clock } = this;
+    const resumed = state.leg.index > 0 && !state.outcome;
+    const at = clock.now();
+    this.record({ type: "leg", at, ...(resumed && { resumed }) });
+    this.#grantedAt = at - state.leg.spentMs;
+  }
+
+  pauseEarly(announcement: Promise<unknown>): void {
+    this.#earlyPause = announcement.then(
+      () => {},
+      (error) => this.interrupt(error),
+    );
+  }
+
+  keepData(value: unknown): void {
+    this.#data = value;
+  }
+
+  async settled(): Promise<Outcome | undefined> {
+    if (!(await this.journal.isSettled())) return undefined;
+    // Its slot is free by the time that its caller hears of it.
+    await this.#finished;
+    return { ...(this.state.outcome as Outcome) };
+  }
+
+  heed({ cancel, mail }: Control): void {
+    const control = this.#control;
+    control.mail = Math.max(control.mail, mail);
+    if (!cancel || cancel === control.cancel || control.cancel === "aborted") return;
+    control.cancel = cancel;
+    this.halt(cancel);
+  }
+
+  /** Ends the run with what it has. */
+  halt(reason: StopReason): void {
+    if (!this.signal.aborted) this.interrupt(Halt.for(reason));
+  }
+
+  /** Anything but a `Halt` leaves the run unfinished, for a later process to take up. */
+  interrupt(reason: unknown): void {
+    this.slot.close();
+    this.#controller.abort(reason);
+  }
+
+  /** Lets a run that was halted make the model calls that its ending needs. */
+  renew(): void {
+    if (this.signal.reason instanceof Halt) this.#controller = new AbortController();
+    this.slot.open();
+  }
+
+  // Its live objects
+
+  /** Undefined until `bind`. */
+  get bindings(): Bindings | undefined {
+    return this.#bindings;
+  }
+
+  get route(): Route {
+    return (this.#bindings as Bindings).route;
   }
 
   get fallbacks(): readonly Route[] {
-    return [];
+    return (this.#bindings as Bindings).fallbacks;
   }
 
-  get traffic(): Traffic {
-    return new StoredTraffic(this);
+  get tools(): readonly ToolDescription[] {
+    return (this.#bindings as Bindings).toolbox.descriptions;
   }
 
-  get slots(): number {
-    return this.runtime.dispatcher.stats().capacity;
+  get system(): string | undefined {
+    return this.#system;
   }
 
-  write<Args extends unknown[], Result>(operation: OperationOf<Args, Result>, ...args: Args): Promise<Result> {
-    return writeFor({ runtime: this.runtime, run: this }, operation, ...args);
+  /** Those of its own tools, or all of the host's once its children may have left it something. Undefined if none. */
+  get lifecycles(): Lifecycles | undefined {
+    const own = this.#bindings?.toolbox.lifecycles;
+    const all = own && this.#mayHaveChildren ? this.#ports.binder.catalog.lifecycles : own;
+    return all?.length ? new Lifecycles(this.#ports, this, all) : undefined;
   }
 
-  attach(rider: () => Operation<void>): void {
-    this.journal.attach(rider);
+  async bind(): Promise<Bindings> {
+    this.#bindings ??= await this.#ports.binder.rebind(this.id, this.spec);
+    return this.#bindings;
   }
 
-  until<Value>(wait: Wait<Value>): Promise<Value> {
-    return until({ runtime: this.runtime, signal: this.signal }, wait);
+  /** Adds what its tools have to say to its system prompt. */
+  async instruct(): Promise<void> {
+    const more = await new Lifecycles(this.#ports, this, this.#bindings?.toolbox.lifecycles ?? []).instructions();
+    this.#system = [this.spec.system, ...more].filter(Boolean).join("\n\n") || undefined;
   }
 
-  deliverOutcomes(occasion: "answer" | "last-call"): Promise<boolean> {
-    return deliverOutcomes(this, occasion);
+  // Its journal
+
+  get heard(): boolean {
+    return this.listeners.length > 0 || this.#ports.node.listeners.size > 0 || this.spec.audience !== undefined;
+  }
+
+  get hasMail(): boolean {
+    return this.#phase === "looping" && this.#control.mail > this.state.mailRead;
   }
 
   emit(body: EventBody): void {
     if (!this.heard) return;
+    const { listeners, relay } = this.#ports.node;
     const event = eventOf(this.id, this.spec, body);
-    this.runtime.listeners.emit(event, this.listeners);
-    if (this.spec.audience) this.runtime.relay.send(this.spec, event);
+    listeners.emit(event, this.listeners);
+    if (this.spec.audience) relay.send(this.spec, event);
   }
 
   record(entry: JournalEntry): void {
     this.journal.record(entry);
   }
 
+  /** A model takes it that its answer has been read, so a note that sets one aside has to say otherwise. */
   note(kind: NoteKind, text: string): void {
-    this.record({ type: "note", at: this.clock.now(), kind, text });
+    const at = this.clock.now();
+    if (this.state.answer) this.record({ type: "note", at, kind: "not-shown", text: notes.notShown });
+    this.record({ type: "note", at, kind, text });
   }
 
   commit(): Promise<unknown> {
     return this.journal.commit();
   }
 
-  async ready(): Promise<void> {
-    do {
-      if (this.hasMail) await this.#takeMail();
-      await this.commit();
-      if (!this.seat.seated) await this.seat.ready();
-      this.signal.throwIfAborted();
-      if (this.runtime.closing) throw disposedError();
-    } while (this.hasMail);
+  attach(rider: () => Operation<void>): void {
+    this.journal.attach(rider);
   }
 
-  callTool(index: number): Promise<ResultEntry> {
-    return callToolOfStep(this, index);
-  }
-
-  async deliverRest(): Promise<boolean> {
-    if (!this.hasMail) return this.spec.awaitDelegates === true && deliverOutcomes(this, "answer");
-    await this.#takeMail();
-    return true;
+  write<Args extends unknown[], Result>(operation: OperationOf<Args, Result>, ...args: Args): Promise<Result> {
+    return writeFor({ node: this.#ports.node, run: this }, operation, ...args);
   }
 
   async bank(name: string, text: string): Promise<string> {
     const id = `${this.id}.${name}`;
-    const { runtime, host, spec } = this;
-    await writeFor({ runtime, run: this }, putArtifact, { id, host, session: spec.rootSession, text });
+    await this.write(putArtifact, { id, host: this.host, session: this.spec.rootSession, text });
     return id;
   }
 
-  /** Makes one call in this run's name. The run needs its slot for as long as the call does more than wait. */
+  readFile(id: string): Promise<Uint8Array> {
+    return readFile(this.#ports.node, id);
+  }
+
+  // Its calls
+
+  get slots(): number {
+    return this.#ports.node.dispatcher.stats().capacity;
+  }
+
+  get traffic(): Traffic {
+    return new StoredTraffic(this);
+  }
+
+  get mayHaveChildren(): boolean {
+    return this.#mayHaveChildren;
+  }
+
+  get spawned(): ReadonlySet<string> | undefined {
+    return this.#spawned;
+  }
+
+  expectChild(): void {
+    this.#mayHaveChildren = true;
+  }
+
+  addWorker(runId: string): void {
+    this.#spawned = (this.#spawned ?? new Set<string>()).add(runId);
+  }
+
+  removeWorker(runId: string): void {
+    this.#spawned?.delete(runId);
+  }
+
+  async ready(): Promise<void> {
+    do {
+      if (this.hasMail) await this.#takeMail();
+      await this.commit();
+      if (!this.slot.granted) await this.slot.ready();
+      this.signal.throwIfAborted();
+      if (this.#ports.node.closing) throw disposedError();
+    } while (this.hasMail);
+  }
+
+  until<Value>(wait: Wait<Value>): Promise<Value> {
+    return until({ node: this.#ports.node, signal: this.signal }, wait);
+  }
+
+  sequenceOf(toolName: string): Sequence | undefined {
+    return this.#bindings?.toolbox.tools.get(toolName)?.sequence;
+  }
+
+  callTool(index: number): Promise<ResultEntry> {
+    const { toolbox } = this.#bindings as Bindings;
+    return callToolOfStep(this.#ports, this, toolbox, index, this.state.step === this.#inheritedStep);
+  }
+
+  async deliverRest(): Promise<boolean> {
+    if (!this.hasMail) return this.spec.awaitDelegates === true && this.deliverOutcomes("answer");
+    await this.#takeMail();
+    return true;
+  }
+
+  deliverOutcomes(occasion: DeliveryOccasion): Promise<boolean> {
+    return deliverOutcomes(this.#ports, this, occasion);
+  }
+
   async call<Result>(key: string, work: (caller: Caller) => Promise<Result>): Promise<Result> {
-    const { spec, id } = this;
-    this.#lineage ??= lineageBelow(id, spec);
-    const activity = new Activity(this.seat);
+    const { lineage, context, resolved, models } = this.#bindings as Bindings;
+    this.#lineageBelow ??= { ...lineage, ancestors: [...lineage.ancestors, this.id] };
+    const activity = new Activity(this.slot);
     try {
       return await work({
-        runtime: this.runtime,
-        lineage: this.#lineage,
-        scope: scopeOf(id, spec),
-        context: (this.bindings as Bindings).context,
+        node: this.#ports.node,
+        lineage: this.#lineageBelow,
+        scope: scopeOf(this.id, this.spec),
+        context,
+        resolved,
+        models,
         key,
         run: this,
-        route: this.route,
         activity,
         signal: this.signal,
         span: this.trace?.span,
@@ -255,37 +389,8 @@ export class Activation implements Run {
     }
   }
 
-  heed({ cancel, mail }: Control): void {
-    this.control.mail = Math.max(this.control.mail, mail);
-    if (!cancel || cancel === this.control.cancel || this.control.cancel === "aborted") return;
-    this.control.cancel = cancel;
-    this.halt(cancel);
-  }
-
-  /** Ends the run with what it has. */
-  halt(reason: StopReason): void {
-    if (!this.signal.aborted) this.interrupt(Halt.for(reason));
-  }
-
-  /** Anything but a `Halt` leaves the run unfinished, for a later process to take up. */
-  interrupt(reason: unknown): void {
-    this.seat.close();
-    this.#controller.abort(reason);
-  }
-
-  /** Stops a run that may no longer execute here. */
-  evict(): void {
-    this.interrupt(new LeaseLost(this.id));
-  }
-
-  /** Lets a run that was halted make the model calls that its ending needs. */
-  renew(): void {
-    if (this.signal.reason instanceof Halt) this.#controller = new AbortController();
-    this.seat.open();
-  }
-
   async #takeMail(): Promise<void> {
-    for (const text of await this.runtime.store.read(readMail, this.id, this.state.mailRead))
+    for (const text of await this.#ports.node.store.read(readMail, this.id, this.state.mailRead))
       this.note("steering", text);
   }
 }

@@ -1,89 +1,93 @@
 import { Halt } from "../../core/abort.ts";
 import { LegateError, messageOf } from "../../core/errors.ts";
 import { ModelError } from "../../core/model.ts";
-import { notes } from "../../core/wording.ts";
 import { runLoop } from "../../loop/loop.ts";
 import { leavesStarved } from "../../store/budgets.ts";
 import { LeaseLost } from "../../store/leases.ts";
-import { disposedError } from "../base/waits.ts";
-import { bind } from "../bindings/binder.ts";
+import { disposedError } from "../base/node.ts";
+import { Lacking } from "../bindings/binder.ts";
 import { cancelWhole } from "../control/cancel.ts";
+import { carryOn } from "../control/carry-on.ts";
 import { recallWorkers } from "../control/collect.ts";
-import { continueStarved } from "../control/legs.ts";
 import { isInterruption } from "../tools/invoke.ts";
 import type { Activation } from "./activation.ts";
-import { announcePause, conclude, type Stop } from "./conclude.ts";
+import { announcePause, conclude } from "./conclude.ts";
+import type { Stop } from "./outcome.ts";
+import type { ExecutionPorts } from "./ports.ts";
 
 /** A run's life in this process: wait for a slot, loop, and settle. Rejects if the run is left unfinished. */
-export async function execute(run: Activation): Promise<void> {
-  const timers: (() => void)[] = [];
-  let begun = false;
+export async function execute(ports: ExecutionPorts, run: Activation): Promise<void> {
   // In the queue before anything is awaited, so that a caller who lends its slot finds the run there.
-  if (!run.signal.aborted) run.seat.open();
-  if (run.mayHaveChildren) await recallWorkers(run);
+  if (!run.signal.aborted) run.slot.open();
+  if (run.mayHaveChildren) await recallWorkers(ports, run);
   // Settling is refused if a message or a cancellation got in first, and then the run goes round again.
   for (let settled = false; !settled; ) {
-    let stop: Stop;
-    try {
-      run.concluding = false;
-      run.signal.throwIfAborted();
-      if (!begun) await begin(run, timers);
-      begun = true;
-      stop = { reason: await runLoop(run) };
-      if (stop.reason === "completed" && run.meter && (await hasStarvedWorkers(run))) stop = { reason: "budget" };
-    } catch (thrown) {
-      stop = stopFor(run, run.signal.aborted ? run.signal.reason : thrown);
-    } finally {
-      for (const cancel of timers) cancel();
-    }
-    run.concluding = true;
-    settled = await conclude(run, stop);
+    const stop = await loopToStop(ports, run);
+    // It was cut off in a leg and ends without going on, so only this shows for how long nobody had it.
+    if (run.phase === "starting" && run.state.leg.index > 0 && !run.state.outcome) run.beginLeg();
+    run.enter("concluding");
+    settled = await conclude(ports, run, stop);
   }
 }
 
-async function begin(run: Activation, timers: (() => void)[]): Promise<void> {
-  const { runtime, state, spec, clock, seat } = run;
-  seat.open();
-  run.bindings ??= await bind(runtime, run.id, spec);
-  if (!seat.seated) await seat.ready();
-  run.signal.throwIfAborted();
-  if (runtime.closing) throw disposedError();
+async function loopToStop(ports: ExecutionPorts, run: Activation): Promise<Stop> {
+  let timers: (() => void)[] = [];
+  try {
+    run.signal.throwIfAborted();
+    const isFirstRound = run.phase === "starting";
+    if (isFirstRound) await begin(ports, run);
+    run.enter("looping");
+    timers = watchTime(ports, run);
+    if (isFirstRound && run.state.leg.follows) await carryOn(ports, run);
+    const reason = await runLoop(run);
+    return { reason: reason === "completed" && run.meter && (await hasStarvedWorkers(ports, run)) ? "budget" : reason };
+  } catch (thrown) {
+    return stopFor(ports, run.signal.aborted ? run.signal.reason : thrown);
+  } finally {
+    for (const cancel of timers) cancel();
+  }
+}
 
-  const resumed = state.leg.index > 0 && !state.outcome;
-  const at = clock.now();
-  run.record({ type: "leg", at, ...(resumed && { resumed }) });
-  const { spentMs } = state.leg;
-  run.grantedAt = at - spentMs;
-  const atLimit = (ms: number, act: () => void): unknown => timers.push(clock.after(Math.max(0, ms - spentMs), act));
+async function begin({ node }: ExecutionPorts, run: Activation): Promise<void> {
+  if (!run.bindings) await run.bind();
+  if (run.lifecycles) await run.instruct();
+  if (!run.slot.granted) await run.slot.ready();
+  run.signal.throwIfAborted();
+  if (node.closing) throw disposedError();
+  run.beginLeg();
   run.emit({ type: "run-start" });
   run.trace?.started();
-  if (spec.timeLimitMs !== undefined) atLimit(spec.timeLimitMs, () => cancelOverdue(run));
-  if (spec.leg?.budgetMs !== undefined) atLimit(spec.leg.budgetMs, () => announcePause(run));
+}
 
-  const { follows, steps, told } = state.leg;
-  if (follows !== "budget" || steps > 0 || told.has("carry-on") || state.step) return;
-  const outcomes = await continueStarved(run);
-  if (outcomes.length > 0) run.note("carry-on", `${notes.raised} ${notes.outcomes(outcomes)}`);
-  else if (state.ending || state.hurried) run.note("carry-on", notes.raised);
+function watchTime(ports: ExecutionPorts, run: Activation): (() => void)[] {
+  const { spec, clock } = run;
+  const at = (ms: number | undefined, act: () => void): (() => void)[] =>
+    ms === undefined ? [] : [clock.after(Math.max(0, run.grantedAt + ms - clock.now()), act)];
+  return [
+    ...at(spec.timeLimitMs, () => cancelOverdue(ports, run)),
+    ...at(spec.leg?.budgetMs, () => announcePause(ports, run)),
+  ];
 }
 
 /** Halts the run at once, and its descendants as soon as the store has said which. */
-function cancelOverdue(run: Activation): void {
+function cancelOverdue(ports: ExecutionPorts, run: Activation): void {
   run.heed({ cancel: "time-limit", mail: 0 });
-  run.runtime.tasks.own(cancelWhole(run.runtime, run.id, "time-limit"));
+  ports.node.tasks.own(cancelWhole(ports, run.id, "time-limit"));
 }
 
 /** An answer given after the budget stopped a worker is not the whole job. */
-async function hasStarvedWorkers({ id, spec, runtime, mayHaveChildren }: Activation): Promise<boolean> {
-  return (mayHaveChildren || spec.budgets.includes(id)) && runtime.store.read(leavesStarved, id, spec.budgets);
+async function hasStarvedWorkers(
+  { node }: ExecutionPorts,
+  { id, spec, mayHaveChildren }: Activation,
+): Promise<boolean> {
+  return (mayHaveChildren || spec.budgets.includes(id)) && node.store.read(leavesStarved, id, spec.budgets);
 }
 
-function stopFor(run: Activation, thrown: unknown): Stop {
+function stopFor({ node }: ExecutionPorts, thrown: unknown): Stop {
   if (thrown instanceof Halt) return { reason: thrown.reason };
   // Nobody could recover a nameless host's run, so it ends here.
-  if (LegateError.is(thrown, "disposed") && !(thrown instanceof LeaseLost) && !run.runtime.named)
-    return { reason: "aborted" };
-  if (isInterruption(thrown)) throw thrown;
+  if (LegateError.is(thrown, "disposed") && !(thrown instanceof LeaseLost) && !node.named) return { reason: "aborted" };
+  if (isInterruption(thrown) || thrown instanceof Lacking) throw thrown;
   const stalled = thrown instanceof ModelError && thrown.fault === "stalled";
   return { reason: stalled ? "stalled" : "provider-error", error: messageOf(thrown) };
 }

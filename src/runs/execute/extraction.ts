@@ -1,6 +1,5 @@
 import { Halt } from "../../core/abort.ts";
 import { messageOf } from "../../core/errors.ts";
-import { isJson } from "../../core/json.ts";
 import { type Message, userMessage } from "../../core/messages.ts";
 import type { RunSpec } from "../../core/run.ts";
 import type { CompiledSchema } from "../../core/schema.ts";
@@ -8,28 +7,29 @@ import { clip } from "../../core/text.ts";
 import { prompts } from "../../core/wording.ts";
 import { callModel } from "../../loop/call-model.ts";
 import type { Prompt } from "../../loop/prompt.ts";
-import { recoverJson } from "../../schemas/recover.ts";
-import { bind } from "../bindings/binder.ts";
+import { findData } from "../../schemas/find-data.ts";
 import { isInterruption } from "../tools/invoke.ts";
 import type { Activation } from "./activation.ts";
+import { answerOf } from "./answer.ts";
+import type { Extracted } from "./outcome.ts";
+import type { ExecutionPorts } from "./ports.ts";
 
-/** `json` is the value if that can be stored, and otherwise the JSON that the schema made it from. */
-export type Extracted = { ok: true; json: unknown } | { ok: false; problem: string; starved?: boolean };
-
+const schemaLost =
+  "The data could not be checked, since its schema has rules that were not stored and the process that had it is gone. Register the agent, so that a new process has its schema too.";
 const evidenceChars = { least: 1000, most: 120_000 };
 
 /** Gets schema-valid data from the answer, or else from passes with no tools over the evidence. */
-export async function extract(run: Activation): Promise<Extracted> {
+export async function extract({ node }: ExecutionPorts, run: Activation): Promise<Extracted> {
   const { state, spec } = run;
   const { maxRetries, timeoutMs, schema: json } = spec.extraction as NonNullable<RunSpec["extraction"]>;
   if (state.narrative.length === 0 && state.calls.length === 0)
     return { ok: false, problem: "The run left no evidence." };
   const cancelTimer = run.clock.after(timeoutMs, () => run.halt("time-limit"));
   try {
-    run.bindings ??= await bind(run.runtime, run.id, spec);
-    const schema = run.bindings.extractionSchema as CompiledSchema;
-    let extracted = await read(run, schema, state.answer);
-    if (extracted.ok || run.control.cancel === "aborted") return extracted;
+    const schema = (await run.bind()).extractionSchema;
+    if (!schema) return { ok: false, problem: schemaLost };
+    let extracted = await read(run, schema, answerOf(state), true);
+    if (extracted.ok || run.cancelled === "aborted") return extracted;
 
     run.renew();
     const messages: Message[] = [];
@@ -37,14 +37,14 @@ export async function extract(run: Activation): Promise<Extracted> {
     for (let pass = 0; pass <= maxRetries && !extracted.ok; pass++) {
       // A pass that was journalled before a crash is not made again.
       const text = state.leg.drafts[pass] ?? (await draft(run, prompt));
-      extracted = await read(run, schema, text);
+      extracted = await read(run, schema, text, false);
       if (extracted.ok) break;
       if (text.trim()) messages.push({ role: "assistant", text, toolCalls: [] });
       messages.push(userMessage(prompts.repair(extracted.problem)));
     }
     return extracted;
   } catch (thrown) {
-    if (isInterruption(thrown) && run.runtime.named) throw thrown;
+    if (isInterruption(thrown) && node.named) throw thrown;
     if (!(thrown instanceof Halt)) return { ok: false, problem: messageOf(thrown) };
     return {
       ok: false,
@@ -69,29 +69,25 @@ function openWithEvidence(run: Activation, messages: Message[]): Prompt["shrink"
 }
 
 async function draft(run: Activation, prompt: Prompt): Promise<string> {
-  const { message, finishReason, usage, startedAt, durationMs } = await callModel(run, prompt);
-  run.record({ type: "draft", text: message.text, usage, startedAt, durationMs });
+  const { message, finishReason, usage, model, startedAt, durationMs } = await callModel(run, prompt);
+  run.record({ type: "draft", text: message.text, usage, model, startedAt, durationMs });
   if (finishReason === "budget") throw Halt.for("budget");
   return message.text;
 }
 
-async function read(run: Activation, schema: CompiledSchema, text: string): Promise<Extracted> {
-  let problem: string | undefined;
-  for (const candidate of await recoverJson(text)) {
-    const checked = await schema.check(candidate);
-    if (checked.ok) {
-      run.data = checked.value;
-      return { ok: true, json: isJson(checked.value) ? checked.value : candidate };
-    }
-    problem ??= checked.problem;
-  }
-  return { ok: false, problem: problem ?? "The reply holds no JSON." };
+async function read(run: Activation, schema: CompiledSchema, text: string, inAnswer: boolean): Promise<Extracted> {
+  const found = await findData(schema, text);
+  if (!found.ok) return found;
+  run.keepData(found.value);
+  return { ok: true, json: found.json, inAnswer };
 }
 
 /** The worker's words come first in the room there is, and its tool results share the rest. */
 function evidenceOf({ state, spec }: Activation, room: number): string {
   const task = clip(spec.task, Math.floor(room / 4));
-  const words = clip(state.narrative.toReversed().join("\n\n"), Math.floor(room / 2));
+  // A hook may have put other words in the place of the last.
+  const said = state.answer ? [...state.narrative.slice(0, -1), state.answer] : state.narrative;
+  const words = clip(said.toReversed().join("\n\n"), Math.floor(room / 2));
   const left = room - task.length - words.length;
   const calls = state.calls.filter(({ result }) => !result.bookkeeping).slice(-Math.ceil(left / 200));
   const results = calls.map(({ call, result }) =>

@@ -1,8 +1,26 @@
 import type { JournalEntry } from "../../core/entries.ts";
 import type { Store } from "../../core/store.ts";
-import type { RunState } from "../../loop/state.ts";
+import { RunState, specIn } from "../../loop/state.ts";
 import { append, type Batch, type Settlement, settle } from "../../store/journal.ts";
 import type { Control, Lease } from "../../store/leases.ts";
+
+/** A run's state, with how much of its journal that covers and where in it each result stands. */
+export interface Folded {
+  state: RunState;
+  length: number;
+  places: Map<JournalEntry, number>;
+}
+
+/** Folds a whole journal, or the entries that follow `earlier`. */
+export function fold(entries: readonly JournalEntry[], earlier?: Folded): Folded {
+  const folded = earlier ?? { state: new RunState(specIn(entries)), length: 0, places: new Map() };
+  for (const entry of entries) {
+    folded.state.apply(entry);
+    if (entry.type === "result") folded.places.set(entry, folded.length);
+    folded.length++;
+  }
+  return folded;
+}
 
 export interface JournalOwner {
   readonly lease: Lease;
@@ -13,14 +31,14 @@ export interface JournalOwner {
 }
 
 /** Writes one run's entries in order, with one write in flight and all that has gathered behind it in the next. */
-export class Journal {
-  /** The latest try at settling. */
-  settling: Promise<boolean> | undefined;
+export class JournalWriter {
   readonly #store: Store;
   readonly #owner: JournalOwner;
-  #seq = 0;
+  #seq: number;
+  /** The latest try at settling. */
+  #settling: Promise<boolean> | undefined;
   #entries: JournalEntry[] = [];
-  readonly #places = new Map<JournalEntry, number>();
+  readonly #places: Map<JournalEntry, number>;
   #usageChanged = false;
   #startedAt: number | undefined;
   #rider: Batch["rider"];
@@ -29,10 +47,21 @@ export class Journal {
   #inFlight = 0;
   #commitWaits = false;
 
-  constructor(store: Store, owner: JournalOwner, stored: readonly JournalEntry[]) {
+  constructor(store: Store, owner: JournalOwner, { length, places }: Omit<Folded, "state">) {
     this.#store = store;
     this.#owner = owner;
-    this.#place(stored);
+    this.#seq = length;
+    this.#places = places;
+  }
+
+  /** Only true of the store while nothing is unwritten. */
+  get folded(): Folded {
+    return { state: this.#owner.state, length: this.#seq, places: this.#places };
+  }
+
+  /** Whether the try at settling that is under way, or was last made, has stored the outcome. */
+  async isSettled(): Promise<boolean> {
+    return (await this.#settling?.catch(() => false)) ?? false;
   }
 
   record(entry: JournalEntry): void {
@@ -64,8 +93,8 @@ export class Journal {
 
   /** Commits everything with the outcome. False if the run was asked something meanwhile, and must look again. */
   settle(settlement: Settlement): Promise<boolean> {
-    this.settling = this.#settle(settlement);
-    return this.settling;
+    this.#settling = this.#settle(settlement);
+    return this.#settling;
   }
 
   async #settle(settlement: Settlement): Promise<boolean> {

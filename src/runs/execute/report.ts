@@ -1,59 +1,44 @@
 import { limits } from "../../core/limits.ts";
-import type { Outcome, StopReason, ToolExecution } from "../../core/run.ts";
-import { oneLine, sizeOfText } from "../../core/text.ts";
-import type { RunState } from "../../loop/state.ts";
+import type { ArtifactRef, Outcome } from "../../core/run.ts";
+import { head, sizeOfText } from "../../core/text.ts";
+import { results } from "../../core/wording.ts";
 import type { FinishedCall } from "../../loop/waste.ts";
-import { parseArguments } from "../../schemas/arguments.ts";
 import type { Artifact, Quote } from "../../store/artifacts.ts";
+import { shownOf } from "../control/summary.ts";
+import { referenceTo } from "../tools/artifacts.ts";
 import type { Activation } from "./activation.ts";
+import type { Ending } from "./outcome.ts";
 
 /** A shorter result is cheaper to copy than to look up. */
 const shortestQuoted = 200;
+const previewChars = 100;
 
-export function executionOf({ call, result }: FinishedCall): ToolExecution {
-  const parsed = parseArguments(call.arguments);
-  const { text, isError = false, startedAt, durationMs, code, artifactId } = result;
-  return {
-    toolName: call.name,
-    params: parsed.ok ? parsed.value : call.arguments,
-    resultText: text,
-    isError,
-    startedAt,
-    durationMs,
-    ...(code && { code }),
-    ...(artifactId && { artifactId }),
-  };
-}
-
-/** A line for each call. */
-export function digestOf(calls: readonly FinishedCall[]): string[] {
-  return calls.map(
-    ({ call, result }) =>
-      `${call.name}(${oneLine(call.arguments, 80)}) → ${result.isError ? "error: " : ""}${oneLine(result.text, 120)}`,
-  );
-}
-
-/** The answer, else all that the model said, else what it did: work never comes back empty. */
-export function contentOf({ answer, narrative, calls, spec }: RunState, reason: StopReason): string {
-  if (answer && (reason === "completed" || spec.kind === "turn")) return answer;
-  if (narrative.length > 0) return narrative.join("\n\n");
-  return calls.length > 0 ? `No answer was written. Tool calls:\n${digestOf(calls).join("\n")}` : "";
-}
-
-/** Everything that a worker was asked, said and saw. */
-export function renderReport({ state, spec, journal }: Activation, outcome: Outcome): Artifact["text"] {
-  const parts: (string | Quote)[] = [
-    `# ${spec.agentId}: ${outcome.status}${outcome.stopReason === outcome.status ? "" : ` (${outcome.stopReason})`}`,
-  ];
+/** What a worker answered, and then all that it was asked, said and saw. A paused one's covers only its last leg. */
+export function renderReport(
+  run: Activation,
+  outcome: Outcome,
+  { pauses, revised }: Ending,
+): { artifact: Artifact; reference: ArtifactRef } {
+  const { state, spec, journal } = run;
+  const { status, stopReason, content } = outcome;
+  const idOf = (leg: number): string => `${run.id}.${leg}`;
+  const since = pauses ? state.reported : { calls: 0, narrative: 0, outcomes: 0 };
+  const opening = `# ${spec.agentId}: ${status}${stopReason === status ? "" : ` (${stopReason})`}\n\n## Answer\n`;
+  const parts: (string | Quote)[] = [opening, content];
   const section = (title: string, body: string | undefined): unknown => body && parts.push(`\n\n## ${title}\n${body}`);
-  section("Task", spec.task);
+  if (since.outcomes > 0) section("Task and earlier work", results.earlierLeg(idOf(since.outcomes)));
+  else section("Task", spec.task);
   section("Error", [outcome.error, outcome.extractionError].filter(Boolean).join("\n"));
-  section("Narrative", state.narrative.join("\n\n"));
+  // The answer is above already, and what a hook has set aside must not come back here.
+  const narrative = revised === undefined ? state.narrative.slice(since.narrative) : [];
+  if (narrative.at(-1) === content) narrative.pop();
+  if (narrative.join("\n\n") !== content) section("Narrative", narrative.join("\n\n"));
   section("Data", JSON.stringify(outcome.data, null, 2));
-  section("Tool use", tally(state.calls));
+  const calls = state.calls.slice(since.calls);
+  section("Tool use", tally(calls));
   let room = limits.toolResultChars;
-  for (const [index, { call, result }] of state.calls.entries()) {
-    section(`Call ${index + 1}: ${call.name}${result.isError ? " (error)" : ""}`, `${call.arguments}\n`);
+  for (const [index, { call, result }] of calls.entries()) {
+    section(`Call ${since.calls + index + 1}: ${call.name}${result.isError ? " (error)" : ""}`, `${call.arguments}\n`);
     const { text, artifactId, bankedSize } = result;
     const place = text.length >= shortestQuoted ? journal.placeOf(result) : undefined;
     room -= bankedSize?.chars ?? 0;
@@ -61,7 +46,13 @@ export function renderReport({ state, spec, journal }: Activation, outcome: Outc
     if (artifactId && bankedSize && room >= 0) parts.push({ source: artifactId, opening: text, ...bankedSize });
     else parts.push(place === undefined ? text : { source: place, opening: text, ...sizeOfText(text) });
   }
-  return parts;
+
+  const artifact = { id: idOf(state.reported.outcomes + 1), host: run.host, session: spec.rootSession, text: parts };
+  const reference = { ...referenceTo(artifact, "worker-report"), preview: head(content, previewChars) };
+  const shown = shownOf(content).length;
+  if (shown < content.length)
+    reference.readBackHint = results.readRange(artifact.id, opening.length + shown, content.length - shown);
+  return { artifact, reference };
 }
 
 function tally(calls: readonly FinishedCall[]): string {

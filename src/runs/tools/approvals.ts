@@ -3,25 +3,26 @@ import { LegateError, messageOf } from "../../core/errors.ts";
 import type { ApprovalDecision, ApprovalRequest } from "../../core/events.ts";
 import { isJson, textOf } from "../../core/json.ts";
 import { refusals } from "../../core/wording.ts";
-import { decideApproval, readDecision, requestApproval, withdrawApprovals } from "../../store/approvals.ts";
+import { decideApproval, dropApprovals, readDecision, requestApproval } from "../../store/approvals.ts";
 import { topics } from "../../store/sql.ts";
-import { type Caller, callIdOf, outsideAnyCall, writeFor } from "../base/caller.ts";
-import { until } from "../base/waits.ts";
-import type { Runtime } from "../runtime.ts";
-
-/** `signal` aborts once the answer is no longer wanted, as when the request was decided elsewhere. */
-export type Approver = (
-  request: ApprovalRequest,
-  signal: AbortSignal,
-) => boolean | ApprovalDecision | Promise<boolean | ApprovalDecision>;
+import { outsideAnyCall } from "../base/call-frames.ts";
+import { type Caller, callIdOf, writeFor } from "../base/caller.ts";
+import type { HostNode } from "../base/node.ts";
+import { until } from "../base/until.ts";
+import type { Approver, ToolPorts } from "./ports.ts";
 
 /**
  * Waits, without a slot, until the call is approved, and otherwise throws `denied`. Every request goes through the
  * store, so a callback and an operator in another process answer in the same way, and the first answer stands.
  */
-export async function seekApproval(caller: Caller, toolName: string, input: unknown): Promise<void> {
-  const { runtime, run } = caller;
-  const { approvals, store } = runtime;
+export async function seekApproval(
+  { approvals }: ToolPorts,
+  caller: Caller,
+  asked: Pick<ApprovalRequest, "toolName" | "input" | "note">,
+): Promise<void> {
+  const { node, run } = caller;
+  const { store } = node;
+  const { toolName, input } = asked;
   if (!approvals) throw new LegateError("denied", refusals.denied(toolName, refusals.nobodyToAsk));
   const callId = callIdOf(caller);
   const request: ApprovalRequest = {
@@ -29,18 +30,19 @@ export async function seekApproval(caller: Caller, toolName: string, input: unkn
     runId: run?.id ?? callId,
     agentId: run?.spec.agentId ?? "host",
     sessionId: caller.lineage.rootSession,
-    toolName,
-    input,
-    requestedAt: runtime.clock.now(),
+    ...asked,
+    // A copy, so that nothing which sees the request can change what runs.
+    input: isJson(input) ? structuredClone(input) : input,
+    requestedAt: node.clock.now(),
   };
   const asking = new AbortController();
   try {
     let decision = await writeFor(
       caller,
       requestApproval,
-      runtime.host,
-      isJson(input) ? request : { ...request, input: textOf(input) },
-      run && runtime.named ? null : runtime.node,
+      node.host,
+      { ...request, input: asStored(input) },
+      run && node.named ? null : node.id,
     );
     if (!decision) {
       caller.waited = { reason: "approval" };
@@ -50,7 +52,7 @@ export async function seekApproval(caller: Caller, toolName: string, input: unkn
       if (approvals !== "queue") {
         ask(caller, approvals, request, asking.signal).catch((error) => {
           unstored = error;
-          runtime.waits.wake(topic);
+          node.waits.wake(topic);
         });
       }
       decision = await until(caller, {
@@ -61,17 +63,17 @@ export async function seekApproval(caller: Caller, toolName: string, input: unkn
     if (!decision.approved) throw new LegateError("denied", refusals.denied(toolName, decision.reason));
   } finally {
     asking.abort();
-    if (!run) await store.write(withdrawApprovals, callId);
+    if (!run) await store.write(dropApprovals, callId);
   }
 }
 
+/** An input as its request holds it: itself if it is JSON, and otherwise its text. */
+export function asStored(input: unknown): unknown {
+  return isJson(input) ? input : textOf(input);
+}
+
 /** Not awaited, since a person may never answer. Only `true` approves. Rejects if the answer cannot be stored. */
-async function ask(
-  { runtime }: Caller,
-  approver: Approver,
-  request: ApprovalRequest,
-  signal: AbortSignal,
-): Promise<void> {
+async function ask({ node }: Caller, approver: Approver, request: ApprovalRequest, signal: AbortSignal): Promise<void> {
   let decision: ApprovalDecision;
   try {
     const answer = await outsideAnyCall(() => approver(request, signal));
@@ -82,18 +84,17 @@ async function ask(
   } catch (error) {
     decision = { approved: false, reason: `asking failed: ${messageOf(error)}` };
   }
-  if (!signal.aborted)
-    await runtime.tasks.track(runtime.store.write(decideApproval, runtime.host, request.id, decision));
+  if (!signal.aborted) await node.tasks.track(node.store.write(decideApproval, node.host, request.id, decision));
 }
 
 /** With no `host`, any host's request is decided. */
 export async function decide(
-  runtime: Runtime,
+  node: HostNode,
   host: string | undefined,
   id: string,
   decision: ApprovalDecision,
 ): Promise<void> {
-  if (isKey(id) && (await runtime.store.write(decideApproval, host, id, decision))) return;
+  if (isKey(id) && (await node.store.write(decideApproval, host, id, decision))) return;
   throw new LegateError(
     "not-found",
     `No approval ${id} is open. It may have been decided already, or its run may have ended.`,

@@ -6,11 +6,18 @@ import { limits } from "../../core/limits.ts";
 import type { ArtifactRef } from "../../core/run.ts";
 import { boundary, head } from "../../core/text.ts";
 import { refusals, results } from "../../core/wording.ts";
-import { type Artifact, type ArtifactSlice, passagesOf, putArtifact, sliceArtifact } from "../../store/artifacts.ts";
+import {
+  type Artifact,
+  type ArtifactSlice,
+  ownerOf,
+  passagesOf,
+  putArtifact,
+  sliceArtifact,
+} from "../../store/artifacts.ts";
 import { type Caller, writeFor } from "../base/caller.ts";
+import { mayReach } from "../control/access.ts";
 
-/** A report's need only say whose it is: the summary beside it has the findings, and users pay for both. */
-const previewLengths = { report: 100, other: 300 };
+const previewChars = 300;
 const pageChars = { usual: 50_000, most: 200_000, perWindowToken: 1.6 };
 /** How much of a very long line a search shows on each side of its match. */
 const matchMargin = 200;
@@ -19,7 +26,6 @@ const stretchChars = 262_144;
 
 export function referenceTo(artifact: Artifact, kind: string): ArtifactRef {
   const { id } = artifact;
-  const previewChars = kind === "worker-report" ? previewLengths.report : previewLengths.other;
   let sizeBytes = 0;
   let opening = "";
   for (const passage of passagesOf(artifact)) {
@@ -45,12 +51,12 @@ export interface BankOptions {
 
 /** Stores host code's text: with the enclosing run's tree if there is one, and otherwise for as long as the host. */
 export async function bank(caller: Caller, text: string, { kind, label }: BankOptions): Promise<ArtifactRef> {
-  const { runtime, run, lineage } = caller;
+  const { node, run, lineage } = caller;
   if (typeof text !== "string" || text.length > limits.toolResultChars) {
     throw invalid(`bankArtifact takes text of at most ${limits.toolResultChars} characters.`);
   }
-  const owner = run?.id ?? (runtime.named ? "a" : runtime.host);
-  const artifact = { id: `${owner}.${newId()}`, host: runtime.host, session: lineage.rootSession, text };
+  const owner = run?.id ?? (node.named ? "a" : node.host);
+  const artifact = { id: `${owner}.${newId()}`, host: node.host, session: lineage.rootSession, text };
   await writeFor(caller, putArtifact, artifact);
   return { ...referenceTo(artifact, kind), ...(label && { label }) };
 }
@@ -73,16 +79,16 @@ export interface Page {
 }
 
 export async function readSlice(caller: Caller, id: string, start?: number, end?: number): Promise<ArtifactSlice> {
-  const { runtime } = caller;
-  const slice = isKey(id) ? await runtime.store.read(sliceArtifact, id, start, end) : undefined;
-  if (slice && runtime.shows(caller, slice.host, slice.session)) return slice;
+  const { node } = caller;
+  const slice = isKey(id) ? await node.store.read(sliceArtifact, id, start, end) : undefined;
+  if (slice && (await mayReach(caller, slice.host, slice.session, ownerOf(id)))) return slice;
   throw new LegateError("not-found", refusals.notFound("artifact", id));
 }
 
 export async function readPage(caller: Caller, id: string, request: PageRequest): Promise<Page> {
   const { offset = 0, search } = request;
   // A page that the model's window cannot hold would only be cut and banked again.
-  const fitting = Math.ceil((caller.route?.info.contextWindow ?? Infinity) * pageChars.perWindowToken);
+  const fitting = Math.ceil((caller.run?.route.info.contextWindow ?? Infinity) * pageChars.perWindowToken);
   const limit = Math.min(request.limit ?? pageChars.usual, pageChars.most, fitting);
   if (search) return findLines(caller, id, offset, limit, search);
 
@@ -96,7 +102,7 @@ export async function readPage(caller: Caller, id: string, request: PageRequest)
 }
 
 async function findLines(caller: Caller, id: string, offset: number, limit: number, search: string): Promise<Page> {
-  const pattern = new RegExp(search.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&"), "gi");
+  const pattern = new RegExp(search.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&"), "giu");
   let content = "";
   for (let position = offset; ; await nextTurn()) {
     // Wide enough for the margins of any match that begins in this stretch.

@@ -12,20 +12,20 @@ const checkResources = listOf(is.task);
 export async function claimResources(caller: Caller, resources: readonly string[]): Promise<void> {
   checkResources(resources, "The result of claims()");
   if (resources.length === 0) return;
-  const { runtime, run, lineage } = caller;
+  const { node, run, lineage } = caller;
   const names = new Map(resources.map((resource) => [isKey(resource) ? resource : fingerprintOf(resource), resource]));
   const claimant = {
     holder: run?.id ?? callIdOf(caller),
-    host: runtime.host,
+    host: node.host,
     session: lineage.rootSession,
     label: run
       ? `${run.spec.agentId}${run.workerId ? ` ${run.workerId}` : ""}: ${oneLine(run.spec.task, 200)}`
       : "a call of the host's",
-    lapsesWith: run && runtime.named ? null : runtime.node,
+    lapsesWith: node.id,
   };
   const held = await writeFor(caller, takeClaims, claimant, lineage.ancestors, [...names.keys()]);
   if (!held) return;
-  const isNeighbour = held.host === runtime.host && held.session === lineage.rootSession;
+  const isNeighbour = held.host === node.host && held.session === lineage.rootSession;
   const holder = isNeighbour ? { runId: held.holder, task: held.label } : undefined;
   throw new LegateError("claimed", refusals.claimed(names.get(held.resource) ?? held.resource, holder));
 }

@@ -1,27 +1,41 @@
-import { LegateError, messageOf, type Refusal, type RefusalCode, refusal } from "../../core/errors.ts";
+import type { ResultEntry } from "../../core/entries.ts";
+import { isRefusal, LegateError, messageOf, type Refusal, type RefusalCode, refusal } from "../../core/errors.ts";
 import type { Checked } from "../../core/schema.ts";
 import { clip } from "../../core/text.ts";
-import { storePath, type ToolContext, type ToolDefinition } from "../../core/tool.ts";
 import { refusals } from "../../core/wording.ts";
-import { wasRequested } from "../../store/approvals.ts";
-import { abandonOwnCalls } from "../../store/cancellation.ts";
+import { findRequest } from "../../store/approvals.ts";
 import { LeaseLost } from "../../store/leases.ts";
-import { type Caller, callIdOf, within } from "../base/caller.ts";
-import { isBuiltIn, isTooDeep, type Toolbox } from "../bindings/catalog.ts";
-import { seeThrough } from "../control/cancel.ts";
-import { seekApproval } from "./approvals.ts";
-import { claimResources } from "./claims.ts";
-
-const longestError = 4000;
+import { type Caller, callIdOf } from "../base/caller.ts";
+import { isBuiltIn, isTooDeep, type Tool, type Toolbox } from "../bindings/catalog.ts";
+import { abandonCall } from "../control/cancel.ts";
+import { clear } from "./clearance.ts";
+import type { ToolPorts } from "./ports.ts";
+import { afterHook, longestError, type Shown, shownOutput, shownValue, toolFailure } from "./present.ts";
+import { runTool } from "./run-tool.ts";
 
 /** A call of a tool, as its caller made it. */
 export interface Invocation {
   name: string;
   given: Checked;
-  /** Its place in the open step, if a run's model made it. */
-  index?: number;
-  /** Present if an earlier process may have begun the call. */
-  history?: { approved: boolean };
+  /** Present if a run's model made it. */
+  inStep?: {
+    index: number;
+    id: string;
+    /** Whether its reply left it to begin later, and whether the journal says that it has. */
+    deferred: boolean;
+    began: boolean;
+    /** Whether its step was open before this process had the run. */
+    inherited: boolean;
+  };
+}
+
+export interface Invoked extends Pick<ResultEntry, "cutOff"> {
+  /** The tool's own value, or a refusal. */
+  value: unknown;
+  /** What the tool was given, if it ran. */
+  input?: unknown;
+  /** Present for a model's call. */
+  shown?: Shown;
 }
 
 /** Whether an error ends the process's work on a run, as against one call's. */
@@ -29,96 +43,136 @@ export function isInterruption(error: unknown): boolean {
   return LegateError.is(error, "store-error") || LegateError.is(error, "disposed");
 }
 
-export function toolFailure(name: string, cause: string): Refusal {
-  return refusal("failed", refusals.toolFailed(name, clip(cause, longestError)));
+/** The path of every tool call: permission, validation, hook, approval, claims, execution. Each "no" is a value. */
+export async function invoke(ports: ToolPorts, caller: Caller, toolbox: Toolbox, call: Invocation): Promise<Invoked> {
+  const { tracing } = caller.node;
+  if (!tracing) return present(ports, caller, toolbox, call, await perform(ports, caller, toolbox, call));
+  const { name, given, inStep } = call;
+  let invoked!: Invoked;
+  await tracing.tool(
+    { name, id: inStep?.id, input: given.ok ? given.value : undefined, parent: caller.span },
+    async (span) => {
+      caller.span = span;
+      invoked = await present(ports, caller, toolbox, call, await perform(ports, caller, toolbox, call));
+      return invoked.value;
+    },
+  );
+  return invoked;
 }
 
-/** The path of every tool call: permission, validation, approval, claims, execution. Each "no" is a value. */
-export function invoke(caller: Caller, toolbox: Toolbox, call: Invocation): Promise<unknown> {
-  const { tracing } = caller.runtime;
-  if (!tracing) return perform(caller, toolbox, call);
-  const { name, given, index } = call;
-  const id = index === undefined ? undefined : caller.run?.state.step?.calls[index]?.id;
-  return tracing.tool({ name, id, input: given.ok ? given.value : undefined, parent: caller.span }, (span) => {
-    caller.span = span;
-    return perform(caller, toolbox, call);
-  });
-}
-
-async function perform(caller: Caller, toolbox: Toolbox, call: Invocation): Promise<unknown> {
-  const { name, given, history } = call;
+async function perform(ports: ToolPorts, caller: Caller, toolbox: Toolbox, call: Invocation): Promise<Invoked> {
+  const { name, given, inStep } = call;
+  const { node } = caller;
   const offered = toolbox.tools.get(name);
-  if (!offered) return refuseTool(caller, toolbox, name);
+  const asked = inStep?.inherited ? await node.store.read(findRequest, callIdOf(caller)) : undefined;
+  // A call that was put to an approver has not begun until the journal says so. Format 1 has no other sign of that.
+  const mayHaveBegun = inStep?.inherited && (inStep.began || !(inStep.deferred || asked));
+  /** Whatever keeps a call from running now, one that began before may have taken effect. */
+  const refuse = async (value: Refusal): Promise<Invoked> => {
+    if (!mayHaveBegun) return { value };
+    await abandonCall(ports, caller);
+    return { value: refusal("failed", refusals.interrupted(name)), cutOff: "begun" };
+  };
+  if (!offered || (mayHaveBegun && !isRepeatable(offered.tool)))
+    return refuse(refuseTool(ports, caller, toolbox, name));
+
+  const { tool, schema } = offered;
+  let input: unknown;
   try {
-    const { tool, schema } = offered;
     const checking = given.ok ? schema.check(given.value) : given;
-    const input = checking instanceof Promise ? await checking : checking;
-    if (!input.ok) return refusal("invalid-input", refusals.badInput(name, input.problem));
-    if (isBuiltIn(tool) && tool.repeatable === false && history) return refusal("failed", refusals.interrupted(name));
-    if (isBuiltIn(tool)) return await tool.run(input.value, caller);
-    caller.passive = false;
-    if (tool.needsApproval || tool.claims || history) await clear(caller, call, tool, input.value);
-    return await within(caller, () => tool.execute(input.value, contextOf(caller)));
+    const checked = checking instanceof Promise ? await checking : checking;
+    if (!checked.ok) return await refuse(refusal("invalid-input", refusals.badInput(name, checked.problem)));
+    input = checked.value;
+    const isGuarded = asked || ports.hooks.beforeTool || tool.needsApproval || "claims" in tool;
+    if (isGuarded || inStep?.deferred) {
+      if (isGuarded) input = await clear(ports, caller, { toolName: name, tool, schema, input, asked });
+      await begin(caller, call, !!asked);
+    }
   } catch (thrown) {
-    if (stopsTheRun(caller, thrown)) throw thrown;
-    const refused = LegateError.is(thrown) && !isInterruption(thrown) && thrown.code !== "provider-error";
-    if (refused) return refusal(thrown.code as RefusalCode, clip(thrown.message, longestError));
-    return toolFailure(name, messageOf(thrown));
+    if (isInterruption(thrown)) throw thrown;
+    return refuse(refusalFor(name, thrown));
+  }
+  try {
+    return {
+      input,
+      value: await (isBuiltIn(tool) ? tool.run(input, caller) : runTool(ports, caller, name, tool, input)),
+    };
+  } catch (thrown) {
+    if (isBuiltIn(tool) ? isInterruption(thrown) : stopsTheRun(caller, thrown)) throw thrown;
+    return { input, value: refusalFor(name, thrown) };
   }
 }
 
-/** A tool may use another host, whose being disposed is only that tool's failure. */
-function stopsTheRun({ runtime }: Caller, thrown: unknown): boolean {
-  if (LegateError.is(thrown, "store-error")) return true;
-  return LegateError.is(thrown, "disposed") && (runtime.closing || thrown instanceof LeaseLost);
+function isRepeatable(tool: Tool): boolean {
+  return isBuiltIn(tool) ? tool.repeatable !== false : !!(tool.idempotent ?? tool.readOnly);
 }
 
-function refuseTool({ runtime, lineage }: Caller, toolbox: Toolbox, name: string): Refusal {
-  const tool = runtime.catalog.get(name);
+/** A call that had to wait takes its slot back, and says in the journal that it begins. */
+async function begin(
+  { run, activity, signal, ownSignal }: Caller,
+  { inStep }: Invocation,
+  wasAsked: boolean,
+): Promise<void> {
+  await activity?.resume();
+  signal?.throwIfAborted();
+  ownSignal?.throwIfAborted();
+  if (!run || !inStep || inStep.began || !(inStep.deferred || wasAsked)) return;
+  run.record({ type: "began", at: run.clock.now(), index: inStep.index });
+  await run.commit();
+  signal?.throwIfAborted();
+}
+
+function refusalFor(name: string, thrown: unknown): Refusal {
+  const refused = LegateError.is(thrown) && !isInterruption(thrown) && thrown.code !== "provider-error";
+  return refused
+    ? refusal(thrown.code as RefusalCode, clip(thrown.message, longestError))
+    : toolFailure(name, messageOf(thrown));
+}
+
+/** A tool may use another host, whose failing store or disposal is only that tool's failure. */
+function stopsTheRun({ node }: Caller, thrown: unknown): boolean {
+  return (
+    node.isOwnStoreError(thrown) ||
+    (LegateError.is(thrown, "disposed") && (node.closing || thrown instanceof LeaseLost))
+  );
+}
+
+function refuseTool({ binder }: ToolPorts, { lineage }: Caller, toolbox: Toolbox, name: string): Refusal {
+  const tool = binder.catalog.get(name);
   if (!tool) return refusal("not-found", refusals.unknownTool(clip(name, 100), [...toolbox.tools.keys()]));
   if (isTooDeep(tool, lineage.depth)) return refusal("depth-limit", refusals.depthLimit(tool.maxDepth));
   return refusal("not-allowed", refusals.notAllowed(name));
 }
 
-/** Throws the refusal of whatever stands between a valid call and its execution. */
-async function clear(caller: Caller, call: Invocation, tool: ToolDefinition, input: unknown): Promise<void> {
-  const { name, index, history } = call;
-  const { run, runtime } = caller;
-  // A call that was still waiting for its approval is known not to have begun. Only the store can say that it was,
-  // since a `needsApproval` function may answer otherwise now.
-  const waited = history && !history.approved && (await runtime.store.read(wasRequested, callIdOf(caller)));
-  const mayHaveBegun = history && !waited && (history.approved || tool.needsApproval !== true);
-  if (run && mayHaveBegun && !tool.idempotent) {
-    await seeThrough(runtime, await runtime.store.write(abandonOwnCalls, run.lease, caller.key));
-    throw new LegateError("failed", refusals.interrupted(name));
-  }
-  const asks =
-    !history?.approved &&
-    (waited ||
-      (typeof tool.needsApproval === "function"
-        ? await tool.needsApproval(input, contextOf(caller))
-        : tool.needsApproval));
-  if (asks) await seekApproval(caller, name, input);
-  if (tool.claims) await claimResources(caller, await tool.claims(input, contextOf(caller)));
-  if (asks && run && index !== undefined) {
-    run.record({ type: "began", at: run.clock.now(), index });
-    await run.commit();
-  }
-  caller.signal?.throwIfAborted();
-  caller.ownSignal?.throwIfAborted();
-}
-
-function contextOf(caller: Caller): ToolContext {
-  const { runtime, lineage, run, signal, ownSignal } = caller;
-  return {
-    ...caller.context,
-    sessionId: lineage.sessionId,
-    rootSessionId: lineage.rootSession,
-    agentDepth: lineage.depth,
-    runId: run?.id ?? `host:${runtime.node}:${lineage.sessionId}`,
-    abortSignal:
-      signal && ownSignal ? AbortSignal.any([signal, ownSignal]) : (ownSignal ?? signal ?? runtime.lifetime.signal),
-    idempotencyKey: callIdOf(caller),
-    [storePath]: runtime.store.path,
-  };
+/** Words a result for a model and for the hook. From here on, `value` holds nothing that either of them left out. */
+function present(
+  ports: ToolPorts,
+  caller: Caller,
+  toolbox: Toolbox,
+  call: Invocation,
+  invoked: Invoked,
+): Invoked | Promise<Invoked> {
+  const { name, given, inStep } = call;
+  const { value, input } = invoked;
+  const tool = toolbox.tools.get(name)?.tool;
+  const convert =
+    inStep && tool && !isBuiltIn(tool) && tool.toModelOutput && !isRefusal(value)
+      ? tool.toModelOutput?.bind(tool)
+      : undefined;
+  if (!convert && !ports.hooks.afterTool) return inStep ? { ...invoked, shown: shownValue(name, value) } : invoked;
+  return (async () => {
+    let shown: Shown;
+    try {
+      const output = await convert?.({ toolCallId: inStep?.id ?? "", input, output: value });
+      shown = convert ? await shownOutput(name, output as NonNullable<typeof output>) : shownValue(name, value);
+    } catch (thrown) {
+      shown = shownValue(name, toolFailure(name, messageOf(thrown)));
+    }
+    const changed =
+      ports.hooks.afterTool &&
+      (await afterHook(ports, caller, name, input ?? (given.ok ? given.value : undefined), shown));
+    if (!changed && !convert) return { ...invoked, shown };
+    shown = changed ?? shown;
+    return { ...invoked, shown, value: shown.isError ? refusal(shown.code ?? "failed", shown.text) : shown.text };
+  })();
 }

@@ -1,43 +1,41 @@
 import { invalid } from "../../core/checks.ts";
 import { LegateError } from "../../core/errors.ts";
 import type { EventListener } from "../../core/events.ts";
-import { type Message, userMessage } from "../../core/messages.ts";
+import type { Changes } from "../../core/lifecycle.ts";
+import { type Message, type Source, userMessage } from "../../core/messages.ts";
 import {
+  type AgentRunStatus,
   type Budget,
-  defaultSession,
+  isProviderFailure,
   type Outcome,
   type StopReason,
-  scopeOf,
   type ToolExecution,
 } from "../../core/run.ts";
+import type { Schema } from "../../core/schema.ts";
+import { defaultSession, scopeOf } from "../../core/session.ts";
 import { labelOf } from "../../core/text.ts";
 import type { Usage } from "../../core/usage.ts";
+import { refusals } from "../../core/wording.ts";
 import type { RunState } from "../../loop/state.ts";
-import { countInbox } from "../../store/inboxes.ts";
-import { type Caller, hostCaller } from "../base/caller.ts";
-import type { ModelSelection } from "../bindings/model-routes.ts";
-import { awaitCalled } from "../control/cancel.ts";
-import { findVisible } from "../control/legs.ts";
-import type { Runtime } from "../runtime.ts";
-import { launch } from "../start/launch.ts";
-import { loadState, wholeOutcome } from "./full-result.ts";
+import { abandonCalls } from "../../store/cancellation.ts";
+import { countInbox, spawnedBy } from "../../store/inboxes.ts";
+import type { Caller } from "../base/caller.ts";
+import { findVisible } from "../control/access.ts";
+import { awaitChild } from "../control/await-child.ts";
+import { awaitCancelled, cancelUnlessDone } from "../control/cancel.ts";
+import { hostCaller } from "../start/host-caller.ts";
+import { launch, type StartPorts } from "../start/launch.ts";
+import { callSettingsOf, type RunOverrides } from "../start/plan.ts";
+import { fullResult, loadState } from "./full-result.ts";
 
-export interface RunOverrides extends ModelSelection {
-  maxSteps?: number;
-  /** The most output tokens of each model call. */
-  maxTokens?: number;
-  /** A hard limit on the run's time, not counting its wait for a first slot. */
-  turnTimeoutMs?: number;
-  /** How long a model call may stay silent. Default 120,000 if it is streamed, and otherwise 600,000. */
-  stallTimeoutMs?: number;
-}
-
+/** A message of an earlier turn that the application keeps. */
 export interface ChatMessage {
   role: "user" | "assistant" | "system";
   content: string;
 }
 
-export interface GenerateOptions extends RunOverrides {
+/** What `generate` and `stream` take. */
+export interface GenerateOptions<Output extends Schema = Schema> extends RunOverrides {
   input: { text: string } | string;
   systemPrompt?: string;
   temperature?: number;
@@ -56,11 +54,21 @@ export interface GenerateOptions extends RunOverrides {
   budget?: Budget;
   /** Keeps the turn going until the model has been handed every background worker's outcome. */
   awaitDelegates?: boolean;
+  /** Makes the turn end with `data` that fits this schema. */
+  output?: Output;
 }
 
-export interface GenerateResult {
+/** How a turn ended. */
+export interface GenerateResult<Data = unknown> extends Partial<Changes> {
   runId: string;
+  /** Only `completed` is a whole answer. */
+  status: AgentRunStatus;
   content: string;
+  /** Present if `output` was given and the answer fits it. Otherwise `extractionError` says why not. */
+  data?: Data;
+  extractionError?: string;
+  /** What the provider's own tools, such as web search, have cited. */
+  sources: Source[];
   stopReason: StopReason;
   /** For the whole tree, failed workers included. */
   usage: Usage;
@@ -78,39 +86,43 @@ export interface TurnExtras {
 }
 
 export async function runTurn(
-  runtime: Runtime,
+  ports: StartPorts,
   options: GenerateOptions,
   extras: TurnExtras = {},
 ): Promise<GenerateResult> {
+  const { catalog, routes } = ports.binder;
   const task = typeof options.input === "string" ? options.input : options.input.text;
   if (options.continueFrom && options.messages)
     throw invalid("Give `messages` or `continueFrom`, not both: each is the whole history.");
-  const caller = hostCaller(runtime, { ...options, subject: task });
-  const earlier = options.continueFrom === undefined ? undefined : await earlierTurn(caller, options.continueFrom);
-  if (earlier && caller.lineage.sessionId === defaultSession) {
-    const { sessionId, rootSession } = earlier.spec;
-    caller.lineage = { ...caller.lineage, sessionId, rootSession };
-  }
+  const caller = hostCaller(ports, { ...options, subject: task });
+  const earlier =
+    options.continueFrom === undefined ? undefined : await enterConversation(caller, options.continueFrom);
   // Not an error, since one list may serve hosts with different tools.
-  for (const name of options.excludeTools ? runtime.catalog.select(options.excludeTools).unknown : [])
-    runtime.listeners.warnOnce(
+  for (const name of options.excludeTools ? catalog.select(options.excludeTools).unknown : [])
+    ports.node.listeners.warnOnce(
       `excludeTools names "${name}", which matches none of this host's tools. Check its spelling.`,
     );
   const wantedTools = options.tools ?? earlier?.spec.wantedTools;
   const given = options.messages ?? [];
   const system = [
-    options.systemPrompt ?? earlier?.spec.system,
+    options.systemPrompt ?? earlier?.spec.ownSystem ?? earlier?.spec.system,
     ...given.map(({ role, content }) => role === "system" && content),
-  ];
+  ]
+    .filter(Boolean)
+    .join("\n\n");
+  const inherited = earlier?.spec.models.map((model) => routes.recall(model));
 
-  const verdict = await launch(caller, {
+  const verdict = await launch(ports, caller, {
     settings: {
       kind: "turn",
       agentId: extras.agentId ?? "supervisor",
       label: labelOf(task),
       task,
-      system: system.filter(Boolean).join("\n\n") || undefined,
+      system: system || undefined,
+      ownSystem: options.output && system,
       history: earlier?.messages ?? given.flatMap(toMessage),
+      lastChange: earlier?.lastChange ?? caller.run?.state.lastChange,
+      call: callSettingsOf(options, earlier && { ...earlier.spec.call, toolChoice: undefined }),
       maxSteps: options.maxSteps ?? 50,
       maxOutputTokens: options.maxTokens,
       temperature: options.temperature,
@@ -120,9 +132,17 @@ export async function runTurn(
       wantedTools,
       isRouter: extras.toolKeys && true,
     },
-    route: runtime.routes.choose(caller.route, options),
-    tools: extras.toolKeys ?? (wantedTools ? runtime.catalog.require(wantedTools) : caller.lineage.tools),
+    models: routes.choose(inherited ?? caller.models, options),
+    // A release may have removed a tool that the earlier turn named.
+    tools:
+      extras.toolKeys ??
+      (options.tools
+        ? catalog.require(options.tools)
+        : wantedTools
+          ? catalog.select(wantedTools).tools
+          : caller.lineage.tools),
     excludeTools: options.excludeTools ?? earlier?.spec.excluded,
+    extraction: options.output && { schema: options.output },
     budget: options.budget,
     listener: extras.listener,
     streamed: extras.listener && true,
@@ -130,7 +150,7 @@ export async function runTurn(
   });
   // Nothing refuses a turn: it has no fingerprint, and no model starts it.
   const { runId } = verdict as { runId: string };
-  return resultOfTurn(runtime, runId, () => awaitCalled(caller, runId));
+  return resultOfTurn(ports, caller, runId, () => awaitChild(ports, caller, runId));
 }
 
 function toMessage({ role, content: text }: ChatMessage): Message[] {
@@ -138,22 +158,48 @@ function toMessage({ role, content: text }: ChatMessage): Message[] {
   return [role === "user" ? userMessage(text) : { role, text, toolCalls: [] }];
 }
 
-async function earlierTurn(caller: Caller, runId: string): Promise<RunState> {
-  const { kind, phase } = await findVisible(caller, runId, "run");
+/** Makes `caller` part of an earlier turn's conversation, and gives that turn. */
+async function enterConversation(caller: Caller, runId: string): Promise<RunState> {
+  const { kind, phase, sessionId: session } = await findVisible(caller, runId, "run");
+  const { rootSession: own } = caller.lineage;
+  if (own !== session && (own !== defaultSession || caller.run))
+    throw new LegateError("not-found", refusals.notFound("run", runId));
   if (kind !== "turn")
     throw invalid(`continueFrom takes a turn, and ${runId} is a worker. Use continueAgent for a paused one.`);
   if (phase !== "done") throw invalid(`The turn ${runId} has not ended. Wait for it with resume() first.`);
-  return loadState(caller.runtime, runId);
+  const earlier = await loadState(caller.node, runId);
+  const { sessionId, rootSession, conversation, unpartitioned } = earlier.spec;
+  caller.lineage = {
+    ...caller.lineage,
+    ...(own !== session && { sessionId, rootSession }),
+    conversation,
+    unpartitioned,
+  };
+  return earlier;
 }
 
 export async function resultOfTurn(
-  runtime: Runtime,
+  ports: StartPorts,
+  { ownSignal }: Caller,
   runId: string,
   awaited: () => Promise<Outcome>,
 ): Promise<GenerateResult> {
-  const { outcome, state, toolExecutions } = await wholeOutcome(runtime, runId, awaited);
-  const { content, stopReason, usage, error } = outcome;
-  if (error) throw new LegateError("provider-error", error, { runId });
-  const { pending, ready } = await runtime.store.read(countInbox, runtime.host, scopeOf(runId, state.spec));
-  return { runId, content, stopReason, usage, toolExecutions, delegatesPending: pending, delegatesReady: ready };
+  const { store, host } = ports.node;
+  const { outcome, state, toolExecutions } = await fullResult(ports, runId, awaited);
+  const { error, toolCallsUsed: _calls, durationMs, ...result } = outcome;
+  const { spec } = state;
+  const { pending, ready } = await store.read(countInbox, host, scopeOf(runId, spec));
+  if (pending > 0 && (ownSignal || spec.timeLimitMs !== undefined)) {
+    // The turn's signal and time limit still bind the workers that it leaves.
+    const left = (await store.read(spawnedBy, host, runId)).flatMap((worker) =>
+      worker.landed === null ? worker.runId : [],
+    );
+    const afterMs = spec.timeLimitMs === undefined ? undefined : Math.max(0, spec.timeLimitMs - durationMs);
+    cancelUnlessDone(ports, left, { signal: ownSignal, afterMs }, async () =>
+      awaitCancelled(ports, await store.write(abandonCalls, runId)),
+    );
+  }
+  if (error)
+    throw new LegateError(isProviderFailure(outcome.stopReason) ? "provider-error" : "failed", error, { runId });
+  return { ...result, sources: state.sources, toolExecutions, delegatesPending: pending, delegatesReady: ready };
 }

@@ -1,25 +1,26 @@
 import type { LegateEvent } from "../../core/events.ts";
 import type { RunSpec } from "../../core/run.ts";
-import type { Notice } from "../../core/store.ts";
+import type { Notice, Store } from "../../core/store.ts";
 import { notifyAll, topics } from "../../store/sql.ts";
-import type { Runtime } from "../runtime.ts";
 
 /** Deltas that come within this time travel together. */
 const gatherMs = 20;
 
 /** Carries the events of runs that execute here to the other nodes that listen to their trees. */
-export class Relay {
-  readonly #runtime: Runtime;
+export class EventRelay {
+  readonly #nodeId: string;
+  readonly #store: Store;
   #gathered: Notice[] = [];
   #timer: NodeJS.Timeout | undefined;
   #sent: Promise<unknown> = Promise.resolve();
 
-  constructor(runtime: Runtime) {
-    this.#runtime = runtime;
+  constructor(nodeId: string, store: Store) {
+    this.#nodeId = nodeId;
+    this.#store = store;
   }
 
   noticesFor({ audience = [], ancestors }: RunSpec, event: LegateEvent): Notice[] {
-    const others = audience.filter((node) => node !== this.#runtime.node);
+    const others = audience.filter((node) => node !== this.#nodeId);
     return others.map((node) => [topics.events(node), ancestors.join(), JSON.stringify(event)]);
   }
 
@@ -35,15 +36,12 @@ export class Relay {
     this.#sent = this.#sent.then(async () => {
       const notices = this.#gathered;
       this.#gathered = [];
-      if (notices.length > 0) await this.#runtime.store.write(notifyAll, notices).catch(() => {});
+      if (notices.length > 0) await this.#store.write(notifyAll, notices).catch(() => {});
     });
     return this.#sent;
   }
+}
 
-  receive([, ancestors, event]: Notice): void {
-    this.#runtime.listeners.emit(
-      JSON.parse(event as string),
-      this.#runtime.listenersBelow((ancestors as string).split(",")),
-    );
-  }
+export function relayedEvent([, ancestors, event]: Notice): { event: LegateEvent; ancestors: string[] } {
+  return { event: JSON.parse(event as string), ancestors: (ancestors as string).split(",") };
 }

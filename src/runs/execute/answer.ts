@@ -1,0 +1,59 @@
+// What a run's caller is given of all that its model said.
+import type { StopReason } from "../../core/run.ts";
+import { oneLine } from "../../core/text.ts";
+import { allDone } from "../../core/wording.ts";
+import type { RunState } from "../../loop/state.ts";
+import type { FinishedCall } from "../../loop/waste.ts";
+
+const allDoneLine = new RegExp(`(?:^|\\s)[*_#>\\s]{0,8}${allDone}[*_.!\\s]{0,8}$`);
+/** A few words that close a task and say nothing of it. */
+const signOff =
+  /\b(done|complete[d]?|finished|above|stands|that's (all|it)|saved|recorded|fertig|erledigt|listo|hecho)\b|terminé|готово|完成|完了/i;
+const longestSignOff = 120;
+const announcement = /^(ok(ay)?\W+)?(let me|let's|i('ll| will| am going|'m going| need to)|now|next|first|\w+ing)\b/i;
+const shortestFinding = 20;
+/** Words of this length beside a call are findings, whatever they begin with. */
+const surelyFindings = 400;
+
+/** Whether the model was told to answer before it was ready, and did not say that it had finished all the same. */
+export function wasRushed({ leg, hurried, answer }: RunState): boolean {
+  return (leg.told.has("wrap-up") || hurried) && !allDoneLine.test(answer.slice(-40));
+}
+
+export function answerOf({ leg, hurried, answer }: RunState): string {
+  if (!leg.told.has("wrap-up") && !hurried) return answer;
+  const tail = answer.slice(-40);
+  return (answer.slice(0, -40) + tail.replace(allDoneLine, "")).trimEnd() || answer;
+}
+
+/** The answer, else all that the model said, else what it did: work never comes back empty. */
+export function contentOf(state: RunState, reason: StopReason, pauses: boolean): string {
+  const { spec, reported } = state;
+  const answer = answerOf(state);
+  if (answer && (reason === "completed" || spec.kind === "turn"))
+    return [...findingsBefore(answer, state.asides), answer].join("\n\n");
+  // Earlier legs have told the caller what they found.
+  const narrative = state.narrative.slice(pauses ? reported.narrative : 0);
+  if (narrative.length > 0) return narrative.join("\n\n");
+  const calls = state.calls.slice(pauses ? reported.calls : 0);
+  return calls.length > 0 ? `No answer was written. Tool calls:\n${digestOf(calls).join("\n")}` : "";
+}
+
+/** Models often write their findings beside a last call, and then only sign off. */
+function findingsBefore(answer: string, asides: readonly string[]): readonly string[] {
+  if (answer.length <= longestSignOff && signOff.test(answer)) {
+    const isFinding = (text: string): boolean =>
+      text.length >= surelyFindings || (text.length >= shortestFinding && !announcement.test(text.trimStart()));
+    return asides.filter((text) => isFinding(text) && text !== answer);
+  }
+  const last = asides.at(-1) ?? "";
+  return last.length >= Math.max(surelyFindings, answer.length * 4) ? [last] : [];
+}
+
+/** A line for each call. */
+export function digestOf(calls: readonly FinishedCall[]): string[] {
+  return calls.map(
+    ({ call, result }) =>
+      `${call.name}(${oneLine(call.arguments, 80)}) → ${result.isError ? "error: " : ""}${oneLine(result.text, 120)}`,
+  );
+}

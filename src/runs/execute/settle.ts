@@ -1,0 +1,71 @@
+import { isResumable, type Outcome } from "../../core/run.ts";
+import { subtreeUsage } from "../../store/usage.ts";
+import { eventOf } from "../base/listeners.ts";
+import type { OwnValues } from "../bindings/binder.ts";
+import type { Activation } from "./activation.ts";
+import { type Ending, outcomeOf } from "./outcome.ts";
+import type { ExecutionPorts } from "./ports.ts";
+import { renderReport } from "./report.ts";
+
+const defaultHandleTtlMs = 600_000;
+/** How long this process holds what a call was given, for a run that may go on and has no handle that says until when. */
+const keptMs = 600_000;
+
+/** Stores a run's outcome. False if it was asked something meanwhile. `early` is for a pause with a step in flight. */
+export async function settleRun(
+  ports: ExecutionPorts,
+  run: Activation,
+  ending: Ending,
+  { early = false } = {},
+): Promise<boolean> {
+  const { node, binder, handles } = ports;
+  const { spec, state, id } = run;
+  const outcome = outcomeOf(run, ending);
+  if (run.mayHaveChildren) {
+    await run.commit();
+    outcome.usage = await node.store.read(subtreeUsage, id);
+  }
+  const report = spec.kind === "worker" ? renderReport(run, outcome, ending) : undefined;
+  if (report) outcome.report = report.reference;
+
+  const end = eventOf(id, spec, { type: "run-end", outcome });
+  if (spec.audience) await node.relay.flush();
+
+  const at = run.clock.now();
+  const ttlMs = ending.pauses && ending.reason !== "budget" ? (spec.handleTtlMs ?? defaultHandleTtlMs) : undefined;
+  const expiresAt = ttlMs !== undefined && ttlMs < Number.MAX_SAFE_INTEGER ? Math.ceil(at + ttlMs) : null;
+  // Held first, since whoever hears of the outcome may continue the run at once.
+  binder.keep(id, worthKeeping(ports, run, outcome), (ttlMs ?? 0) + keptMs);
+  const settled = await run.journal.settle({
+    host: run.host,
+    session: spec.rootSession,
+    at,
+    outcome,
+    report: report?.artifact,
+    expiresAt,
+    keepLease: early,
+    seen: ending.pauses || ending.reason === "completed" ? { cancel: null, mail: state.mailRead } : undefined,
+    ownsBudget: spec.budgets.includes(id),
+    notices: spec.audience && node.relay.noticesFor(spec, end),
+  });
+  if (!settled) return false;
+  handles.set(id, expiresAt);
+  node.listeners.emit(end, run.listeners);
+  return true;
+}
+
+function worthKeeping(
+  { node, binder }: ExecutionPorts,
+  { spec, bindings }: Activation,
+  { status, stopReason }: Outcome,
+): Partial<OwnValues> | undefined {
+  if (!bindings) return undefined;
+  const { models, context, extractionSchema } = bindings;
+  if (status !== "in_progress" && !isResumable(stopReason)) {
+    // A later turn may continue this one, on the same model.
+    return spec.kind === "turn" && models.some((model) => binder.routes.isPassed(model)) ? { models } : undefined;
+  }
+  // Even a plain object is the application's own, which tools may write to: the journal's copy would not do.
+  const holdsObjects = !node.fleet && Object.values(spec.context).some((value) => typeof value === "object");
+  return spec.home === node.id || holdsObjects ? { models, context, extractionSchema } : undefined;
+}

@@ -1,0 +1,75 @@
+import type { ResultEntry } from "../../core/entries.ts";
+import { isRefusal, messageOf, type Refusal, refusal } from "../../core/errors.ts";
+import { leastLength, textOf } from "../../core/json.ts";
+import { limits } from "../../core/limits.ts";
+import { clip } from "../../core/text.ts";
+import type { ModelOutput } from "../../core/tool.ts";
+import { refusals, results } from "../../core/wording.ts";
+import type { GivenFile } from "../../store/files.ts";
+import { outsideAnyCall } from "../base/call-frames.ts";
+import type { Caller } from "../base/caller.ts";
+import type { ToolPorts } from "./ports.ts";
+import { contextOf } from "./tool-context.ts";
+
+export const longestError = 4000;
+
+/** A tool's value as a model is shown it. */
+export interface Shown extends Pick<ResultEntry, "text" | "isError" | "code"> {
+  files?: readonly GivenFile[];
+}
+
+export function toolFailure(name: string, cause: string): Refusal {
+  return refusal("failed", refusals.toolFailed(name, clip(cause, longestError)));
+}
+
+/** A value that is too large, or that throws when it is read, is the tool's failure. */
+export function shownValue(toolName: string, value: unknown): Shown {
+  const most = limits.toolResultChars;
+  let cause = refusals.resultTooLarge(most);
+  try {
+    const text = leastLength(value, most) > most ? undefined : textOf(value) || results.nothing;
+    if (text !== undefined && text.length <= most) {
+      if (!isRefusal(value)) return { text };
+      return { text, isError: true, code: typeof value.code === "string" ? value.code : undefined };
+    }
+  } catch (thrown) {
+    cause = messageOf(thrown);
+  }
+  return shownValue(toolName, toolFailure(toolName, cause));
+}
+
+/** The same for what a tool's `toModelOutput` gave. */
+export async function shownOutput(toolName: string, output: ModelOutput): Promise<Shown> {
+  switch (output.type) {
+    case "text":
+    case "json":
+      return shownValue(toolName, output.value);
+    case "error-text":
+    case "error-json":
+      return { ...shownValue(toolName, output.value), isError: true, code: "failed" };
+    case "execution-denied":
+      return shownValue(toolName, refusal("denied", refusals.denied(toolName, output.reason)));
+    case "content":
+      return shownValue(toolName, output.value.map(({ text }) => text ?? "").join("\n"));
+    default:
+      throw new Error('its toModelOutput must give an object such as { type: "text", value }.');
+  }
+}
+
+/** Undefined if the hook leaves the result as it is. What the hook throws may quote the result, so that is not shown. */
+export async function afterHook(
+  ports: ToolPorts,
+  caller: Caller,
+  toolName: string,
+  input: unknown,
+  shown: Shown,
+): Promise<Shown | undefined> {
+  try {
+    const call = { toolName, input, text: shown.text };
+    const verdict = await outsideAnyCall(() => ports.hooks.afterTool?.(call, contextOf(ports, caller)));
+    if (!verdict || verdict.text === shown.text) return undefined;
+    return { ...shown, text: shownValue(toolName, verdict.text).text, files: undefined };
+  } catch {
+    return shownValue(toolName, refusal("denied", refusals.resultWithheld(toolName)));
+  }
+}
