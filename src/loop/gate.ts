@@ -1,59 +1,85 @@
 import { onAbort } from "../core/abort.ts";
 import type { Clock } from "../core/clock.ts";
 
-/** One model's shared back-off. A 429 holds every call and narrows how many go at once; successes widen it again. */
+/** How long what a shared window held is remembered, since a server may be given a larger one. */
+const roomKeptMs = 600_000;
+
+/** A call's place in the gate. */
+export interface Place {
+  /** Its rank among all the calls that have entered. */
+  readonly number: number;
+  /** Whether no call was in flight when it entered. */
+  readonly first: boolean;
+  readonly tokens: () => number;
+}
+
+type Admit = (place: Place) => void;
+
+const noTokens = (): number => 0;
+
+/**
+ * One model's shared back-off. A 429 holds every call and narrows how many go at once; successes widen it again.
+ * Where calls share one context window, it also limits the tokens in flight.
+ */
 export class Gate {
   successes = 0;
   readonly #clock: Clock;
-  readonly #waiting = new Set<() => void>();
-  #active = 0;
-  #width = Infinity;
+  readonly #waiting = new Map<Admit, Place["tokens"]>();
+  readonly #active = new Set<Place>();
+  #entered = 0;
+  #width: number;
   /** The rounds of calls that have got through since the last 429. */
   #calmRounds = 0;
   #heldUntil = 0;
+  /** The tokens that may be in flight, until when, and the last call that entered before that was set. */
+  #room = { tokens: Infinity, until: 0, after: 0 };
   #cancelTimer: (() => void) | undefined;
 
-  constructor(clock: Clock) {
+  constructor(clock: Clock, width = Infinity) {
     this.#clock = clock;
+    this.#width = width;
   }
 
   /** Whether calls are in flight, which may yet get through. */
   get busy(): boolean {
-    return this.#active > 0;
+    return this.#active.size > 0;
   }
 
-  /** Takes a place if one is free and nobody is ahead. */
-  tryEnter(): boolean {
-    if (this.#waiting.size > 0 || !this.#isOpen()) return false;
-    this.#active++;
-    return true;
+  /** How long every call is still held after a 429. */
+  get heldMs(): number {
+    return Math.max(0, this.#heldUntil - this.#clock.now());
   }
 
-  enter(signal: AbortSignal): Promise<void> {
+  /** Takes a place if one is free and nobody is ahead. `tokens` is asked only once a window has been crowded. */
+  tryEnter(tokens = noTokens): Place | undefined {
+    return this.#waiting.size === 0 && this.#hasPlaceFor(tokens) && !this.heldMs ? this.#place(tokens) : undefined;
+  }
+
+  enter(signal: AbortSignal, tokens = noTokens): Promise<Place> {
     return new Promise((resolve, reject) => {
       signal.throwIfAborted();
-      const admit = (): void => {
+      const admit: Admit = (place) => {
         unwatch();
-        resolve();
+        resolve(place);
       };
       const unwatch = onAbort(signal, () => {
         this.#waiting.delete(admit);
         if (this.#waiting.size === 0) this.#cancelTimer?.();
         reject(signal.reason);
       });
-      this.#waiting.add(admit);
+      this.#waiting.set(admit, tokens);
       this.#admit();
     });
   }
 
-  leave(): void {
-    this.#active--;
+  leave(place: Place): void {
+    this.#active.delete(place);
     if (this.#waiting.size > 0) this.#admit();
   }
 
   succeeded(): void {
     this.successes++;
-    const alone = this.#active === 1 && this.#waiting.size === 0;
+    const alone = this.#active.size === 1 && this.#waiting.size === 0;
     // Careful near the width that was refused, and then faster, up to doubling with each round.
     this.#calmRounds += 1 / this.#width;
     this.#width = alone ? Infinity : this.#width + Math.min(1, 2 ** (this.#calmRounds - 2) / this.#width);
@@ -61,26 +87,50 @@ export class Gate {
 
   /** The calls still in flight are the best guess at what the provider will bear. */
   throttled(holdMs: number): void {
-    this.#width = Math.max(1, Math.min(this.#width, this.#active - 1));
+    this.#width = Math.max(1, Math.min(this.#width, this.#active.size - 1));
     this.#calmRounds = 0;
     this.#heldUntil = Math.max(this.#heldUntil, this.#clock.now() + holdMs);
   }
 
-  #isOpen(): boolean {
-    return this.#active + 1 <= this.#width && this.#clock.now() >= this.#heldUntil;
+  /** Lets in a little over half of what did not fit. False if the call had the window to itself. */
+  crowded({ number, first }: Place): boolean {
+    if (first && number === this.#entered) return false;
+    // A server fails all its calls together, and only the first of them to be heard of sees how much was in flight.
+    if (number > this.#room.after) {
+      this.#room = { tokens: this.#load() * 0.55, until: this.#clock.now() + roomKeptMs, after: this.#entered };
+    }
+    return true;
+  }
+
+  #load(): number {
+    let tokens = 0;
+    for (const place of this.#active) tokens += place.tokens();
+    return tokens;
+  }
+
+  #hasPlaceFor(tokens: Place["tokens"]): boolean {
+    if (this.#active.size + 1 > this.#width) return false;
+    return !this.busy || this.#clock.now() >= this.#room.until || this.#load() + tokens() <= this.#room.tokens;
+  }
+
+  #place(tokens: Place["tokens"]): Place {
+    const place = { number: ++this.#entered, first: !this.busy, tokens };
+    this.#active.add(place);
+    return place;
   }
 
   #admit(): void {
     this.#cancelTimer?.();
     this.#cancelTimer = undefined;
-    for (const admit of this.#waiting) {
-      if (!this.#isOpen()) break;
+    for (const [admit, tokens] of this.#waiting) {
+      if (!this.#hasPlaceFor(tokens)) return;
+      const { heldMs } = this;
+      if (heldMs > 0) {
+        this.#cancelTimer = this.#clock.after(heldMs, () => this.#admit());
+        return;
+      }
       this.#waiting.delete(admit);
-      this.#active++;
-      admit();
-    }
-    if (this.#waiting.size > 0 && this.#active + 1 <= this.#width) {
-      this.#cancelTimer = this.#clock.after(Math.max(1, this.#heldUntil - this.#clock.now()), () => this.#admit());
+      admit(this.#place(tokens));
     }
   }
 }

@@ -38,9 +38,15 @@ export function findListing(name: string, address?: string): Promise<Listing | u
       });
     const found = biller && look();
     if (!found) return undefined;
+    // A search of the table costs as much as the rest of a step, and no price changes within a minute.
+    let latest = { occasion: "", prices: found.model_price };
     return {
       contextWindow: found.model.context_window,
-      pricesAt: (time, serviceTier) => (look(time, serviceTier) ?? found).model_price,
+      pricesAt(time, serviceTier) {
+        const occasion = `${Math.floor(time / 60_000)} ${serviceTier}`;
+        if (latest.occasion !== occasion) latest = { occasion, prices: (look(time, serviceTier) ?? found).model_price };
+        return latest.prices;
+      },
     };
   });
 }

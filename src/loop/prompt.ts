@@ -1,6 +1,7 @@
 import type { AssistantMessage, Message } from "../core/messages.ts";
 import type { ModelInfo, ToolDescription } from "../core/model.ts";
 import type { Usage } from "../core/usage.ts";
+import type { Route } from "./route.ts";
 import type { RunState } from "./state.ts";
 
 /** What one model call is about to say. */
@@ -13,13 +14,15 @@ export interface Prompt {
   shrink?(): Promise<boolean>;
 }
 
+/** What a provider said that it billed, or else what is known of a reply that came with no count or did not finish. */
+export type Bill = { usage: Usage } | { usage?: undefined; writtenBytes: number; unfinishedMs?: number };
+
 export interface Reservation {
   maxOutputTokens: number | undefined;
   /** Whether the budget, not the user, set that cap. */
   squeezed: boolean;
   forbidTools: boolean;
-  /** `usage` is undefined if the provider did not say what it billed. */
-  settle(usage: Usage | undefined, reply: AssistantMessage | undefined): void;
+  settle(bill: Bill, reply?: AssistantMessage): void;
 }
 
 export interface Meter {
@@ -27,7 +30,7 @@ export interface Meter {
    * Undefined when the prompt has changed meanwhile: ask again. Throws a `Halt` when the budget is spent.
    * `outgrown` is the cap that cut the last try short, or 0.
    */
-  reserve(prompt: Prompt, outgrown: number): Promise<Reservation | undefined>;
+  reserve(route: Route, prompt: Prompt, outgrown: number): Promise<Reservation | undefined>;
 }
 
 /** A request that wants its place under a model's rate limits. */

@@ -19,9 +19,19 @@ export interface Route {
   /** The look in the price table, until it is done. */
   lookingUp?: Promise<void> | "done";
   gate: Gate;
+  /** Lets one call at a time book its place under the rate limits. */
+  turnstile: Gate;
+  /** When each prefix that was sent lately leaves the provider's cache. */
+  warmUntil: Map<string, number>;
+  /** The output that a call is expected to have. */
+  usualOutput: number;
+  /** The output that a call may be billed on top of its cap. */
+  beyondCap: number;
+  /** Whether the model has counted more tokens in a prompt than its words allow. */
+  countsBytes: boolean;
+  /** Whether a call has given up on it for the next model, and none has succeeded since. */
+  down: boolean;
   retry: Required<RetryOptions>;
-  /** Whether it is a live object, which no other node can name. */
-  local?: boolean;
 }
 
 /** Calls that share a route share its back-off, so keep one for each `Model`. */
@@ -35,6 +45,12 @@ export function createRoute(
     model,
     info: { ...info },
     gate: new Gate(clock),
+    turnstile: new Gate(clock, 1),
+    warmUntil: new Map(),
+    usualOutput: 1024,
+    beyondCap: model.traits.reasoningOutsideCap ? 4096 : 0,
+    countsBytes: false,
+    down: false,
     retry: { maxRetries: retry?.maxRetries ?? 4, baseDelayMs: retry?.baseDelayMs ?? 250 },
   };
 }
@@ -42,7 +58,7 @@ export function createRoute(
 /** Fills in the prices and window of a public model. Undefined when there is nothing to wait for. */
 export function lookUp(route: Route): Promise<void> | undefined {
   route.lookingUp ??=
-    findListing(route.model.name)?.then((listing) => {
+    findListing(route.model.name, route.model.address)?.then((listing) => {
       route.listing = listing;
       route.info.contextWindow ??= listing?.contextWindow;
       route.lookingUp = "done";

@@ -1,30 +1,49 @@
-import { type Message, textIn } from "../core/messages.ts";
+import { type FilePart, type Message, textIn } from "../core/messages.ts";
+import type { Model } from "../core/model.ts";
 import type { Prompt } from "./prompt.ts";
 
 /** Fewer than prose or code has, so that estimates err on the large side. */
 export const bytesPerToken = 3;
+export const usualBytesPerToken = 4;
 /** For what a provider's template adds around a message. */
-const messageFraming = 24;
+export const messageFraming = 24;
+/** A model's rule gives the most that a file can count, and a page of a document usually counts far less. */
+export const usualShareOfFile = 0.5;
 
-/** The tokens that the provider has counted, and the bytes that it has not seen yet. No token is under a byte. */
-export interface PromptSize {
-  tokens: number;
-  bytes: number;
+/** The part of a prompt that the model has counted, and what is left. */
+export interface Uncounted {
+  counted: number;
+  /** Whether the system prompt and the tools are among what is left. */
+  head: boolean;
+  messages: readonly Message[];
+  /** The most tokens that the files in those messages count. */
+  files: number;
 }
 
-export function sizeOf({ system = "", messages, tools, measured }: Prompt): PromptSize {
-  let bytes = measured ? 0 : Buffer.byteLength(system) + Buffer.byteLength(JSON.stringify(tools));
-  for (const message of messages.slice(measured?.messages)) bytes += messageFraming + bytesOf(message);
-  return { tokens: measured?.tokens ?? 0, bytes };
+/** One model's count says nothing of another's. */
+export function uncountedIn({ messages, measured }: Prompt, model: Model): Uncounted {
+  const own = (measured?.model ?? model.name) === model.name ? measured : undefined;
+  const rest = messages.slice(own?.messages);
+  return { counted: own?.tokens ?? 0, head: !own, messages: rest, files: fileTokens(rest.flatMap(filesIn), model) };
 }
 
-export function estimateTokens({ tokens, bytes }: PromptSize): number {
-  return Math.ceil(tokens + bytes / bytesPerToken);
+export function estimateTokens(prompt: Prompt, model: Model): number {
+  const { counted, head, messages, files } = uncountedIn(prompt, model);
+  let bytes = head ? Buffer.byteLength(prompt.system ?? "") + Buffer.byteLength(JSON.stringify(prompt.tools)) : 0;
+  for (const message of messages) bytes += messageFraming + Buffer.byteLength(wordsOf(message));
+  return Math.ceil(counted + files * usualShareOfFile + bytes / bytesPerToken);
 }
 
-function bytesOf(message: Message): number {
-  if (message.role === "assistant") return Buffer.byteLength(JSON.stringify(message));
-  return Buffer.byteLength(
-    message.role === "tool" ? message.callId + message.toolName + textIn(message) : textIn(message),
-  );
+/** All the text that is sent for a message. */
+export function wordsOf(message: Message): string {
+  if (message.role === "assistant") return JSON.stringify(message);
+  return message.role === "tool" ? `${message.callId} ${message.toolName} ${textIn(message)}` : textIn(message);
+}
+
+export function filesIn(message: Message): FilePart[] {
+  return message.role === "assistant" ? [] : message.content.filter((part) => part.type === "file");
+}
+
+export function fileTokens(files: readonly FilePart[], { traits }: Model): number {
+  return files.reduce((sum, file) => sum + traits.fileTokens(file), 0);
 }

@@ -77,11 +77,21 @@ export interface Standing extends BudgetRow {
   rivals: number;
 }
 
-/**
- * Lets `decide` look at the budgets, and charges what it grants at once. Settling later gives back what was not
- * used, so a call that a crash cuts off stays charged in full.
- */
-export function* reserve<Decision extends { charge?: Spend; starved?: readonly string[] }>(
+/** The part of a charge that is for output, and the price of each token of it. */
+export interface OutputCharge {
+  tokens: number;
+  price: number;
+}
+
+/** The most output that a call is taken to have been billed when it ends after `ms` with no count. */
+export function mostWrittenIn(ms: number, seenBytes = 0): number {
+  const underWay = 2048;
+  const tokensPerMs = 0.25;
+  return underWay + Math.max(seenBytes, Math.ceil(ms * tokensPerMs));
+}
+
+/** Lets `decide` look at the budgets, and charges what it grants at once. Settling gives back what was not used. */
+export function* reserve<Decision extends { charge?: Spend; output?: OutputCharge; starved?: readonly string[] }>(
   runId: string,
   budgetIds: readonly string[],
   decide: (budgets: Standing[]) => Decision,
@@ -102,9 +112,11 @@ export function* reserve<Decision extends { charge?: Spend; starved?: readonly s
   if (scarce.length > 0) decision = decide(budgets);
   for (const id of decision.starved ?? []) yield* execute("UPDATE budgets SET starved = 1 WHERE id = ?", id);
   if (!decision.charge) return decision;
+  // A provider writes in real time, whatever the host's clock says.
+  const terms = JSON.stringify({ ...decision.output, at: Date.now() });
   for (const { id } of budgets) {
     yield* charge(id, decision.charge);
-    yield* execute("INSERT INTO reservations (run_id, budget_id) VALUES (?, ?)", runId, id);
+    yield* execute("INSERT INTO reservations (run_id, budget_id, terms) VALUES (?, ?, ?)", runId, id, terms);
   }
   return decision;
 }
@@ -154,19 +166,33 @@ function* charge(id: string, { requests, tokens, cost }: Spend): Operation<void>
 
 /** Corrects the run's open charge by `change`. `hold` says what its own budget, if it has one, must keep for it. */
 export function* settleReservation(runId: string, change: Spend, hold: (budget: BudgetRow) => Spend): Operation<void> {
-  for (const id of yield* dropReservations(runId)) {
+  for (const { id } of yield* closeReservations(runId)) {
     yield* charge(id, change);
     const own = id === runId ? yield* readBudget(id) : undefined;
     if (own) yield* setHold(id, hold(own));
   }
 }
 
-/** Closes the run's reservation as it stands, and gives the budgets that it was on, outermost first. */
-export function* dropReservations(runId: string): Operation<string[]> {
-  const rows = yield* all<{ id: string }>("DELETE FROM reservations WHERE run_id = ? RETURNING budget_id AS id", runId);
-  const ids = rows.map((row) => row.id).sort();
-  for (const id of ids) yield* notify(topics.budget(id));
-  return ids;
+/** Closes the reservation of a call that a crash cut off, and gives back the output that it had no time to write. */
+export function* dropReservations(runId: string): Operation<void> {
+  for (const { id, terms } of yield* closeReservations(runId)) {
+    const { tokens = 0, price = 0, at = 0 }: Partial<OutputCharge & { at: number }> = JSON.parse(terms ?? "{}");
+    const unwritten = tokens - mostWrittenIn(Date.now() - at);
+    if (unwritten > 0) yield* charge(id, { requests: 0, tokens: -unwritten, cost: -unwritten * price });
+  }
+}
+
+interface ReservationRow {
+  id: string;
+  terms: string | null;
+}
+
+/** Gives the budgets that the run's reservation was on, outermost first. */
+function* closeReservations(runId: string): Operation<ReservationRow[]> {
+  const sql = "DELETE FROM reservations WHERE run_id = ? RETURNING budget_id AS id, terms";
+  const rows = (yield* all<ReservationRow>(sql, runId)).sort((one, other) => (one.id < other.id ? -1 : 1));
+  for (const { id } of rows) yield* notify(topics.budget(id));
+  return rows;
 }
 
 function* setHold(id: string, { requests, tokens, cost }: Spend): Operation<void> {

@@ -4,6 +4,7 @@ import type { Reply, ScriptedRequest } from "legate/testing";
 import { expect, it, vi } from "vitest";
 import { addTool, calls, notesIn, scout } from "../support/agents.ts";
 import { setUp } from "../support/fixture.ts";
+import { imageTokens, picture } from "../support/pictures.ts";
 
 /** A run that uses its tool, hands work to its children, and answers. */
 interface Job {
@@ -149,4 +150,71 @@ it("holds each nested budget as well as the one above it", async () => {
     }),
     { ...runs, numRuns: runs.numRuns / 2 },
   );
+});
+
+/** USD a million tokens of cache writes, cache reads and output. */
+function tariff(model: string, input: number) {
+  if (model === "second") return [10, 10, 40] as const;
+  return input > 200_000 ? ([7.5, 0.6, 22.5] as const) : ([3.75, 0.3, 15] as const);
+}
+
+it("never passes a cost ceiling with two models, tiers, cache writes and files", async () => {
+  const cases = fc.record({
+    root: jobs(2, [500]),
+    pictures: fc.constantFrom(0, 3, 46),
+    spareUsd: fc.integer({ min: 20, max: 600 }).map((mills) => mills / 1000),
+    /** Every so many requests, the first model refuses and a reply runs on to its cap. */
+    refusedEvery: fc.integer({ min: 2, max: 5 }),
+    greedyEvery: fc.integer({ min: 1, max: 6 }),
+  });
+  const billedInAll = { dearTier: 0, second: 0 };
+  await fc.assert(
+    fc.asyncProperty(cases, async ({ root, pictures, spareUsd, refusedEvery, greedyEvery }) => {
+      let bill = 0;
+      const { server, newHost } = await setUp((request) => {
+        const { requests } = server.stats;
+        if (request.model !== "second" && requests % refusedEvery === 0) return { error: { status: 401 } };
+        const text = [request.system, ...request.messages.map(({ text }) => text)].join("");
+        const images = JSON.stringify(request.body).split("data:image/png").length - 1;
+        const input = Math.ceil(Buffer.byteLength(text) / 4) + images * imageTokens;
+        const cachedInput = request.step > 0 ? Math.floor(input / 2) : 0;
+        const cacheWrite = input - cachedInput;
+        const output = Math.min(request.maxOutputTokens as number, requests % greedyEvery === 0 ? Infinity : 200);
+        const [write, read, out] = tariff(request.model, input);
+        bill += (cacheWrite * write + cachedInput * read + output * out) / 1e6;
+        if (request.model === "second") billedInAll.second++;
+        else if (input > 200_000) billedInAll.dearTier++;
+        const move = nextMove(jobAt(root, /^Go[.\d]*/.exec(request.task)?.[0] as string), request);
+        return {
+          ...(typeof move === "string" ? { text: move } : move),
+          usage: { input, cachedInput, cacheWrite, output },
+        };
+      });
+      const { scripted } = server.hostOptions.providers;
+      const host = await newHost({
+        providers: { scripted, anthropic: scripted },
+        model: ["anthropic/claude-sonnet-4-5", "scripted/second"],
+        modelInfo: {
+          "anthropic/claude-sonnet-4-5": { contextWindow: 1_000_000 },
+          "scripted/second": { inputPrice: 10, outputPrice: 40 },
+        },
+      });
+      addTool(host, "look", ({ chars, step }) => `${step}`.padEnd(chars, "é"));
+      addTool(host, "nested", async ({ task }) => (await host.runIsolatedAgent(scout, task)).status);
+      host.registerAgentTool(scout, { maxDepth: 3 });
+      host.registerDelegationTools({ maxDepth: 3 });
+
+      const maxCostUsd = spareUsd + (pictures * imageTokens * 7.7) / 1e6;
+      const input = [
+        { type: "text" as const, text: "Go" },
+        ...Array.from({ length: pictures }, (_, at) => picture(at)),
+      ];
+      const { usage } = await host.generate({ input, budget: { maxCostUsd }, awaitDelegates: true });
+      expect(bill).toBeLessThanOrEqual(maxCostUsd);
+      expect(usage.costUsd ?? 0).toBeCloseTo(bill, 9);
+      await host.dispose();
+    }),
+    { ...runs, numRuns: runs.numRuns * 2 },
+  );
+  expect(Math.min(billedInAll.dearTier, billedInAll.second)).toBeGreaterThan(0);
 });

@@ -112,8 +112,8 @@ describe("a small budget over eight workers", () => {
     const result = await host.generate({ input: "Go", budget: { maxTokens: 20_000 } });
 
     expect(result).toMatchObject({ stopReason: "completed", usage: { total: tokens() } });
-    const workers = await host.listRuns({ kind: "worker", search: "job 0" });
-    expect(await host.getRun(workers[0]?.runId as string)).toMatchObject({ status: "completed", content: essay });
+    const workers = await Promise.all((await host.listRuns({ kind: "worker" })).map(({ runId }) => host.getRun(runId)));
+    expect(workers.find((worker) => worker?.task === "job 0")).toMatchObject({ status: "completed", content: essay });
     expect(server.requests.findLast(({ task }) => task === "job 0")?.maxOutputTokens).toBeGreaterThan(5000);
   });
 });
@@ -130,7 +130,7 @@ describe("the output cap", () => {
   const essay = "word ".repeat(10_000);
 
   it("never cuts a long answer that the budget can pay for, and tells listeners to discard the first try", async () => {
-    const { host, server } = await setUp(() => ({ text: essay, chunkChars: 10_000 }));
+    const { host, server } = await setUp(() => ({ text: essay, chunkChars: 10_000, usage: { output: 200_000 } }));
     let shown = "";
     const result = await host.runIsolatedAgent(scout, "Write", {
       budget: { maxTokens: 1_000_000 },
@@ -141,7 +141,7 @@ describe("the output cap", () => {
     });
     expect(result).toMatchObject({ status: "completed", content: essay });
     expect(shown).toBe(essay);
-    expect(server.requests.map((request) => request.maxOutputTokens)).toEqual([8192, 32_768]);
+    expect(server.requests.map((request) => request.maxOutputTokens)).toEqual([128_000, 512_000]);
   });
 
   it("pauses a worker whose answer the budget cannot pay for, with the part that it wrote", async () => {
@@ -205,7 +205,7 @@ describe("what a call is charged", () => {
     expect([enough.stopReason, short.stopReason]).toEqual(["completed", "budget"]);
   });
 
-  it("is nothing for a refusal, and the whole reservation for a reply that broke off", async () => {
+  it("is nothing for a refusal, and all that may have been written for a reply that broke off", async () => {
     const { host } = await setUp([{ error: { status: 503 } }, "Fine", { fault: "truncate" }]);
     const run = () => host.runIsolatedAgent(scout, "Go", { budget: { maxTokens: 2000 } });
     expect([(await run()).stopReason, (await run()).stopReason]).toEqual(["completed", "budget"]);
@@ -222,7 +222,7 @@ describe("what a call is charged", () => {
 
 describe("a result that the budget cannot be sure to afford", () => {
   it("keeps its head, and the worker pages through the rest", async () => {
-    const file = Array.from({ length: 2200 }, (_, line) => `line ${line}\n`).join("");
+    const file = Array.from({ length: 2200 }, (_, line) => `L${line}=${line}\n`).join("");
     let read = "";
     const { host } = await setUp(({ step, toolResults: [result] }) => {
       if (step === 0) return calls("read");

@@ -4,6 +4,7 @@ import { describe, expect, it } from "vitest";
 import { addTool, calls, fanOut, scout } from "../support/agents.ts";
 import { latch, setUp } from "../support/fixture.ts";
 import { claudeMessage, type Json, loopback, send } from "../support/loopback.ts";
+import { imageTokens, picture } from "../support/pictures.ts";
 
 const pointerIn = (text: string) => JSON.parse(/retrieve_context\((\{.*\})\)\]$/.exec(text)?.[1] ?? "null");
 const page = (step: number) => `page ${step} `.repeat(500);
@@ -181,4 +182,19 @@ describe("a conversation", () => {
     expect(usage).toMatchObject({ requests: 3, cachedInput: 300 });
     expect(usage.costUsd).toBeCloseTo((3 * (105 * 4 + 20 * 5 + 7 * 10)) / 1e6, 12);
   });
+});
+
+it("makes a file that was seen give way when the window fills, and leaves its id and the words beside it", async () => {
+  const { host, server } = await setUp(
+    ({ step }) => (step < 1 ? { ...calls("read"), usage: { input: imageTokens } } : "Done"),
+    { modelInfo: { "scripted/model": { contextWindow: 5000 } } },
+  );
+  addTool(host, "read", () => "a clue");
+  await host.generate({ input: [{ type: "text", text: "What is wrong here?" }, picture(1)] });
+
+  const [first, second] = server.requests.map(({ body }) => JSON.stringify(body)) as [string, string];
+  expect([first.includes("data:image/png"), second.includes("data:image/png")]).toEqual([true, false]);
+  const { task } = server.requests[1] as ScriptedRequest;
+  expect(task).toMatch(/^What is wrong here\?\n/);
+  expect(first).toContain(pointerIn(task).artifactId);
 });

@@ -1,8 +1,9 @@
 import type { Clock, LegateEvent } from "legate";
 import type { Reply, ScriptedRequest } from "legate/testing";
-import { describe, expect, it, onTestFinished, vi } from "vitest";
+import { describe, expect, it, vi } from "vitest";
 import { addTool, calls, fanOut, scout } from "../support/agents.ts";
 import { latch, setUp } from "../support/fixture.ts";
+import { manualClock } from "../support/manual-clock.ts";
 
 const status = (code: number, retryAfterMs?: number): Reply => ({ error: { status: code, retryAfterMs } });
 
@@ -53,15 +54,6 @@ describe.each([false, true])("a call (streamed: %s)", (streamed) => {
     expect(server.requests.filter(({ step }) => step === 1)).toHaveLength(3);
     await expect.poll(() => server.stats.active).toBe(0);
     expect(await host.runIsolatedAgent(scout, "Next")).toMatchObject({ status: "completed" });
-  });
-
-  it("may be silent for 2 minutes if it is streamed, and otherwise for 10", async () => {
-    const { host } = await setUp(["Done"]);
-    const timers = vi.spyOn(globalThis, "setTimeout");
-    onTestFinished(() => timers.mockRestore());
-    await host.runIsolatedAgent(scout, "Go", options);
-    const delays = timers.mock.calls.map(([, ms]) => ms);
-    expect([delays.includes(120_000), streamed || delays.includes(600_000)]).toEqual([streamed, true]);
   });
 });
 
@@ -223,5 +215,75 @@ describe("a rate limit", () => {
     await Promise.all(Array.from({ length: workers }, (_, index) => host.runIsolatedAgent(scout, `job ${index}`)));
     expect(widths.slice(0, 2)).toEqual([1, 1]);
     expect(Math.max(...widths.slice(0, 120))).toBeGreaterThanOrEqual(12);
+  });
+});
+
+it("does not send a call again that stalled after minutes of thinking", async () => {
+  const clock = manualClock();
+  const { host } = await setUp(
+    () => {
+      clock.advance(360_000);
+      return { fault: "stall" };
+    },
+    { clock },
+  );
+  const result = await host.runIsolatedAgent(scout, "Go", { overrides: { stallTimeoutMs: 300 } });
+  expect(result).toMatchObject({ stopReason: "stalled", usage: { requests: 1 } });
+});
+
+it("keeps the text that was shown before an abort, in the result and in the history", async () => {
+  const { host, server } = await setUp([{ fault: "stall", text: "The cause is" }, "Done"]);
+  const controller = new AbortController();
+  host.onEvent(({ type }) => type === "text-delta" && controller.abort());
+  const result = await host.stream({ input: "Go", abortSignal: controller.signal }).result;
+  expect(result).toMatchObject({ stopReason: "aborted", content: "The cause is", usage: { requests: 1 } });
+
+  await host.generate({ input: "Go on", continueFrom: result.runId });
+  expect(server.requests[1]?.messages.map(({ text }) => text)).toEqual(["Go", "The cause is", "Go on"]);
+});
+
+it("forces a tool only in the first reply, so that the run can end", async () => {
+  const { host, server } = await setUp(({ body }) => (body.tool_choice === "required" ? calls("look") : "Done"));
+  addTool(host, "look", () => "a clue");
+  expect(await host.generate({ input: "Go", toolChoice: "required" })).toMatchObject({ content: "Done" });
+  expect(server.stats.requests).toBe(2);
+});
+
+describe("a server whose calls share one context window", () => {
+  const crowded: Reply = { error: { status: 500, message: "Context size has been exceeded." } };
+
+  it("gets as many calls at once as fit, whole, with no retry used up", async () => {
+    let inFlight: { failed: boolean }[] = [];
+    let failures = 0;
+    const { host, server } = await setUp(
+      async ({ step }) => {
+        const call = { failed: false };
+        inFlight.push(call);
+        if (inFlight.length > 2) for (const other of inFlight) other.failed = true;
+        await new Promise((resolve) => setTimeout(resolve, 30));
+        inFlight = inFlight.filter((other) => other !== call);
+        if (call.failed) failures++;
+        if (call.failed) return crowded;
+        return step < 3 ? calls("look", { step }) : "Done";
+      },
+      { capacity: 8, retry: { maxRetries: 0 } },
+    );
+    addTool(host, "look", ({ step }) => `clue ${step} `.repeat(50));
+    const tasks = Array.from({ length: 8 }, (_, index) => `job ${index} `.repeat(2000));
+    const results = await Promise.all(tasks.map((task) => host.runIsolatedAgent(scout, task)));
+
+    expect(results).toMatchObject(Array(8).fill({ status: "completed" }));
+    expect(failures).toBeLessThanOrEqual(8 + 4);
+    expect(server.requests.flatMap(({ messages }) => messages).some(({ text }) => /retrieve_context/.test(text))).toBe(
+      false,
+    );
+  });
+
+  it("is made room on when one call alone does not fit", async () => {
+    const { host } = await setUp(({ step, lastText }) =>
+      step === 0 ? calls("look") : lastText.length > 6000 ? crowded : "Done",
+    );
+    addTool(host, "look", () => "clue ".repeat(2000));
+    expect(await host.runIsolatedAgent(scout, "Go")).toMatchObject({ status: "completed", usage: { requests: 3 } });
   });
 });

@@ -1,25 +1,30 @@
 import { Halt } from "../../core/abort.ts";
-import type { ReplyEntry } from "../../core/entries.ts";
 import type { RunSpec } from "../../core/run.ts";
 import type { Operation, OperationOf } from "../../core/store.ts";
-import type { Usage } from "../../core/usage.ts";
 import { notes } from "../../core/wording.ts";
-import { spareBytes, trimUnread } from "../../loop/fit.ts";
+import { spareIn, trimUnread } from "../../loop/fit.ts";
+import { held } from "../../loop/held.ts";
 import { type Prices, pricesOf } from "../../loop/pricing.ts";
-import type { Meter, Prompt, Reservation } from "../../loop/prompt.ts";
+import type { Bill, Meter, Prompt, Reservation } from "../../loop/prompt.ts";
+import type { Route } from "../../loop/route.ts";
 import type { Run } from "../../loop/run.ts";
-import { estimateTokens, sizeOf } from "../../loop/size.ts";
-import { type BudgetRow, reserve, type Spend, settleReservation } from "../../store/budgets.ts";
+import { estimateTokens, uncountedIn } from "../../loop/size.ts";
+import { mostTokensIn, textBoundOf } from "../../loop/token-bound.ts";
+import { type BudgetRow, mostWrittenIn, reserve, type Spend, settleReservation } from "../../store/budgets.ts";
 import { topics } from "../../store/sql.ts";
 import type { Wait } from "../base/waits.ts";
 import { type Ask, answerTokens, type Decision, decide, holdFor, isScarce, spendOn } from "./policy.ts";
 
-/** For what a provider adds around a request. */
-const framingTokens = 64;
+/** The cap on a call's output when nobody has set one: as much as nearly any model can write. */
+const usualCap = 128_000;
+/** More than this is not reserved on top of a cap, or one long thought would shut out every small budget. */
+const mostBeyondCap = 16_384;
 /** A worker that cannot afford this much of each result pauses. A budget's supervisor answers whatever is left. */
 const leastWorthReading = 2000;
 
-const free: Prices = { input: 0, output: 0, cachedInput: 0, cacheWrite: 0 };
+const free: Prices = { input: 0, output: 0, cachedInput: 0, cacheWrite: 0, request: 0 };
+
+type Granted = Decision & { verdict: "granted" };
 
 /** What a meter needs of its run, besides what the loop does. */
 export interface MeteredRun extends Run {
@@ -44,8 +49,6 @@ export interface MeteredRun extends Run {
 /** Holds one run's model calls to every budget above it. */
 export class BudgetMeter implements Meter {
   readonly #run: MeteredRun;
-  /** The cap on a call's output when nobody has set one. Every model takes this much, and it grows when outgrown. */
-  #usualCap = 8192;
   /** The step whose results were cut to fit. */
   #trimmedStep: number | undefined;
 
@@ -53,32 +56,16 @@ export class BudgetMeter implements Meter {
     this.#run = run;
   }
 
-  async reserve(prompt: Prompt, outgrown: number): Promise<Reservation | undefined> {
+  async reserve(route: Route, prompt: Prompt, outgrown: number): Promise<Reservation | undefined> {
     const run = this.#run;
-    const { spec } = run;
-    this.#usualCap = Math.max(this.#usualCap, outgrown * 4);
-    const ask = this.#askFor(prompt, outgrown);
-    const decision = await run.until({
-      // The outermost budget hears of every call that settles below it.
-      topic: topics.budget(spec.budgets[0] as string),
-      // A budget's owner may use what is held back, so it waits behind nobody.
-      line: spec.budgets.includes(run.id) ? undefined : spec.budgets.at(-1),
-      check: async () => {
-        const decided = await run.write(
-          reserve<Decision>,
-          run.id,
-          spec.budgets,
-          (budgets) => decide(ask, budgets),
-          (budget) => isScarce(budget, ask),
-        );
-        return decided.verdict === "wait" ? undefined : decided;
-      },
-    });
-    if (decision.verdict === "granted") return this.#reservation(ask, decision);
+    const ask = this.#askFor(route, prompt, outgrown);
+    const decision = await this.#decide(ask);
+    if (decision.verdict === "granted") return this.#reservation(route, prompt, ask, decision);
     if (decision.verdict === "spent") throw Halt.for("budget");
     if (decision.verdict === "trim") {
       this.#trimmedStep = run.state.replies;
-      await trimUnread(run, decision.bytes, this.#leastKept);
+      const bytesPerToken = spareIn(run.state, this.#leastKept, Buffer.byteLength) / ask.spare;
+      await trimUnread(run, decision.tokens * bytesPerToken, this.#leastKept);
     } else {
       if (run.spawned) await run.deliverOutcomes("last-call");
       run.note("last-call", notes.lastCall);
@@ -91,55 +78,87 @@ export class BudgetMeter implements Meter {
     return spec.budgets.includes(id) && (spec.kind === "turn" || mayHaveChildren) ? 0 : leastWorthReading;
   }
 
-  #askFor(prompt: Prompt, outgrown: number): Ask & { ceiling: number } {
-    const { id, spec, route, state, concluding, slots } = this.#run;
-    const size = sizeOf(prompt);
-    const estimate = estimateTokens(size);
-    const windowLeft = Math.max(answerTokens, (route.info.contextWindow ?? Infinity) - estimate);
-    const chosen = spec.maxOutputTokens ?? route.info.maxOutputTokens;
+  async #decide(ask: Ask): Promise<Decision> {
+    const run = this.#run;
+    const { budgets } = run.spec;
+    const check = async (): Promise<Decision | undefined> => {
+      const decided = await run.write(
+        reserve<Decision>,
+        run.id,
+        budgets,
+        (standings) => decide(ask, standings),
+        (budget) => isScarce(budget, ask),
+      );
+      return decided.verdict === "wait" ? undefined : decided;
+    };
+    // The outermost budget hears of every call that settles below it.
+    const topic = topics.budget(budgets[0] as string);
+    // A budget's owner may use what is held back, so it waits behind nobody.
+    const line = budgets.includes(run.id) ? undefined : budgets.at(-1);
+    return (await check()) ?? held(run, "budget", run.until({ topic, line, check }));
+  }
+
+  #askFor(route: Route, prompt: Prompt, outgrown: number): Ask & { ceiling: number } {
+    const { id, spec, state, concluding, slots, clock } = this.#run;
+    const { info, model } = route;
+    const input = mostTokensIn(prompt, route);
+    const { counted } = uncountedIn(prompt, model);
+    const roughly = estimateTokens(prompt, model);
+    // The bound is about twice the true count of prose, so for long prose it gives the closer estimate.
+    const estimate = Math.min(roughly, Math.ceil(counted + (input - counted) * 0.6));
+    const windowLeft = Math.max(answerTokens, (info.contextWindow ?? Infinity) - roughly);
+    const chosen = spec.maxOutputTokens ?? info.maxOutputTokens;
     const ceiling = spec.maxOutputTokens ?? Math.min(chosen ?? Infinity, windowLeft);
+    // Some providers count a request's cap against the tokens of a minute.
+    const usual = Math.max(outgrown * 4, Math.min(usualCap, Math.ceil((info.tokensPerMinute ?? Infinity) / 4)));
     return {
       runId: id,
-      input: size.tokens + size.bytes + framingTokens,
+      input,
       estimate,
-      spare: concluding ? 0 : spareBytes(state, this.#leastKept),
+      spare: concluding ? 0 : spareIn(state, this.#leastKept, textBoundOf(route)),
       trimmed: this.#trimmedStep === state.replies,
-      output: Math.min(ceiling, chosen ?? this.#usualCap),
+      output: Math.min(ceiling, chosen ?? usual),
+      beyondCap: route.beyondCap,
       ceiling,
       outgrown,
       isFinal: concluding || state.hurried || prompt.tools.length === 0,
       slots,
-      prices: pricesOf(route) ?? free,
+      prices: pricesOf(route, input, { at: clock.now(), settings: spec.call }) ?? free,
     };
   }
 
-  #reservation(ask: Ask & { ceiling: number }, granted: Decision & { verdict: "granted" }): Reservation {
+  #reservation(route: Route, prompt: Prompt, ask: Ask & { ceiling: number }, granted: Granted): Reservation {
     const run = this.#run;
     const { cap, charge, forbidTools } = granted;
     return {
       maxOutputTokens: cap,
       squeezed: cap !== undefined && cap < ask.ceiling,
       forbidTools,
-      settle: (usage, message) => {
-        const used = usage ? spendOf(usage) : message ? mostSpentOn(message, ask, cap) : charge;
+      settle: (bill, message) => {
+        const { usage } = bill;
+        if (usage && usage.input > ask.input)
+          route.countsBytes ||= usage.input <= mostTokensIn(prompt, route, Buffer.byteLength);
+        if (usage && (route.beyondCap > 0 || usage.output > (cap ?? Infinity)))
+          route.beyondCap = Math.max(route.beyondCap, Math.min(mostBeyondCap, usage.output));
+
+        const used = spendOf(bill, ask, granted);
         const change = {
           requests: used.requests - 1,
           tokens: used.tokens - charge.tokens,
           cost: used.cost - charge.cost,
         };
         const workers = (message?.toolCalls.length ?? 0) + (run.spawned?.size ?? 0);
-        const hold = (budget: BudgetRow): Spend => holdFor(budget, ask.prices, usage?.total || ask.input, workers);
+        const hold = (budget: BudgetRow): Spend => holdFor(budget, ask, usage?.total || ask.input, workers);
         run.attach(() => settleReservation(run.id, change, hold));
       },
     };
   }
 }
 
-function spendOf({ requests, total, costUsd = 0 }: Usage): Spend {
-  return { requests, tokens: total, cost: costUsd };
-}
-
-/** For a reply that came with no usage. */
-function mostSpentOn(message: ReplyEntry["message"], { input, prices }: Ask, cap = Infinity): Spend {
-  return spendOn(input, Math.min(cap, Buffer.byteLength(JSON.stringify(message))), prices);
+/** With no count from the provider, the most that it can have billed. */
+function spendOf(bill: Bill, { input, prices }: Ask, { output }: Granted): Spend {
+  if (bill.usage) return { requests: bill.usage.requests, tokens: bill.usage.total, cost: bill.usage.costUsd ?? 0 };
+  const { writtenBytes, unfinishedMs } = bill;
+  const written = unfinishedMs === undefined ? writtenBytes : mostWrittenIn(unfinishedMs, writtenBytes);
+  return spendOn(input, Math.min(output.tokens, written), prices);
 }

@@ -1,7 +1,7 @@
 // What a budget allows one call, and what it holds back for its owner: arithmetic alone.
 import { pointerBytes } from "../../loop/fit.ts";
 import type { Prices } from "../../loop/pricing.ts";
-import type { BudgetRow, Spend, Standing } from "../../store/budgets.ts";
+import type { BudgetRow, OutputCharge, Spend, Standing } from "../../store/budgets.ts";
 
 /** Tokens of output: too few to be worth a call, the smallest share that goes side by side, and a whole answer. */
 const leastOutput = 16;
@@ -9,6 +9,8 @@ const leastShare = 512;
 export const answerTokens = 1024;
 /** A budget that can pay for this many whole calls is not shared out. */
 const mostSharers = 64;
+/** Of more than this, a worker takes half, since others may be about to start. */
+const roomyShare = 32_768;
 /** The least that another round is taken to add: a call, its result and a few words in the end. */
 const roundTokens = 256;
 /** What one result adds to a prompt, once it is cut to a pointer and when it is whole. */
@@ -27,6 +29,8 @@ export interface Ask {
   /** Whether they have been cut already. */
   trimmed: boolean;
   output: number;
+  /** The output that may be billed on top of the cap. */
+  beyondCap: number;
   /** The cap that cut this call's last try short, or 0. */
   outgrown: number;
   /** Whether no call is expected after this one. */
@@ -38,9 +42,9 @@ export interface Ask {
 
 export type Decision = { starved?: string[] } & (
   | { verdict: "wait" | "last-call" | "spent"; charge?: undefined }
-  | { verdict: "trim"; bytes: number; charge?: undefined }
+  | { verdict: "trim"; tokens: number; charge?: undefined }
   /** `cap` is undefined when no budget limits tokens. */
-  | { verdict: "granted"; cap: number | undefined; charge: Spend; forbidTools: boolean }
+  | { verdict: "granted"; cap: number | undefined; charge: Spend; output: OutputCharge; forbidTools: boolean }
 );
 
 export function decide(ask: Ask, budgets: Standing[]): Decision {
@@ -52,9 +56,9 @@ export function decide(ask: Ask, budgets: Standing[]): Decision {
 
   const least = ask.outgrown + leastOutput;
   const spent = budgets.filter((budget) => lacks(budget, least, ask.input - ask.spare)).map(({ id }) => id);
-  if (spent.length > 0) return { verdict: "spent", starved: spent.filter((id) => id !== ask.runId) };
+  if (spent.length > 0) return { verdict: "spent", starved: spent };
   const excess = Math.max(...budgets.map((budget) => (isUnsettled(budget) ? 0 : excessIn(budget, ask, least))));
-  if (excess > 0 && ask.spare > 0) return { verdict: "trim", bytes: excess };
+  if (excess > 0 && ask.spare > 0) return { verdict: "trim", tokens: excess };
 
   const own = budgets.find(({ id }) => id === ask.runId);
   if (own && !ask.isFinal && isLastCall(own, ask)) return { verdict: "last-call" };
@@ -66,7 +70,8 @@ export function decide(ask: Ask, budgets: Standing[]): Decision {
   return {
     verdict: "granted",
     cap: limitsTokens ? cap : undefined,
-    charge: spendOn(ask.input, cap, ask.prices),
+    charge: spendOn(ask.input, cap + ask.beyondCap, ask.prices),
+    output: { tokens: cap + ask.beyondCap, price: ask.prices.output },
     forbidTools: isShortChanged,
     starved: isShortChanged ? [ask.runId] : undefined,
   };
@@ -79,16 +84,19 @@ export function isScarce(budget: BudgetRow, ask: Ask): boolean {
 
 /** The most that one request of this size can cost. */
 export function spendOn(input: number, output: number, prices: Prices): Spend {
-  return { requests: 1, tokens: input + output, cost: input * inputPrice(prices) + output * prices.output };
+  const cost = prices.request + input * inputPrice(prices) + output * prices.output;
+  return { requests: 1, tokens: input + output, cost };
 }
 
 /** What a supervisor will need for one more call: its conversation, its workers' results and an answer. */
-export function holdFor(budget: BudgetRow, prices: Prices, conversation: number, workers: number): Spend {
+export function holdFor(budget: BudgetRow, ask: Ask, conversation: number, workers: number): Spend {
+  const { prices, beyondCap } = ask;
   const hold = (limit: number | null, input: number, output: number): number => {
     const part = (share: number, least: number, most: number): number =>
       Math.max(least, Math.min(most, limit === null ? most : limit * share));
     return (
       (conversation + roundTokens) * input +
+      beyondCap * output +
       part(heldShares.results, workers * resultTokens.least * input, workers * resultTokens.most * input) +
       part(heldShares.answer, roundTokens * output, answerTokens * output)
     );
@@ -96,7 +104,7 @@ export function holdFor(budget: BudgetRow, prices: Prices, conversation: number,
   return {
     requests: 1,
     tokens: Math.ceil(hold(budget.maxTokens, 1, 1)),
-    cost: hold(budget.maxCost, inputPrice(prices), prices.output),
+    cost: prices.request + hold(budget.maxCost, inputPrice(prices), prices.output),
   };
 }
 
@@ -119,7 +127,8 @@ function shareIn(budget: Standing, ask: Ask): number {
   const whole = outputIn(budget, ask, ask.input);
   const askers = Math.max(1, Math.min(budget.rivals, ask.slots) - budget.open);
   const share = Math.floor(outputIn(budget, ask, ask.input * askers) / askers);
-  return ask.outgrown ? whole : Math.min(whole, Math.max(leastShare, share));
+  const taken = budget.id === ask.runId ? share : Math.min(share, Math.max(roomyShare, Math.floor(share / 2)));
+  return ask.outgrown ? whole : Math.min(whole, Math.max(leastShare, taken));
 }
 
 /** The input that must go, for a reply to have a fair part of what is left. */
@@ -141,13 +150,14 @@ function outputIn(budget: BudgetRow, ask: Ask, input: number): number {
   return Math.floor(Math.min(tokens - input, quotient(cost - input * inputPrice(ask.prices), ask.prices.output)));
 }
 
-/** Only a budget's owner may use what it holds back. */
-function leftIn(budget: BudgetRow, { runId }: Ask): Spend {
+/** What is left for a call's input and capped output. Only a budget's owner may use what it holds back. */
+function leftIn(budget: BudgetRow, { runId, beyondCap, prices }: Ask): Spend {
+  const fixed = spendOn(0, beyondCap, prices);
   const held = budget.id === runId ? 0 : 1;
   return {
     requests: (budget.maxRequests ?? Infinity) - budget.requests - held * budget.heldRequests,
-    tokens: (budget.maxTokens ?? Infinity) - budget.tokens - held * budget.heldTokens,
-    cost: (budget.maxCost ?? Infinity) - budget.cost - held * budget.heldCost,
+    tokens: (budget.maxTokens ?? Infinity) - budget.tokens - held * budget.heldTokens - fixed.tokens,
+    cost: (budget.maxCost ?? Infinity) - budget.cost - held * budget.heldCost - fixed.cost,
   };
 }
 

@@ -1,0 +1,40 @@
+// The most tokens that a prompt can be, without the provider's tokenizer.
+import type { Prompt } from "./prompt.ts";
+import type { Route } from "./route.ts";
+import { messageFraming, uncountedIn, wordsOf } from "./size.ts";
+
+/** For what a provider adds around a request, and for the instructions on tool use that Claude is given. */
+const framingTokens = { request: 64, claudeTools: 700 };
+
+/** Runs of the characters that base64, hashes and ids are made of. Only some of them are words. */
+const runs = / ?[\w+/=]+/g;
+const notAWord = /[^ A-Za-z]|([A-Z])(?!\1)[A-Z]/;
+/** Pairs of letters that every vocabulary has a token for. */
+const commonPairs = /[aeiouy][^aeiouy]|[^aeiouy ][aeiouy]|ea|ou|io|[lnrs][dgkst]|[cstw]h|([a-z])\1/gi;
+
+/**
+ * A token for each byte, which no tokenizer exceeds, except in words of Latin letters. There a common pair counts as
+ * one, and the space in front as none. That is about twice the true count for prose.
+ */
+export function mostTokensInText(text: string): number {
+  let tokens = Buffer.byteLength(text);
+  for (const run of text.match(runs) ?? []) {
+    if (!notAWord.test(run)) tokens -= (run.match(commonPairs)?.length ?? 0) + (run[0] === " " ? 1 : 0);
+  }
+  return tokens;
+}
+
+/** How a model's text is bounded: by bytes alone, once it has counted more than words allow. */
+export function textBoundOf(route: Route): (text: string) => number {
+  return route.countsBytes ? Buffer.byteLength : mostTokensInText;
+}
+
+export function mostTokensIn(prompt: Prompt, route: Route, inText = textBoundOf(route)): number {
+  const { system = "", tools } = prompt;
+  const { counted, head, messages, files } = uncountedIn(prompt, route.model);
+  let tokens = counted + files + framingTokens.request;
+  if (head) tokens += inText(system) + inText(JSON.stringify(tools));
+  if (head && tools.length > 0 && /claude/i.test(route.model.name)) tokens += framingTokens.claudeTools;
+  for (const message of messages) tokens += messageFraming + inText(wordsOf(message));
+  return tokens;
+}
