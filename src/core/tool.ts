@@ -14,6 +14,8 @@ export interface ToolContext {
   sessionId: string;
   /** The session at the root of the tree: the same in a background worker as in the turn that started it. */
   rootSessionId: string;
+  /** The account that the session belongs to, if it has one. */
+  account?: string;
   agentDepth: number;
   /** The calling run. Calls that host code makes outside any run share one id for each session. */
   runId: string;
@@ -103,6 +105,8 @@ export interface AgentDefinition<Data extends Schema = Schema> extends Confineme
   readOnly?: boolean;
   /** Whether a call shares a run of the same task that is already at work. Default true. */
   join?: boolean;
+  /** Gives it `ask_caller`, with which it pauses until its caller has answered a question. */
+  canAsk?: boolean;
   /** Asks a person before the agent is started by a call. */
   needsApproval?: ToolDefinition["needsApproval"];
   /** A list is a model and its fallbacks. */

@@ -41,7 +41,7 @@ export class AgentTool implements BuiltInTool {
   readonly description: string;
   readonly inputSchema: BuiltInTool["inputSchema"];
   readonly maxDepth: number;
-  readonly givesHandles: NonNullable<BuiltInTool["givesHandles"]>;
+  readonly givesHandles: boolean;
   readonly needsApproval: BuiltInTool["needsApproval"];
   readonly joins: boolean;
   readonly #ports: DelegationPorts;
@@ -59,7 +59,7 @@ export class AgentTool implements BuiltInTool {
     this.#ports = ports;
     this.#options = options;
     this.#exclusive = options.exclusive ?? options.leg !== undefined;
-    this.givesHandles = options.leg || this.#exclusive ? "always" : "on-budget";
+    this.givesHandles = !!(options.leg || this.#exclusive || definition.canAsk);
   }
 
   async run(input: unknown, caller: Caller): Promise<unknown> {

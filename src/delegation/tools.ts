@@ -77,7 +77,6 @@ export function backgroundTools(ports: DelegationPorts, options: DelegationToolO
       description: descriptions.delegate_task,
       inputSchema: fields({ ...spawnFields, model: text, agent: text }, "task"),
       maxDepth,
-      givesHandles: "on-budget",
       leads: true,
       // An agent that needs approval needs it in the background too.
       get needsApproval(): BuiltInTool["needsApproval"] {

@@ -22,8 +22,8 @@ export interface BuiltInTool extends Pick<ToolDefinition, "needsApproval">, Pick
   bookkeeping?: boolean;
   /** Whether it bounds its own results, which are then never banked. */
   bounded?: boolean;
-  /** Whether a call may leave the model with a handle: always, or when a budget runs out. */
-  givesHandles?: "always" | "on-budget";
+  /** Whether a call may leave the model with a handle that it can do something with. */
+  givesHandles?: boolean;
   /** Offered unasked to a run with any other tool, or with one that can give it a handle. */
   companion?: "any-tool" | "handles";
   /** For a tool that is filed under a private key, and offered only to runs that list that key. */
@@ -132,8 +132,8 @@ export class Catalog {
 
   /** Runs with the same tools share one toolbox, so that a model encodes its descriptions once. */
   toolbox(lineage: Lineage): Promise<Toolbox> {
-    const { tools, excluded, readOnly, depth, budgets } = lineage;
-    const key = `${tools}|${excluded}|${readOnly}|${depth}|${budgets.length > 0}`;
+    const { tools, excluded, readOnly, depth } = lineage;
+    const key = `${tools}|${excluded}|${readOnly}|${depth}`;
     let toolbox = this.#toolboxes.get(key);
     if (!toolbox) {
       if (this.#toolboxes.size === toolboxesKept) this.#toolboxes.clear();
@@ -143,17 +143,14 @@ export class Catalog {
     return toolbox;
   }
 
-  offered({ tools: names, excluded, readOnly, depth, budgets }: Lineage): [string, Tool][] {
-    const metered = budgets.length > 0;
+  offered({ tools: names, excluded, readOnly, depth }: Lineage): [string, Tool][] {
     const allowed = new Set(names);
     const open = [...this.#tools].filter(
       ([name, tool]) =>
         !isListed(name, excluded) && !isTooDeep(tool, depth) && (!readOnly || isBuiltIn(tool) || tool.readOnly),
     );
     const own = open.filter(([name]) => allowed.has(name));
-    const handles = own.some(
-      ([, tool]) => isBuiltIn(tool) && (tool.givesHandles === "always" || (metered && tool.givesHandles)),
-    );
+    const handles = own.some(([, tool]) => isBuiltIn(tool) && tool.givesHandles);
     const follows = (tool: Tool): boolean =>
       companionOf(tool) === "handles" ? handles : !!companionOf(tool) && own.length > 0;
     const offered = [...own, ...open.filter(([name, tool]) => !allowed.has(name) && follows(tool))];
