@@ -81,16 +81,30 @@ describe("lists of tools", () => {
   });
 
   it.each([
-    "tools: Read, Bash(git:*)",
-    "tools: Read Bash (git status)",
-    "tools: [Read, Bash(git add, Write, git rm)]",
-    "tools: Read, Bash(git commit: *)",
-    "tools: Read, Bash(echo (a) Write)",
     "tools:\n  - Read\n  - Edit(docs/**)",
-    "tools: Read, Bash\ndisallowedTools: Bash(rm *)",
+    "tools: Read, Edit\ndisallowedTools: Edit(docs/**)",
     "tools: Read, Bash\nhooks:\n  PreToolUse:\n    - matcher: Bash\n      hooks: []",
   ])("leaves out a tool that is held to a pattern, and says so: %j", async (matter) => {
     expect(await read(described(matter))).toMatchObject({ tools: [READ], notes: [expect.any(String)] });
+  });
+
+  it.each([
+    ["tools: Read, Bash(git diff:*), Bash(npm test)", { only: ["git diff:*", "npm test"] }],
+    ["tools: Read Bash (git status)", { only: ["git status"] }],
+    ["tools: [Read, Bash(git add, git rm)]", { only: ["git add", "git rm"] }],
+    ["tools: Read, Bash(cut -d, *)", { only: ["cut -d, *"] }],
+    ["tools: Read, Bash(ls a,b*)", { only: ["ls a,b*"] }],
+    ["tools: Read, Bash(git commit: *)", { only: ["git commit:*"] }],
+    ["tools: Read, Bash(echo (a) Write)", { only: ["echo (a) Write"] }],
+    ["tools: Read, Bash(git:*)\ndisallowedTools: Bash(git push *)", { only: ["git:*"], never: ["git push *"] }],
+    ["tools: Read, Bash(git:*), Bash", undefined],
+    ["tools: Read, Bash\npermission:\n  bash:\n    '*': deny\n    git *: allow", { only: ["git *"] }],
+    ["tools: Read, Bash\npermission:\n  bash:\n    '*': ask\n    rm *: deny", { never: ["rm *"] }],
+    ["permission:\n  '*': deny\n  read: allow\n  bash:\n    git *: allow", { only: ["git *"] }],
+    ["tools: Read, Bash\npermission:\n  bash:\n    ls: allow\n    '*': deny\n    pwd: ask", { only: ["pwd"] }],
+  ])("holds the shell to its commands: %j", async (matter, limit) => {
+    const { tools, commands } = await read(described(matter));
+    expect({ tools, commands }).toEqual({ tools: [READ, BASH], commands: limit });
   });
 
   it.each(["", "tools: '*'", "tools: *", "tools: All tools", "permission: allow"])(
@@ -133,11 +147,9 @@ describe("opencode's rules", () => {
     ["permission:\n  edit: deny\n  bash: ask", [READ, GREP, GLOB, BASH]],
     ["permission:\n  edit: ask", [READ, GREP, GLOB, BASH]],
     ["permission:\n  edit: denny", [READ, GREP, GLOB, BASH]],
-    ["permission:\n  bash:\n    '*': deny\n    git *: allow", [READ, GREP, GLOB, WRITE, EDIT]],
-    ["permission:\n  bash:\n    '*': allow\n    rm *: deny", [READ, GREP, GLOB, WRITE, EDIT]],
     ["permission:\n  read:\n    '*.env': deny", [READ, GREP, GLOB, WRITE, EDIT, BASH]],
     ["tools:\n  bash: true\npermission:\n  bash: deny", [READ, GREP, GLOB, WRITE, EDIT]],
-    [`permissions:${rule("*", "*", "deny")}${rule("grep", "**", "allow")}${rule("shell", "git *", "allow")}`, [GREP]],
+    [`permissions:${rule("*", "*", "deny")}${rule("grep", "**", "allow")}${rule("edit", "docs/*", "allow")}`, [GREP]],
     [`permissions:${rule("shell", "*", "allow")}${rule("*", "*", "deny")}`, []],
   ])("reads %j", async (matter, usable) => {
     const agent = await read(described(matter));

@@ -1,14 +1,17 @@
 import { invalid } from "../../core/checks.ts";
-import { ourNames } from "../../core/tool-spellings.ts";
+import type { CommandLimit } from "../../core/lifecycle.ts";
+import { isListed, ourNames } from "../../core/tool-spellings.ts";
 import { type Field, isTrue, type Value } from "./field.ts";
-import { deniedWhole, type Limit } from "./tool-lists.ts";
-import { asPattern, isGrantable, isKnownTool, writingTools } from "./tool-names.ts";
+import { deniedWhole, isShell, type Limit } from "./tool-lists.ts";
+import { asPattern, deniedBy, isGrantable, isKnownTool, writingTools } from "./tool-names.ts";
 
 interface Rule {
   action: string;
   resource: string;
   effect: Value | undefined;
 }
+
+const everything = /^(?:\*\*?|\*\*\/\*)$/;
 
 /** Permissions of opencode that guard no tool of ours. */
 const notTools = ["external_directory", "doom_loop"];
@@ -28,12 +31,13 @@ export function permissionRules(field: Field): Limit {
     // One permission covers both ways of writing, unless the file has a word for each.
     const writes = own.some((tool) => writingTools.includes(tool));
     const tools = writes ? writingTools.filter((tool) => own.includes(tool) || !named.has(tool)) : own;
-    // A command always needs approval here. No other tool can be made to ask.
-    const allows = effect === "allow" || isTrue(effect) || (effect === "ask" && own.includes("run_command"));
-    if (!/^(?:\*\*?|\*\*\/\*)$/.test(resource)) {
+    const allows = isAllowed(action, effect);
+    // Some commands are allowed, so the shell stays. `commandLimit` says which.
+    const isWhole = everything.test(resource) || (allows && isShell(action));
+    if (!isWhole) {
       // The tools keep out of .env files anyway.
       const enforced = action === "read" && /(?:^|[*/])\.env(?:\.?\*)?$/.test(resource);
-      if (allows || enforced) continue;
+      if (allows || enforced || isShell(action)) continue;
       partlyDenied.push(...tools);
       notes.push(deniedWhole(action));
     } else if (action === "*") {
@@ -48,7 +52,26 @@ export function permissionRules(field: Field): Limit {
     if (effect === "ask" && !allows) notes.push(`${action} is denied: Legate asks only before commands.`);
   }
   const only = othersDenied ? [...allowed].flatMap(withMcpNames).filter(isGrantable) : undefined;
-  return { only, never: [...denied, ...partlyDenied].flatMap(withMcpNames), notes };
+  return { only, never: [...denied, ...partlyDenied].flatMap(withMcpNames), commands: commandLimit(rules), notes };
+}
+
+/** Commands need approval here. No other tool can be made to ask. */
+function isAllowed(action: string, effect: Rule["effect"]): boolean {
+  return effect === "allow" || isTrue(effect) || (effect === "ask" && isShell(action));
+}
+
+/** A denied pattern stays denied, even where a later rule makes an exception to it. */
+function commandLimit(rules: Rule[]): CommandLimit {
+  let limit: { only?: string[]; never: string[] } = { never: [] };
+  for (const { action, resource, effect } of rules) {
+    const allows = isAllowed(action, effect);
+    // Only the shell's own rules open it again, as in `permissionRules`, and a wildcard can only close it.
+    if (!isShell(action) && (allows || !isListed("run_command", deniedBy(action)))) continue;
+    if (everything.test(resource)) limit = { only: allows ? undefined : [], never: [] };
+    else if (allows) limit.only?.push(resource);
+    else limit.never.push(resource.replaceAll("?", "*"));
+  }
+  return limit;
 }
 
 function rulesOf({ name, value }: Field): Rule[] {

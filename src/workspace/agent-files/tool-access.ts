@@ -1,4 +1,5 @@
 import { invalid } from "../../core/checks.ts";
+import type { CommandLimit } from "../../core/lifecycle.ts";
 import { type Field, isFalse, meaningOf } from "./field.ts";
 import { guardedByHooks } from "./hooks.ts";
 import { permissionRules } from "./permission-rules.ts";
@@ -8,6 +9,7 @@ import { changingTools, deniedBy, readingTools, withKin } from "./tool-names.ts"
 export interface ToolAccess {
   tools?: string[];
   excludeTools?: string[];
+  commands?: CommandLimit;
   readOnly?: boolean;
   notes: string[];
 }
@@ -39,10 +41,13 @@ export function toolAccess(fields: Field[]): ToolAccess {
     notes.push("Tools are left out, as their line may be part of the description. Move it above the description.");
   }
   const tools = trusted?.filter((tool) => !excluded.has(tool));
+  const hasShell = tools?.includes("run_command") ?? !excluded.has("run_command");
+  const commands = hasShell && jointLimit(read.flatMap((limit) => limit.commands ?? []));
   if (!tools) refuseUnknownLimits(fields);
   return {
     ...(tools && { tools }),
     ...(excluded.size > 0 && { excludeTools: [...excluded] }),
+    ...(commands && { commands }),
     ...(read.some((limit) => limit.readOnly) && { readOnly: true }),
     notes: [...new Set(notes)],
   };
@@ -64,7 +69,14 @@ function weigh(lists: ToolList[]): { asked?: string[]; trusted?: string[] } {
   return { asked, trusted: asked.filter(trusts) };
 }
 
-function common(lists: ToolList[]): string[] {
+function jointLimit(limits: CommandLimit[]): CommandLimit | undefined {
+  const lists = limits.flatMap(({ only }) => (only ? { only } : []));
+  const never = limits.flatMap((limit) => limit.never ?? []);
+  if (lists.length + never.length === 0) return undefined;
+  return { ...(lists.length > 0 && { only: common(lists) }), ...(never.length > 0 && { never }) };
+}
+
+function common(lists: { only: readonly string[] }[]): string[] {
   const [first = [], ...others] = lists.map(({ only }) => new Set(only));
   return [...first].filter((tool) => others.every((list) => list.has(tool)));
 }

@@ -1,4 +1,5 @@
 import { invalid } from "../../core/checks.ts";
+import type { CommandLimit } from "../../core/lifecycle.ts";
 import { clip } from "../../core/text.ts";
 import { ourNames } from "../../core/tool-spellings.ts";
 import type { Field, Value } from "./field.ts";
@@ -10,6 +11,7 @@ export interface Limit {
   only?: string[];
   /** Names, patterns with a `*`, or regular expressions between slashes. */
   never?: string[];
+  commands?: CommandLimit;
   /** Keeps the agent to the tools that are marked as changing nothing. */
   readOnly?: boolean;
   /** Where the agent gets less than the file asked for. */
@@ -34,21 +36,26 @@ export function allowList(field: Field): Limit {
   refuseProse(field, text);
   const only: string[] = [];
   const notes: string[] = [];
+  const commands: string[] = [];
   for (const { name, scope } of mentions(text)) {
     if (!isGrantable(name)) notes.push(`${name} is left out: name each tool.`);
     else if (scope === undefined) only.push(...ourNames(asPattern(name)));
     else if (ourNames(name).includes("delegate_task")) only.push(...agentsIn(scope));
-    else notes.push(`${name}(${clip(scope, 60)}) is left out: Legate cannot hold a tool to a pattern.`);
+    else if (isShell(name)) commands.push(...commandsIn(scope));
+    else notes.push(`${name}(${clip(scope, 60)}) is left out: only the shell can be held to a pattern.`);
   }
-  return { only, notes };
+  if (commands.length === 0 || only.includes("run_command")) return { only, notes };
+  return { only: [...only, "run_command"], commands: { only: commands }, notes };
 }
 
 /** Claude Code's `disallowedTools`. */
 export function denyList(field: Field): Limit {
   const text = listText(field);
   if (everything.test(text)) return { only: [] };
-  const denied = nothing.test(text) ? [] : mentions(text);
+  const named = nothing.test(text) ? [] : mentions(text);
+  const denied = named.filter(({ name, scope }) => !(scope && isShell(name)));
   return {
+    commands: { never: named.flatMap(({ name, scope }) => (scope && isShell(name) ? commandsIn(scope) : [])) },
     never: denied.flatMap(({ name }) => ourNames(asPattern(name))),
     notes: denied.flatMap(({ name, scope }) => (scope === undefined ? [] : deniedWhole(name))),
   };
@@ -56,6 +63,15 @@ export function denyList(field: Field): Limit {
 
 export function deniedWhole(name: string): string {
   return `All of ${name} is denied: Legate cannot deny a part of a tool.`;
+}
+
+export function isShell(name: string): boolean {
+  return ourNames(name).includes("run_command");
+}
+
+/** `Bash(git add:*, git status)` has two patterns, and `Bash(cut -d, *)` and `Bash(ls a,b*)` have one each. */
+function commandsIn(scope: string): string[] {
+  return scope.split(/(?:,\s+|(?<=\*),)(?=[A-Za-z.])/).flatMap((pattern) => pattern.trim().replace(/:\s+\*$/, ":*") || []);
 }
 
 /** A list is joined again, because YAML cuts `[Bash(git add, git rm)]` at the inner comma. */
