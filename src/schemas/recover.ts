@@ -43,8 +43,3 @@ function* fencedBlocks(text: string): Generator<Span> {
     } else start = fence.index + fence[0].length;
   }
 }
-
-/** The values alone, latest first. */
-export async function recoverJson(text: string): Promise<unknown[]> {
-  return Array.from(findJson(text), ({ value }) => value).reverse();
-}

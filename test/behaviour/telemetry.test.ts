@@ -197,3 +197,13 @@ test("spans name the version of the conventions that they follow", async () => {
   const versions = sdk.spans().map((span) => span.instrumentationScope.schemaUrl);
   expect(new Set(versions)).toEqual(new Set(["https://opentelemetry.io/schemas/1.41.0"]));
 });
+
+test("no span holds what afterTool removed", async () => {
+  const hooks = { afterTool: ({ text }: { text: string }) => ({ text: text.replace("secret result", "[removed]") }) };
+  const { host } = await setUpTree({ hooks, telemetry: { recordContent: true } });
+  const sdk = startSdk();
+  await host.generate("Go");
+  const recorded = JSON.stringify(sdk.spans().map(({ attributes }) => attributes));
+  expect(recorded).toContain('"gen_ai.tool.call.result":"[removed]"');
+  expect(recorded).not.toContain("secret result");
+});

@@ -71,7 +71,9 @@ export function isShell(name: string): boolean {
 
 /** `Bash(git add:*, git status)` has two patterns, and `Bash(cut -d, *)` and `Bash(ls a,b*)` have one each. */
 function commandsIn(scope: string): string[] {
-  return scope.split(/(?:,\s+|(?<=\*),)(?=[A-Za-z.])/).flatMap((pattern) => pattern.trim().replace(/:\s+\*$/, ":*") || []);
+  return scope
+    .split(/(?:,\s+|(?<=\*),)(?=[A-Za-z.])/)
+    .flatMap((pattern) => pattern.trim().replace(/:\s+\*$/, ":*") || []);
 }
 
 /** A list is joined again, because YAML cuts `[Bash(git add, git rm)]` at the inner comma. */
@@ -81,7 +83,7 @@ function listText({ name, value }: Field): string {
     throw invalid(`${name} is not a list of names; write it like "${name}: Read, Grep"`);
   }
   return items
-    .join(",")
+    .join(", ")
     .replace(/["'`“”‘’[\]]/g, "")
     .replace(/[;，、]/g, ",")
     .trim();
