@@ -1,3 +1,5 @@
+import { oneLine } from "./text.ts";
+
 export interface ToolCall {
   /** Never empty, and unique within its reply. */
   id: string;
@@ -74,4 +76,17 @@ export function textIn(message: Message): string {
   let text = "";
   for (const part of message.content) if (part.type === "text") text += text ? `\n${part.text}` : part.text;
   return text;
+}
+
+export function filesIn(messages: readonly Message[]): FilePart[] {
+  const files: FilePart[] = [];
+  for (const message of messages) {
+    if (message.role !== "assistant") for (const part of message.content) if (part.type === "file") files.push(part);
+  }
+  return files;
+}
+
+/** The line by which a model knows a file, and can pass it on. */
+export function fileLabel({ id, name }: FilePart, note = ""): TextPart {
+  return { type: "text", text: `[File ${id}${name ? `: ${oneLine(name, 80)}` : ""}${note}]` };
 }

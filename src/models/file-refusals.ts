@@ -1,6 +1,5 @@
-import type { FilePart, Message } from "../core/messages.ts";
+import { type FilePart, filesIn, type Message } from "../core/messages.ts";
 import type { ModelFault } from "../core/model.ts";
-import { filesIn } from "./files.ts";
 
 const aboutImages = /\bimages?\b|image_url|input_image|\bvision|multi-?modal/i;
 const aboutDocuments = /\b(pdfs?|files?|documents?)\b|input_file|file_data/i;

@@ -1,6 +1,5 @@
-import type { FilePart, Message, TextPart } from "../core/messages.ts";
+import { type FilePart, fileLabel, filesIn, type Message } from "../core/messages.ts";
 import type { ModelRequest } from "../core/model.ts";
-import { oneLine } from "../core/text.ts";
 import type { FileRefusals } from "./file-refusals.ts";
 import type { FileSupport, SentMessage, SentPart } from "./wire.ts";
 
@@ -8,14 +7,6 @@ import type { FileSupport, SentMessage, SentPart } from "./wire.ts";
 export const imagesAndPdfs = /^(image\/(png|jpeg|gif|webp)|application\/pdf)$/;
 /** Every model can read these, so they are sent as words. */
 const textTypes = /^text\/|^application\/(json|xml|yaml|x-ndjson)\b|\+(json|xml)\b/;
-
-export function filesIn(messages: readonly Message[]): FilePart[] {
-  const files: FilePart[] = [];
-  for (const message of messages) {
-    if (message.role !== "assistant") for (const part of message.content) if (part.type === "file") files.push(part);
-  }
-  return files;
-}
 
 /**
  * The messages as a model is shown them, and the files that go with them. Each file follows a line with its id, by
@@ -31,13 +22,13 @@ export async function presentFiles(
   const present = async (file: FilePart): Promise<SentPart[]> => {
     const isText = textTypes.test(file.mediaType);
     const obstacle = support.types.test(file.mediaType) ? refusals.of(file) : "you cannot take this type of file";
-    if (obstacle && !isText) return [label(file, `, ${file.mediaType}. It is not shown, since ${obstacle}.`)];
+    if (obstacle && !isText) return [fileLabel(file, `, ${file.mediaType}. It is not shown, since ${obstacle}.`)];
     if (!readFile) throw new Error("The request has a file, and no way to read it.");
     const bytes = await readFile(file.id);
-    if (isText) return [label(file), { type: "text", text: new TextDecoder().decode(bytes) }];
+    if (isText) return [fileLabel(file), { type: "text", text: new TextDecoder().decode(bytes) }];
     files.push(file);
     const base64 = Buffer.from(bytes.buffer, bytes.byteOffset, bytes.byteLength).toString("base64");
-    return [label(file), { ...file, base64 }];
+    return [fileLabel(file), { ...file, base64 }];
   };
 
   const messages = await Promise.all(
@@ -50,10 +41,6 @@ export async function presentFiles(
   return { messages: movedOutOfResults(messages, support), files };
 }
 
-function label({ id, name }: FilePart, note = ""): TextPart {
-  return { type: "text", text: `[File ${id}${name ? `: ${oneLine(name, 80)}` : ""}${note}]` };
-}
-
 /** Nothing may come between a reply's results, so the files that they cannot hold follow the last of them. */
 function movedOutOfResults(messages: SentMessage[], { inResults }: FileSupport): SentMessage[] {
   const moved: SentPart[] = [];
@@ -62,7 +49,7 @@ function movedOutOfResults(messages: SentMessage[], { inResults }: FileSupport):
     let result = message;
     const files = message.content.filter((part) => part.type === "file");
     if (files.length > 0 && (!inResults || message.isError)) {
-      moved.push(...files.flatMap((file) => [label(file), file]));
+      moved.push(...files.flatMap((file) => [fileLabel(file), file]));
       result = { ...message, content: message.content.filter((part) => part.type === "text") };
     }
     if (moved.length === 0 || messages[index + 1]?.role === "tool") return [result];

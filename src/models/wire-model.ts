@@ -1,7 +1,7 @@
-import type { AssistantMessage } from "../core/messages.ts";
+import { type AssistantMessage, filesIn } from "../core/messages.ts";
 import { ModelError, type ModelReply, type ModelRequest } from "../core/model.ts";
 import { FileRefusals } from "./file-refusals.ts";
-import { filesIn, presentFiles } from "./files.ts";
+import { presentFiles } from "./files.ts";
 import { OutputCap } from "./output-cap.ts";
 import { reasoningIn } from "./reasoning-text.ts";
 import { addToReplay, Replays } from "./replays.ts";
