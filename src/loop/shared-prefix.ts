@@ -76,10 +76,12 @@ export class CacheUse {
     return this.#released;
   }
 
-  /** Only calls of one tenant, to one model with one key, wait for each other. */
+  /** Only calls of one tenant, to one model with one key, wait for each other. An object's source stands for its key. */
   get #tenant(): string {
     const { name, keyId } = this.#route.model;
-    return digestOf(JSON.stringify([this.#run.state.spec.rootSession, name, keyId]));
+    const { rootSession, models } = this.#run.state.spec;
+    const key = keyId ?? models.find((model) => model.name === name)?.source;
+    return digestOf(JSON.stringify([rootSession, name, key]));
   }
 
   /** The prefixes that other calls may share, and that add enough to what the cache holds to be worth a wait. */

@@ -3,6 +3,8 @@ import type { Prompt } from "./prompt.ts";
 import type { Route } from "./route.ts";
 import { messageFraming, uncountedIn, wordsOf } from "./size.ts";
 
+type TextBound = (text: string) => number;
+
 /** For what a provider adds around a request, and for the instructions on tool use that Claude is given. */
 const framingTokens = { request: 64, claudeTools: 700 };
 
@@ -14,9 +16,9 @@ const commonPairs = /[aeiouy][^aeiouy]|[^aeiouy ][aeiouy]|ea|ou|io|[lnrs][dgkst]
 
 /**
  * A token for each byte, which no tokenizer exceeds, except in words of Latin letters. There a common pair counts as
- * one, and the space in front as none. That is about twice the true count for prose.
+ * one, and the space in front as none. That is over twice the true count for English.
  */
-export function mostTokensInText(text: string): number {
+function mostTokensInText(text: string): number {
   let tokens = Buffer.byteLength(text);
   for (const run of text.match(runs) ?? []) {
     if (!notAWord.test(run)) tokens -= (run.match(commonPairs)?.length ?? 0) + (run[0] === " " ? 1 : 0);
@@ -25,16 +27,26 @@ export function mostTokensInText(text: string): number {
 }
 
 /** How a model's text is bounded: by bytes alone, once it has counted more than words allow. */
-export function textBoundOf(route: Route): (text: string) => number {
+export function textBoundOf(route: Route): TextBound {
   return route.countsBytes ? Buffer.byteLength : mostTokensInText;
 }
 
+/** Workers of one kind share their tools and system prompt, which need to be read only once. */
+const latestHeads = new WeakMap<Prompt["tools"], { system: string; inText: TextBound; tokens: number }>();
+
+function mostTokensInHead({ system = "", tools }: Prompt, inText: TextBound): number {
+  const latest = latestHeads.get(tools);
+  if (latest?.system === system && latest.inText === inText) return latest.tokens;
+  const tokens = inText(system) + inText(JSON.stringify(tools));
+  latestHeads.set(tools, { system, inText, tokens });
+  return tokens;
+}
+
 export function mostTokensIn(prompt: Prompt, route: Route, inText = textBoundOf(route)): number {
-  const { system = "", tools } = prompt;
   const { counted, head, messages, files } = uncountedIn(prompt, route.model);
   let tokens = counted + files + framingTokens.request;
-  if (head) tokens += inText(system) + inText(JSON.stringify(tools));
-  if (head && tools.length > 0 && /claude/i.test(route.model.name)) tokens += framingTokens.claudeTools;
+  if (head) tokens += mostTokensInHead(prompt, inText);
+  if (head && prompt.tools.length > 0 && /claude/i.test(route.model.name)) tokens += framingTokens.claudeTools;
   for (const message of messages) tokens += messageFraming + inText(wordsOf(message));
   return tokens;
 }

@@ -110,7 +110,7 @@ it("never passes a budget, leaves an answer, and finishes the job once the budge
       const second = await host.resume(first.runId, { budget: raised });
       totals(second);
       expect(second.stopReason).toBe("completed");
-      expect((await host.listRuns()).filter(({ status }) => status !== "completed")).toEqual([]);
+      expect((await host.listRuns()).filter(({ stopReason }) => stopReason !== "completed")).toEqual([]);
       await host.dispose();
     }),
     { ...runs, numRuns: runs.numRuns * 2 },
@@ -128,7 +128,8 @@ it("never reports a budget that is large enough as spent", async () => {
       const result = await go({ [measure]: enough[measure] });
       totals(result);
       expect(result.stopReason).toBe("completed");
-      expect(await host.listRuns({ status: "completed" })).toHaveLength((await rehearsal.host.listRuns()).length);
+      const ends = (await host.listRuns()).map(({ stopReason }) => stopReason);
+      expect(ends).toEqual((await rehearsal.host.listRuns()).map(() => "completed"));
       if (measure !== "maxRequests") expect(server.requests.flatMap(notesIn)).toEqual([]);
       await Promise.all([host.dispose(), rehearsal.host.dispose()]);
     }),

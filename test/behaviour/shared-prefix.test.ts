@@ -1,5 +1,5 @@
 import type { LegateEvent } from "legate";
-import type { Reply, ScriptedRequest } from "legate/testing";
+import { type Reply, type ScriptedRequest, scriptedModel } from "legate/testing";
 import { describe, expect, it } from "vitest";
 import { calls, fanOut, scout } from "../support/agents.ts";
 import { latch, setUp } from "../support/fixture.ts";
@@ -9,11 +9,11 @@ const model = "scripted/claude";
 const wordy = { ...scout, tools: [], instructions: "Follow the rules. ".repeat(500) };
 const jobs = (count: number) => Array.from({ length: count }, (_, index) => `job ${index}`);
 
-/** A scripted cache, which holds a system prompt from when a response to it begins. Counts the writes of `wordy`. */
+/** A scripted cache, which holds the instructions of `wordy` from when a response to them begins. */
 function cache() {
   const state = { writes: 0, warm: false };
-  async function answer({ system }: ScriptedRequest): Promise<Reply> {
-    if (system.includes(wordy.instructions) && !state.warm) {
+  async function answer({ system, task }: ScriptedRequest): Promise<Reply> {
+    if ((system + task).includes(wordy.instructions) && !state.warm) {
       state.writes++;
       // Long enough for any request that is not held back to arrive.
       await new Promise((resolve) => setTimeout(resolve, 100));
@@ -59,6 +59,28 @@ describe("workers that share a long prefix write it once", () => {
     const hosts = [host, await newHost()];
     for (const each of hosts) each.registerAgentTool(wordy);
     await Promise.all(jobs(8).map((job, index) => hosts[index % 2]?.runIsolatedAgent(wordy, job)));
+    expect(state.writes).toBe(1);
+  });
+
+  it.each([
+    [
+      "the first part of a message",
+      (job: string) => ({ input: [wordy.instructions, job].map((text) => ({ type: "text" as const, text })) }),
+    ],
+    [
+      "a history",
+      (input: string) => ({
+        input,
+        messages: [
+          { role: "user" as const, content: wordy.instructions },
+          { role: "assistant" as const, content: "Read." },
+        ],
+      }),
+    ],
+  ])("when it is %s", async (_, optionsFor) => {
+    const { state, answer } = cache();
+    const { host } = await setUp(answer, { model });
+    await Promise.all(jobs(4).map((job) => host.generate(optionsFor(job))));
     expect(state.writes).toBe(1);
   });
 
@@ -138,6 +160,16 @@ describe("nothing waits", () => {
     await host.runIsolatedAgent(wordy, "First");
     await Promise.all(jobs(4).map((job) => host.runIsolatedAgent(wordy, job)));
     expect(server.stats.maxActive).toBe(4);
+  });
+
+  it("for another model object of the same name", async () => {
+    const gather = gathering(2);
+    const { host } = await setUp([], { clock });
+    const models = [0, 1].map(() => scriptedModel(gather, { modelId: "claude" }));
+    const results = await Promise.all(
+      models.map((model) => host.generate({ input: "Go", model, systemPrompt: wordy.instructions })),
+    );
+    expect(results).toMatchObject([{ content: "Found" }, { content: "Found" }]);
   });
 
   it("for another tenant", async () => {
