@@ -20,6 +20,9 @@ export type Infer<S, Otherwise = unknown> = S extends StandardSchemaV1
     ? Value
     : Otherwise;
 
+/** The type of value that a schema takes in, before its defaults and transforms. */
+export type InferInput<S> = S extends StandardSchemaV1 ? StandardSchemaV1.InferInput<S> : Infer<S>;
+
 /** `problem` is written for the model that has to correct it. */
 export type Checked<Value = unknown> = { ok: true; value: Value } | { ok: false; problem: string };
 

@@ -1,6 +1,6 @@
 import type { Confinement, Lifecycle, RunFacts } from "./lifecycle.ts";
 import type { CallSettings, ModelChoice } from "./model.ts";
-import type { Infer, Schema } from "./schema.ts";
+import type { AiSdkSchema, Infer, InferInput, Schema } from "./schema.ts";
 
 /** The key under which a tool context holds the store's absolute path, if the store is a file. */
 export const storePath: unique symbol = Symbol.for("legate.storePath");
@@ -49,6 +49,16 @@ export interface ModelOutputPart {
 // biome-ignore lint/suspicious/noExplicitAny: a JSON Schema carries no type, so the tool's author states it
 export type ToolInput<S> = Infer<S, any>;
 
+/**
+ * A function that models may call. Its schema types `input`.
+ *
+ * @example
+ * host.registerTool("weather", {
+ *   description: "Gives a city's weather.",
+ *   inputSchema: z.object({ city: z.string() }),
+ *   execute: ({ city }) => forecastFor(city),
+ * });
+ */
 export interface ToolDefinition<S extends Schema = Schema> {
   description: string;
   inputSchema: S;
@@ -79,9 +89,27 @@ export interface ToolDefinition<S extends Schema = Schema> {
   lifecycle?: ToolLifecycle;
 }
 
+/**
+ * A tool of the AI SDK, which has already been checked by the SDK's own types. It is known by the type of its schema,
+ * which is a union of every kind, so a tool written in place cannot pass for one and escape its own check.
+ */
+type AiSdkToolWith<S> = [Extract<S, AiSdkSchema>] extends [never]
+  ? never
+  : [Extract<S, () => AiSdkSchema>] extends [never]
+    ? never
+    : { inputSchema: S };
+
+/** What `registerTool` takes: a `ToolDefinition`, or any tool of the AI SDK 6 or 7. */
+export type AnyTool<S extends Schema = Schema> = ToolDefinition<S> | AiSdkToolWith<S>;
+
+/** What `registerTools` takes: tools by name, each typed by its own schema. */
+export type Tools<Schemas extends Record<string, Schema>> = { [Name in keyof Schemas]: AnyTool<Schemas[Name]> };
+
+/** Tools by name. */
 // biome-ignore lint/suspicious/noExplicitAny: the tools of a set each have an input type of their own
 export type ToolSet = Record<string, ToolDefinition<any>>;
 
+/** How an agent's answer becomes typed `data`. */
 export interface Extraction<S extends Schema = Schema> {
   schema: S;
   /** Further tries after the first pass. Default 2. */
@@ -90,7 +118,18 @@ export interface Extraction<S extends Schema = Schema> {
   timeoutMs?: number;
 }
 
-export interface AgentDefinition<Data extends Schema = Schema> extends Confinement, CallSettings {
+/** What an agent is asked: a task in words, or an object that fits its `inputSchema`. */
+export type AgentInput<Input extends Schema = Schema> = string | (InferInput<Input> & object);
+
+/**
+ * An agent: a model with instructions and tools of its own, to which work can be handed.
+ *
+ * @example
+ * host.registerAgentTool({ id: "critic", description: "Finds the flaws in a plan.", instructions: "Be strict." });
+ */
+export interface AgentDefinition<Data extends Schema = Schema, Input extends Schema = Schema>
+  extends Confinement,
+    CallSettings {
   id: string;
   /** For people to read. Defaults to `id`. */
   name?: string;
@@ -108,7 +147,7 @@ export interface AgentDefinition<Data extends Schema = Schema> extends Confineme
   /** Gives it `ask_caller`, with which it pauses until its caller has answered a question. */
   canAsk?: boolean;
   /** Asks a person before the agent is started by a call. */
-  needsApproval?: ToolDefinition["needsApproval"];
+  needsApproval?: ToolDefinition<Input>["needsApproval"];
   /** A list is a model and its fallbacks. */
   model?: ModelChoice | readonly ModelChoice[];
   /** One of the host's `models` aliases. Ignored if the host has none of that name. */
@@ -120,6 +159,6 @@ export interface AgentDefinition<Data extends Schema = Schema> extends Confineme
   maxTokens?: number;
   temperature?: number;
   /** Default `{ task: string }`. */
-  inputSchema?: Schema;
+  inputSchema?: Input;
   extraction?: Extraction<Data>;
 }

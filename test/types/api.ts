@@ -8,9 +8,12 @@ import {
   type DelegateHandle,
   type DelegateSpawnOptions,
   type GenerateResult,
+  isRefusal,
   Legate,
+  type Refusal,
   runWithNestedDelegationDepth,
 } from "legate";
+import { workspaceTools } from "legate/workspace";
 import * as v from "valibot";
 import { expectTypeOf } from "vitest";
 import { z } from "zod";
@@ -56,11 +59,50 @@ host.registerTool("mismatch", {
   execute: ({ count }: { count: string }) => count,
 });
 
+host.registerTools({
+  count: {
+    description,
+    inputSchema: z.object({ count: z.number() }),
+    execute: (input) => expectTypeOf(input).toEqualTypeOf<{ count: number }>(),
+  },
+  path: {
+    description,
+    inputSchema: v.object({ path: v.string() }),
+    needsApproval: ({ path }) => path.startsWith("/"),
+    execute: (input, { runId }) => expectTypeOf({ ...input, runId }).toEqualTypeOf<{ path: string; runId: string }>(),
+  },
+  json: { description, inputSchema: { type: "object" }, execute: ({ path }: { path: string }) => path },
+});
+host.registerTools({
+  mismatch: {
+    description,
+    inputSchema: z.object({ count: z.number() }),
+    // @ts-expect-error The schema says otherwise.
+    execute: ({ count }: { count: string }) => count,
+  },
+});
+// @ts-expect-error It has nothing to execute.
+host.registerTools({ idle: { description, inputSchema: z.object({}) } });
+host.registerTools(workspaceTools({ root: "." }));
+
+const sum = await host.executeTool<number>("sum");
+expectTypeOf(sum).toEqualTypeOf<number | Refusal>();
+if (!isRefusal(sum)) expectTypeOf(sum).toBeNumber();
+
 const scout = { id: "scout", description, instructions: "Look." };
 const extracting = { ...scout, extraction: { schema: z.object({ files: z.array(z.string()) }) } };
 expectTypeOf((await host.runIsolatedAgent(extracting, "Go")).data).toEqualTypeOf<{ files: string[] } | undefined>();
 expectTypeOf((await host.runIsolatedAgent(scout, "Go")).data).toBeUnknown();
 expectTypeOf(host.registerAgentTool(extracting)).toEqualTypeOf<{ name: string }>();
+const sized = { ...extracting, inputSchema: z.object({ topic: z.string(), depth: z.number().default(1) }) };
+expectTypeOf((await host.runIsolatedAgent(sized, { topic: "Bees" })).data?.files).toEqualTypeOf<string[] | undefined>();
+host.runIsolatedAgent(scout, { any: "object" });
+host.runIsolatedAgent({ ...scout, inputSchema: { type: "object" } }, { any: "object" });
+// @ts-expect-error A topic is text.
+host.runIsolatedAgent(sized, { topic: 7 });
+// @ts-expect-error It needs a topic.
+host.runIsolatedAgent(sized, { depth: 2 });
+host.registerAgentTool({ ...sized, needsApproval: ({ depth }) => expectTypeOf(depth).toBeNumber() });
 expectTypeOf<AgentRunStatus>().toEqualTypeOf<"completed" | "partial" | "in_progress" | "insufficient_data" | "error">();
 
 expectTypeOf(host.spawnDelegate).toEqualTypeOf<(options: DelegateSpawnOptions) => Promise<DelegateHandle>>();

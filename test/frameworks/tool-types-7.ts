@@ -1,0 +1,50 @@
+// Compiled, and never run.
+import * as ai from "ai7";
+import type { Legate } from "legate";
+import { expectTypeOf } from "vitest";
+import { z } from "zod";
+
+export function registeredAsTheyAre(host: Legate, set: ai.ToolSet): void {
+  const inputSchema = z.object({ city: z.string() });
+  const weather = ai.tool({
+    inputSchema,
+    needsApproval: async ({ city }, { messages }) => city === "Oslo" && messages.length > 0,
+    execute: async ({ city }, { toolCallId }) => ({ city, toolCallId }),
+    toModelOutput: ({ output }) => ({ type: "text", value: output.city }),
+  });
+  host.registerTool("weather", weather);
+  host.registerTool("safe", { ...weather, idempotent: true });
+  host.registerTool("inline", ai.tool({ inputSchema, execute: ({ city }) => expectTypeOf(city).toBeString() }));
+  host.registerTools(set);
+  host.registerTools({
+    weather,
+    json: ai.tool({ inputSchema: ai.jsonSchema<{ n: number }>({}), execute: ({ n }) => expectTypeOf(n).toBeNumber() }),
+    dynamic: ai.dynamicTool({ inputSchema, execute: (input) => input }),
+    stream: ai.tool({
+      inputSchema: ai.zodSchema(inputSchema),
+      async *execute({ city }) {
+        yield city.length;
+      },
+    }),
+    hosted: ai.tool({
+      type: "provider",
+      id: "a.b",
+      args: {},
+      isProviderExecuted: true,
+      inputSchema,
+      outputSchema: inputSchema,
+    }),
+    ours: {
+      description: "Ours.",
+      inputSchema: ai.jsonSchema<{ n: number }>({}),
+      execute: ({ n }) => expectTypeOf(n).toBeNumber(),
+    },
+  });
+  host.registerTool("wrong", {
+    description: "Ours.",
+    inputSchema: ai.jsonSchema<{ n: number }>({}),
+    // @ts-expect-error The schema says otherwise.
+    execute: ({ n }: { n: string }) => n,
+  });
+  host.toolsFor() satisfies ai.ToolSet;
+}
