@@ -16,7 +16,7 @@ import {
 import type { ModelFault } from "../core/model.ts";
 
 const said = (message: string, more: object = {}) => ({ error: { message, ...more } });
-const claude = "claude-sonnet-4-5";
+const claude = "claude-sonnet-5-5";
 
 const paths = {
   "the chat wire": (server) => server.model,

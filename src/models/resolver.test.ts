@@ -16,7 +16,6 @@ describe("names", () => {
       resolver.resolve("fast"),
       resolver.resolve("org/m", "local"),
       resolver.resolve(" local/org/m\n"),
-      resolver.named(model.name),
     ]) {
       expect(same).toBe(model);
     }
@@ -24,13 +23,11 @@ describe("names", () => {
     expect(server.sent.model).toBe("org/m");
   });
 
-  it("finds the latest model object of a stored name, an alias's included", () => {
+  it("keeps apart two model objects of one name", () => {
     const [first, second] = [object(), object()];
     const resolver = resolverOf({ aliases: { smart: first } });
-    expect(resolver.named("acme/big/one")).toBe(resolver.resolve("smart"));
+    expect(resolver.resolve("smart")).toBe(resolver.resolve(first));
     expect(resolver.resolve(second)).not.toBe(resolver.resolve(first));
-    const latest = resolver.resolve(second);
-    expect(resolver.named("acme/big/one")).toBe(latest);
   });
 
   it.each([
@@ -128,7 +125,7 @@ describe("built-in providers", () => {
       const server = await loopback((response) => send(response, claudeMessage([])));
       vi.stubEnv("ANTHROPIC_BASE_URL", server.url + end);
       vi.stubEnv("ANTHROPIC_API_KEY", `${key}\r\n`);
-      await ask(server.resolver.resolve("anthropic/claude-sonnet-4-5"));
+      await ask(server.resolver.resolve("anthropic/claude-sonnet-5-5"));
       expect(server.requests[0]).toMatchObject({ url: "/v1/messages", headers: { "x-api-key": key } });
     },
   );

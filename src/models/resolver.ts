@@ -22,7 +22,6 @@ export class ModelResolver {
   /** In order of use, with the latest last. */
   readonly #byNameAndKey = new Map<string, Model>();
   readonly #byObject = new WeakMap<LanguageModelObject, Model>();
-  readonly #latestObjects = new Map<string, Model>();
   readonly #transports = new Map<string, Promise<Transport>>();
 
   constructor(options: ResolverOptions = {}) {
@@ -51,11 +50,6 @@ export class ModelResolver {
     const model = this.#fromObject(target, "model");
     if (apiKey === undefined) return model;
     throw invalid(`${model.name} is a model object, which has a key of its own. Give an object in place of an apiKey.`);
-  }
-
-  /** The model for a `Model.name` that came back from the store. */
-  named(name: string): Model {
-    return this.#latestObjects.get(name) ?? this.resolve(name);
   }
 
   /** Closes every connection. Calls still in flight on them fail. */
@@ -120,7 +114,6 @@ export class ModelResolver {
       model = new LazyModel(name, async () => (await import("./open-model.ts")).openObject(name, object));
       this.#byObject.set(object, model);
     }
-    this.#latestObjects.set(model.name, model);
     return model;
   }
 

@@ -85,6 +85,7 @@ export class ThinkingFilter {
 
   readonly add = (kind: "text" | "reasoning", text: string): void => {
     this.#hasHeard = true;
+    if (kind === "reasoning") this.#startsInThought = false;
     if (kind === "reasoning" || this.#isAnswering) this.#emit(kind, text);
     else {
       this.#held += text;

@@ -16,6 +16,17 @@ export function acceptedSchema(schema: JsonSchema): JsonSchema {
   return mapSchemas(asOneObject(withPlainRefs(schema)), fitForGrammars);
 }
 
+const annotations = ["description", "title", "default", "examples"];
+const flatTypes = ["string", "number", "boolean", "null", "object"];
+
+/** llama.cpp takes a schema that allows anything for one that allows only objects, so this lists the types. */
+export function withAnySpelledOut(schema: JsonSchema): JsonSchema {
+  return mapSchemas(schema, (inner) => {
+    if (!Object.keys(inner).every((keyword) => annotations.includes(keyword))) return inner;
+    return { ...inner, type: [...flatTypes, "array"], items: { type: flatTypes } };
+  });
+}
+
 /** Every reference points at an entry of `$defs` with a plain name. Some providers can follow no other. */
 function withPlainRefs(root: JsonSchema): JsonSchema {
   const names = new Map<string, string>();

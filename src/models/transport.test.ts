@@ -23,7 +23,7 @@ import { limits } from "../core/limits.ts";
 
 describe.each([
   { name: "local/m", opening: events(chunk({ content: "ok" })), closing: events(chunk({}, "stop"), "[DONE]") },
-  { name: "anthropic/claude-sonnet-4-5", opening: claudeOpening, closing: claudeClosing },
+  { name: "anthropic/claude-sonnet-5-5", opening: claudeOpening, closing: claudeClosing },
 ])("a call to $name", ({ name, opening, closing }) => {
   it.each([
     ["before the headers", () => {}],

@@ -20,14 +20,15 @@ export class WireModel {
   readonly #fileRefusals = new FileRefusals();
   readonly #outputCap = new OutputCap();
   #wire: Wire;
-  /** Whether the last reply began with thinking that had no opening tag, as the next one then will. */
-  #startsInThought = false;
+  /** Whether to expect thinking with no opening tag. The name suggests it at first, and then the last reply does. */
+  #startsInThought: boolean;
 
   /** `openResponses` gives the wire to move to, should a chat-completions server send us to its Responses API. */
   constructor(name: string, wire: Wire, openResponses?: () => Promise<Wire>) {
     this.#name = name;
     this.#wire = wire;
     this.#openResponses = openResponses;
+    this.#startsInThought = /\b(r1|qwq|thinking)\b/i.test(name);
     this.#replays = new Replays(name);
   }
 

@@ -183,3 +183,47 @@ export const claudeClosing = events(
   { type: "message_delta", delta: { stop_reason: "end_turn" }, usage: { output_tokens: 1 } },
   { type: "message_stop" },
 );
+
+export const geminiReply = (parts: object[], finishReason?: string, more: object = {}): object => ({
+  candidates: [{ content: { role: "model", parts }, finishReason, ...more }],
+  usageMetadata: { promptTokenCount: 5, candidatesTokenCount: 2, thoughtsTokenCount: 30 },
+});
+
+export const responsesText = (text: string, phase?: string): object => ({
+  type: "message",
+  role: "assistant",
+  id: `msg_${phase}`,
+  phase,
+  content: [{ type: "output_text", text, annotations: [] }],
+});
+
+export const responsesReply = (output: object[], more: object = {}): object => ({
+  id: "r",
+  created_at: 1,
+  model: "m",
+  output,
+  usage: { input_tokens: 9, output_tokens: 3 },
+  ...more,
+});
+
+/** Answers in one piece, in the form of whichever API was called. */
+export const answering =
+  (text: string): Handler =>
+  (response, _, { url = "" }) => {
+    if (url.includes("/messages")) send(response, claudeMessage([{ type: "text", text }]));
+    else if (url.includes("/responses")) send(response, responsesReply([responsesText(text)]));
+    else send(response, url.includes("/models/") ? geminiReply([{ text }], "STOP") : completion({ content: text }));
+  };
+
+/** A model object that keeps the options of each call, and says "ok". */
+export function recordingObject(provider: string, modelId: string, specificationVersion: "v3" | "v4" = "v3") {
+  const calls: Json[] = [];
+  const doGenerate = async (options: Json) => {
+    calls.push(options);
+    return { content: [{ type: "text", text: "ok" }], finishReason: { unified: "stop" } };
+  };
+  return {
+    calls,
+    model: resolverOf().resolve({ specificationVersion, provider, modelId, doGenerate, doStream() {} } as never),
+  };
+}

@@ -2,15 +2,20 @@ import { createAnthropic } from "@ai-sdk/anthropic";
 import { describe, expect, it } from "vitest";
 import {
   after,
+  answering,
   ask,
   claudeMessage,
   events,
   failure,
+  geminiReply,
   type Json,
   key,
   listen,
   loopback,
+  resolverOf,
   responsesModel,
+  responsesReply,
+  responsesText,
   send,
   streamed,
   trickle,
@@ -19,7 +24,7 @@ import {
 } from "../../../test/support/loopback.ts";
 import type { AssistantMessage } from "../../core/messages.ts";
 
-const claude = "anthropic/claude-sonnet-4-5";
+const claude = "anthropic/claude-sonnet-5-5";
 const foreign: AssistantMessage = {
   role: "assistant",
   text: "\n",
@@ -75,18 +80,68 @@ describe("Anthropic", () => {
     expect(blocks[0].id).not.toBe(blocks[2].id);
   });
 
-  it("goes on without its thinking once a changed history has voided the signatures", async () => {
+  it("goes on without the thinking that a change has voided, and learns that once for the whole conversation", async () => {
     const refusal = { error: { message: "messages.1.content.0: Invalid `signature` in `thinking` block" } };
+    const fresh = [{ type: "thinking", thinking: "", signature: "Fresh" }, content[1] as object];
     const server = await loopback((response, body) =>
-      JSON.stringify(body).includes("signature")
+      JSON.stringify(body).includes('"signature":"S"')
         ? send(response, refusal, 400)
-        : send(response, claudeMessage(content)),
+        : send(response, claudeMessage(body.messages.length > 1 ? fresh : content)),
     );
     const model = server.resolver.resolve(claude);
     const messages = after((await ask(model)).message);
     expect((await failure(ask(model, { messages }))).fault).toBe("adapted");
-    await ask(model, { messages });
+    const { message } = await ask(model, { messages });
     expect(server.sent.messages[1].content).toMatchObject([{ text: "FirstSecond" }, { id: "t1" }]);
+
+    // The next turn is read from the store, by another process.
+    await ask(resolverOf().resolve(claude), { messages: structuredClone([...messages, message, user("More")]) });
+    expect(server.sent.messages[3].content).toMatchObject(fresh);
+  });
+
+  it("takes up a paused turn with its search sent back, where another provider is asked to go on", async () => {
+    const page = {
+      type: "web_search_result",
+      url: "https://example.com/",
+      title: "A",
+      encrypted_content: "E",
+      page_age: null,
+    };
+    const search = [
+      { type: "server_tool_use", id: "s1", name: "web_search", input: { query: "q" } },
+      { type: "web_search_tool_result", tool_use_id: "s1", content: [page, page] },
+    ];
+    const server = await loopback((response) => send(response, claudeMessage(search, "pause_turn")));
+    const hosted = { id: "anthropic.web_search_20250305", args: { maxUses: 2 } };
+    const tools = [...weather, { name: "search", description: "", parameters: {}, hosted }];
+    const model = server.resolver.resolve(claude);
+    const { message, finishReason } = await ask(model, { tools });
+    expect(server.sent.tools[1]).toMatchObject({ type: "web_search_20250305", max_uses: 2 });
+    expect([finishReason, message.toolCalls]).toEqual(["paused", []]);
+    expect(message.sources).toEqual([
+      { type: "source", sourceType: "url", id: expect.any(String), url: page.url, title: "A" },
+    ]);
+
+    const messages = after(message).slice(0, 2);
+    await ask(model, { messages, tools });
+    expect(server.sent.messages.at(-1)).toMatchObject({ role: "assistant", content: search });
+
+    server.handler = answering("ok");
+    await ask(server.model, { messages, tools });
+    expect([server.sent.messages.at(-1).role, server.sent.tools.length]).toEqual(["user", 1]);
+    await ask(server.resolver.resolve("google/gemini-3.8-flash"), { messages, tools });
+    expect(server.sent).toMatchObject({
+      contents: [{}, {}, { role: "user" }],
+      tools: [{ functionDeclarations: [{ name: "weather" }] }],
+    });
+  });
+
+  it("is streamed when its reply may be long, and read whole from a gateway that does not stream", async () => {
+    const server = await loopback(answering("ok"));
+    const model = server.resolver.resolve(claude);
+    for (const maxOutputTokens of [undefined, 64_000, 1_000])
+      expect((await ask(model, { maxOutputTokens })).message.text).toBe("ok");
+    expect(server.requests.map(({ body }) => body.stream)).toEqual([true, true, undefined]);
   });
 
   it("keeps under the output cap once it has seen middleware add a thinking budget", async () => {
@@ -110,17 +165,13 @@ describe("Anthropic", () => {
 
 describe("Google", () => {
   const gemini = "google/gemini-3-pro-preview";
-  const candidate = (parts: object[], finishReason?: string) => ({
-    candidates: [{ content: { role: "model", parts }, finishReason }],
-    usageMetadata: { promptTokenCount: 5, candidatesTokenCount: 2, thoughtsTokenCount: 30 },
-  });
 
   it("streams, counts thinking as output, and gets its signature back", async () => {
     const call = { functionCall: { name: "weather", args: { city: "Tromsø" } }, thoughtSignature: "S" };
     const stream = events(
-      candidate([{ text: "Hm", thought: true }]),
-      candidate([{ text: "Så" }]),
-      candidate([call], "STOP"),
+      geminiReply([{ text: "Hm", thought: true }]),
+      geminiReply([{ text: "Så" }]),
+      geminiReply([call], "STOP"),
     );
     const server = await loopback((response) => trickle(response, stream, [1]));
     const model = server.resolver.resolve(gemini);
@@ -141,15 +192,31 @@ describe("Google", () => {
   });
 
   it("is told that another model's calls have no signature", async () => {
-    const server = await loopback((response) => send(response, candidate([{ text: "ok" }], "MAX_TOKENS")));
+    const server = await loopback((response) => send(response, geminiReply([{ text: "ok" }], "MAX_TOKENS")));
     expect((await ask(server.resolver.resolve(gemini), { messages: after(foreign) })).finishReason).toBe("length");
     expect(server.sent.contents[1].parts).toMatchObject([{ thoughtSignature: "skip_thought_signature_validator" }]);
   });
 
-  it.each([undefined, "MALFORMED_FUNCTION_CALL"])("is tried again when its stream ends on %s", async (reason) => {
-    const server = await loopback((response) => send(response, events(candidate([{ text: "half" }], reason))));
-    expect((await failure(listen(server.resolver.resolve(gemini)))).fault).toBe("broken");
+  it.each([{}, streamed])("is not carried past its cap by its package (%o)", async (mode) => {
+    const reply = geminiReply([{ text: "half" }], "CONTINUATION", { continuationToken: "T" });
+    const server = await loopback((response, _, { url }) =>
+      send(response, url?.includes("sse") ? events(reply) : reply),
+    );
+    const model = server.resolver.resolve("google/gemini-4-argon");
+    for (const maxOutputTokens of [100, 500_000]) {
+      const expected = { message: { text: "half" }, finishReason: "length", usage: { input: 5, output: 32 } };
+      expect(await ask(model, { ...mode, maxOutputTokens })).toMatchObject(expected);
+    }
+    expect(server.requests.map(({ body }) => body.generationConfig.maxOutputTokens)).toEqual([100, 65_536]);
   });
+
+  it.each([undefined, "OTHER", "UNEXPECTED_TOOL_CALL", "MALFORMED_FUNCTION_CALL"])(
+    "is tried again when its stream ends on %s",
+    async (reason) => {
+      const server = await loopback((response) => send(response, events(geminiReply([{ text: "half" }], reason))));
+      expect((await failure(listen(server.resolver.resolve(gemini)))).fault).toBe("broken");
+    },
+  );
 });
 
 describe("OpenAI's Responses API", () => {
@@ -197,6 +264,56 @@ describe("OpenAI's Responses API", () => {
         { role: "user" },
       ],
     });
+  });
+
+  it("keeps commentary out of the answer, and sends it back as what it was", async () => {
+    const output = [responsesText("I will look.", "commentary"), responsesText("8443", "final_answer")];
+    const items = output.flatMap((item: Json, output_index) => [
+      { type: "response.output_item.added", output_index, item },
+      { type: "response.output_text.delta", item_id: item.id, delta: item.content[0].text },
+      { type: "response.output_item.done", output_index, item },
+    ]);
+    const server = await loopback((response, body) =>
+      send(
+        response,
+        body.stream ? events(...items, { type: "response.completed", response: { usage } }) : responsesReply(output),
+      ),
+    );
+    const model = responsesModel(server.url, "gpt-6.1-sol");
+    for (const stream of [true, false]) {
+      const { message, heard } = await listen(model, { stream });
+      expect([message.text, heard]).toEqual(["8443", { text: "8443", reasoning: "I will look." }]);
+      await ask(model, { messages: after(message) });
+      expect(server.sent.input.map(({ phase }: Json) => phase)).toEqual([
+        undefined,
+        "commentary",
+        "final_answer",
+        undefined,
+      ]);
+    }
+  });
+
+  it.each([
+    ["/v1", "/v1/responses"],
+    ["/openai/deployments/m?api-version=1", "/openai/v1/responses"],
+  ])("is moved to from %s when chat completions refuse tools", async (base, url) => {
+    const message =
+      "Function tools with reasoning_effort are not supported for gpt-5.6 in /v1/chat/completions. To use function tools, use /v1/responses or set reasoning_effort to 'none'.";
+    const server = await loopback((response, body, request) =>
+      body.messages ? send(response, { error: { message } }, 400) : answering("ok")(response, body, request),
+    );
+    const azure = { baseURL: server.url + base, headers: { "api-key": key } };
+    const model = resolverOf({ providers: { azure } }).resolve("azure/m");
+    const request = { tools: weather, reasoning: "high" } as const;
+    const together = await Promise.all([1, 2].map(() => failure(ask(model, request))));
+    expect(together.map(({ fault }) => fault)).toEqual(["adapted", "adapted"]);
+    await ask(model, request);
+    expect(server.requests[2]).toMatchObject({
+      url,
+      headers: { "api-key": key },
+      body: { store: false, reasoning: { effort: "high" } },
+    });
+    expect(server.requests[2]?.headers.authorization).toBeUndefined();
   });
 
   it.each([

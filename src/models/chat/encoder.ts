@@ -3,7 +3,7 @@ import type { ToolDescription } from "../../core/model.ts";
 import { allMarks, type CacheMarks, noMarks, sharedMarks, spokenParts } from "../cache-marks.ts";
 import { acceptedArguments, acceptedName, blank, byIdentity, orBlank, portableId } from "../history.ts";
 import { wellFormedJson } from "../json.ts";
-import { acceptedSchema } from "../tool-schema.ts";
+import { acceptedSchema, withAnySpelledOut } from "../tool-schema.ts";
 import { familyOf, marksOpenAICache } from "../traits.ts";
 import type { SentMessage, SentPart, WireRequest } from "../wire.ts";
 import type { ChatReplay } from "./assembler.ts";
@@ -24,7 +24,7 @@ const encodeTools = byIdentity((tools: readonly ToolDescription[]) => {
     .filter(({ hosted }) => !hosted)
     .map(({ name, description, parameters }) => ({
       type: "function",
-      function: { name, description, parameters: acceptedSchema(parameters) },
+      function: { name, description, parameters: withAnySpelledOut(acceptedSchema(parameters)) },
     }));
   return Buffer.from(functions.length > 0 ? `,"tools":${wellFormedJson(functions)}` : "");
 });

@@ -108,7 +108,7 @@ describe("a request", () => {
       {
         type: "object",
         $defs: expect.anything(),
-        properties: { op: { anyOf: [{ const: "add" }, { const: "clear" }] }, list: { type: "array", items: {} } },
+        properties: { op: { anyOf: [{ const: "add" }, { const: "clear" }] }, list: { type: "array", items: expect.any(Object) } },
         required: ["op"],
       },
     ]);
@@ -120,7 +120,7 @@ describe("a request", () => {
       await ask(server.resolver.resolve(name), { system: "Be brief.", messages: after(calling("{}")) });
       return server.sent.messages.map(({ content }: Json) => content?.[0]?.cache_control?.type);
     };
-    expect(await marks("openrouter/anthropic/claude-sonnet-4.5")).toEqual([
+    expect(await marks("openrouter/anthropic/claude-sonnet-5.5")).toEqual([
       "ephemeral",
       "ephemeral",
       undefined,
