@@ -22,7 +22,11 @@ it("puts the rules that break a grammar into the description, and keeps the rest
 
 it("leaves alone a property that is named like a keyword, and values that look like schemas", async () => {
   const server = await loopback();
-  const properties = { pattern: { type: "string" }, $ref: { type: "string" }, a: { type: "object", default: { type: "array" } } };
+  const properties = {
+    pattern: { type: "string" },
+    $ref: { type: "string" },
+    a: { type: "object", default: { type: "array" } },
+  };
   await ask(server.model, {
     tools: [
       { name: "t", description: "", parameters: { $ref: "#/definitions/T", definitions: { T: { properties } } } },

@@ -108,7 +108,10 @@ describe("a request", () => {
       {
         type: "object",
         $defs: expect.anything(),
-        properties: { op: { anyOf: [{ const: "add" }, { const: "clear" }] }, list: { type: "array", items: expect.any(Object) } },
+        properties: {
+          op: { anyOf: [{ const: "add" }, { const: "clear" }] },
+          list: { type: "array", items: expect.any(Object) },
+        },
         required: ["op"],
       },
     ]);
