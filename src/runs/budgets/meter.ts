@@ -105,7 +105,7 @@ export class BudgetMeter implements Meter {
     const { counted } = uncountedIn(prompt, model);
     const roughly = estimateTokens(prompt, model);
     // The bound is about twice the true count of prose, so for long prose it gives the closer estimate.
-    const estimate = Math.min(roughly, Math.ceil(counted + (input - counted) * 0.6));
+    const estimate = Math.min(roughly, Math.ceil(counted + (input - counted) / 2));
     const windowLeft = Math.max(answerTokens, (info.contextWindow ?? Infinity) - roughly);
     const chosen = spec.maxOutputTokens ?? info.maxOutputTokens;
     const ceiling = spec.maxOutputTokens ?? Math.min(chosen ?? Infinity, windowLeft);
