@@ -27,6 +27,13 @@ const claude = "anthropic/claude-sonnet-5-5";
 const gemini = "google/gemini-3.8-flash";
 
 describe("an ending", () => {
+  it("is missed in the stream of a server that has given one before", async () => {
+    const server = await loopback((response) => send(response, events(chunk({ content: "Whole" }, "stop"), "[DONE]")));
+    await listen(server.model);
+    server.handler = (response) => send(response, events(chunk({ content: "The cause is" }), "[DONE]"));
+    expect((await failure(listen(server.model))).fault).toBe("broken");
+  });
+
   it.each([
     ["stop", "eos"],
     ["stop", "STOP"],

@@ -17,7 +17,7 @@ export class LazyModel implements Model {
 
   constructor(name: string, load: () => Promise<WireModel>, server?: Server) {
     this.name = name;
-    this.traits = traitsOf(name);
+    this.traits = traitsOf(name, server?.api);
     this.address = server && server.url.origin + server.url.pathname;
     this.#server = server;
     this.#load = load;

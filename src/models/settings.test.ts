@@ -171,8 +171,12 @@ describe("the cache", () => {
   it("is marked after Claude's tools when there is no system prompt, for as long as the user asks", async () => {
     const { sent } = await mine("messages", "claude-sonnet-5-5");
     const cacheControl = { type: "ephemeral", ttl: "1h" };
-    const body = await sent({ tools: weather, providerOptions: { anthropic: { cacheControl } } });
+    const body = await sent({ tools: weather, providerOptions: { mine: { cacheControl } } });
     expect([body.tools[0].cache_control, body.cache_control]).toEqual([cacheControl, undefined]);
+  });
+
+  it("is known to cost more to write on the Messages API, whatever the model is called", async () => {
+    expect((await mine("messages", "production")).model.traits.cacheWriteFactor).toBe(1.25);
   });
 
   it("is marked for Bedrock's package", async () => {

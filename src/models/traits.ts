@@ -1,5 +1,5 @@
 import type { FilePart } from "../core/messages.ts";
-import type { ModelTraits } from "../core/model.ts";
+import type { ModelTraits, ProviderApi } from "../core/model.ts";
 
 const minuteMs = 60_000;
 /** A page is sent as its text and as a picture. Anthropic reckons with up to 3,000 tokens for the text. */
@@ -21,9 +21,10 @@ export function marksOpenAICache(name: string): boolean {
   return major > 5 || (major === 5 && minor >= 6);
 }
 
-export function traitsOf(name: string): ModelTraits {
+/** A deployment may have any name, and then only its API tells its family. */
+export function traitsOf(name: string, api?: ProviderApi): ModelTraits {
   const plain = { cacheWriteFactor: 1, reasoningOutsideCap: false, fileTokens: byImageRule(patches(28, 16_384)) };
-  switch (familyOf(name)) {
+  switch (familyOf(name) ?? (api === "messages" ? "claude" : api)) {
     case "claude":
       return {
         ...plain,

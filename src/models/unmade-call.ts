@@ -60,7 +60,9 @@ function isBareCall(text: string, names: string[]): boolean {
   const lastLine = text.slice(text.lastIndexOf("\n") + 1);
   const lead = text.slice(0, -lastLine.length).trim();
   const mayEndInCall = lead.startsWith("{") || intent.test(lead.slice(-200));
-  return isJsonCall(parseJson(text) ?? (mayEndInCall ? parseJson(lastLine) : undefined), names);
+  return (mayEndInCall ? [text, lastLine] : [text]).some(
+    (json) => /^[{[]/.test(json) && isJsonCall(parseJson(json), names),
+  );
 }
 
 function isJsonCall(value: unknown, names: string[]): boolean {

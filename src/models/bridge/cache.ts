@@ -11,11 +11,17 @@ export interface Marking {
 }
 
 /** Undefined for a model that caches without being asked, or not at all. */
-export function markingFor(request: WireRequest, { api, family, modelId, namespace }: Package): Marking | undefined {
+export function markingFor(
+  { api, family, modelId, namespace }: Package,
+  provider: string,
+  request: WireRequest,
+): Marking | undefined {
   if (family === "claude") {
     if (api === "bedrock")
       return { marks: allMarks(request), marker: { bedrock: { cachePoint: { type: "default" } } } };
-    const cacheControl = (request.providerOptions?.anthropic?.cacheControl as JSONValue) ?? { type: "ephemeral" };
+    const options = request.providerOptions;
+    const cacheControl = (options?.[provider]?.cacheControl ??
+      options?.anthropic?.cacheControl ?? { type: "ephemeral" }) as JSONValue;
     return { marks: allMarks(request), marker: { anthropic: { cacheControl } } };
   }
   if (api !== "responses" || !marksOpenAICache(modelId)) return undefined;

@@ -154,7 +154,7 @@ export class BridgeWire implements Wire {
       if (request.cacheKey && this.#takesCacheHints) defaults.promptCacheKey = request.cacheKey;
     }
     const provider = this.#name.slice(0, this.#name.indexOf("/"));
-    const marking = this.#takesCacheHints ? markingFor(request, about) : undefined;
+    const marking = this.#takesCacheHints ? markingFor(about, provider, request) : undefined;
     const options: LanguageModelV3CallOptions = {
       ...settingsFor(request, about, { provider, defaults, streamed, addedThinking: this.#addedThinking }),
       prompt: promptFor(request, about, marking),

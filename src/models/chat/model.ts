@@ -2,28 +2,25 @@ import type { ModelError, ModelReply } from "../../core/model.ts";
 import type { Complaint } from "../complaint.ts";
 import { Faults } from "../faults.ts";
 import { imagesAndPdfs } from "../files.ts";
-import { PendingCall } from "../pending-call.ts";
 import { basePathOf, headersOf, type Server } from "../servers.ts";
 import type { Post, Transport } from "../transport.ts";
 import type { Wire, WireRequest } from "../wire.ts";
 import { lessonFrom } from "./dialect.ts";
 import { Encoder } from "./encoder.ts";
-import { Reader } from "./reader.ts";
+import { Reader, type Speaker } from "./reader.ts";
 
 /** A model behind a chat-completions server. */
 export class ChatWire implements Wire {
   readonly kind = "chat";
   readonly files = { types: imagesAndPdfs, inResults: false };
-  readonly #name: string;
+  readonly #speaker: Speaker;
   readonly #transport: Transport;
-  readonly #faults: Faults;
   readonly #target: Omit<Post, "body">;
   #encoder: Encoder;
 
   constructor(name: string, server: Server, transport: Transport) {
-    this.#name = name;
+    this.#speaker = { model: name, faults: new Faults(name, server), givesFinish: false };
     this.#transport = transport;
-    this.#faults = new Faults(name, server);
     this.#target = targetOf(server);
     this.#encoder = new Encoder(name, {});
   }
@@ -32,20 +29,18 @@ export class ChatWire implements Wire {
     const encoder = this.#encoder;
     const streamed = request.stream === true || request.onResponseStart !== undefined;
     const body = encoder.encode(request, streamed);
-    const call = new PendingCall(this.#name, request);
     const refused = (complaint: Complaint): ModelError => this.#learnFrom(complaint, encoder, request);
+    const reader = new Reader(this.#speaker, request, streamed, refused);
     const { origin, path, headers } = this.#target;
-    this.#transport.post(
-      { origin, path, headers, body },
-      new Reader(this.#name, request.onDelta, call, this.#faults, refused, streamed),
-    );
-    return call.reply;
+    this.#transport.post({ origin, path, headers, body }, reader);
+    return reader.call.reply;
   }
 
   #learnFrom(complaint: Complaint, sentBy: Encoder, request: WireRequest): ModelError {
+    const { model, faults } = this.#speaker;
     const lesson = lessonFrom(complaint, sentBy.dialect, request.reasoning);
-    if (lesson) this.#encoder = new Encoder(this.#name, { ...this.#encoder.dialect, ...lesson });
-    return this.#faults.complaint(complaint, lesson !== undefined);
+    if (lesson) this.#encoder = new Encoder(model, { ...this.#encoder.dialect, ...lesson });
+    return faults.complaint(complaint, lesson !== undefined);
   }
 }
 

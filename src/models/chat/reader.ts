@@ -1,23 +1,33 @@
 import { StringDecoder } from "node:string_decoder";
 import { createParser, type EventSourceMessage, type EventSourceParser } from "eventsource-parser";
 import { isRecord, parseJson } from "../../core/json.ts";
-import type { ModelError, ModelReply, ModelRequest } from "../../core/model.ts";
+import type { ModelError, ModelReply } from "../../core/model.ts";
 import { quoteLongNumbers } from "../../schemas/json-text.ts";
 import type { Complaint } from "../complaint.ts";
 import type { Faults } from "../faults.ts";
-import type { PendingCall } from "../pending-call.ts";
+import { PendingCall } from "../pending-call.ts";
 import type { Receiver } from "../transport.ts";
+import type { WireRequest } from "../wire.ts";
 import { Assembler } from "./assembler.ts";
 import type { WireResponse } from "./wire.ts";
 
 /** How long a server may take to end its response after `[DONE]`, which lets the connection be used again. */
 const lingerMs = 250;
 
+/** What the readers of one model's responses share. */
+export interface Speaker {
+  readonly model: string;
+  readonly faults: Faults;
+  /** A few servers never give a finish reason. From one that does, a stream without one has broken off. */
+  givesFinish: boolean;
+}
+
 /** Reads one chat-completions response, streamed or not, and settles its call. */
 export class Reader implements Receiver {
   readonly call: PendingCall;
   readonly faults: Faults;
   readonly refused: (complaint: Complaint) => ModelError;
+  readonly #speaker: Speaker;
   readonly #assembler: Assembler;
   readonly #decoder = new StringDecoder();
   readonly #streamed: boolean;
@@ -25,18 +35,12 @@ export class Reader implements Receiver {
   #body = "";
   #done = false;
 
-  constructor(
-    model: string,
-    onDelta: ModelRequest["onDelta"],
-    call: PendingCall,
-    faults: Faults,
-    refused: Reader["refused"],
-    streamed: boolean,
-  ) {
-    this.call = call;
-    this.faults = faults;
+  constructor(speaker: Speaker, request: WireRequest, streamed: boolean, refused: Reader["refused"]) {
+    this.call = new PendingCall(speaker.model, request);
+    this.faults = speaker.faults;
     this.refused = refused;
-    this.#assembler = new Assembler(model, onDelta);
+    this.#speaker = speaker;
+    this.#assembler = new Assembler(speaker.model, request.onDelta);
     this.#streamed = streamed;
   }
 
@@ -110,7 +114,10 @@ export class Reader implements Receiver {
 
   #wholeReply(): ModelReply | undefined {
     const assembler = this.#assembler;
-    return assembler.finish || (this.#done && !assembler.isEmpty) ? assembler.reply() : undefined;
+    if (assembler.finish && this.#events) this.#speaker.givesFinish = true;
+    return assembler.finish || (this.#done && !assembler.isEmpty && !this.#speaker.givesFinish)
+      ? assembler.reply()
+      : undefined;
   }
 }
 
