@@ -33,11 +33,13 @@ export interface ModelFlags {
   baseUrl?: string;
   price?: ModelInfo;
   contextWindow?: number;
+  fallback?: string[];
   alias?: [name: string, model: string][];
 }
 
 export interface HostFlags extends StoreFlags, ModelFlags, ApprovalFlags, ConnectionFlags, GrantFlags {
   concurrency?: number;
+  workerSteps?: number;
   write?: boolean;
   sharedCheckout?: boolean;
   shell?: boolean;
@@ -147,6 +149,17 @@ export const flags = {
     unlessConfigured(flag("--price <in/out>", "the model's USD a million tokens, such as 3/15", prices)),
     unlessConfigured(flag("--context-window <n>", "the model's context length, in tokens", count)),
   ],
+  fallback: (): Option =>
+    unlessConfigured(repeated("--fallback <model>", "a model to try when the one before it fails")),
+  reasoning: (): Option =>
+    flag("--reasoning <effort>", "how hard models think").choices([
+      "none",
+      "minimal",
+      "low",
+      "medium",
+      "high",
+      "xhigh",
+    ]),
   alias: (): Option =>
     unlessConfigured(
       repeated("--alias <name=model>", "a model that agent files and the supervisor can pick by name", aliasPair),
@@ -166,6 +179,7 @@ export const flags = {
   ],
   mcpConfig: (): Option => flag("--mcp-config <file>", "connect the servers of an mcpServers JSON file", notBlank),
   concurrency: (): Option => flag("--concurrency <n>", "workers at once (default: 4)", count),
+  workerSteps: (): Option => flag("--worker-steps <n>", "each worker's model calls (default: 200)", count),
   name: (description: string): Option => unlessConfigured(flag("--name <fleet>", description, notBlank)),
   budget: (): Option[] => [
     flag("--max-cost <usd>", "the most that the whole tree may cost", dollars),

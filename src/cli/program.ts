@@ -23,12 +23,14 @@ function hostFlags(model: Option, approvalModes: string[]): Option[] {
     model,
     flags.baseUrl(),
     ...flags.modelInfo(),
+    flags.fallback(),
     flags.alias(),
     ...flags.permissions(),
     ...flags.grants(),
     flags.approvals(...approvalModes),
     flags.mcpConfig(),
     flags.concurrency(),
+    flags.workerSteps(),
   ];
 }
 
@@ -53,6 +55,7 @@ export function buildProgram(): Command {
     "give a supervisor a task in this folder",
     [
       ...hostFlags(flags.model(), ["ask", "deny", "queue"]),
+      flags.reasoning(),
       ...flags.budget(),
       flag("--timeout <time>", "end with what there is after this long, such as 90s or 10m", duration("s")),
       flag("--stall-timeout <time>", "how long a model may stay silent before it is asked again", duration("s")),
@@ -66,8 +69,8 @@ export function buildProgram(): Command {
   add(
     program,
     "demo [folder]",
-    "watch a scripted model survey a folder",
-    [flags.json()],
+    "watch a scripted model survey a folder, and mend a merge conflict",
+    [flag("--scene <name>", "play only this scene").choices(["survey", "coding"]), flags.json()],
     async () => (await import("./commands/demo.ts")).demo,
   );
   add(
@@ -92,6 +95,7 @@ export function buildProgram(): Command {
       flags.model(),
       flags.baseUrl(),
       ...flags.modelInfo(),
+      flags.reasoning(),
       flag("--timeout <time>", "how long all of it may take (default: 55s)", duration("s")),
       flags.json(),
     ],

@@ -1,3 +1,4 @@
+import { readdirSync } from "node:fs";
 import { expect, test } from "vitest";
 import { newProject } from "./project.ts";
 
@@ -27,4 +28,13 @@ test("the demo needs no model, shows the runtime at work, and finds what each fo
   expect(big.stdout).toMatch(/2,100 files\n +largest folders: data\/ \(2100\)/);
   expect(big.stdout).toContain("500 lines in the first 500 of 2,100 text files");
   expect(server.stats.requests).toBe(0);
+});
+
+test("the demo goes on to a coding scene, whose conflict a worker mends, and leaves nothing of it behind", async () => {
+  const { legate, home } = await newProject([]);
+  const { code, stdout, stderr } = await legate(["demo"], { env: { TMPDIR: home } });
+  expect(code).toBe(0);
+  expect(stderr).toMatch(/four workers survey.*merged {2}w.*conflict {2}w.*merged {2}w.*\+export \* from/s);
+  expect(stdout).toContain("Exported: add, multiply, subtract");
+  expect(readdirSync(home)).toEqual([]);
 });

@@ -1,4 +1,4 @@
-import { existsSync, readdirSync } from "node:fs";
+import { existsSync, mkdirSync, readdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
 import { latch } from "../support/fixture.ts";
@@ -113,7 +113,39 @@ describe("legate run", () => {
       export default host;`;
     const { legate } = await newProject([call("scout", { task: "Look" }), "Seen.", "Done."], { "host.ts": host });
     const { stderr } = await legate(["run", "Go", "--config", "host.ts"]);
-    expect(stderr).toMatch(/supervisor .*\$0\.\d+\n.*\nTotal: 1 worker · 3 requests/);
+    expect(stderr).toMatch(/Total: 1 worker · at least \$0\.\d+ · 3 requests/);
+  });
+
+  test("knows a public model's price, keeps to --max-cost, and says what the cache served and saved", async () => {
+    const { legate } = await newProject([{ text: "Hi.", usage: { input: 2000, cachedInput: 1500, output: 100 } }]);
+    const { code, stderr } = await legate(["run", "Hello", "-m", "openai/gpt-5.1", "--max-cost", "0.50"]);
+    expect(code).toBe(0);
+    // $1.25 a million for input, a tenth of that from the cache, and $10 for output.
+    expect(stderr).toMatch(
+      /Total: 0 workers · \$0\.0018 .*\nCache: served 75% of the input, and saved \$0\.0017 of \$0\.0035/,
+    );
+  });
+
+  test("gives --reasoning and --fallback to the supervisor and its workers", async () => {
+    const { legate, server } = await newProject(({ model, task, step }) => {
+      if (model === "model") return { error: { status: 402, message: "No credit is left" } };
+      return task === "Whole" && step === 0 ? delegate("Part") : "Done.";
+    });
+    expect((await legate(["run", "Whole", "--fallback", "openai/spare", "--reasoning", "high"])).code).toBe(0);
+    expect(server.requests).toContainEqual(expect.objectContaining({ model: "spare", task: "Part" }));
+    expect(new Set(server.requests.map(({ body }) => body.reasoning_effort))).toEqual(new Set(["high"]));
+  });
+
+  test.each([
+    [[], "completed"],
+    [["--worker-steps", "5"], "step-cap"],
+  ])("with %j, a worker that needs 40 steps ends as %s", async (limit, stopReason) => {
+    const files = Object.fromEntries(Array.from({ length: 40 }, (_, index) => [`${index}.txt`, `Text ${index}`]));
+    const { legate } = await newProject(({ task, step }) => {
+      if (task === "Whole") return step === 0 ? delegate("Part") : "Done.";
+      return step < 40 ? call("read_file", { path: `${step}.txt` }) : "Read them all.";
+    }, files);
+    expect((await legate(["run", "Whole", "--json", ...limit])).json().workers).toMatchObject([{ stopReason }]);
   });
 
   test("says when a budget is too small to begin with", async () => {
@@ -230,12 +262,28 @@ describe("what a run is given", () => {
     expect(stderr).toContain("1 agent file gave no agent");
     expect(server.requests[0]?.tools).toEqual(expect.arrayContaining(["scout", "critic", "clerk"]));
     expect(server.requests[1]).toMatchObject({
-      system: "You are the critic.",
+      system: expect.stringMatching(/^You are the critic\./),
       tools: ["read_file", "retrieve_context"],
     });
     expect((await legate(["agents"])).stdout).toMatch(
       /✓ scout.*tools: read_file.*✓ critic.*✓ clerk.*✗ \.claude\/agents\/README\.md: /s,
     );
+  });
+
+  test("the project's instructions and skills, and the agent files of the home folder", async () => {
+    const { legate, server, home } = await newProject(
+      ({ task, step }) => (task === "Go" && step === 0 ? delegate("Part") : "Done."),
+      {
+        "AGENTS.md": "Indent with tabs.",
+        ".claude/skills/release/SKILL.md": "---\nname: release\ndescription: Cuts a release\n---\nTag it.",
+      },
+    );
+    mkdirSync(join(home, ".claude/agents"), { recursive: true });
+    writeFileSync(join(home, ".claude/agents/mine.md"), "---\ndescription: My own\n---\nHelp.");
+    await legate(["run", "Go"]);
+    expect(new Set(server.requests.map(({ task }) => task))).toEqual(new Set(["Go", "Part"]));
+    for (const { system } of server.requests) expect(system).toMatch(/^(?=.*Indent with tabs)(?=.*Cuts a release)/s);
+    expect(server.requests[0]?.tools).toContain("mine");
   });
 
   test("the model of --alias, for an agent file that names it", async () => {

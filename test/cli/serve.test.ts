@@ -5,7 +5,7 @@ import { call, newProject } from "./project.ts";
 
 test("legate mcp hands a client's task to a worker in its folder", async () => {
   const { commandOf, folder, server } = await newProject(
-    [call("read_file", { path: "a.txt" }), ({ lastText }) => `It says ${lastText}.`],
+    [call("read_file", { path: "a.txt" }), ({ lastText }) => `It says ${/apples/.exec(lastText)}.`],
     { "a.txt": "apples" },
   );
   const [command = "", ...args] = commandOf(["mcp", "--base-url", server.baseURL, "-m", "small"]);

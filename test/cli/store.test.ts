@@ -72,11 +72,12 @@ test("with no terminal, a command is denied at once", async () => {
 test("queued approvals are decided from another process", async () => {
   const { start, legate, folder } = await newProject(twoCommands);
   const running = start(["run", "Go", "--shell", "--approvals", "queue"]);
-  await running.says(/(?:waits for approval.*){2}/s);
-  expect((await legate(["approvals"])).stdout).toContain("│ command: touch two");
-  const [one, two] = (await legate(["approvals", "--json"])).json();
-  expect((await legate(["approvals", "approve", one.runId])).stderr).toContain("More than one approval");
+  await running.says(/waits for approval/);
+  expect((await legate(["approvals"])).stdout).toContain("│ command: touch one");
+  const [one] = (await legate(["approvals", "--json"])).json();
   await legate(["approvals", "approve", one.id.slice(-4), "--store", ".legate/legate.db"]);
+  await running.says(/(?:waits for approval.*){2}/s);
+  const [two] = (await legate(["approvals", "--json"])).json();
   await legate(["approvals", "deny", two.id, "--reason", "not that one"]);
   expect((await running.ended).stdout).toMatch(/Exit code 0.*not that one/s);
   expect(readdirSync(folder)).toEqual([".legate", "one"]);
@@ -123,7 +124,7 @@ test("no command passes on a control character", async () => {
   ];
   for (const { stdout, stderr } of [first, shown, ...(await Promise.all(commands.map((args) => legate(args))))]) {
     expect(stdout + stderr).toMatch(/b.*e/);
-    expect(stdout + stderr).not.toMatch(/(?!\n)[\p{Cc}\u202e]/u);
+    expect(stdout + stderr).not.toMatch(/(?![\t\n])[\p{Cc}\u202e]/u);
   }
   expect(shown.json().content).toBe(hostile);
 });

@@ -77,7 +77,7 @@ export const plainCall: Probe = {
             detail: "not known",
             advice: "To see costs, add --price, as in --price 3/15.",
           }
-        : works("Price", `that call cost ${cost(usage.costUsd)}`);
+        : works("Price", `that call cost ${cost(usage)}`);
     return [works(this.name, `answered in ${elapsed(Date.now() - began)}`), tokens, price];
   },
 };

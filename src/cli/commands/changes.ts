@@ -4,16 +4,10 @@ import { exitCodes } from "../exit.ts";
 import { findRun } from "../find.ts";
 import type { ListingFlags } from "../flags.ts";
 import { commandLine, withOperator } from "../hosts/store.ts";
+import { colorDiff } from "../terminal/diff.ts";
 import { counted } from "../terminal/figures.ts";
-import { type Color, stderr, stdout } from "../terminal/output.ts";
-import { safeLine, safeText } from "../terminal/text.ts";
-
-const lineColors: [RegExp, Color][] = [
-  [/^(?:diff |--- |\+\+\+ )/, "bold"],
-  [/^@@/, "cyan"],
-  [/^\+/, "green"],
-  [/^-/, "red"],
-];
+import { stderr, stdout } from "../terminal/output.ts";
+import { safeLine } from "../terminal/text.ts";
 
 export async function diff(typed: string | undefined, flags: ListingFlags): Promise<void> {
   const runId = typed === undefined ? (await listChangedRuns("."))[0]?.runId : await findChangedRun(typed, flags);
@@ -24,12 +18,7 @@ export async function diff(typed: string | undefined, flags: ListingFlags): Prom
   if (typed === undefined) stderr.print(stderr.paint("dim", `The changes of run ${safeLine(runId ?? "")}:`));
   // Only an exact patch can be applied.
   if (!stdout.stream.isTTY) return void stdout.stream.write(patch);
-  stdout.print(safeText(patch).trimEnd().split("\n").map(colored));
-}
-
-function colored(line: string): string {
-  const [, color] = lineColors.find(([start]) => start.test(line)) ?? [];
-  return color ? stdout.paint(color, line) : line;
+  stdout.print(colorDiff(patch, stdout));
 }
 
 export async function undo(typed: string, flags: ListingFlags): Promise<number> {

@@ -1,3 +1,4 @@
+import type { Reasoning } from "../../index.ts";
 import { type Finding, type Probe, plainCall, registerProbeTool, rounds, type Trial } from "../check/probes.ts";
 import { exitCodes } from "../exit.ts";
 import type { ListingFlags, ModelFlags } from "../flags.ts";
@@ -18,7 +19,7 @@ const looks: Record<Finding["verdict"], [mark: string, color: Color]> = {
 export async function check({
   timeout = 55_000,
   ...flags
-}: ModelFlags & ListingFlags & { timeout?: number }): Promise<number> {
+}: ModelFlags & ListingFlags & { timeout?: number; reasoning?: Reasoning }): Promise<number> {
   const model = modelOf(flags);
   const host = await (flags.config ? loadConfig(flags.config) : newHost({ ...flags, model, store: ":memory:" }));
   try {
@@ -27,7 +28,12 @@ export async function check({
     const sessionId = `check-${crypto.randomUUID()}`;
     const trial: Trial = {
       host,
-      turn: { sessionId, model: flags.config && model, abortSignal: AbortSignal.timeout(timeout) },
+      turn: {
+        sessionId,
+        reasoning: flags.reasoning,
+        model: flags.config && model,
+        abortSignal: AbortSignal.timeout(timeout),
+      },
     };
     const report = async (probe: Probe): Promise<Finding[]> => {
       const findings = await attempt(probe, trial, timeout);

@@ -2,7 +2,7 @@ import { serveMcp } from "../../mcp/index.ts";
 import type { HostFlags } from "../flags.ts";
 import { settingsHere, withHost } from "../hosts/build.ts";
 import { modelOf } from "../hosts/models.ts";
-import { isPostgres } from "../hosts/store.ts";
+import { isPostgres, work } from "../hosts/store.ts";
 import { listenForStop } from "../signals.ts";
 import { stderr } from "../terminal/output.ts";
 import { unattended } from "../watch/ask.ts";
@@ -12,7 +12,7 @@ export async function mcp(flags: HostFlags): Promise<void> {
   const settings = await settingsHere({ ...flags, model: modelOf(flags) }, unattended(flags.approvals));
   await withHost(settings, async (host) => {
     host.onEvent(logRuns);
-    if (isPostgres(flags.store)) await host.work();
+    if (isPostgres(flags.store)) await work(host);
     const stop = listenForStop();
     const service = await serveMcp(host);
     if (process.stdin.isTTY) stderr.print("This speaks MCP on stdin and stdout. Add `legate mcp` to an MCP client.");

@@ -4,11 +4,11 @@ import { findRun } from "../find.ts";
 import type { ApprovalFlags, BudgetFlags, ConnectionFlags, GrantFlags, ListingFlags } from "../flags.ts";
 import { withHost } from "../hosts/build.ts";
 import { restoreSetup, setupOf } from "../hosts/setup.ts";
-import { commandLine, isPostgres, openStore, storeName } from "../hosts/store.ts";
+import { commandLine, isPostgres, openStore, storeName, work } from "../hosts/store.ts";
 import { stderr } from "../terminal/output.ts";
 import { safeLine } from "../terminal/text.ts";
 import { budgetOf, hasName, prepareWatch } from "../watch/prepare.ts";
-import { isResumable, printResult } from "../watch/result.ts";
+import { canResume, printResult } from "../watch/result.ts";
 import { watchTurn } from "../watch/turn.ts";
 
 type ResumeFlags = ListingFlags & BudgetFlags & ApprovalFlags & ConnectionFlags & GrantFlags;
@@ -22,12 +22,12 @@ export async function resume(typed: string | undefined, flags: ResumeFlags): Pro
     if (turn.kind !== "turn" || runId !== treeId) {
       throw new UsageError(`${runId} is a worker, and only a whole run can be resumed. Give its tree's id, ${treeId}.`);
     }
-    if (isResumable(turn)) return await carryOn(reader, turn, flags);
+    if (canResume(turn)) return await carryOn(reader, turn, flags);
     if (turn.phase !== "done") {
       throw new UsageError(`${runId} is still running. Watch it with: ${commandLine(`show ${runId}`, flags)}`);
     }
     stderr.print(`${safeLine(runId)} has ended, and there is nothing to carry on. This is its result.`);
-    return await printResult(operator, runId, { ...flags, showCommand: () => commandLine(`show ${runId}`, flags) });
+    return await printResult(operator, runId, { ...flags, command: (words) => commandLine(words, flags) });
   } finally {
     await reader.dispose();
   }
@@ -35,7 +35,7 @@ export async function resume(typed: string | undefined, flags: ResumeFlags): Pro
 
 async function latestResumable(operator: Operator, flags: ResumeFlags): Promise<RunInfo> {
   const turns = await operator.listRuns({ roots: true, kind: "turn", limit: 1000 });
-  const turn = turns.find((run) => isResumable(run) && hasName(run));
+  const turn = turns.find((run) => canResume(run) && hasName(run));
   if (turn) return turn;
   throw new UsageError(
     `No run in ${storeName(flags)} is waiting to be resumed. \`${commandLine("runs", flags)}\` lists them.`,
@@ -73,7 +73,7 @@ async function carryOn(reader: Legate, turn: RunInfo, flags: ResumeFlags): Promi
     const watch = begin(setup);
     watch.progress.runId = runId;
     const carry = async (): Promise<unknown> => {
-      if (isPostgres(flags.store) && !setup?.onFleet) await host.work();
+      if (isPostgres(flags.store) && !setup?.onFleet) await work(host);
       return host.resume(runId, { budget });
     };
     return watchTurn(host, carry, watch);

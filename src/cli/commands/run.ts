@@ -1,11 +1,11 @@
 import { randomUUID } from "node:crypto";
-import type { GenerateOptions, Legate } from "../../index.ts";
+import type { GenerateOptions, Legate, Reasoning } from "../../index.ts";
 import { UsageError } from "../exit.ts";
 import type { BudgetFlags, HostFlags, ListingFlags } from "../flags.ts";
 import { type HostSettings, settingsHere, withHost } from "../hosts/build.ts";
 import { modelOf } from "../hosts/models.ts";
 import { describeSetup, hostName, setupKey } from "../hosts/setup.ts";
-import { isPostgres } from "../hosts/store.ts";
+import { isPostgres, work } from "../hosts/store.ts";
 import { readTask } from "../input.ts";
 import { warningOf } from "../watch/log.ts";
 import { budgetOf, prepareWatch } from "../watch/prepare.ts";
@@ -13,6 +13,7 @@ import type { Progress } from "../watch/progress.ts";
 import { watchTurn } from "../watch/turn.ts";
 
 interface RunFlags extends HostFlags, BudgetFlags, ListingFlags {
+  reasoning?: Reasoning;
   timeout?: number;
   stallTimeout?: number;
   maxSteps?: number;
@@ -39,7 +40,7 @@ export async function run(words: string[], flags: RunFlags): Promise<number> {
 
   return withHost(settings, async (host) => {
     const setup = describeSetup(settings, flags);
-    if (isPostgres(flags.store) && !setup.onFleet) await host.work();
+    if (isPostgres(flags.store) && !setup.onFleet) await work(host);
     const turn: GenerateOptions = {
       input: task.text,
       systemPrompt: systemPromptFor(settings),
@@ -47,6 +48,7 @@ export async function run(words: string[], flags: RunFlags): Promise<number> {
       model: flags.config && model,
       context: { [setupKey]: setup },
       budget: budgetOf(flags),
+      reasoning: flags.reasoning,
       maxSteps: flags.maxSteps,
       turnTimeoutMs: flags.timeout,
       stallTimeoutMs: flags.stallTimeout,

@@ -4,7 +4,7 @@ import { findRun, noRuns } from "../find.ts";
 import type { ListingFlags } from "../flags.ts";
 import { commandLine, withOperator } from "../hosts/store.ts";
 import { errorText } from "../terminal/errors.ts";
-import { ago, cost, counted, number } from "../terminal/figures.ts";
+import { ago, cacheLines, cost, counted, number } from "../terminal/figures.ts";
 import { stderr, stdout } from "../terminal/output.ts";
 import { table } from "../terminal/table.ts";
 import { safeLine } from "../terminal/text.ts";
@@ -31,9 +31,9 @@ export async function runs(flags: RunsFlags): Promise<void> {
 
   const rows = found.map((run) => {
     const { mark, word, color } = statusLabelOf(run);
-    const { total, costUsd } = run.usage ?? run.ownUsage;
+    const usage = run.usage ?? run.ownUsage;
     const status = stdout.paint(color, `${mark} ${word}`);
-    const figures = [ago(run.createdAt), timeOf(run), number(total), cost(costUsd)];
+    const figures = [ago(run.createdAt), timeOf(run), number(usage.total), cost(usage)];
     return [safeLine(run.runId), status, ...figures, sessionOf(run), safeLine(run.label, 100)];
   });
   const headings = ["RUN", "STATUS", "STARTED", "TIME", "TOKENS", "COST", "SESSION", "TASK"].map((word, index) =>
@@ -57,7 +57,13 @@ export function show(typed: string | undefined, flags: ListingFlags): Promise<vo
     const run = await findRun(operator, typed, flags);
     const branches = branchesOf(await operator.listRuns({ treeId: run.treeId }), run.runId);
     if (flags.json) return stdout.json({ ...run, workers: branches.slice(1).map((branch) => branch.run) });
-    stdout.print([...factsOf(run), "", ...drawTree(branches, { out: stdout, ids: true }), drawTotal(branches, stdout)]);
+    stdout.print([
+      ...factsOf(run),
+      "",
+      ...drawTree(branches, { out: stdout, ids: true }),
+      drawTotal(branches, stdout),
+      ...cacheLines(run.usage),
+    ]);
     const last = safeLine(branches.findLast((branch) => branch.run.status)?.run.runId ?? "");
     if (last && stdout.isLive)
       stderr.print(["", `Read any of them in full, as in: ${commandLine(`report ${last}`, flags)}`]);

@@ -2,7 +2,7 @@ import { once } from "node:events";
 import { UsageError } from "../exit.ts";
 import type { HostFlags } from "../flags.ts";
 import { settingsHere, withHost } from "../hosts/build.ts";
-import { isPostgres } from "../hosts/store.ts";
+import { isPostgres, work } from "../hosts/store.ts";
 import { listenForStop } from "../signals.ts";
 import { elapsed } from "../terminal/figures.ts";
 import { stderr } from "../terminal/output.ts";
@@ -16,7 +16,7 @@ export async function worker({ grace = 25_000, ...flags }: HostFlags & { grace?:
   const model = flags.model ?? process.env.LEGATE_MODEL;
   await withHost(await settingsHere({ ...flags, model }, unattended(flags.approvals)), async (host) => {
     host.onEvent(logRuns);
-    await host.work();
+    await work(host);
     const stop = listenForStop();
     stderr.print("Waiting for work. SIGTERM or Ctrl-C drains this node.");
     await once(stop.signal, "abort");

@@ -16,6 +16,9 @@ import { loadConfig } from "./config.ts";
 import { modelOptions } from "./models.ts";
 import { storeOption } from "./store.ts";
 
+/** Enough to edit, test and mend a feature. */
+const defaultWorkerSteps = 200;
+
 export interface HostSettings extends Omit<HostFlags, "approvals"> {
   root: string;
   /** Whether each worker gets a git worktree of its own. */
@@ -61,11 +64,16 @@ export async function withHost<Result>(
         `The host of ${config} runs ${host.poolStats().capacity} workers at once, and --concurrency can only raise that. Lower it in the file.`,
       );
     }
-    host.registerDelegationTools(config && concurrency ? { maxConcurrent: concurrency } : {});
+    // What a config file has set stands, unless a flag says otherwise.
+    const maxSteps = settings.workerSteps ?? (config ? undefined : defaultWorkerSteps);
+    host.registerDelegationTools({
+      ...(maxSteps && { maxSteps }),
+      ...(config && concurrency && { maxConcurrent: concurrency }),
+    });
     host.registerTaskTools();
     if (!config || write || shell) host.registerTools(workspaceTools(workspaceOptions(settings)));
     if (mcpConfig) await connectServers(host, mcpConfig);
-    for (const agent of settings.agents) host.registerAgentTool(agent);
+    for (const agent of settings.agents) host.registerAgentTool({ maxSteps, ...agent });
     return await use(host);
   } finally {
     await host.dispose();
@@ -81,6 +89,8 @@ export async function newHost(settings: Partial<HostSettings>): Promise<Legate> 
     store: await storeOption(settings.store, concurrency),
     pool: new DelegationPool({ capacity: concurrency }),
     approvals,
+    // The commands print each warning themselves.
+    processWarnings: false,
   });
 }
 

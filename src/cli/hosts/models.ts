@@ -17,7 +17,7 @@ export function modelOf({ model, baseUrl, config }: ModelFlags & StoreFlags): st
 }
 
 export function modelOptions(flags: ModelFlags): LegateOptions {
-  const { baseUrl, price, contextWindow, alias = [] } = flags;
+  const { baseUrl, price, contextWindow, fallback = [], alias = [] } = flags;
   if (baseUrl && !(/^https?:\/\//i.test(baseUrl) && URL.canParse(baseUrl))) {
     throw new UsageError("--base-url takes the address before /chat/completions, such as http://127.0.0.1:8080/v1.");
   }
@@ -28,7 +28,7 @@ export function modelOptions(flags: ModelFlags): LegateOptions {
   const apiKey = process.env.LEGATE_API_KEY || undefined;
   const settingNames = { baseURL: "--base-url", apiKey: "LEGATE_API_KEY" };
   return {
-    model,
+    model: model && [model, ...fallback.map(fullName)],
     models: Object.fromEntries(alias.map(([name]) => [name, fullName(name)])),
     providers: baseUrl ? { [server]: { baseURL: baseUrl, apiKey, settingNames } } : {},
     modelInfo: model ? { [model]: { ...price, contextWindow } } : {},

@@ -17,7 +17,9 @@ const keptSettings = [
   "model",
   "price",
   "contextWindow",
+  "fallback",
   "alias",
+  "workerSteps",
   "concurrency",
   "write",
   "isolated",
@@ -73,7 +75,14 @@ function digestOfFile(path: string): string {
 function digestOfTools(agents: readonly AgentDefinition[], newcomers: readonly string[] = []): string {
   // An agent that may not delegate excludes every other agent, the new ones too.
   const known = (names: readonly string[] = []): string[] => names.filter((name) => !newcomers.includes(name));
-  return digest(agents.map(({ id, tools, excludeTools }) => [id, tools, known(excludeTools)]));
+  return digest(
+    agents.map(({ id, tools, excludeTools, readOnly, commands }) => [
+      id,
+      tools,
+      known(excludeTools),
+      ...[readOnly, commands].filter(Boolean),
+    ]),
+  );
 }
 
 function isRedirected({ model, baseUrl }: Pick<Setup, "model" | "baseUrl">): boolean {

@@ -36,6 +36,11 @@ export async function withOperator<Result>(
   }
 }
 
+/** Makes a host on PostgreSQL execute workers. The command itself decides what a signal does. */
+export function work(host: Legate): Promise<void> {
+  return host.work({ drainOnSigterm: false });
+}
+
 /** The store as a message names it. A URL may hold a password. */
 export function storeName({ store = defaultStore, config }: StoreFlags): string {
   if (config) return `the store of ${shellWord(config)}`;

@@ -86,7 +86,7 @@ export function drawTree(branches: readonly Branch[], view: TreeView): string[] 
   const { out, ids, statusLabel = statusLabelOf, statusWidth } = view;
   const rows = branches.map(({ run, prefix }) => {
     const { mark, word, color } = statusLabel(run);
-    const { total, costUsd } = run.ownUsage;
+    const { total } = run.ownUsage;
     return [
       `${out.paint("dim", prefix)}${out.paint(color, mark)} ${out.paint("bold", nameOf(run))}`,
       ids ? out.paint("dim", safeLine(run.runId)) : "",
@@ -94,7 +94,7 @@ export function drawTree(branches: readonly Branch[], view: TreeView): string[] 
       out.paint(color, word),
       out.paint("dim", timeOf(run)),
       out.paint("dim", total > 0 ? `${number(total)} tok` : ""),
-      out.paint("dim", cost(costUsd)),
+      out.paint("dim", cost(run.ownUsage)),
     ];
   });
   const columns = [

@@ -27,8 +27,9 @@ export function prepareWatch(flags: ListingFlags & ApprovalFlags): PreparedWatch
         progress,
         stop,
         json: flags.json,
+        isRecorded: setup?.isolated,
         isAttended: !flags.config && asksHere(flags.approvals),
-        showCommand: (runId) => commandLine(`show ${runId}`, flags),
+        command: (words) => commandLine(words, flags),
         resumeCommand: (run) => resumeCommand(run, setup, flags),
       };
     },

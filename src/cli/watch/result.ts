@@ -1,26 +1,26 @@
-import { type Operator, type RunDetail, type RunInfo, whyStopped } from "../../index.ts";
+import { isResumable, type Operator, type RunDetail, type RunInfo, whyStopped } from "../../index.ts";
 import { exitCodes } from "../exit.ts";
 import { errorText } from "../terminal/errors.ts";
-import { counted } from "../terminal/figures.ts";
+import { cacheLines, counted } from "../terminal/figures.ts";
 import { stderr, stdout } from "../terminal/output.ts";
-import { safeText } from "../terminal/text.ts";
-import { branchesOf, drawTotal, drawTree } from "../terminal/tree.ts";
+import { safeLine, safeText } from "../terminal/text.ts";
+import { branchesOf, drawTotal, drawTree, nameOf } from "../terminal/tree.ts";
 
 export interface ResultOptions {
   json?: boolean;
   /** Whether a person at this terminal decided the approvals, and so knows what was denied. */
   isAttended?: boolean;
+  /** Whether `diff` and `undo` are sure to have a record of its changes. */
+  isRecorded?: boolean;
   /** The command that carries the turn on. Absent where none can. */
   resumeCommand?(run: RunInfo): string | undefined;
-  /** The command that shows its tree. */
-  showCommand(runId: string): string;
+  /** Another command on the same store. */
+  command(words: string): string;
 }
 
 /** Whether `resume` would do more for this turn, given a larger budget where that is what stopped it. */
-export function isResumable({ kind, orphaned, phase, stopReason = "completed" }: RunInfo): boolean {
-  return (
-    kind === "turn" && (orphaned || (phase === "done" && ["provider-error", "stalled", "budget"].includes(stopReason)))
-  );
+export function canResume({ kind, orphaned, phase, stopReason }: RunInfo): boolean {
+  return kind === "turn" && (orphaned || (phase === "done" && isResumable(stopReason)));
 }
 
 /** Prints the usage and the answer of a turn that has ended, and gives its exit code. */
@@ -28,32 +28,54 @@ export async function printResult(operator: Operator, runId: string, options: Re
   const turn = (await operator.getRun(runId)) as RunDetail;
   const branches = branchesOf(await operator.listRuns({ treeId: runId }), runId);
   const workers = branches.slice(1).map(({ run }) => run);
-  const unfinished = workers.filter((run) => run.phase !== "done" || run.status !== "completed").length;
+  const unfinished = workers.filter((run) => run.phase !== "done" || run.status !== "completed");
   const denied = await countDenials(operator, runId);
   const shortfalls = [
     turn.status !== "completed" && whyUnfinished(turn),
-    unfinished > 0 && `${counted(unfinished, "worker")} did not complete.`,
+    unfinished.length > 0 && `${counted(unfinished.length, "worker")} did not complete.`,
     denied > 0 && !options.isAttended && `${counted(denied, "call was", "calls were")} denied.`,
   ].filter((shortfall) => shortfall !== false);
   const hasFailed = turn.status === "error" || turn.status === "insufficient_data";
   const status = hasFailed ? "failed" : shortfalls.length > 0 ? "partial" : "completed";
-  const resume = isResumable(turn) ? options.resumeCommand?.(turn) : undefined;
-  const { content = "", stopReason, usage, error } = turn;
+  const resume = canResume(turn) ? options.resumeCommand?.(turn) : undefined;
+  const { content = "", stopReason, usage, error, changed } = turn;
 
-  stderr.print(["", ...drawTree(branches, { out: stderr }), drawTotal(branches, stderr)]);
-  if (options.json) stdout.json({ runId, status, stopReason, content, error, usage, denied, workers, resume });
+  stderr.print([
+    "",
+    ...drawTree(branches, { out: stderr }),
+    drawTotal(branches, stderr),
+    ...cacheLines(usage).map((line) => stderr.paint("dim", line)),
+  ]);
+  if (options.json) stdout.json({ runId, status, stopReason, content, error, usage, denied, workers, changed, resume });
   else if (content && !hasFailed) {
     if (stdout.stream.isTTY) stderr.print();
     stdout.print(safeText(content).trimEnd());
   }
+  const changes = [...describeChanges(turn, options), ...(await describeKeptWork(operator, unfinished, options))];
+  if (changes.length > 0) stderr.print(["", ...changes]);
   if (status === "completed") return exitCodes.completed;
 
   const heading = hasFailed ? stderr.paint("red", "error:") : stderr.paint("yellow", "partial:");
   const next = resume
     ? `Carry on with: ${resume}`
-    : workers.length > 0 && `See more with: ${options.showCommand(runId)}`;
+    : workers.length > 0 && `See more with: ${options.command(`show ${runId}`)}`;
   stderr.print(["", `${heading} ${shortfalls.join(" ")}`, ...(next ? [next] : [])]);
   return exitCodes[status];
+}
+
+function describeChanges({ runId, changed = [] }: RunDetail, { command, isRecorded }: ResultOptions): string[] {
+  if (changed.length === 0) return [];
+  const summary = `Changed ${counted(changed.length, "file")}: ${safeLine(changed.join(", "))}`;
+  return isRecorded ? [summary, `Review with: ${command(`diff ${runId}`)}`] : [summary];
+}
+
+async function describeKeptWork(operator: Operator, workers: RunInfo[], { command }: ResultOptions): Promise<string[]> {
+  const details = await Promise.all(workers.map(({ runId }) => operator.getRun(runId)));
+  return details.flatMap((run) =>
+    run?.kept
+      ? `The work of ${nameOf(run)} was not merged, and is kept. See it with: ${command(`diff ${run.runId}`)}`
+      : [],
+  );
 }
 
 function whyUnfinished({ error, stopReason = "completed", usage }: RunDetail): string {

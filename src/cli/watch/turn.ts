@@ -3,7 +3,7 @@ import { type Legate, LegateError, type RunInfo } from "../../index.ts";
 import type { StopRequest } from "../signals.ts";
 import { stderr, stdout } from "../terminal/output.ts";
 import type { Progress } from "./progress.ts";
-import { isResumable, printResult, type ResultOptions } from "./result.ts";
+import { canResume, printResult, type ResultOptions } from "./result.ts";
 
 export interface WatchOptions extends ResultOptions {
   progress: Progress;
@@ -36,7 +36,7 @@ export async function watchTurn(host: Legate, start: () => Promise<unknown>, how
 
 /** Workers outlive their turn, but nobody would ever collect these. */
 async function cancelLeftovers({ operator }: Legate, runId: string): Promise<void> {
-  if (isResumable((await operator.getRun(runId)) as RunInfo)) return;
+  if (canResume((await operator.getRun(runId)) as RunInfo)) return;
   const open = await operator.listRuns({ parentRunId: runId, open: true, limit: Infinity });
   await Promise.all(open.map((run) => operator.cancel(run.runId)));
 }

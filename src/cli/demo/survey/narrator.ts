@@ -1,17 +1,14 @@
-import type { DelegateOutcome, LegateEvent } from "../../index.ts";
-import { counted } from "../terminal/figures.ts";
-import { type Color, stderr } from "../terminal/output.ts";
-import { safeLine } from "../terminal/text.ts";
-import { fieldsOf, type Progress } from "../watch/progress.ts";
+import type { DelegateOutcome, LegateEvent } from "../../../index.ts";
+import { counted } from "../../terminal/figures.ts";
+import { fieldsOf, type Progress } from "../../watch/progress.ts";
+import { remark } from "../scene.ts";
 
-/** Points out what the runtime does, as its events show it happening. */
 export function narrator(progress: Progress): (event: LegateEvent) => void {
   /** The workers that are still to be collected, oldest first. */
   const waiting = new Set<string>();
   const reports = new Map<unknown, string>();
   let hasOvertaken = false;
-  const say = (color: Color, heading: string, text: string): void =>
-    progress.screen.say(`${stderr.paint(color, heading.padStart(12))}  ${safeLine(text)}`);
+  const say = remark.bind(undefined, progress);
 
   function collected({ workerId, report }: DelegateOutcome): void {
     const [oldest] = waiting;

@@ -1,16 +1,13 @@
 import { EventEmitter, once } from "node:events";
-import type { DelegateOutcome } from "../../index.ts";
-import type { ScriptedAnswer, ScriptedRequest, ScriptedToolCall, ScriptFunction } from "../../testing/index.ts";
-import { safeLine } from "../terminal/text.ts";
+import type { DelegateOutcome } from "../../../index.ts";
+import type { ScriptedAnswer, ScriptedRequest, ScriptedToolCall, ScriptFunction } from "../../../testing/index.ts";
+import { safeLine } from "../../terminal/text.ts";
+import { paceMs } from "../scene.ts";
 import { demoWorkers, mapper, marker, noteFinder } from "./workers.ts";
 
-export const demoTask = "Survey this folder";
-
-const paceMs = 300;
 const quotedNotes = 3;
 
-/** Plays the model for the supervisor and for its workers. */
-export function demoScript(): ScriptFunction {
+export function surveyScript(): ScriptFunction {
   const collections = new EventEmitter();
   const firstCollected = once(collections, "collected");
   return async (request) => {

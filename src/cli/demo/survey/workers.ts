@@ -1,7 +1,8 @@
 // The scripted workers. Each knows which tools to call, and works out all that it says from their results.
 import { extname } from "node:path";
-import type { ScriptedAnswer, ScriptedRequest, ScriptedToolCall, ScriptedToolResult } from "../../testing/index.ts";
-import { counted, number } from "../terminal/figures.ts";
+import type { ScriptedAnswer, ScriptedRequest, ScriptedToolCall, ScriptedToolResult } from "../../../testing/index.ts";
+import { counted, number } from "../../terminal/figures.ts";
+import { withoutLineNumbers } from "../scene.ts";
 
 export interface DemoWorker {
   task: string;
@@ -41,10 +42,6 @@ function readListing(request: ScriptedRequest, name: string, input: object): Lis
   const isWorthReading = total <= entries.length * mostPages && pages.length <= mostPages;
   if (entries.length >= total || !isWorthReading) return listing;
   return { toolCalls: [{ name, input: { ...input, offset: entries.length } }] };
-}
-
-export function withoutLineNumbers(page: string): string {
-  return page.replace(/^\d+\t/gm, "");
 }
 
 function gaveUp({ toolName, json }: ScriptedToolResult): string {

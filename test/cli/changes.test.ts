@@ -1,0 +1,89 @@
+import { execFileSync } from "node:child_process";
+import { existsSync } from "node:fs";
+import { join } from "node:path";
+import { expect, test } from "vitest";
+import { latch } from "../support/fixture.ts";
+import { call, delegate, newProject } from "./project.ts";
+
+const tenLines = Array.from({ length: 10 }, (_, index) => `line ${index}\r\n`).join("");
+
+/** A repository in which each of two workers changes its own end of one file, while the other is still at work. */
+async function twoEditors() {
+  const edited = { "line 0": latch(), "line 9": latch() };
+  const project = await newProject(
+    async ({ task, step }) => {
+      if (task === "Whole") return step === 0 ? delegate(...Object.keys(edited)) : "Done.";
+      if (step === 0) return call("read_file", { path: "a.txt" });
+      if (step === 1) return call("edit_file", { path: "a.txt", oldText: task, newText: task.toUpperCase() });
+      edited[task as keyof typeof edited].open();
+      await Promise.all(Object.values(edited).map(({ opened }) => opened));
+      return "Edited.";
+    },
+    { "a.txt": tenLines },
+  );
+  const git = (args: string[], input?: string) =>
+    execFileSync("git", args, { cwd: project.folder, input, env: { PATH: process.env.PATH } });
+  git(["init", "--quiet"]);
+  return { ...project, git };
+}
+
+test("in a repository, workers edit one file at once, and diff, undo and apply work on a run or a worker", async () => {
+  const { legate, read, git } = await twoEditors();
+  const { code, stderr, json } = await legate(["run", "Whole", "--write", "--json"]);
+  const { runId, workers, changed } = json();
+  const both = tenLines.replace("line 0", "LINE 0").replace("line 9", "LINE 9");
+  expect([code, changed, read("a.txt")]).toEqual([0, ["a.txt"], both]);
+  expect(stderr).toContain(`Changed 1 file: a.txt\nReview with: legate diff ${runId}`);
+
+  const { stdout: patch } = await legate(["diff"]);
+  expect(patch).toMatch(/\+LINE 0\r\n.*\+LINE 9\r\n/s);
+  git(["apply", "--reverse", "--check"], patch);
+  expect((await legate(["diff", workers[1].runId.slice(-8)])).stdout).not.toContain("LINE 0");
+
+  expect(await legate(["undo", workers[0].runId])).toMatchObject({
+    code: 0,
+    stdout: "Undid the changes to 1 file:\n  a.txt\n",
+  });
+  expect(read("a.txt")).toBe(tenLines.replace("line 9", "LINE 9"));
+  await legate(["undo", runId]);
+  expect(read("a.txt")).toBe(tenLines);
+  await legate(["apply", runId]);
+  expect(read("a.txt")).toBe(both);
+});
+
+test("an undo that would destroy a later change touches nothing", async () => {
+  const { legate, read, write } = await twoEditors();
+  const { runId } = (await legate(["run", "Whole", "--write", "--json"])).json();
+  const mine = read("a.txt").replace("LINE 0", "My own line");
+  write("a.txt", mine);
+  const { code, stderr } = await legate(["undo", runId]);
+  expect([code, read("a.txt")]).toEqual([1, mine]);
+  expect(stderr).toMatch(/Nothing was touched.*\n {2}a\.txt\n/);
+});
+
+test("with --shared-checkout, only one worker at a time may change a file", async () => {
+  const { legate, read } = await twoEditors();
+  const { stderr } = await legate(["run", "Whole", "--write", "--shared-checkout"]);
+  expect(stderr).toMatch(/edit_file refused \((?:claimed|stale-read)\)/);
+  expect(read("a.txt").match(/LINE/g)).toHaveLength(1);
+});
+
+test("the work of a worker that was cut short is kept aside, until it is applied", async () => {
+  const { legate, folder } = await newProject(({ task, step }) => {
+    if (task === "Whole") return step === 0 ? delegate("Part") : "Done.";
+    return call("write_file", { path: `${step}.txt`, content: "made" });
+  });
+  execFileSync("git", ["init", "--quiet", folder], { env: { PATH: process.env.PATH } });
+  const { code, stderr } = await legate(["run", "Whole", "--write", "--worker-steps", "3"]);
+  const [, worker = ""] = /The work of w1 was not merged.*legate diff (\w+)/.exec(stderr) ?? [];
+  expect([code, existsSync(join(folder, "0.txt"))]).toEqual([3, false]);
+  expect((await legate(["apply", worker])).stdout).toContain("0.txt");
+  expect(existsSync(join(folder, "0.txt"))).toBe(true);
+});
+
+test("outside a repository, --write says what a shared folder cannot protect", async () => {
+  const { legate } = await newProject(["Done."]);
+  expect((await legate(["run", "Go", "--write"])).stderr).toMatch(
+    /^warning: All workers share this folder, because .* is not in a git repository/,
+  );
+});
