@@ -111,7 +111,7 @@ it("runs an agent from a file with its own tools and its alias's model", async (
   const { host, root, server } = await setUp(script, { models: { haiku: "scripted/small" } });
   writeFileSync(
     join(root, "quick.md"),
-    "---\ndescription: Q\nmodel: haiku\ntools: Read, mcp__db, Bash(ls)\ndisallowedTools: mcp__db__drop*\n---\nQ",
+    "---\ndescription: Q\nmodel: haiku\ntools: Read, mcp__db\ndisallowedTools: mcp__db__drop*\n---\nQ",
   );
   writeFileSync(join(root, "plain.md"), "---\ndescription: P\nmodel: opus\ndisallowedTools: Bash, Task\n---\nP");
   for (const name of ["mcp__db__query", "mcp__db__drop_table"]) {

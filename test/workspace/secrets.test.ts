@@ -77,7 +77,7 @@ describe("variables", () => {
     await host.generate("Test it.");
     const told = server.requests[1]?.toolResults[0]?.text;
     expect(told).toMatch(/^resetting \/dev\/null\/withheld-by-legate\n.*withheld.*DATABASE_URL/);
-    expect(asked).toHaveLength(1);
+    expect(asked[0]?.note).toMatch(/withheld.*DATABASE_URL/);
   });
 
   it("passes one that is named, and leaves git able to run", async () => {

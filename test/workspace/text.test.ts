@@ -1,6 +1,6 @@
-import { readFileSync, renameSync } from "node:fs";
+import { readFileSync, renameSync, symlinkSync } from "node:fs";
 import { expect, it } from "vitest";
-import { hostOn, project } from "./set-up.ts";
+import { call, hostOn, project } from "./set-up.ts";
 
 async function edit(text: string | Buffer, oldText: string, newText: string) {
   const { root, at } = project({ f: text });
@@ -63,4 +63,50 @@ it("does not bring back a file that was moved after it was read", async () => {
   expect(await use("edit_file", { path: "old.js", oldText: "a", newText: "b" })).toMatchObject({ code: "stale-read" });
   expect(await use("read_file", { path: "old.js" })).toMatchObject({ code: "not-found" });
   expect(await use("write_file", { path: "old.js", content: "b" })).toBe("Created old.js.");
+});
+
+it("numbers the lines for a model, within a page that is not banked", async () => {
+  const script = [call("read_file", { path: "f", offset: 9 }), "Done."];
+  const { host, server } = await hostOn({ root: project({ f: "\r\n".repeat(50_000) }).root }, script);
+  await host.generate("Read.");
+  const page = server.requests[1]?.toolResults[0]?.text ?? "";
+  expect(page).toMatch(/^9\t\n10\t\n[\s\S]*\n(\d+)\t\n\[Lines 9-\1 of 50000/);
+});
+
+it("moves and deletes files under the guards of a write", async () => {
+  const { root, at, disk } = project({ a: "a", b: "b", image: Buffer.of(0, 1), ".env": "", "dir/c": "" });
+  symlinkSync("b", at("link"));
+  const { use } = await hostOn({ root, write: true });
+  const move = (from: string, to: string) => use("move_file", { from, to });
+  for (const [from, to, code] of [
+    ["a", "b", "invalid-input"],
+    ["dir", "d", "invalid-input"],
+    ["link", "d", "invalid-input"],
+    [".env", "d", "not-allowed"],
+    ["a", "../a", "not-allowed"],
+    ["no", "d", "not-found"],
+  ] as const) {
+    expect(await move(from, to)).toMatchObject({ code });
+  }
+  expect(await use("delete_file", { path: "a" })).toMatchObject({ code: "stale-read" });
+  await use("read_file", { path: "a" });
+  expect(await move("a", "new/a")).toBe("Moved a to new/a.");
+  expect(disk("new/a")).toBe("a");
+  for (const path of ["new/a", "image"]) expect(await use("delete_file", { path })).toBe(`Deleted ${path}.`);
+  expect(await use("write_file", { path: "new/a", content: "again" })).toBe("Created new/a.");
+});
+
+it("gives a model an image and a PDF, known by their contents", async () => {
+  const png = Buffer.from(
+    "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAQAAAC1HAwCAAAAC0lEQVR42mNkYAAAAAYAAjCB0C8AAAAASUVORK5CYII=",
+    "base64",
+  );
+  const pdf = Buffer.from("%PDF-1.4\n%%EOF\n");
+  const { root } = project({ "shot.jpg": png, "paper.pdf": pdf });
+  const toolCalls = ["shot.jpg", "paper.pdf"].map((path) => ({ name: "read_file", input: { path } }));
+  const { host, server } = await hostOn({ root }, [{ toolCalls }, "Done."]);
+  await host.generate("Look.");
+  const sent = JSON.stringify(server.requests[1]?.body);
+  expect(sent).toContain(`data:image/png;base64,${png.toString("base64")}`);
+  expect(sent).toContain(`data:application/pdf;base64,${pdf.toString("base64")}`);
 });

@@ -50,10 +50,8 @@ export async function isAllowed(
 
 /** Keeps the two slips that would take a command out of its worktree. */
 export function refuseEscape(command: string, { commands }: ParsedCommand, top: string): void {
-  const namesTop = command
-    .split(top)
-    .slice(1)
-    .some((rest) => !/^[\w.-]/.test(rest));
+  // In src/app or /apple, /app is only a part of another path.
+  const namesTop = /(?<![\w./-])\0(?![\w.-])/.test(command.replaceAll(top, "\0"));
   if (namesTop) {
     throw new LegateError(
       "not-allowed",

@@ -1,6 +1,6 @@
 import { isUtf8 } from "node:buffer";
 import { occurrences } from "./line-endings.ts";
-import { bomOf, versionOf } from "./text-file.ts";
+import { bomOf, seenVersionOf, versionOf } from "./text-file.ts";
 
 const blockBytes = 32 * 1024;
 
@@ -15,6 +15,7 @@ export interface Block {
 /** Where the lines and characters of one version of a file lie. It holds none of the text. */
 export interface TextIndex {
   version: string;
+  seenVersion: string;
   isUtf8: boolean;
   length: number;
   lines: number;
@@ -36,7 +37,7 @@ export function indexText(bytes: Buffer, version: string): TextIndex {
     breaks += occurrences(text, "\n");
   }
   const lines = breaks + (length === 0 || bytes.at(-1) === 0x0a ? 0 : 1);
-  return { version, isUtf8: isUtf8(bytes), length, lines, blocks };
+  return { version, seenVersion: seenVersionOf(bytes, version), isUtf8: isUtf8(bytes), length, lines, blocks };
 }
 
 /** A file's text, of which only the blocks that are asked for get fetched and decoded. */

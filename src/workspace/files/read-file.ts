@@ -43,9 +43,9 @@ export function readFileTool(
     // Reading from the top is how a run answers `stale-read`, so it takes nothing on trust.
     if ((input.offset || 1) === 1 && (input.column || 1) === 1) indexes.distrust(place);
     return indexes.read(place, async (file) => {
-      const { version, length, isUtf8 } = file.index;
+      const { seenVersion, length, isUtf8 } = file.index;
       const { from, to, text } = await pageOf(file, input, !!context[callFacts]?.byModel);
-      log?.record(context.runId, place.name, version, [from, to < length ? to : Infinity]);
+      log?.record(context.runId, place.name, seenVersion, [from, to < length ? to : Infinity]);
       return isUtf8 ? text : `${text}\n[Not UTF-8: \uFFFD stands for unreadable bytes.]`;
     });
   }

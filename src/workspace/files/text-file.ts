@@ -6,6 +6,7 @@ import { invalid } from "../../core/checks.ts";
 import type { Place } from "../access/boundary.ts";
 import { workspaceLimits } from "../limits.ts";
 import { decodeText, type Encoding, encodeText, encodingOf } from "./encoding.ts";
+import { withLf } from "./line-endings.ts";
 
 export interface TextFile {
   /** Without its byte-order mark, and with its own line endings. */
@@ -20,6 +21,12 @@ export interface TextFile {
 
 export function versionOf(bytes: Uint8Array): string {
   return createHash("sha256").update(bytes).digest("base64");
+}
+
+/** Line endings are hidden from a model, and git may give a worktree others, so they make no new version to read. */
+export function seenVersionOf(bytes: Buffer, version?: string): string {
+  if (!bytes.includes("\r\n")) return version ?? versionOf(bytes);
+  return versionOf(Buffer.from(withLf(bytes.toString("latin1")), "latin1"));
 }
 
 /** Refuses pipes, sockets and devices, which can block for ever once opened. */
@@ -63,5 +70,5 @@ export async function loadTextFile(place: Place): Promise<TextFile> {
   const { bytes, encoding, stats } = await loadBytes(place);
   const bom = bomOf(bytes);
   const text = bytes.toString().slice(bom.length);
-  return { text, bom, encoding, isWhole: isUtf8(bytes), version: versionOf(bytes), stats };
+  return { text, bom, encoding, isWhole: isUtf8(bytes), version: seenVersionOf(bytes), stats };
 }

@@ -10,7 +10,7 @@ import { encodeText } from "./encoding.ts";
 import { countLines, usualEnding, withEndingsOf } from "./line-endings.ts";
 import type { Span } from "./read-log.ts";
 import { checkSize, type Replacement, replaceText } from "./replace-text.ts";
-import { loadTextFile, type TextFile, versionOf } from "./text-file.ts";
+import { loadTextFile, seenVersionOf, type TextFile } from "./text-file.ts";
 
 /** The two tools that change what a file holds. */
 export function writeTools(changes: FileChanges): Record<"write_file" | "edit_file", ToolDefinition> {
@@ -31,7 +31,7 @@ export function writeTools(changes: FileChanges): Record<"write_file" | "edit_fi
     const bytes = encodeText(marked, before?.encoding ?? "utf-8");
     checkSize(bytes.length);
     await writeAtomically(place, bytes, before?.stats, context.abortSignal);
-    return versionOf(Buffer.from(marked));
+    return seenVersionOf(Buffer.from(marked));
   }
 
   return {

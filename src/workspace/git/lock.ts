@@ -5,7 +5,7 @@ import { ifMissing } from "../access/real-path.ts";
 import { inOrder } from "../in-order.ts";
 import { hasEnded, thisProcess } from "./holders.ts";
 import { repairLanding } from "./landing.ts";
-import type { Repository } from "./repository.ts";
+import { type Repository, scratchFolder } from "./repository.ts";
 
 const heartbeatMs = 5_000;
 /** A holder that has been silent for this long is gone, whichever machine it was on. */
@@ -19,7 +19,7 @@ export function exclusively<T>(repository: Repository, work: () => Promise<T>): 
   const lock = join(repository.stateFolder, "lock");
   return inOrder(lock, async () => {
     const mine = join(lock, thisProcess);
-    await acquire(lock);
+    await acquire(lock, join(scratchFolder(repository), thisProcess));
     const heartbeat = setInterval(() => utimes(mine, new Date(), new Date()).catch(() => {}), heartbeatMs);
     try {
       await repairLanding(repository);
@@ -35,8 +35,7 @@ export function exclusively<T>(repository: Repository, work: () => Promise<T>): 
  * The lock is a folder with one file in it, named after its holder. A rename cannot replace a folder that holds a
  * file, and a dead holder's file is removed by name, so two processes that break one lock cannot both get it.
  */
-async function acquire(lock: string): Promise<void> {
-  const offer = `${lock}-${thisProcess}`;
+async function acquire(lock: string, offer: string): Promise<void> {
   await mkdir(offer, { recursive: true });
   for (;;) {
     await writeFile(join(offer, thisProcess), "");

@@ -25,6 +25,8 @@ export interface Work {
 
 /** The work of an isolated run that has not been merged. */
 export interface Pending extends Work {
+  /** When the work began. */
+  at: number;
   /** Whether its worktree exists, and may hold more than `tree` does. */
   inFolder: boolean;
   /** What was brought into the worktree although git ignores it. */

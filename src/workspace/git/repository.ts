@@ -54,6 +54,11 @@ export function identityOf({ stateFolder }: Repository): string {
   return readdirSync(folder).sort()[0] ?? "";
 }
 
+/** Holds what is needed only for a moment, so that what a crash leaves there can be cleared away. */
+export function scratchFolder({ stateFolder }: Repository): string {
+  return join(stateFolder, "scratch");
+}
+
 /** A path of the checkout, as the workspace's tools name it. */
 export function fromRoot({ prefix }: Repository, path: string): string {
   return posix.relative(`/${prefix}`, `/${path}`);

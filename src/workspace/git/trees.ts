@@ -2,7 +2,7 @@ import { randomUUID } from "node:crypto";
 import { mkdir, rm } from "node:fs/promises";
 import { join } from "node:path";
 import { git, gitLine, gitList, nulSeparated } from "./git.ts";
-import type { Repository } from "./repository.ts";
+import { type Repository, scratchFolder } from "./repository.ts";
 
 /** One file before and after a change, each as git's "mode id". A side on which there is no file is left out. */
 export interface FileChange {
@@ -15,7 +15,7 @@ export type Side = "before" | "after";
 
 /** Lends `work` the path of an index file that is nobody else's. */
 export async function withIndex<T>(repository: Repository, work: (index: string) => Promise<T>): Promise<T> {
-  const folder = join(repository.stateFolder, "indexes");
+  const folder = scratchFolder(repository);
   await mkdir(folder, { recursive: true });
   const index = join(folder, randomUUID());
   try {

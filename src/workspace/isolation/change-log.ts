@@ -1,6 +1,7 @@
+import { messageOf } from "../../core/errors.ts";
 import { exclusively } from "../git/lock.ts";
 import { type RunPath, readRecord, writeRecord } from "../git/records.ts";
-import type { Repository } from "../git/repository.ts";
+import { namesOf, type Repository } from "../git/repository.ts";
 import { snapshot } from "../git/snapshot.ts";
 import { compare, pathsOf } from "../git/trees.ts";
 import type { Checkout } from "./merge-back.ts";
@@ -18,7 +19,7 @@ interface DirectChange {
 export class ChangeLog {
   /** For each command under way, the paths in its folder that others have changed meanwhile. */
   readonly #commands = new Set<{ folder: string; others: Set<string> }>();
-  /** Outside a repository there is nowhere to keep a record, and only the names are remembered. */
+  /** Where git cannot keep a record, only the names are remembered. */
   readonly #remembered = new Map<string, { names: Set<string>; reported?: boolean }>();
 
   /** Compares the files before and after `work`. It goes ahead even if git cannot, as with a read-only git folder. */
@@ -30,13 +31,17 @@ export class ChangeLog {
       if (!paths) this.#commands.add(watch);
       return look();
     }).catch(() => undefined);
+    if (!before) {
+      this.#commands.delete(watch);
+      return this.remember(run, paths && namesOf(repository, paths), work);
+    }
     // Announced first, or a command that ends just now would take this change for its own.
     this.announce(folder, paths ?? []);
     try {
       return await work();
     } finally {
-      const save = async (from: string): Promise<void> => {
-        const files = (await compare(repository, from, await look())).filter(
+      const save = async (): Promise<void> => {
+        const files = (await compare(repository, before, await look())).filter(
           ({ path }) => paths?.includes(path) ?? !watch.others.has(path),
         );
         if (files.length === 0) return;
@@ -45,8 +50,9 @@ export class ChangeLog {
         record.changes.push({ at: Date.now(), into: worktree?.id, files });
         await writeRecord(repository, record);
       };
-      if (before) await exclusively(repository, () => save(before)).catch(() => undefined);
-      this.#commands.delete(watch);
+      await exclusively(repository, save)
+        .catch((error) => process.emitWarning(`A change could not be recorded for diff and undo: ${messageOf(error)}`))
+        .finally(() => this.#commands.delete(watch));
     }
   }
 

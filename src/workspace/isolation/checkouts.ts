@@ -127,7 +127,7 @@ export class Checkouts {
       this.#pruned ??= pruneHistory(repository);
       await this.#pruned;
     }
-    return summarize(repository, caller.run);
+    return summarize(repository, caller.run, this.#log.recall(context.runId));
   }
 
   /** A paused run holds no worktree. It gets a new one from its saved work when it goes on. */
@@ -185,13 +185,13 @@ async function dropUnmended(worktree: Worktree): Promise<void> {
   });
 }
 
-async function summarize(repository: Repository, run: RunPath): Promise<Changes> {
+async function summarize(repository: Repository, run: RunPath, unrecorded: string[]): Promise<Changes> {
   const id = idOf(run);
   const records = await readTree(repository, run[0] ?? id);
   const pending = records.find((record) => idOf(record.run) === id)?.pending;
   const [files = []] = await netChangesOf(repository, records, id);
   return {
-    changed: namesOf(repository, pathsOf(files)),
+    changed: [...new Set([...namesOf(repository, pathsOf(files)), ...unrecorded])],
     ...(pending && { kept: keptRef(id) }),
     ...(pending?.conflicts && { conflicts: namesOf(repository, pending.conflicts) }),
   };

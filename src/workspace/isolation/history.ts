@@ -16,6 +16,8 @@ export interface ChangedRun {
   /** When it last changed one, in milliseconds since 1970. */
   at: number;
   changed: string[];
+  /** The ids of the runs among them whose work has not been merged. */
+  kept: string[];
 }
 
 /** The root runs whose changes to the files under `root` are on record, the latest first. */
@@ -23,9 +25,11 @@ export async function listChangedRuns(root: string): Promise<ChangedRun[]> {
   const repository = await open(root);
   const runs: ChangedRun[] = [];
   for (const runId of await namesIn(recordsFolder(repository))) {
-    const changes = changesOf(await readTree(repository, runId), runId);
-    const changed = namesOf(repository, pathsOf(netChanges(changes)[0] ?? []));
-    if (changed.length > 0) runs.push({ runId, at: changes.at(-1)?.at ?? 0, changed });
+    const records = await readTree(repository, runId);
+    const changed = namesOf(repository, pathsOf(netChanges(changesOf(records, runId))[0] ?? []));
+    const kept = records.filter(({ pending }) => pending && !pending.inFolder).map(({ run }) => idOf(run));
+    const at = Math.max(...records.map(({ changes, pending }) => pending?.at ?? changes.at(-1)?.at ?? 0));
+    if (changed.length + kept.length > 0) runs.push({ runId, at, changed, kept });
   }
   return runs.sort((a, b) => b.at - a.at);
 }

@@ -36,12 +36,15 @@ export async function mergeBack(job: MergeJob): Promise<MergeResult> {
   const record = await worktree.record();
   const { pending } = record;
   if (!pending) return { landed: [] };
-  // A crash may have come between showing the conflicts and telling the model.
-  if (pending.mending && retries === pending.mending.retries) return showConflicts(job, pending.mending.paths);
-  const left = unmended(folder, pending.mending?.paths ?? []);
-  if (pending.mending && left.length > 0) return setAside(worktree, pending, pending.mending.original, left);
-
   const work = { base: pending.base, tree: await worktree.work(folder, pending) };
+  const { mending } = pending;
+  if (mending?.paths.length) {
+    // A crash may have come between showing the conflicts and telling the model.
+    if (retries <= mending.retries && work.tree === pending.tree) return showConflicts(job, mending.paths);
+    const left = unmended(folder, mending.paths);
+    if (left.length > 0) return setAside(worktree, pending, mending.original, left);
+  }
+
   const paths = pathsOf(await compare(repository, work.base, work.tree));
   const turn = queue.turnOf(worktree.id, target.folder, paths);
   if (turn) return { after: turn };
@@ -58,8 +61,8 @@ export async function mergeBack(job: MergeJob): Promise<MergeResult> {
       obstacle = await land(repository, { folder: target.folder, files, records: [{ run: record.run, changes }] });
       if (!obstacle) return { landed: pathsOf(files) };
     } else {
-      const mending = { paths: conflicts, retries, original: work };
-      const records = [{ ...record, pending: { ...pending, base: ours, tree, mending } }];
+      const shown = { paths: conflicts, retries, original: work };
+      const records = [{ ...record, pending: { ...pending, base: ours, tree, mending: shown } }];
       obstacle = await land(repository, { folder, files: await compare(repository, work.tree, tree), records });
       if (obstacle) continue;
       await git(folder, ["reset", "--quiet", await worktree.commitOfBase(ours)]);

@@ -4,13 +4,13 @@ import { ifMissing } from "../access/real-path.ts";
 import { git } from "../git/git.ts";
 import { exclusively } from "../git/lock.ts";
 import { idOf, namesIn, pinRef, readTree, recordsFolder } from "../git/records.ts";
-import type { Repository } from "../git/repository.ts";
+import { type Repository, scratchFolder } from "../git/repository.ts";
 import { workspaceLimits } from "../limits.ts";
 
-/** Forgets the changes of old runs, and the indexes that a crash left. Work that was never merged stays. */
+/** Forgets the changes of old runs, and what crashes left. Work that was never merged stays. */
 export async function pruneHistory(repository: Repository): Promise<void> {
-  const indexes = join(repository.stateFolder, "indexes");
-  for (const name of await oldNamesIn(indexes)) await rm(join(indexes, name), { force: true });
+  const scratch = scratchFolder(repository);
+  for (const name of await oldNamesIn(scratch)) await rm(join(scratch, name), { recursive: true, force: true });
   for (const rootId of await oldNamesIn(recordsFolder(repository))) {
     await exclusively(repository, async () => {
       const records = await readTree(repository, rootId);

@@ -116,7 +116,14 @@ export class Worktree {
       ignored = paths.filter((path) => !isStore(path));
     };
     const seen = await snapshot(repository, from, { store, onIgnored });
-    const pending: Pending = saved ?? { base: seen, tree: seen, inFolder: false, borrowed: [], forced: [] };
+    const pending: Pending = saved ?? {
+      at: Date.now(),
+      base: seen,
+      tree: seen,
+      inFolder: false,
+      borrowed: [],
+      forced: [],
+    };
     const commit = await this.commitOfBase(pending.base);
     await git(repository.top, ["worktree", "add", "--detach", "--no-checkout", folder, commit]);
     return { pending: { ...pending, conflicts: undefined }, ignored };
