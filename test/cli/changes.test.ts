@@ -77,6 +77,7 @@ test("the work of a worker that was cut short is kept aside, until it is applied
   const { code, stderr } = await legate(["run", "Whole", "--write", "--worker-steps", "3"]);
   const [, worker = ""] = /The work of w1 was not merged.*legate diff (\w+)/.exec(stderr) ?? [];
   expect([code, existsSync(join(folder, "0.txt"))]).toEqual([3, false]);
+  expect((await legate(["diff"])).stderr).toContain(`legate apply ${worker}`);
   expect((await legate(["apply", worker])).stdout).toContain("0.txt");
   expect(existsSync(join(folder, "0.txt"))).toBe(true);
 });

@@ -4,21 +4,24 @@ import { exitCodes } from "../exit.ts";
 import { findRun } from "../find.ts";
 import type { ListingFlags } from "../flags.ts";
 import { commandLine, withOperator } from "../hosts/store.ts";
-import { colorDiff } from "../terminal/diff.ts";
+import { colorDiff, keptWorkHint } from "../terminal/diff.ts";
 import { counted } from "../terminal/figures.ts";
 import { stderr, stdout } from "../terminal/output.ts";
 import { safeLine } from "../terminal/text.ts";
 
 export async function diff(typed: string | undefined, flags: ListingFlags): Promise<void> {
-  const runId = typed === undefined ? (await listChangedRuns("."))[0]?.runId : await findChangedRun(typed, flags);
+  const recorded = await listChangedRuns(".");
+  const runId = typed === undefined ? recorded[0]?.runId : await findChangedRun(typed, flags);
   const patch = runId ? await diffRun(".", runId) : "";
-  if (flags.json) return stdout.json({ runId, patch });
-  if (!patch)
-    return stderr.print(runId ? `No change of ${safeLine(runId)} is left.` : "No run has changed this folder.");
-  if (typed === undefined) stderr.print(stderr.paint("dim", `The changes of run ${safeLine(runId ?? "")}:`));
+  const kept = recorded.find((run) => run.runId === runId)?.kept ?? [];
+  if (flags.json) return stdout.json({ runId, patch, kept });
+  if (!runId) return stderr.print("No run has changed this folder.");
+
+  if (!patch) stderr.print(`No change of run ${safeLine(runId)} is in your files.`);
   // Only an exact patch can be applied.
-  if (!stdout.stream.isTTY) return void stdout.stream.write(patch);
-  stdout.print(colorDiff(patch, stdout));
+  else if (!stdout.stream.isTTY) stdout.stream.write(patch);
+  else stdout.print([stdout.paint("dim", `The changes of run ${safeLine(runId)}:`), ...colorDiff(patch, stdout)]);
+  for (const worker of kept) stderr.print(keptWorkHint(safeLine(worker), worker, (words) => commandLine(words, flags)));
 }
 
 export async function undo(typed: string, flags: ListingFlags): Promise<number> {

@@ -1,5 +1,6 @@
 import { isResumable, type Operator, type RunDetail, type RunInfo, whyStopped } from "../../index.ts";
 import { exitCodes } from "../exit.ts";
+import { keptWorkHint } from "../terminal/diff.ts";
 import { errorText } from "../terminal/errors.ts";
 import { cacheLines, counted } from "../terminal/figures.ts";
 import { stderr, stdout } from "../terminal/output.ts";
@@ -71,11 +72,7 @@ function describeChanges({ runId, changed = [] }: RunDetail, { command, isRecord
 
 async function describeKeptWork(operator: Operator, workers: RunInfo[], { command }: ResultOptions): Promise<string[]> {
   const details = await Promise.all(workers.map(({ runId }) => operator.getRun(runId)));
-  return details.flatMap((run) =>
-    run?.kept
-      ? `The work of ${nameOf(run)} was not merged, and is kept. See it with: ${command(`diff ${run.runId}`)}`
-      : [],
-  );
+  return details.flatMap((run) => (run?.kept ? keptWorkHint(nameOf(run), run.runId, command) : []));
 }
 
 function whyUnfinished({ error, stopReason = "completed", usage }: RunDetail): string {
