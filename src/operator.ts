@@ -1,7 +1,11 @@
-import { is, isKey, shape } from "./core/checks.ts";
+import { invalid, is, isKey, oneOf, shape } from "./core/checks.ts";
 import type { JournalEntry } from "./core/entries.ts";
 import { LegateError } from "./core/errors.ts";
 import type { ApprovalDecision, ApprovalRequest } from "./core/events.ts";
+import type { FilePart } from "./core/messages.ts";
+import type { ExportedTree } from "./core/recording.ts";
+import type { Budget } from "./core/run.ts";
+import type { Store } from "./core/store.ts";
 import { checks } from "./options.ts";
 import { outsideAnyCall } from "./runs/base/call-frames.ts";
 import type { Caller } from "./runs/base/caller.ts";
@@ -12,38 +16,29 @@ import type { Runtime } from "./runs/runtime.ts";
 import { hostCaller } from "./runs/start/host-caller.ts";
 import { decide } from "./runs/tools/approvals.ts";
 import { type Page, type PageRequest, readPage } from "./runs/tools/artifacts.ts";
-import { openApprovals } from "./store/approvals.ts";
+import { enlargeBudget } from "./runs/turns/resume.ts";
+import { openApprovals, readDecision } from "./store/approvals.ts";
 import { sendMail } from "./store/control.ts";
 import { readJournal } from "./store/entries.ts";
+import { findFile, readFileBody } from "./store/files.ts";
 import { describeRun, findRun, listRuns, type RunDetail, type RunFilter, type RunInfo } from "./store/queries.ts";
-import { findRuns, listRoots, outline, type TreeTotals, totalsOf } from "./store/trees.ts";
+import { chainOf, listRoots, type SessionTotals, type TreeFilter, totalsOfSession } from "./store/trees.ts";
+import { needsOf, type RunNeeds } from "./timeline/needs.ts";
 import { type Overview, overviewOf } from "./timeline/overview.ts";
-import { type ActiveRun, type RunTimeline, Timelines } from "./timeline/timelines.ts";
+import { type RunTimeline, Timelines } from "./timeline/timelines.ts";
+import {
+  type TimelineRequest,
+  type TreeInfo,
+  type TreeTimeline,
+  timelineOfTree,
+  withTotals,
+} from "./timeline/trees.ts";
 
-/** The run at the root of a tree, and the totals of all its runs. */
-export interface TreeInfo extends ActiveRun {
-  tree: TreeTotals;
-}
+export type { ExportedCall, ExportedFile, ExportedMessage, ExportedRun, ExportedTree } from "./core/recording.ts";
+export type { RunBudget, RunNeeds } from "./timeline/needs.ts";
+export type { SessionTotals, TimelineRequest, TreeFilter, TreeInfo, TreeTimeline };
 
-export interface TimelineRequest {
-  /** Leaves out the runs that do not pass. */
-  filter?: RunFilter;
-  offset?: number;
-  /** Default 100. */
-  limit?: number;
-  /** With no `offset`, picks the page that holds this run. */
-  around?: string;
-}
-
-export interface TreeTimeline {
-  root: TreeInfo;
-  /** Each parent is followed by its children. `level` is the number of a run's ancestors. */
-  runs: (RunTimeline & { level: number })[];
-  offset: number;
-  /** How many runs pass the filter. */
-  total: number;
-}
-
+const checkOrder = shape({ order: oneOf("newest", "spend"), offset: is.countOrZero }, { open: true });
 const checkTimeline = shape({ filter: checks.runFilter, offset: is.countOrZero, limit: is.count, around: is.key });
 const checkRange = shape({ offset: is.countOrZero, limit: is.count });
 const checkPrune = shape({ olderThanMs: is.amount });
@@ -51,32 +46,59 @@ const checkPrune = shape({ olderThanMs: is.amount });
 /** Reads and steers a whole store, whichever hosts and processes wrote it. The CLI and the inspector are built on it. */
 export class Operator {
   readonly #runtime: Runtime;
+  readonly #store: Store;
   readonly #timelines: Timelines;
 
   constructor(runtime: Runtime) {
     this.#runtime = runtime;
-    this.#timelines = new Timelines(runtime.node.store);
+    this.#store = runtime.node.store;
+    this.#timelines = new Timelines(this.#store);
+  }
+
+  /** The absolute path of the store's file, if it is one. */
+  get storePath(): string | undefined {
+    return this.#store.path;
   }
 
   /** Newest first. */
   async listRuns(filter: RunFilter = {}): Promise<RunInfo[]> {
     checks.runFilter(filter, "The filter of listRuns");
-    return this.#runtime.node.store.read(listRuns, undefined, filter);
+    return this.#store.read(listRuns, undefined, filter);
   }
 
+  /** A run with its task and its latest outcome. */
   async getRun(runId: string): Promise<RunDetail | undefined> {
-    return isKey(runId) ? this.#runtime.node.store.read(describeRun, runId) : undefined;
+    return isKey(runId) ? this.#store.read(describeRun, runId) : undefined;
+  }
+
+  /** A run and those above it, root first. Empty if there is no such run. */
+  async chainOf(runId: string): Promise<RunInfo[]> {
+    return isKey(runId) ? this.#store.read(chainOf, runId) : [];
+  }
+
+  /** What stands between a run and its going on: its budgets and its host. Also its unread messages and open workers. */
+  async needsOf(runId: string): Promise<RunNeeds> {
+    return this.#store.read(needsOf, await this.runTimeline(runId));
   }
 
   /** How many runs are at work, waiting, queued and paused, and how full their pools are. */
   overview(): Promise<Overview> {
-    return overviewOf(this.#runtime.node.store, this.#timelines);
+    return overviewOf(this.#store, this.#timelines);
   }
 
-  /** The trees in which any run passes the filter, newest first. `before` and `limit` count trees. */
-  async listTrees(filter: RunFilter = {}): Promise<TreeInfo[]> {
-    checks.runFilter(filter, "The filter of listTrees");
-    return this.#withTotals(await this.#runtime.node.store.read(listRoots, filter));
+  /** The trees in which any run passes the filter, newest or costliest first. */
+  async listTrees(filter: TreeFilter = {}): Promise<TreeInfo[]> {
+    checkOrder(filter, "The filter of listTrees");
+    const { order, offset, ...tests } = filter;
+    checks.runFilter(tests, "The filter of listTrees");
+    return withTotals(this.#store, this.#timelines, await this.#store.read(listRoots, filter));
+  }
+
+  /** How many of a session's trees pass the filter, and what they have spent. */
+  async sessionTotals(sessionId: string, filter: RunFilter = {}): Promise<SessionTotals> {
+    is.key(sessionId, "The session");
+    checks.runFilter(filter, "The filter of sessionTotals");
+    return this.#store.read(totalsOfSession, sessionId, filter);
   }
 
   /** Where one run's time went, and what it is doing now. */
@@ -87,58 +109,57 @@ export class Operator {
   /** The same for a page of the tree that `runId` is in. */
   async treeTimeline(runId: string, request: TimelineRequest = {}): Promise<TreeTimeline> {
     checkTimeline(request, "The request of treeTimeline");
-    const { store } = this.#runtime.node;
-    const { treeId } = await this.#find(runId);
-    const [root] = await this.#withTotals([await this.#find(treeId)]);
-    if (!root) throw new LegateError("not-found", `The tree ${treeId} has just been pruned.`);
-    const places = await store.read(outline, treeId, request.filter ?? {});
-    const limit = request.limit ?? 100;
-    const position = Math.max(
-      0,
-      places.findIndex((place) => place.runId === request.around),
-    );
-    const offset = request.offset ?? position - (position % limit);
-    const page = places.slice(offset, offset + limit);
-    const infos = await store.read(
-      findRuns,
-      page.map((place) => place.runId),
-    );
-    const timelines = new Map((await this.#timelines.withPast(infos)).map((run) => [run.runId, run]));
-    const runs = page.flatMap(({ runId, level }) => {
-      const run = timelines.get(runId);
-      return run ? { ...run, level } : [];
-    });
-    return { root, runs, offset, total: places.length };
+    return timelineOfTree(this.#store, this.#timelines, (await this.#find(runId)).treeId, request);
   }
 
   /** A run's journal, which holds its whole conversation and the time of everything in it. */
   async readJournal(runId: string, range: { offset?: number; limit?: number } = {}): Promise<JournalEntry[]> {
     checkRange(range, "The range of readJournal");
     await this.#find(runId);
-    return this.#runtime.node.store.read(
-      readJournal,
-      runId,
-      range.offset,
-      Math.min(range.limit ?? Infinity, 2 ** 31 - 1),
-    );
+    return this.#store.read(readJournal, runId, range.offset, Math.min(range.limit ?? Infinity, 2 ** 31 - 1));
   }
 
+  /** All that was said in a run and those below it, as JSON with no secret in it. `replayModel` plays it back. */
+  async exportTree(runId: string): Promise<ExportedTree> {
+    const { exportTree } = await import("./export/export-tree.ts");
+    return exportTree(this.#store, this.#runtime.binder, await this.#find(runId));
+  }
+
+  /** A file of any conversation, by the id in its `FilePart`. */
+  async readFile(id: string): Promise<FilePart & { data: Buffer }> {
+    const file = isKey(id) ? await this.#store.read(findFile, id) : undefined;
+    const base64 = file && (await this.#store.read(readFileBody, id));
+    if (!file || base64 === undefined) throw new LegateError("not-found", `There is no file ${id} in this store.`);
+    return { ...file.part, data: Buffer.from(base64, "base64") };
+  }
+
+  /** A page of a report, or of a long result that was set aside. */
   async readPage(artifactId: string, request: PageRequest = {}): Promise<Page> {
     checks.page(request, "The request of readPage");
     return readPage(this.#caller(), artifactId, request);
   }
 
-  /** Ends a run and its descendants. Gives how many runs that was. */
+  /** Ends a run and its descendants, or the workers that a finished turn left open. Gives how many runs that was. */
   async cancel(runId: string): Promise<number> {
     await this.#find(runId);
     return this.#runtime.node.tasks.track(cancelWhole(this.#runtime, runId, "aborted"));
   }
 
-  /** Leaves a message that the run reads before its next model call. */
+  /** Raises limits of the budget that this run was given. What was spent still counts, and paused runs stay paused. */
+  async raiseBudget(runId: string, budget: Budget): Promise<void> {
+    checks.continuation({ budget }, "The call of raiseBudget");
+    const { limits } = (await this.needsOf(runId)).budgets.find((own) => own.runId === runId) ?? {};
+    const rises = Object.entries(limits ?? {}).map(([name, now]) => (budget[name as keyof Budget] ?? now) - now);
+    if (limits && (rises.some((rise) => rise < 0) || !(rises.some((rise) => rise > 0) || budget.maxRuns)))
+      throw invalid(`Give a higher limit, and no lower one. The budget is now ${JSON.stringify(limits)}.`);
+    await enlargeBudget(this.#runtime.node, await this.#find(runId), budget);
+  }
+
+  /** Leaves a message that the run reads before its next model call, if it makes one. `needsOf` lists the unread. */
   async steer(runId: string, message: string): Promise<{ delivered: boolean }> {
     is.task(message, "The message");
     await this.#find(runId);
-    return { delivered: await this.#runtime.node.store.write(sendMail, runId, message) };
+    return { delivered: await this.#store.write(sendMail, runId, message) };
   }
 
   /** Queues a paused run's next leg for a host of its name, and does not wait for it. */
@@ -150,13 +171,20 @@ export class Operator {
     );
   }
 
+  /** The open requests of every host. */
   listApprovals(): Promise<ApprovalRequest[]> {
-    return this.#runtime.node.store.read(openApprovals, undefined);
+    return this.#store.read(openApprovals, undefined);
   }
 
+  /** The first decision stands. A later one fails with `not-found`. */
   async resolveApproval(id: string, decision: ApprovalDecision): Promise<void> {
     checks.decision(decision, "The decision");
     await decide(this.#runtime.node, undefined, id, decision);
+  }
+
+  /** Undefined while the request is open, and for one that ended with no decision. */
+  async getDecision(id: string): Promise<ApprovalDecision | undefined> {
+    return isKey(id) ? this.#store.read(readDecision, id) : undefined;
   }
 
   /** Deletes finished trees with nothing unclaimed, and gives how many. The default age is the host's `retentionMs`. */
@@ -167,24 +195,12 @@ export class Operator {
     );
   }
 
-  /** Leaves out a tree that was pruned meanwhile. */
-  async #withTotals(roots: RunInfo[]): Promise<TreeInfo[]> {
-    const totals = await this.#runtime.node.store.read(
-      totalsOf,
-      roots.map((root) => root.runId),
-    );
-    return (await this.#timelines.withPresent(roots)).flatMap((root) => {
-      const tree = totals.get(root.runId);
-      return tree ? { ...root, tree } : [];
-    });
-  }
-
   #caller(): Caller {
     return { ...outsideAnyCall(() => hostCaller(this.#runtime)), isOperator: true };
   }
 
   async #find(runId: string): Promise<RunInfo> {
-    const run = isKey(runId) ? await this.#runtime.node.store.read(findRun, runId) : undefined;
+    const run = isKey(runId) ? await this.#store.read(findRun, runId) : undefined;
     if (run) return run;
     throw new LegateError("not-found", `There is no run ${runId} in this store. It may have been pruned.`);
   }

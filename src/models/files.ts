@@ -6,7 +6,7 @@ import type { FileSupport, SentMessage, SentPart } from "./wire.ts";
 /** The types that chat completions, Responses and Messages all take. */
 export const imagesAndPdfs = /^(image\/(png|jpeg|gif|webp)|application\/pdf)$/;
 /** Every model can read these, so they are sent as words. */
-const textTypes = /^text\/|^application\/(json|xml|yaml|x-ndjson)\b|\+(json|xml)\b/;
+export const textTypes = /^text\/|^application\/(json|xml|yaml|x-ndjson)\b|\+(json|xml)\b/;
 
 /**
  * The messages as a model is shown them, and the files that go with them. Each file follows a line with its id, by

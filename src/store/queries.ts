@@ -96,7 +96,7 @@ export function* orphanTest<Run extends Pick<RunRow, "phase" | "kind" | "owner">
 export function* toInfos(rows: RunRow[]): Operation<RunInfo[]> {
   const isOrphaned = yield* orphanTest(rows, yield* livingOwners(rows));
   return rows.map((row) => {
-    const { input, output, cachedInput, requests, cost, owner, ...facts } = row;
+    const { input, output, cachedInput, cacheWrite, cacheSaved, requests, cost, costPartial, owner, ...facts } = row;
     const info: Record<string, unknown> = {};
     for (const key in facts) info[key] = facts[key as keyof typeof facts] ?? undefined;
     info.orphaned = isOrphaned(row);

@@ -48,15 +48,15 @@ export interface TreeFilter extends RunFilter {
   offset?: number;
 }
 
-/** Tests a row of `runs` for being in a tree in which any run passes the filter. */
-function inTreeWith(filter: RunFilter): ReturnType<typeof matching> {
+/** Tests whether `column` holds the id of a tree in which any run passes the filter. */
+function inTreeWith(column: "id" | "tree_id", filter: RunFilter): ReturnType<typeof matching> {
   const [test, ...params] = matching(filter);
-  return [test === matching({})[0] ? test : `tree_id IN (SELECT tree_id FROM runs WHERE ${test})`, ...params];
+  return [test === matching({})[0] ? test : `${column} IN (SELECT tree_id FROM runs WHERE ${test})`, ...params];
 }
 
 export function* listRoots({ order, before, offset = 0, limit = 100, ...filter }: TreeFilter): Operation<RunInfo[]> {
   const [rootTest, ...rootParams] = matching({ roots: true, before });
-  const [test, ...params] = inTreeWith(filter);
+  const [test, ...params] = inTreeWith("id", filter);
   const sums = `JOIN (SELECT tree_id AS summed, COALESCE(SUM(cost), 0) AS spent, SUM(input + output) AS tokens
     FROM runs GROUP BY tree_id) AS sums ON summed = id`;
   const rows = yield* all<RunRow>(
@@ -107,7 +107,7 @@ export interface SessionTotals {
 }
 
 export function* totalsOfSession(sessionId: string, filter: RunFilter): Operation<SessionTotals> {
-  const [test, ...params] = inTreeWith({ ...filter, sessionId });
+  const [test, ...params] = inTreeWith("tree_id", { ...filter, sessionId });
   const [row] = yield* all<UsageRow & { trees: number }>(
     `SELECT COUNT(*) - COUNT(parent_id) AS trees, ${usageSums} FROM runs WHERE ${test}`,
     ...params,
@@ -121,10 +121,9 @@ export function* chainOf(runId: string | undefined): Operation<RunInfo[]> {
   return run ? [...(yield* chainOf(run.parentRunId)), run] : [];
 }
 
-/** The unfinished runs below a run, each after those above it. */
-export function* openBelow(runId: string): Operation<string[]> {
-  const sql = `${fromSubtree("id")} WHERE ended_at IS NULL AND id <> ? ORDER BY id`;
-  return (yield* all<{ id: string }>(sql, runId, runId)).map((row) => row.id);
+export function* countOpenBelow(runId: string): Operation<number> {
+  const sql = `${fromSubtree("COUNT(*) AS count")} WHERE ended_at IS NULL AND id <> ?`;
+  return (yield* all<{ count: number }>(sql, runId, runId))[0]?.count ?? 0;
 }
 
 export interface Place {

@@ -5,7 +5,7 @@ import { readMail } from "../store/control.ts";
 import { readSpec } from "../store/queries.ts";
 import { namelessMark } from "../store/retention.ts";
 import { isAlive } from "../store/sql.ts";
-import { openBelow } from "../store/trees.ts";
+import { countOpenBelow } from "../store/trees.ts";
 import type { RunTimeline } from "./timelines.ts";
 
 /** A budget that binds a run. */
@@ -44,7 +44,7 @@ export function* needsOf({ runId, host, phase, stopReason, messagesRead }: RunTi
     lacksBudget: phase === "paused" && stopReason === "budget" && budgets.some(({ spent }) => spent),
     abandoned: host.startsWith(namelessMark) && !(yield* isAlive(host.slice(namelessMark.length))),
     unread: yield* readMail(runId, messagesRead),
-    openWorkers: (yield* openBelow(runId)).length,
+    openWorkers: yield* countOpenBelow(runId),
   };
 }
 

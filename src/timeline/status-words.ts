@@ -28,6 +28,7 @@ const stopReasons: Record<string, string> = {
   waste: "Was making no progress",
   length: "Its reply hit the output limit",
   "content-filter": "The provider filtered its reply",
+  "no-answer": "The model gave no answer",
   stalled: "The model went silent",
   aborted: "Was cancelled",
   stopped: "Its caller stopped it",

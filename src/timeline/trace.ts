@@ -70,7 +70,8 @@ export class Trace {
       }
       if (this.pending === "answer" && entry.kind === "outcomes")
         this.#add({ kind: "waiting", reason: "collect", from: this.cursor, to: entry.at });
-      this.pending = undefined;
+      // That note only leads in the one that says what the run had waited for.
+      if (entry.kind !== "not-shown") this.pending = undefined;
     } else if (entry.type === "outcome") {
       if (this.spans.length === 0 && this.#takesSlot)
         this.#add({ kind: "queued", reason: "slot", from: this.cursor, to: entry.at });
@@ -196,5 +197,3 @@ function causeOf(text: string): string {
   const { error } = Object(parseJson(text));
   return typeof error === "string" ? error : text;
 }
-
-export type { Mark, Span };

@@ -207,3 +207,87 @@ test("a tree's pages hold every run once, each after its parent, however many re
   expect(await operator.treeTimeline(runId, { filter: { agentId: "digger" } })).toMatchObject({ total: 30 });
   await expect(operator.treeTimeline("absent")).rejects.toMatchObject({ code: "not-found" });
 });
+
+test("a search finds every word, in any case or spelling of an accent, anywhere in a task or in a run's names", async () => {
+  const { host } = await setUp();
+  host.registerDelegationTools();
+  const tasks = ["Überweisung prüfen\nfür die Straße", "E\u0301valuer ΟΔΟΣ", `Long ${"filler ".repeat(2000)}item-77`];
+  for (const input of tasks) await host.generate({ input, sessionId: "Zürich" });
+  const { workerId } = await host.spawnDelegate({ task: "dig" });
+  const found = async (search: string) => (await host.listRuns({ search })).map((run) => run.label.slice(0, 4));
+
+  for (const search of ["überweisung", "U\u0308BERWEISUNG", "STRASSE", "straße  prüfen", "zürich für"])
+    expect(await found(search), search).toEqual(["Über"]);
+  for (const search of ["Évaluer", "évaluer", "οδος", "οδοσ"])
+    expect(await found(search), search).toEqual(["E\u0301va"]);
+  expect(await found("item-77")).toEqual(["Long"]);
+  expect(await found(`${workerId} dig`)).toEqual(["dig"]);
+  expect(await found("überweisung évaluer")).toEqual([]);
+  expect(await found(" ")).toHaveLength(4);
+});
+
+test("trees are picked by time and by refusal, ordered by spend, and summed by session", async () => {
+  const { host } = await setUp(({ system, task, step }) => {
+    if (system !== "") return { text: "Dug.", usage: { input: 500, output: 0 } };
+    const first = task === "dear" ? ask("digger", "dig") : call("absent");
+    return { ...(step === 0 ? calling(first) : { text: "Done." }), usage: { input: 10, output: 0 } };
+  });
+  host.registerAgentTool(agent("digger"));
+  for (const input of ["dear", "refused"]) await host.generate({ input, sessionId: "acme" });
+  const { operator } = host;
+  const labels = async (filter: object) => (await operator.listTrees(filter)).map((root) => root.label);
+  const [{ createdAt } = { createdAt: 0 }] = await operator.listTrees();
+
+  expect(await labels({ order: "spend" })).toEqual(["dear", "refused"]);
+  expect(await labels({ order: "spend", offset: 1 })).toEqual(["refused"]);
+  expect(await labels({ refused: true })).toEqual(["refused"]);
+  expect(await labels({ since: createdAt, until: createdAt, roots: true })).toEqual(["refused"]);
+  expect(await operator.sessionTotals("acme")).toMatchObject({ trees: 2, usage: { total: 540 } });
+  expect(await operator.sessionTotals("acme", { search: "dig" })).toMatchObject({ trees: 1, usage: { total: 520 } });
+});
+
+test("a run that is cancelled while it awaits approval was never in its tool", async () => {
+  const { host } = await setUp([calling(call("deploy"))], { approvals: "queue" });
+  host.registerTool("deploy", { ...tool(), needsApproval: true });
+  const turn = host.generate("ship");
+  await expect.poll(() => host.listApprovals()).toHaveLength(1);
+  await host.operator.cancel((await runOf(host.operator, "ship")).runId);
+  await turn;
+  const { spans, marks } = await runOf(host.operator, "ship");
+  expect(past(spans)).toEqual(["model", "waiting approval"]);
+  expect(marks).toEqual([]);
+});
+
+test("a rate limit holds the run that met it and the one behind it, and neither is in the model", async () => {
+  const { host } = await setUp(() => ({ error: { status: 429, retryAfterMs: 60_000 } }));
+  const stop = new AbortController();
+  const turns = [];
+  for (const input of ["first", "second"]) {
+    turns.push(host.generate({ input, abortSignal: stop.signal }).catch(() => {}));
+    await expect.poll(() => presentOf(host.operator, input)).toEqual(["queued rate-limit"]);
+  }
+  expect(await host.operator.overview()).toMatchObject({ working: 0, waiting: 2 });
+  stop.abort();
+  await Promise.all(turns);
+  expect(past((await runOf(host.operator, "second")).spans)).toEqual(["queued rate-limit"]);
+});
+
+test("an outage keeps the call that was in flight, also if it ends in a cancellation", async () => {
+  const door = doors();
+  const { host, newHost } = await setUp([calling(call("build"))], { name: "reviews" });
+  host.registerTool(
+    "build",
+    tool(() => door.pass("build")),
+  );
+  const turn = host.generate("left").catch(() => {});
+  await door.reached("build");
+  await host.dispose();
+  await turn;
+  const { operator } = await newHost({ name: "viewer" });
+  const inFlight = { kind: "tools", reason: "cut-off", tools: ["build"], unknown: "to" };
+  const outage = { kind: "queued", reason: "host", unknown: "from" };
+  const { runId, spans, present } = await runOf(operator, "left");
+  expect([spans.at(-1), ...present]).toMatchObject([inFlight, outage]);
+  await operator.cancel(runId);
+  expect((await runOf(operator, "left")).spans.slice(-2)).toMatchObject([outage, inFlight]);
+});

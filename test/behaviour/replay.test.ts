@@ -1,0 +1,147 @@
+import { DelegationPool, type ExportedTree, Legate } from "legate";
+import { type ReplayOptions, replayModel, type ScriptFunction } from "legate/testing";
+import { expect, onTestFinished, test } from "vitest";
+import { z } from "zod";
+import { agent, ask, call, calling, doors, supervising, times, tool } from "../support/cast.ts";
+import { setUp } from "../support/fixture.ts";
+
+type Equip = (host: Legate) => unknown;
+
+async function record(script: ScriptFunction, equip: Equip): Promise<ExportedTree> {
+  const { host } = await setUp(script);
+  equip(host);
+  const { runId } = await host.generate("job");
+  return JSON.parse(JSON.stringify(await host.operator.exportTree(runId)));
+}
+
+/** Gives the answer, or the error of the replay. */
+async function replay(tree: ExportedTree, equip: Equip, options?: ReplayOptions, capacity = 4) {
+  const model = replayModel(tree, options);
+  const host = new Legate({ model, store: ":memory:", pool: new DelegationPool({ capacity }) });
+  onTestFinished(() => host.dispose());
+  equip(host);
+  const result = await host.generate({ input: tree.input }).catch(() => undefined);
+  try {
+    model.assertDone();
+    return result?.content;
+  } catch (error) {
+    return (error as Error).message;
+  }
+}
+
+const digging = supervising([times(3, (index) => ask("digger", `dig ${index}`))], ({ task, step, lastText }) =>
+  step === 0 ? calling(call("look", { at: task })) : `Saw ${lastText}`,
+);
+const diggers =
+  ({ instructions = "Dig.\nReport.", description = "Looks.", found = "sand", slow = "" } = {}): Equip =>
+  (host) => {
+    const door = doors();
+    let looks = 0;
+    const look = tool(async ({ at }) => {
+      if (++looks === 3) door.open("others");
+      if (at === slow) await door.pass("others");
+      return `${found} at ${at}`;
+    });
+    host.registerTool("look", { ...look, description });
+    host.registerAgentTool(agent("digger", { instructions }));
+  };
+
+test("parallel workers get their own replies, in whatever order they ask", async () => {
+  const tree = await record(digging, diggers({ slow: "dig 2" }));
+  expect(tree.result).toEqual({ status: "completed", content: "Done." });
+  expect(await replay(tree, diggers({ slow: "dig 0" }))).toBe("Done.");
+  expect(await replay(tree, diggers(), {}, 1)).toBe("Done.");
+});
+
+test("a changed prompt, tool or result fails with its difference, and an ignored one does not", async () => {
+  const tree = await record(digging, diggers());
+  expect(await replay(tree, diggers({ instructions: "Dig.\nSay nothing." }))).toMatch(
+    /^Call 1 of digger \("dig \d"\) .*\nThe system prompt differs:\n {2}Dig\.\n- Report\.\n\+ Say nothing\.$/,
+  );
+  expect(await replay(tree, diggers({ description: "Peers." }))).toContain(
+    "The tool look differs:\n- Looks.\n+ Peers.",
+  );
+  expect(await replay(tree, diggers({ found: "clay" }))).toMatch(
+    /result of look differs:\n- sand at (.*)\n\+ clay at \1$/,
+  );
+  expect(await replay(tree, diggers({ found: "clay" }), { ignore: [/sand|clay/] })).toBe("Done.");
+  expect(await replay({ ...tree, input: "other" }, diggers())).toContain("- job\n+ other");
+  expect(() => replayModel({} as ExportedTree)).toThrow("what exportTree gives");
+});
+
+test("background workers land in their recorded order, and replies name the ids of today", async () => {
+  const door = doors();
+  const { host } = await setUp(async ({ system, task, step, toolResults, messages }) => {
+    if (system !== "") return task === "earlier" ? "Did it." : door.pass(task).then(() => `Did ${task}`);
+    if (step === 0) return calling(ask("delegate_task", "slow"), ask("delegate_task", "quick"));
+    if (step === 1) door.open("quick");
+    if (step === 2)
+      return calling(call("retrieve_context", { artifactId: toolResults[0]?.json.completed[0].report.artifactId }));
+    if (step === 3) door.open("slow");
+    const { workerId } = JSON.parse(messages[2]?.text ?? "");
+    return step === 4 ? `Finished ${workerId}.` : calling(call("collect_results", step === 3 ? { workerId } : {}));
+  });
+  const equip: Equip = (host) => host.registerDelegationTools();
+  equip(host);
+  await host.spawnDelegate({ task: "earlier", sessionId: "other" });
+  const { runId, content } = await host.generate("job");
+  expect(content).toBe("Finished w2.");
+  expect(await replay(await host.operator.exportTree(runId), equip)).toBe("Finished w1.");
+});
+
+test("a pass that extracts data is replayed, and a replay that stops short says so", async () => {
+  const equip: Equip = (host) =>
+    host.registerAgentTool(agent("counter", { extraction: { schema: z.object({ count: z.number() }) } }));
+  const tree = await record(
+    supervising([[ask("counter", "count")]], ({ system }) => (system.startsWith("counter") ? "Three." : '{"count":3}')),
+    equip,
+  );
+  expect(await replay(tree, equip)).toBe("Done.");
+  expect(() => replayModel(tree).assertDone()).toThrow('counter ("count") made 0 of its 2 calls');
+});
+
+test("an export holds no secret, and replays with other secrets in their place", async () => {
+  const settings = (mark: string) => ({
+    env: `NAME=shop\nOPENAI_API_KEY=sk-${mark}0123456789abcdef\nsee\nghp_${mark}0123456789abcdef`,
+    password: `horse ${mark} staple`,
+    address: `https://bob:${mark}@db.example/x`,
+    header: `Authorization: Bearer ${mark}123`,
+    pem: `-----BEGIN RSA PRIVATE KEY-----\n${mark}\n-----END RSA PRIVATE KEY-----`,
+    key: "user-name",
+  });
+  const equip =
+    (mark: string): Equip =>
+    (host) => {
+      host.setToolContext({ tenant: "acme-inc", apiToken: `plain-${mark}` });
+      host.registerTool(
+        "read",
+        tool((_, { apiToken }) => ({ ...settings(mark), log: `Used ${apiToken} today` })),
+      );
+    };
+  const tree = await record(supervising([[call("read")]]), equip("sesame"));
+  expect(JSON.stringify(tree)).not.toMatch(/sesame|acme-inc/);
+  expect(JSON.parse(tree.runs[0]?.calls[1]?.sent?.[0]?.text ?? "")).toMatchObject({
+    env: "NAME=shop\nOPENAI_API_KEY=[secret]\nsee\n[secret]",
+    key: "user-name",
+  });
+  expect(await replay(tree, equip("another"))).toBe("Done.");
+});
+
+test("a worker that its provider failed, and one that was cancelled in a call, end as they did", async () => {
+  const door = doors();
+  const equip: Equip = (host) => {
+    host.registerAgentTool(agent("digger"));
+    host.registerDelegationTools();
+  };
+  const steps = [[ask("delegate_task", "endless"), ask("digger", "fail")], [call("cancel_worker", { workerId: "w1" })]];
+  const tree = await record(
+    supervising(steps, async (request) => {
+      if (request.task === "endless") return door.held(request);
+      await door.reached("endless");
+      return { error: { status: 400, message: "No." } };
+    }),
+    equip,
+  );
+  expect(tree.runs.flatMap(({ calls }) => calls.flatMap((call) => call.unanswered ?? []))).toHaveLength(2);
+  expect(await replay(tree, equip)).toBe("Done.");
+});
