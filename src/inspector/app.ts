@@ -5,8 +5,10 @@ import { Hono, type MiddlewareHandler } from "hono";
 import { HTTPException } from "hono/http-exception";
 import { secureHeaders } from "hono/secure-headers";
 import { timingSafeEqual } from "hono/utils/buffer";
-import { LegateError, type Operator } from "../index.ts";
+import { LegateError } from "../index.ts";
 import { api } from "./api.ts";
+import type { Env } from "./requests.ts";
+import type { WatchedStore } from "./watched-store.ts";
 
 const pageFiles = {
   "/": ["index.html", "text/html"],
@@ -19,8 +21,8 @@ const self = ["'self'"];
 const none = ["'none'"];
 
 /** The page holds no data, and is open to the machine. All data is under /api/, behind the token. */
-export function inspectorApp(operator: Operator, token: string): Hono {
-  const app = new Hono();
+export function inspectorApp(store: WatchedStore, token: string): Hono<Env> {
+  const app = new Hono<Env>();
   app.use(
     secureHeaders({
       strictTransportSecurity: false,
@@ -38,8 +40,13 @@ export function inspectorApp(operator: Operator, token: string): Hono {
     }),
     ownPageOnly,
   );
-  app.use("/api/*", requireToken(token));
-  app.route("/api", api(operator));
+  app.use("/api/*", requireToken(token), async (c, next) => {
+    c.set("operator", await store.operator());
+    await next();
+    // The page's clocks run on this, since the browser may be on another machine.
+    c.header("Legate-Time", String(Date.now()));
+  });
+  app.route("/api", api);
   for (const [path, [name, type]] of Object.entries(pageFiles))
     app.get(path, async (c) => c.body(await readPageFile(name), 200, { "Content-Type": `${type}; charset=utf-8` }));
   app.notFound((c) => c.json({ error: "The inspector has nothing at this address." }, 404));

@@ -1,4 +1,13 @@
-import { type JournalEntry, type Operator, type ToolCall, textIn, type Usage } from "../index.ts";
+import {
+  type FilePart,
+  type JournalEntry,
+  type Operator,
+  type Part,
+  reasoningIn,
+  type ToolCall,
+  textIn,
+  type Usage,
+} from "../index.ts";
 
 export interface Excerpt {
   text: string;
@@ -8,11 +17,12 @@ export interface Excerpt {
 
 /** One thing that was said or done. An entry of the journal gives none, one or several. */
 export interface ConversationItem extends Partial<Excerpt> {
-  role: "system" | "user" | "assistant" | "call" | "result" | "note" | "error" | "event";
+  role: "system" | "user" | "assistant" | "reasoning" | "call" | "result" | "note" | "error" | "event";
   title: string;
   at?: number;
   durationMs?: number;
   usage?: Usage;
+  files?: FilePart[];
   /** Why a call was refused, or `failed`, `cut off` or `never ran`. */
   code?: string;
   /** The run that a call waited for. */
@@ -69,35 +79,67 @@ function itemsOf(entry: JournalEntry, calls: ToolCall[]): ConversationItem[] {
   const timing = "at" in entry ? { at: entry.at } : { at: entry.startedAt, durationMs: entry.durationMs };
   switch (entry.type) {
     case "start": {
-      const { system, history = [], task } = entry.spec;
+      const { system, history = [], task, input } = entry.spec;
       const earlier = history.map(
-        (message): ConversationItem => ({ role: "system", title: `Earlier: ${message.role}`, text: textIn(message) }),
+        (message): ConversationItem => ({
+          role: "system",
+          title: `Earlier: ${message.role}`,
+          text: textIn(message),
+          files: filesOf("content" in message ? message.content : []),
+        }),
       );
       if (system) earlier.unshift({ role: "system", title: "Instructions", text: system });
-      return [...earlier, { role: "user", title: "Task", text: task, ...timing }];
+      return [...earlier, { role: "user", title: "Task", text: task, files: filesOf(input), ...timing }];
     }
-    case "reply":
-      return [
-        { role: "assistant", title: "Model", text: entry.message.text, usage: entry.usage, ...timing },
-        ...entry.message.toolCalls.map(
-          (call): ConversationItem => ({ role: "call", title: call.name, text: call.arguments }),
+    case "reply": {
+      const { message, model = "Model", usage } = entry;
+      // An address is shown and never linked, since a model's tool chose it.
+      const sources = message.sources?.map((source) => `${source.title ?? ""} ${"url" in source ? source.url : ""}`);
+      const items: ConversationItem[] = [
+        { role: "reasoning", title: "Reasoning", text: reasoningIn(message) },
+        { role: "assistant", title: model, text: message.text, usage, ...timing },
+        { role: "system", title: "Sources", text: sources?.join("\n") },
+        ...message.toolCalls.map(
+          ({ name, arguments: text }): ConversationItem => ({ role: "call", title: name, text }),
         ),
       ];
+      return items.filter(({ role, text }) => text || role === "assistant" || role === "call");
+    }
+    case "revision":
+      return [{ role: "note", title: "A hook replaced the answer", text: entry.text, ...timing }];
     case "result": {
       const { index, text, isError, cutOff, artifactId, waited } = entry;
       const code = cutOff ? { begun: "cut off", unbegun: "never ran" }[cutOff] : (entry.code ?? (isError && "failed"));
       return [
-        { role: "result", title: calls[index]?.name ?? "", text, code, artifactId, runId: waited?.runId, ...timing },
+        {
+          role: "result",
+          title: calls[index]?.name ?? "",
+          text,
+          files: filesOf(entry.files),
+          code,
+          artifactId,
+          runId: waited?.runId,
+          ...timing,
+        },
       ];
     }
     case "draft":
       return [{ role: "assistant", title: "Extraction", text: entry.text, usage: entry.usage, ...timing }];
     case "fault":
-      return [{ role: "error", title: "Request failed", text: entry.error, ...timing }];
+      return [
+        {
+          role: "error",
+          title: `Request failed${entry.model ? ` on ${entry.model}` : ""}`,
+          text: entry.error,
+          ...timing,
+        },
+      ];
     case "note":
       return [{ role: "note", title: `Note: ${entry.kind}`, text: entry.text, ...timing }];
     case "leg":
       return [{ role: "event", title: entry.resumed ? "Taken up again" : "Started", ...timing }];
+    case "held":
+      return [{ role: "event", title: `Held: ${entry.reason}`, ...timing }];
     case "began":
       return [{ role: "event", title: `Began ${calls[entry.index]?.name}`, ...timing }];
     case "elision":
@@ -109,4 +151,9 @@ function itemsOf(entry: JournalEntry, calls: ToolCall[]): ConversationItem[] {
     default:
       return [];
   }
+}
+
+function filesOf(parts: readonly Part[] = []): FilePart[] | undefined {
+  const files = parts.filter((part) => part.type === "file");
+  return files.length > 0 ? files : undefined;
 }

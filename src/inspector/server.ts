@@ -5,12 +5,15 @@ import type { AddressInfo } from "node:net";
 import { getRequestListener } from "@hono/node-server";
 import { type Legate, LegateError } from "../index.ts";
 import { inspectorApp } from "./app.ts";
+import { WatchedStore } from "./watched-store.ts";
 
+/** What `startInspector` takes. */
 export interface InspectorOptions {
   /** Default 0, which picks a free one. */
   port?: number;
 }
 
+/** A running inspector. */
 export interface Inspector extends AsyncDisposable {
   /** The link to open. It carries the token, so whoever has it can read and steer the whole store. */
   url: string;
@@ -20,7 +23,13 @@ export interface Inspector extends AsyncDisposable {
 
 const address = "127.0.0.1";
 
-/** Serves a live page over the host's whole store, to this machine alone. */
+/**
+ * Serves a live page over the host's whole store, to this machine alone.
+ *
+ * @example
+ * const inspector = await startInspector(host);
+ * console.log(inspector.url);
+ */
 export async function startInspector(host: Legate, options: InspectorOptions = {}): Promise<Inspector> {
   const { port = 0, ...others } = options;
   const [unknown] = Object.keys(others);
@@ -31,9 +40,8 @@ export async function startInspector(host: Legate, options: InspectorOptions = {
   await host.operator.listRuns({ limit: 1 });
 
   const token = randomBytes(24).toString("base64url");
-  const server = createServer(
-    getRequestListener(inspectorApp(host.operator, token).fetch, { overrideGlobalObjects: false }),
-  );
+  const store = new WatchedStore(host.operator);
+  const server = createServer(getRequestListener(inspectorApp(store, token).fetch, { overrideGlobalObjects: false }));
   try {
     await once(server.listen(port, address), "listening");
   } catch (cause) {
@@ -44,11 +52,10 @@ export async function startInspector(host: Legate, options: InspectorOptions = {
     });
   }
 
-  const close = (): Promise<void> =>
-    new Promise((resolve) => {
-      server.close(() => resolve());
-      server.closeAllConnections();
-    });
+  const close = async (): Promise<void> => {
+    await new Promise((resolve) => server.close(resolve).closeAllConnections());
+    await store.close();
+  };
   const url = `http://${address}:${(server.address() as AddressInfo).port}/?token=${token}`;
   return { url, close, [Symbol.asyncDispose]: close };
 }

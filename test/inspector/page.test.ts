@@ -1,42 +1,13 @@
-import { execSync } from "node:child_process";
-import type { Browser, BrowserContextOptions, Page } from "playwright-core";
-import { afterAll, beforeAll, describe, expect, onTestFinished, test } from "vitest";
+import { writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { workspaceTools } from "legate/workspace";
+import { expect, test } from "vitest";
 import { agent, ask, call, calling, doors, supervising, times, tool } from "../support/cast.ts";
-import { chromiumPath, launchBrowser } from "./browser.ts";
+import { temporaryFolder } from "../support/fixture.ts";
 import { inspect } from "./inspect.ts";
+import { follow, inBrowser, linkTo, press, shows } from "./pages.ts";
 
-const skipped = !chromiumPath && process.env.LEGATE_REQUIRE_ALL_TESTS !== "1";
-if (skipped) process.stderr.write("Skipping the inspector's browser tests: Chromium is not on PATH.\n");
-
-describe.skipIf(skipped)("the inspector's page", () => {
-  let browser: Browser;
-  beforeAll(async () => {
-    execSync("npm run build:inspector");
-    browser = await launchBrowser();
-  });
-  afterAll(() => browser?.close());
-
-  /** The test fails if the page throws, breaks its content policy, or asks anything of another origin. */
-  async function open(url: string, options: BrowserContextOptions = {}) {
-    const page = await browser.newPage({ viewport: { width: 1400, height: 900 }, ...options });
-    const faults: string[] = [];
-    page.on("pageerror", (error) => faults.push(error.message));
-    page.on("console", (message) => /Content Security|Trusted/.test(message.text()) && faults.push(message.text()));
-    page.on("request", (request) => request.url().startsWith(new URL(url).origin) || faults.push(request.url()));
-    onTestFinished(async () => {
-      await page.close();
-      expect(faults).toEqual([]);
-    });
-    await page.goto(url);
-    return page;
-  }
-
-  const shows = (page: Page, selector: string) =>
-    expect.poll(async () => (await page.locator(selector).allInnerTexts()).join("\n").replace(/\s+/g, " "));
-  const press = (page: Page, name: string) => page.getByRole("button", { name, exact: true }).click();
-  const follow = (page: Page, name: string | RegExp) => page.getByRole("link", { name, exact: true }).click();
-  const linkTo = (url: string, runId: string) => `${url}#tree=${runId}&run=${runId}`;
-
+inBrowser("the inspector's page", (open) => {
   test("follows another host's work from an empty store to its end, and a reload keeps the view", async () => {
     const door = doors();
     const { host, inspector } = await inspect(
@@ -51,7 +22,7 @@ describe.skipIf(skipped)("the inspector's page", () => {
 
     const turn = host.generate({ input: "Find the well", sessionId: "farm" });
     await shows(page, ".top").toContain("1 running 1 waiting 1 queued 0 paused 1 of 1 slots");
-    await shows(page, ".trees").toMatch(/farm Waiting Find the well .* Waiting for 2 workers/);
+    await shows(page, ".trees").toMatch(/farm .* Waiting Find the well .* Waiting for 2 workers/);
     await follow(page, /Find the well/);
     await shows(page, ".timeline").toMatch(/Dig here Running In the model .* Dig there Queued Waiting for a slot/);
     expect(await page.locator(".lane .bar").count()).toBe(3);
@@ -102,7 +73,7 @@ describe.skipIf(skipped)("the inspector's page", () => {
     await press(page, "Steer");
     await page.getByLabel("Message").fill("Go north");
     await press(page, "Send");
-    await shows(page, ".panel").toContain("The message was sent");
+    await shows(page, ".panel").toContain("It has not read this message yet: Go north");
     door.open("step 0");
     await door.reached("step 1");
     expect(server.requests.at(-1)?.lastText).toContain("Go north");
@@ -131,7 +102,7 @@ describe.skipIf(skipped)("the inspector's page", () => {
     await host.dispose();
     await press(page, "Continue");
     await press(page, "Queue the next leg");
-    await shows(page, ".panel .standing").toContain("No living process has it");
+    await shows(page, ".panel").toMatch(/No living process has it.* a host named “reviews”, .* calls recover/);
     const next = await newHost();
     next.registerTool("look", tool());
     await next.recover();
@@ -164,13 +135,24 @@ describe.skipIf(skipped)("the inspector's page", () => {
     }
   });
 
+  test("shows the files that a worker changed, and its edits as diffs", async () => {
+    const root = temporaryFolder();
+    writeFileSync(join(root, "a.txt"), "one\ntwo\n");
+    const edit = call("edit_file", { path: "a.txt", oldText: "one\ntwo", newText: "one\n2" });
+    const { host, inspector } = await inspect([calling(call("read_file", { path: "a.txt" })), calling(edit), "Done."]);
+    host.registerTools(workspaceTools({ root, write: true }));
+    const page = await open(linkTo(inspector.url, (await host.runIsolatedAgent(agent("editor"), "Edit")).runId));
+    await follow(page, "Changes");
+    await shows(page, ".tab").toBe('Changed a.txt edit_file path "a.txt" one - two + 2');
+  });
+
   test("is searched and walked by keyboard alone", async () => {
     const { host, inspector } = await inspect();
     for (const input of ["Feed the hens", "Mend the fence", "Mend the gate"]) await host.generate(input);
     const page = await open(inspector.url);
     await shows(page, ".trees").toContain("hens");
     await page.keyboard.press("/");
-    await page.keyboard.type("mend j");
+    await page.keyboard.type("mend #");
     await shows(page, "main").toContain("No tree matches");
     await page.keyboard.press("Backspace");
     await shows(page, "a.tree b").toBe("Mend the gate Mend the fence");
@@ -181,7 +163,7 @@ describe.skipIf(skipped)("the inspector's page", () => {
     await page.keyboard.press("Escape");
     await shows(page, ".lane:focus").toContain("Mend the fence");
     await page.keyboard.press("Escape");
-    await shows(page, ".trees").toContain("hens");
+    await shows(page, "a.tree b").toBe("Mend the gate Mend the fence");
   });
 
   test("pages a wide tree and a long report, and finds a line in it", async () => {
@@ -197,7 +179,9 @@ describe.skipIf(skipped)("the inspector's page", () => {
     );
     host.registerAgentTool(agent("digger"));
     await host.generate("Dig");
-    const page = await open(linkTo(inspector.url, (await host.listRuns({ search: "dig 119" }))[0]?.runId ?? ""));
+    const page = await open(
+      linkTo(inspector.url, (await host.listRuns({ limit: 200 })).find((run) => run.label === "dig 119")?.runId),
+    );
     await shows(page, "main .pager").toContain("Runs 101–121 of 121");
     await follow(page, "Previous");
     await expect.poll(() => page.locator("a.lane").count()).toBe(100);
@@ -209,14 +193,17 @@ describe.skipIf(skipped)("the inspector's page", () => {
     await page.locator(".panel").getByRole("link", { name: "Next" }).click();
     await shows(page, ".report").toMatch(/line 8999$/);
     await page.getByLabel("Find lines in the report").fill("LINE 1234");
-    await shows(page, ".report").toMatch(/^\d+: line 1234$/);
+    await shows(page, ".hits").toMatch(/^line 1234 1\d% in$/);
+    await follow(page, /line 1234/);
+    await shows(page, ".report mark").toBe("line 1234");
+    await shows(page, ".report").toContain("line 1233 line 1234 line 1235");
   });
 
   test("fits a narrow window, follows the system's theme, and remembers a chosen one", async () => {
     const { host, inspector } = await inspect();
     await host.generate({ input: "W".repeat(300), sessionId: "S".repeat(300) });
     const page = await open(inspector.url, { viewport: { width: 360, height: 700 }, colorScheme: "dark" });
-    const overflowing = `[...document.querySelectorAll("html, main, .panel")].filter((box) => box.scrollWidth > box.clientWidth).length`;
+    const overflowing = `[...document.querySelectorAll("html, main, .panel, .tab")].filter((box) => box.scrollWidth > box.clientWidth).length`;
     for (const selector of ["a.tree", "a.lane", ".said.user"]) {
       await page.locator(selector).waitFor();
       expect(await page.evaluate(overflowing), selector).toBe(0);

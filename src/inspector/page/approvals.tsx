@@ -1,74 +1,43 @@
-import type { InspectorStatus } from "legate/inspector";
+import type { ApprovalList, RequestView } from "legate/inspector";
 import type { JSX } from "preact";
-import { useState } from "preact/hooks";
-import { ago, count, sessionName } from "./format.ts";
-import { linkToRun } from "./route.ts";
-import { act } from "./server.ts";
-import { useAction } from "./use-action.tsx";
+import { useRef, useState } from "preact/hooks";
+import { count } from "./format.ts";
+import { RequestCard } from "./request-card.tsx";
+import { pathOf, useData } from "./server.ts";
 
-export type Requests = InspectorStatus["approvals"];
-
-export function Approvals({
-  approvals,
-  approvalCount = approvals.length,
-}: {
-  approvals: Requests;
-  approvalCount?: number;
-}): JSX.Element | null {
-  if (approvalCount === 0) return null;
-  return (
-    <section class="approvals" aria-label="Approvals">
-      {approvals.map((request) => (
-        <Approval key={request.id} {...request} />
-      ))}
-      {approvalCount > approvals.length && (
-        <p class="faint">{count(approvalCount - approvals.length, "more request")} will follow these.</p>
-      )}
-    </section>
-  );
+/** A request's id may be used again for other input, after a restart onto changed code. */
+function keyOf({ id, requestedAt }: RequestView): string {
+  return `${id} ${requestedAt}`;
 }
 
-/** Characters that hide text or reorder it are spelt out, so that what is approved is what was read. */
-function spelledOut(json: string): string {
-  return json.replace(/[\p{Cf}\x7f-\x9f]/gu, (hidden) => `\\u{${hidden.codePointAt(0)?.toString(16)}}`);
-}
+/** The requests of a session, a tree or a run. A card keeps its place until it is cleared, and new ones come last. */
+export function Approvals(scope: { session?: string; tree?: string; run?: string }): JSX.Element | null {
+  const { data } = useData<ApprovalList>(pathOf(["approvals"], scope));
+  const cards = useRef(new Map<string, RequestView>()).current;
+  const [, setCleared] = useState<string[]>();
+  const open = new Set(data?.requests.map(keyOf));
+  for (const request of data?.requests ?? []) cards.set(keyOf(request), request);
+  if (!data || cards.size === 0) return null;
 
-function Approval({ id, runId, agentId, sessionId, toolName, input, requestedAt }: Requests[number]): JSX.Element {
-  const [reason, setReason] = useState("");
-  const action = useAction();
-  const decide = (event: MouseEvent, approved: boolean): void => {
-    // The second click of a double click would land on the next request, which has moved up.
-    if (event.detail > 1) return;
-    void action.run(async () => {
-      await act(["approvals", id], { approved, reason: reason || undefined });
-      return "";
-    });
+  const closed = [...cards.keys()].filter((key) => !open.has(key));
+  const clear = (): void => {
+    for (const key of closed) cards.delete(key);
+    setCleared(closed);
   };
   return (
-    <article class="card request approval">
-      <p>
-        {agentId === "host" ? "The application" : <a href={linkToRun(runId)}>{agentId}</a>} asks to call{" "}
-        <code>{toolName}</code>{" "}
-        <span class="faint">
-          {sessionName(sessionId)} · {ago(requestedAt)}
-        </span>
-      </p>
-      <div class="controls">
-        <input
-          aria-label="Reason, if you deny it"
-          placeholder="Reason, if you deny it"
-          value={reason}
-          onInput={(event) => setReason(event.currentTarget.value)}
-        />
-        <button type="button" disabled={action.busy} onClick={(event) => decide(event, false)}>
-          Deny
+    <section class="approvals" aria-label="Approvals">
+      <header>
+        <h2>{count(data.total, "open request")}</h2>
+        {data.total > open.size && <span class="faint">The oldest {open.size} are shown.</span>}
+        <button type="button" disabled={closed.length === 0} onClick={clear}>
+          Clear decided
         </button>
-        <button type="button" class="primary" disabled={action.busy} onClick={(event) => decide(event, true)}>
-          Approve
-        </button>
+      </header>
+      <div class="cards">
+        {[...cards].map(([key, request]) => (
+          <RequestCard key={key} request={request} isOpen={open.has(key)} />
+        ))}
       </div>
-      <pre>{spelledOut(input)}</pre>
-      {action.notice}
-    </article>
+    </section>
   );
 }

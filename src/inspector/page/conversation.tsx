@@ -1,31 +1,40 @@
 import type { ConversationItem, ConversationPage } from "legate/inspector";
 import type { JSX } from "preact";
 import { useState } from "preact/hooks";
-import { duration, moment, number, tokens } from "./format.ts";
-import { Pager, pagesOf, Trouble } from "./parts.tsx";
+import { Files } from "./files.tsx";
+import { cost, duration, moment, number, tokens } from "./format.ts";
+import { Pager, pagesOf, type TabProps, Trouble } from "./parts.tsx";
 import { linkTo, linkToRun } from "./route.ts";
-import type { TabProps } from "./run-panel.tsx";
 import { pathOf, useData } from "./server.ts";
+import { ToolText } from "./tool-input.tsx";
+import { useFollow } from "./use-scroll.ts";
 
+/** That of an open run begins at its end, and follows it. */
 export function Conversation({ route, run }: TabProps): JSX.Element {
+  const [opening] = useState(run.phase === "done" ? "0" : "last");
+  const offset = route.at ?? opening;
   // A journal only grows, so the page is read again only when its length has changed.
   const loaded = useData<ConversationPage>(
-    pathOf(["runs", run.runId, "conversation"], { offset: route.at, seen: run.journalLength }),
+    pathOf(["runs", run.runId, "conversation"], { offset, seen: run.journalLength }),
     false,
   );
+  const box = useFollow(offset === "last", offset);
   const page = loaded.data;
+  const links = page && pagesOf(page.offset, page.limit, page.total, (at) => ({ ...route, at }));
+  const pager = page && links && (
+    <Pager links={{ ...links, Last: !!links.Last && { ...route, at: "last" } }}>
+      {number(page.offset + 1)}–{number(page.offset + page.entries.length)} of {number(page.total)}
+    </Pager>
+  );
   return (
-    <>
+    <div class="tab" ref={box}>
       <Trouble {...loaded} />
-      {page && (
-        <Pager links={pagesOf(page.offset, page.limit, page.total, (at) => ({ ...route, at }))}>
-          {number(page.offset + 1)}–{number(page.offset + page.entries.length)} of {number(page.total)}
-        </Pager>
-      )}
+      {pager}
       {page?.entries.map((entry) => (
         <Entry key={entry.offset} route={route} run={run} {...entry} />
       ))}
-    </>
+      {pager}
+    </div>
   );
 }
 
@@ -51,9 +60,10 @@ function Entry({ offset, items, cut, ...tab }: ConversationPage["entries"][numbe
 }
 
 function Said({ item, route, run }: { item: ConversationItem } & TabProps): JSX.Element {
-  const { role, title, text, omitted, at, durationMs, usage, code, runId, artifactId } = item;
+  const { role, title, text, omitted, at, durationMs, usage, files, code, runId, artifactId } = item;
   const facts = [
     usage && `${tokens(usage)} tokens`,
+    usage?.costUsd !== undefined && cost(usage),
     durationMs !== undefined && duration(durationMs),
     at && `+${duration(at - run.createdAt)}`,
   ];
@@ -78,17 +88,8 @@ function Said({ item, route, run }: { item: ConversationItem } & TabProps): JSX.
         )}
         <time title={at ? moment(at) : undefined}>{facts.filter(Boolean).join(" · ")}</time>
       </header>
-      {text && (isTool ? <pre>{indented(shown)}</pre> : <p>{shown}</p>)}
+      {text && (isTool ? <ToolText text={shown} isCall={role === "call"} /> : <p>{shown}</p>)}
+      {files && <Files files={files} />}
     </article>
   );
-}
-
-/** Lays out long JSON, unless reading it would change what it says, as it does for a very large number. */
-function indented(text: string): string {
-  try {
-    const value = JSON.parse(text);
-    return text.length > 80 && JSON.stringify(value) === text ? JSON.stringify(value, null, 2) : text;
-  } catch {
-    return text;
-  }
 }

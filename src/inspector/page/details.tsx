@@ -1,11 +1,11 @@
 import type { Usage } from "legate";
 import type { JSX } from "preact";
-import { Bar, scaleOf } from "./bar.tsx";
-import { cost, duration, isNameless, moment, number, sessionName } from "./format.ts";
-import { Facts } from "./parts.tsx";
+import { Bar } from "./bar.tsx";
+import { cost, dollars, duration, isNameless, moment, number, sessionName } from "./format.ts";
+import { Facts, type TabProps } from "./parts.tsx";
 import { linkToRun } from "./route.ts";
-import type { TabProps } from "./run-panel.tsx";
-import { describeMark, describeSpan, toneOf } from "./wording.ts";
+import { scaleOf } from "./scale.tsx";
+import { describeMark, describeSpan, lengthOf, toneOf } from "./wording.ts";
 
 const usageRows: Record<string, (usage: Usage) => string> = {
   Requests: (usage) => number(usage.requests),
@@ -13,30 +13,32 @@ const usageRows: Record<string, (usage: Usage) => string> = {
   "Of those, cached": (usage) => number(usage.cachedInput),
   "Output tokens": (usage) => number(usage.output),
   Cost: cost,
+  "Saved by the cache": ({ cacheSavedUsd }) => (cacheSavedUsd ? dollars(cacheSavedUsd) : "–"),
 };
 
 const eventsShown = 300;
 
 export function Details({ run }: TabProps): JSX.Element {
-  const scale = scaleOf([run]);
   const events = [
     ...[...run.spans, ...run.present].map((span) => ({
-      at: span.from,
+      order: span.unknown === "from" ? span.from + 0.5 : span.from,
+      at: span.unknown === "from" ? undefined : span.from,
       look: `span ${toneOf(span)}`,
       text: describeSpan(span),
       runId: span.calls === 1 ? span.runId : undefined,
-      took: duration((span.to ?? scale.to) - span.from),
+      took: lengthOf(span),
     })),
     ...run.marks.map((mark) => ({
+      order: mark.at,
       at: mark.at,
       look: `mark ${mark.kind}`,
       text: describeMark(mark),
       runId: mark.runId,
       took: "",
     })),
-  ].sort((a, b) => a.at - b.at);
+  ].sort((a, b) => a.order - b.order);
   return (
-    <>
+    <div class="tab">
       <table>
         <thead>
           <tr>
@@ -58,11 +60,11 @@ export function Details({ run }: TabProps): JSX.Element {
       <h3>
         Where its time went{events.length > eventsShown && ` (the latest ${eventsShown} of ${number(events.length)})`}
       </h3>
-      <Bar run={run} scale={scale} />
+      <Bar run={run} scale={scaleOf([run])} />
       <ol class="events">
         {events.slice(-eventsShown).map(({ at, look, text, runId, took }, index) => (
           <li key={index}>
-            <time>+{duration(at - run.createdAt)}</time>
+            <time>{at === undefined ? "?" : `+${duration(at - run.createdAt)}`}</time>
             <i class={look} />
             {runId ? <a href={linkToRun(runId)}>{text}</a> : <span>{text}</span>}
             <time>{took}</time>
@@ -85,6 +87,6 @@ export function Details({ run }: TabProps): JSX.Element {
           "Waste signals": run.wasteSignals?.join(", "),
         }}
       />
-    </>
+    </div>
   );
 }

@@ -1,7 +1,9 @@
-import type { Usage } from "legate";
+import type { RunInfo, Usage } from "legate";
+import { now } from "./freshness.ts";
+import { defaultSession } from "./shared.ts";
 
 const compact = new Intl.NumberFormat("en", { notation: "compact", maximumFractionDigits: 1 });
-const dollars = new Intl.NumberFormat("en", { style: "currency", currency: "USD" });
+const wholeCents = new Intl.NumberFormat("en", { style: "currency", currency: "USD" });
 const cents = new Intl.NumberFormat("en", { style: "currency", currency: "USD", maximumSignificantDigits: 2 });
 
 export function number(value: number): string {
@@ -26,7 +28,7 @@ export function duration(ms: number): string {
 }
 
 export function ago(at: number): string {
-  const ms = Date.now() - at;
+  const ms = now() - at;
   return ms < 10_000 ? "just now" : `${duration(ms).split(" ")[0]} ago`;
 }
 
@@ -34,17 +36,34 @@ export function moment(at: number): string {
   return new Date(at).toLocaleString(undefined, { dateStyle: "medium", timeStyle: "medium" });
 }
 
+export function shortMoment(at: number): string {
+  return new Date(at).toLocaleString(undefined, { month: "short", day: "numeric", hour: "numeric", minute: "2-digit" });
+}
+
 export function tokens({ total }: Usage): string {
   return compact.format(total);
 }
 
-export function cost({ costUsd }: Usage): string {
-  if (costUsd === undefined) return "–";
-  return (costUsd > 0 && costUsd < 0.1 ? cents : dollars).format(costUsd);
+export function dollars(amount: number): string {
+  return (amount !== 0 && Math.abs(amount) < 0.1 ? cents : wholeCents).format(amount);
+}
+
+export function cost({ costUsd, partialCostUsd }: Usage): string {
+  if (costUsd !== undefined) return dollars(costUsd);
+  return partialCostUsd === undefined ? "–" : `≥ ${dollars(partialCostUsd)}`;
+}
+
+/** In dollars where all of it has a price, and otherwise in tokens. */
+export function spend(usage: Usage): string {
+  return usage.costUsd === undefined ? `${tokens(usage)} tok` : cost(usage);
+}
+
+export function runName({ agentId, workerId }: RunInfo): string {
+  return workerId ? `${agentId} ${workerId}` : agentId;
 }
 
 export function sessionName(sessionId: string): string {
-  return sessionId === "legate:default" ? "Default session" : sessionId;
+  return sessionId === defaultSession ? "Default session" : sessionId;
 }
 
 export function isNameless(host: string): boolean {

@@ -1,16 +1,18 @@
 import type { InspectorStatus } from "legate/inspector";
 import type { JSX } from "preact";
 import { useLayoutEffect, useState } from "preact/hooks";
-import { number } from "./format.ts";
+import { duration, number } from "./format.ts";
+import { useStaleness } from "./freshness.ts";
 import { linkTo } from "./route.ts";
 import type { Loaded } from "./server.ts";
 
 const counters = [
   ["working", "running", "model", "In a model call or a tool"],
-  ["waiting", "waiting", "waiting", "Waiting on other runs or on a person, with no slot"],
+  ["waiting", "waiting", "waiting", "Waiting on other runs, a person, a rate limit or a budget"],
   ["queued", "queued", "queued", "In line for a slot"],
   ["paused", "paused", "paused", "Waiting to be continued"],
-  ["orphaned", "orphaned", "warn", "Unfinished, with no living process behind them"],
+  ["orphaned", "interrupted", "warn", "Unfinished, with no living process behind them"],
+  ["approvalCount", "for you", "approval", "Requests that wait for a person"],
 ] as const;
 
 export function Header({ data, failure }: Loaded<InspectorStatus>): JSX.Element {
@@ -23,7 +25,7 @@ export function Header({ data, failure }: Loaded<InspectorStatus>): JSX.Element 
       <nav class="counters" aria-label="Open runs">
         {data &&
           counters
-            .filter(([key]) => key !== "orphaned" || data.orphaned > 0)
+            .filter(([key]) => data[key] > 0 || (key !== "orphaned" && key !== "approvalCount"))
             .map(([key, label, tone, meaning]) => (
               <a
                 key={key}
@@ -36,11 +38,19 @@ export function Header({ data, failure }: Loaded<InspectorStatus>): JSX.Element 
             ))}
         {data && <Pool {...data} />}
       </nav>
-      <span class={`link-state ${failure ? "bad" : "good"}`} role="status" title={failure?.message}>
-        {failure ? "Disconnected" : "Live"}
-      </span>
+      <Freshness failure={failure} />
       <ThemeButton />
     </header>
+  );
+}
+
+function Freshness({ failure }: Loaded<unknown>): JSX.Element {
+  const ageMs = useStaleness(!!failure);
+  return (
+    <span class={`link-state ${ageMs === undefined ? "good" : "bad"}`} title={failure?.message}>
+      <span role="status">{ageMs === undefined ? "Live" : "Disconnected"}</span>
+      {ageMs !== undefined && ` · data is ${duration(ageMs)} old`}
+    </span>
   );
 }
 

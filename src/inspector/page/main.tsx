@@ -31,12 +31,12 @@ function App(): JSX.Element {
       <Header {...status} />
       <div class="panes">
         <main key={route.tree}>
-          {status.data && <Approvals {...status.data} />}
+          {/* Beside an open run, any other run's button would pass for its own. */}
+          {!route.run &&
+            (route.tree ? <Approvals tree={route.tree} /> : <Approvals key={route.session} session={route.session} />)}
           {route.tree ? <TreeView route={route} runId={route.tree} /> : <TreeList route={route} />}
         </main>
-        {route.run && (
-          <RunPanel key={route.run} route={route} runId={route.run} approvals={status.data?.approvals ?? []} />
-        )}
+        {route.run && <RunPanel key={route.run} route={route} runId={route.run} />}
       </div>
     </>
   );

@@ -1,8 +1,15 @@
+import type { RunView } from "legate/inspector";
 import type { ComponentChildren, JSX } from "preact";
 import { useEffect, useRef } from "preact/hooks";
 import { amendRoute, linkTo, type Route } from "./route.ts";
 import type { Loaded } from "./server.ts";
 import { captionOf, type Standing } from "./wording.ts";
+
+/** What each tab of a run's panel is given. */
+export interface TabProps {
+  route: Route;
+  run: RunView;
+}
 
 export function Badge({ tone, label }: Pick<Standing, "tone" | "label">): JSX.Element {
   return <span class={`badge ${tone}`}>{label}</span>;
@@ -114,36 +121,4 @@ export function SearchBox({
     }, typingMs);
   };
   return <input ref={input} type="search" placeholder={label} aria-label={label} onInput={onInput} />;
-}
-
-const filters = {
-  All: {},
-  Open: { open: true },
-  Paused: { phase: "paused" },
-  "Cut short": { status: "partial" },
-  Failed: { status: "error" },
-};
-
-export function filterOf({ show, search, session }: Route): Record<string, string | boolean | undefined> {
-  return { ...filters[show as keyof typeof filters], search, session };
-}
-
-export function Filters({ route, label }: { route: Route; label: string }): JSX.Element {
-  const firstPage = { before: undefined, row: undefined };
-  return (
-    <>
-      <SearchBox label={label} value={route.search} change={(search) => ({ ...firstPage, search })} />
-      <nav class="choices" aria-label="Filter">
-        {Object.keys(filters).map((show) => (
-          <a
-            key={show}
-            href={linkTo({ ...route, ...firstPage, show: show === "All" ? undefined : show })}
-            aria-current={show === (route.show ?? "All")}
-          >
-            {show}
-          </a>
-        ))}
-      </nav>
-    </>
-  );
 }

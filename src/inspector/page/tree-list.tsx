@@ -1,61 +1,102 @@
-import type { TreeInfo } from "legate";
+import type { SessionTotals, TreeInfo } from "legate";
 import type { JSX } from "preact";
-import { ago, cost, count, duration, moment, number, sessionName, tokens } from "./format.ts";
-import { Badge, Empty, Filters, filterOf, Pager, Trouble } from "./parts.tsx";
-import { linkTo, type Route } from "./route.ts";
-import { pathOf, useData } from "./server.ts";
-import { type Standing, standingOf } from "./wording.ts";
+import { Choices, Filters, filterOf } from "./filters.tsx";
+import { ago, cost, count, duration, moment, number, sessionName, shortMoment, spend, tokens } from "./format.ts";
+import { now } from "./freshness.ts";
+import { Badge, Empty, Pager, Trouble } from "./parts.tsx";
+import { amendRoute, linkTo, listOf, type Route } from "./route.ts";
+import { pathOf, type Query, useData } from "./server.ts";
+import { SessionConversation } from "./session.tsx";
+import { useScrollMemory } from "./use-scroll.ts";
+import { standingOfTree } from "./wording.ts";
 
 const treesPerPage = 50;
+const firstPage = { before: undefined, skip: undefined };
+
+/** A day is the reader's own, and both ends of the range count. */
+function listFilterOf({ search, show, session, since, until }: Route): Query {
+  const at = (day: string | undefined, time: string): number | undefined =>
+    Math.max(0, Date.parse(`${day}T${time}`)) || undefined;
+  return { ...filterOf(search, show), session, since: at(since, "00:00"), until: at(until, "23:59:59.999") };
+}
 
 export function TreeList({ route }: { route: Route }): JSX.Element {
-  // One more than a page shows whether there is another.
-  const loaded = useData<TreeInfo[]>(
-    pathOf(["runs"], { ...filterOf(route), before: route.before, limit: treesPerPage + 1 }),
-  );
-  const trees = loaded.data?.slice(0, treesPerPage) ?? [];
-  const sessions = [...new Set(trees.map((tree) => tree.sessionId))];
-  const hasOlder = (loaded.data?.length ?? 0) > treesPerPage;
+  const { session, order } = route;
   return (
     <>
       <div class="toolbar">
         <h1>Trees</h1>
-        {route.session && (
+        {session && (
           <a
             class="button"
-            href={linkTo({ ...route, session: undefined, before: undefined })}
+            href={linkTo({ ...route, ...firstPage, session: undefined, order: undefined })}
             title="Show every session"
           >
-            {sessionName(route.session)} ×
+            {sessionName(session)} ×
           </a>
         )}
-        <Filters route={route} label="Search tasks, agents, sessions and ids" />
+        <Choices
+          label="Order"
+          names={["Newest", "Costliest", ...(session ? ["Conversation"] : [])]}
+          value={order}
+          to={(order) => ({ ...route, ...firstPage, order })}
+        />
+      </div>
+      {session && order === "Conversation" ? <SessionConversation route={route} /> : <Trees route={route} />}
+    </>
+  );
+}
+
+function Trees({ route }: { route: Route }): JSX.Element {
+  const filter = listFilterOf(route);
+  const bySpend = route.order === "Costliest";
+  // One more than a page shows whether there is another.
+  const page = { before: route.before, offset: route.skip, limit: treesPerPage + 1 };
+  const loaded = useData<TreeInfo[]>(pathOf(["runs"], { ...filter, ...page, order: bySpend ? "spend" : undefined }));
+  const rows = useScrollMemory(loaded.path);
+  const trees = loaded.data?.slice(0, treesPerPage) ?? [];
+  const hasMore = (loaded.data?.length ?? 0) > treesPerPage;
+  const next = bySpend ? { skip: String(Number(route.skip ?? 0) + treesPerPage) } : { before: trees.at(-1)?.runId };
+  return (
+    <>
+      <div class="toolbar">
+        <Filters
+          route={route}
+          label="Search tasks, agents, sessions and ids"
+          keys={["search", "show"]}
+          firstPage={firstPage}
+        />
+        {(["since", "until"] as const).map((end) => (
+          <label key={end} class="faint">
+            {end === "since" ? "From" : "To"}{" "}
+            <input
+              type="date"
+              defaultValue={route[end]}
+              onChange={(event) => amendRoute({ ...firstPage, [end]: event.currentTarget.value })}
+            />
+          </label>
+        ))}
       </div>
       <Trouble {...loaded} />
       {loaded.data?.length === 0 && <NoTrees route={route} />}
       {trees.length > 0 && (
-        <div class="card trees">
+        <div class="card trees" ref={rows}>
           <div class="tree heads" aria-hidden="true">
             {["Status", "Task", "Runs", "Tokens", "Cost", "Duration", "Started"].map((head) => (
               <span key={head}>{head}</span>
             ))}
           </div>
-          {sessions.map((session) => (
-            <section key={session}>
-              <h2>
-                <a href={linkTo({ ...route, session, before: undefined })} title="Show only this session">
-                  {sessionName(session)}
-                </a>
-              </h2>
-              {trees.map((root) => root.sessionId === session && <TreeRow key={root.runId} root={root} />)}
-            </section>
-          ))}
+          {bySpend ? (
+            trees.map((root) => <TreeRow key={root.runId} route={route} root={root} showsSession />)
+          ) : (
+            <Sessions route={route} trees={trees} />
+          )}
         </div>
       )}
       <Pager
         links={{
-          Newest: !!route.before && { ...route, before: undefined },
-          Older: hasOlder && { ...route, before: trees.at(-1)?.runId },
+          First: !!(route.before ?? route.skip) && { ...route, ...firstPage },
+          [bySpend ? "Cheaper" : "Older"]: hasMore && { ...route, ...next },
         }}
       />
       <p class="keys">
@@ -66,41 +107,60 @@ export function TreeList({ route }: { route: Route }): JSX.Element {
   );
 }
 
-/** A turn may end while its background workers go on. */
-export function standingOfTree(root: TreeInfo): Standing {
-  const standing = standingOf(root);
-  if (root.phase !== "done" || root.tree.open === 0) return standing;
-  return {
-    tone: "waiting",
-    label: "Open",
-    reason: `${standing.label}, with ${count(root.tree.open, "run")} still open`,
-  };
+/** Each session's heading has the subtotal of all its trees that pass the filter, on any page. */
+function Sessions({ route, trees }: { route: Route; trees: TreeInfo[] }): JSX.Element {
+  const firstTrees = new Map(trees.toReversed().map((root) => [root.sessionId, root.runId]));
+  // A subtotal may cover many runs, so it is read again only when the rows have changed.
+  const seen = trees.reduce((sum, { tree }) => sum + tree.usage.requests + 1, 0);
+  const query = { ...listFilterOf(route), of: [...firstTrees.values()].join(), seen };
+  const totals = useData<SessionTotals[]>(pathOf(["sessions"], query), false).data;
+  return (
+    <>
+      {[...new Set(trees.map((root) => root.sessionId))].map((session) => {
+        const total = totals?.find(({ sessionId }) => sessionId === session);
+        return (
+          <section key={session}>
+            <h2>
+              <a href={linkTo({ ...route, ...firstPage, session })} title="Show only this session">
+                {sessionName(session)}
+              </a>
+              {total && <span class="subtotal">{`${count(total.trees, "tree")} · ${spend(total.usage)}`}</span>}
+            </h2>
+            {trees.map((root) => root.sessionId === session && <TreeRow key={root.runId} route={route} root={root} />)}
+          </section>
+        );
+      })}
+    </>
+  );
 }
 
-function TreeRow({ root }: { root: TreeInfo }): JSX.Element {
+function TreeRow({ route, root, showsSession }: { route: Route; root: TreeInfo; showsSession?: true }): JSX.Element {
   const { tree, createdAt } = root;
   const standing = standingOfTree(root);
   return (
-    <a class="tree" data-row href={linkTo({ tree: root.runId })}>
+    <a class="tree" data-row href={linkTo({ ...listOf(route), tree: root.runId })}>
       <Badge {...standing} />
       <span class="what">
         <b>{root.label}</b>
         <small>
-          {[root.agentId, standing.reason].filter(Boolean).join(" · ")}
+          {[showsSession && sessionName(root.sessionId), root.agentId, standing.reason].filter(Boolean).join(" · ")}
           {tree.failed > 0 && tree.runs > 1 && <span class="toned bad"> · {count(tree.failed, "run")} failed</span>}
         </small>
       </span>
       <span data-unit={tree.runs === 1 ? "run" : "runs"}>{number(tree.runs)}</span>
       <span data-unit="tokens">{tokens(tree.usage)}</span>
       <span>{cost(tree.usage)}</span>
-      <span>{duration((tree.endedAt ?? Date.now()) - createdAt)}</span>
-      <time title={moment(createdAt)}>{ago(createdAt)}</time>
+      <span>{duration((tree.endedAt ?? now()) - createdAt)}</span>
+      <time title={moment(createdAt)}>
+        {ago(createdAt)}
+        <small>{shortMoment(createdAt)}</small>
+      </time>
     </a>
   );
 }
 
 function NoTrees({ route }: { route: Route }): JSX.Element {
-  if (route.search || route.show || route.session || route.before) {
+  if (Object.values({ ...listOf(route), order: undefined }).some(Boolean)) {
     return (
       <Empty title="No tree matches">
         <p>A tree is listed when any of its runs passes the search and the filter.</p>

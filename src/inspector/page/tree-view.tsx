@@ -1,26 +1,41 @@
 import type { TreeInfo, TreeTimeline } from "legate";
 import type { JSX } from "preact";
 import { useEffect } from "preact/hooks";
-import { Axis, Bar, Legend, scaleOf } from "./bar.tsx";
-import { ago, cost, duration, isNameless, moment, number, sessionName, tokens } from "./format.ts";
-import { Empty, Facts, Filters, filterOf, Pager, pagesOf, StandingLine, Trouble } from "./parts.tsx";
-import { linkTo, type Route, withoutRun } from "./route.ts";
+import { Bar, Legend } from "./bar.tsx";
+import { Filters, filterOf } from "./filters.tsx";
+import {
+  cost,
+  dollars,
+  duration,
+  isNameless,
+  moment,
+  number,
+  runName,
+  sessionName,
+  shortMoment,
+  spend,
+  tokens,
+} from "./format.ts";
+import { now } from "./freshness.ts";
+import { Empty, Facts, Pager, pagesOf, StandingLine, Trouble } from "./parts.tsx";
+import { linkTo, listOf, type Route, withoutRun } from "./route.ts";
+import { Axis, scaleOf, Zoom, zoomOf } from "./scale.tsx";
 import { pathOf, useData } from "./server.ts";
-import { standingOfTree } from "./tree-list.tsx";
-import { captionOf, standingOf } from "./wording.ts";
+import { useScrollMemory } from "./use-scroll.ts";
+import { captionOf, standingOf, standingOfTree } from "./wording.ts";
 
 const runsPerPage = 100;
 
 /** The tree that `runId` is in, from the page that holds it. */
 export function TreeView({ route, runId }: { route: Route; runId: string }): JSX.Element {
   const loaded = useData<TreeTimeline>(
-    pathOf(["runs", runId, "tree"], { ...filterOf(route), offset: route.row, limit: runsPerPage }),
+    pathOf(["runs", runId, "tree"], { ...filterOf(route.match, route.only), offset: route.row, limit: runsPerPage }),
   );
   const { data } = loaded;
   return (
     <>
       <nav class="crumbs" aria-label="Breadcrumb">
-        <a data-back href={linkTo({})}>
+        <a data-back href={linkTo(listOf(route))}>
           Trees
         </a>
         {data && <a href={linkTo({ session: data.root.sessionId })}>{sessionName(data.root.sessionId)}</a>}
@@ -30,12 +45,16 @@ export function TreeView({ route, runId }: { route: Route; runId: string }): JSX
         <>
           <Summary root={data.root} />
           <div class="toolbar">
-            <Filters route={route} label="Search this tree" />
+            <Filters route={route} label="Search this tree" keys={["match", "only"]} firstPage={{ row: undefined }} />
           </div>
           <Pager links={pagesOf(data.offset, runsPerPage, data.total, (row) => ({ ...route, row }))}>
             Runs {number(data.offset + 1)}–{number(data.offset + data.runs.length)} of {number(data.total)}
           </Pager>
-          {data.runs.length > 0 ? <Timeline route={route} {...data} /> : <Empty title="No run of this tree matches" />}
+          {data.runs.length > 0 ? (
+            <Timeline route={route} view={loaded.path} {...data} />
+          ) : (
+            <Empty title="No run of this tree matches" />
+          )}
         </>
       )}
     </>
@@ -43,7 +62,7 @@ export function TreeView({ route, runId }: { route: Route; runId: string }): JSX
 }
 
 function Summary({ root }: { root: TreeInfo }): JSX.Element {
-  const { runs, open, failed, usage, endedAt = Date.now() } = root.tree;
+  const { runs, open, failed, usage, endedAt = now() } = root.tree;
   return (
     <header class="summary">
       <h1>{root.label}</h1>
@@ -54,10 +73,11 @@ function Summary({ root }: { root: TreeInfo }): JSX.Element {
           Open: open ? number(open) : undefined,
           Failed: failed ? number(failed) : undefined,
           Cost: cost(usage),
+          "Saved by the cache": usage.cacheSavedUsd && dollars(usage.cacheSavedUsd),
           Tokens: tokens(usage),
           Requests: number(usage.requests),
           Duration: duration(endedAt - root.createdAt),
-          Started: <time title={moment(root.createdAt)}>{ago(root.createdAt)}</time>,
+          Started: <time title={moment(root.createdAt)}>{shortMoment(root.createdAt)}</time>,
           Host: isNameless(root.host) ? undefined : root.host,
         }}
       />
@@ -65,17 +85,18 @@ function Summary({ root }: { root: TreeInfo }): JSX.Element {
   );
 }
 
-function Timeline({ route, root, runs }: TreeTimeline & { route: Route }): JSX.Element {
-  const scale = scaleOf(runs);
+function Timeline({ route, view, root, runs }: TreeTimeline & { route: Route; view?: string }): JSX.Element {
+  const scale = zoomOf(route) ?? scaleOf(runs);
+  const rows = useScrollMemory(view);
   useEffect(
     () => document.querySelector(".lane[aria-current=true]")?.scrollIntoView({ block: "nearest" }),
     [route.run],
   );
   return (
-    <section class="card timeline" aria-label="Timeline">
-      <div class="lane heads" aria-hidden="true">
-        <span>Run</span>
-        <Axis scale={scale} origin={root.createdAt} />
+    <section class="card timeline" aria-label="Timeline" ref={rows}>
+      <div class="lane heads">
+        <Zoom route={route} scale={scale} selected={runs.find((run) => run.runId === route.run)} />
+        <Axis route={route} scale={scale} origin={root.createdAt} />
         <span class="spend">Spend</span>
       </div>
       {runs.map((run) => {
@@ -85,7 +106,7 @@ function Timeline({ route, root, runs }: TreeTimeline & { route: Route }): JSX.E
           <a key={run.runId} class="lane" data-row href={href} aria-current={run.runId === route.run}>
             <span class="what" style={{ "--level": Math.min(run.level, 8) }}>
               <span>
-                <b>{run.workerId ? `${run.agentId} ${run.workerId}` : run.agentId}</b> {run.label}
+                <b>{runName(run)}</b> {run.label}
               </span>
               <small>
                 <span class={`state ${standing.tone}`}>{standing.label}</span> {captionOf(standing)}
@@ -93,8 +114,8 @@ function Timeline({ route, root, runs }: TreeTimeline & { route: Route }): JSX.E
             </span>
             <Bar run={run} scale={scale} />
             <span class="spend">
-              {run.ownUsage.costUsd === undefined ? `${tokens(run.ownUsage)} tok` : cost(run.ownUsage)}
-              <small>{duration((run.endedAt ?? scale.to) - run.createdAt)}</small>
+              {spend(run.ownUsage)}
+              <small>{duration((run.endedAt ?? now()) - run.createdAt)}</small>
             </span>
           </a>
         );

@@ -7,6 +7,8 @@ export interface Action {
   notice: JSX.Element | undefined;
   /** `work` gives the words to show when it succeeds. */
   run(work: () => Promise<string>): Promise<void>;
+  /** Takes the notice away. */
+  forget(): void;
 }
 
 export function useAction(): Action {
@@ -18,6 +20,7 @@ export function useAction(): Action {
         {state.text}
       </p>
     ) : undefined,
+    forget: () => setState({}),
     async run(work) {
       setState({ busy: true });
       try {

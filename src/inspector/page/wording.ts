@@ -1,8 +1,10 @@
-import type { ActiveRun, Mark, Span, StopReason } from "legate";
-import { count } from "./format.ts";
+import type { ActiveRun, Mark, RunInfo, Span, TreeInfo } from "legate";
+import { count, duration, isNameless } from "./format.ts";
+import { now } from "./freshness.ts";
+import { type StatusWord, statusWord, whyStopped } from "./shared.ts";
 
 /** Names a colour of the page. */
-export type Tone = Span["kind"] | "approval" | "good" | "warn" | "bad";
+export type Tone = Span["kind"] | "approval" | "outage" | "good" | "warn" | "bad";
 
 export interface Standing {
   tone: Tone;
@@ -11,28 +13,12 @@ export interface Standing {
   reason: string;
 }
 
-const stopReasons: Record<StopReason, string> = {
-  completed: "Ended with no usable answer",
-  "step-cap": "Reached its step cap",
-  "time-limit": "Reached its time limit",
-  "tool-budget": "Used up its tool calls",
-  budget: "The budget ran out",
-  waste: "Was making no progress",
-  length: "Its reply hit the output limit",
-  "content-filter": "The provider filtered its reply",
-  stalled: "The model went silent",
-  aborted: "Was cancelled",
-  stopped: "Its caller stopped it",
-  "provider-error": "The model's provider failed",
-  "queue-timeout": "Timed out in the queue",
-  "handle-expired": "Nobody continued it in time",
-};
-
 const queueReasons = {
   slot: "Waiting for a slot",
   held: "Held for a slot, a rate limit or the budget",
+  "rate-limit": "Held by the provider's rate limit",
+  budget: "Held until the budget has room",
   retry: "Backing off after a failed request",
-  host: "No living process has it",
 };
 
 export function describeSpan(span: Span): string {
@@ -40,12 +26,14 @@ export function describeSpan(span: Span): string {
   const names = tools.join(", ") + (calls > tools.length ? ` (${calls} calls)` : "");
   switch (span.kind) {
     case "queued":
-      return queueReasons[span.reason];
+      if (span.reason !== "host") return queueReasons[span.reason];
+      return span.to ? "Outage: no living process had it" : "No living process has it";
     case "paused":
-      return stopReasons[span.reason];
+      return whyStopped(span.reason);
     case "tools":
       return `${span.reason ? "Cut off in" : "In"} ${names}`;
     case "model":
+      if (span.reason === "cut-off") return "Cut off in the model";
       if (span.reason === "fault") return span.to ? "A request that failed" : "Retrying a failed request";
       return span.reason ? "Extracting data" : "In the model";
     case "waiting":
@@ -55,12 +43,25 @@ export function describeSpan(span: Span): string {
         collect: "Waiting for background workers",
         leg: "Waiting for a continued leg",
         approval: `Approval for ${names}`,
+        unbegun: `Not begun: ${names}`,
       }[span.reason];
   }
 }
 
-export function toneOf(span: Span): Tone {
-  return span.reason === "approval" ? "approval" : span.kind;
+export function toneOf({ kind, reason }: Span): Tone {
+  return reason === "approval" ? reason : reason === "host" ? "outage" : kind;
+}
+
+/** Nothing records the moment at which a process dies, so the spans on each side of it have only a most. */
+export function lengthOf({ from, to = now(), unknown }: Span): string {
+  return unknown ? `unknown, up to ${duration(to - from)}` : duration(to - from);
+}
+
+/** The inspector has no agents of its own, so a run goes on only if a process of its host takes it. */
+export function whatRevives({ host }: RunInfo): string {
+  return isNameless(host)
+    ? "Its host had no name and has gone, so no process can carry it on. It can only be cancelled."
+    : `It goes on when a host named “${host}”, with its agent and tools, calls recover().`;
 }
 
 export function describeMark({ kind, text }: Mark): string {
@@ -78,19 +79,45 @@ export function captionOf({ label, reason }: Standing): string {
   return label === "Waiting" ? reason.replace(/^Waiting /, "") : reason;
 }
 
-const openLabels = { queued: "Queued", model: "Running", tools: "Running", waiting: "Waiting", paused: "Paused" };
+const tones: Record<StatusWord | "waiting" | "needs you" | "open", Tone> = {
+  queued: "queued",
+  running: "model",
+  waiting: "waiting",
+  "needs you": "approval",
+  open: "waiting",
+  paused: "paused",
+  interrupted: "warn",
+  completed: "good",
+  partial: "warn",
+  cancelled: "queued",
+  failed: "bad",
+  "no result": "warn",
+};
 
-export function standingOf({ present, status, stopReason = "completed" }: ActiveRun): Standing {
-  const [now] = present;
-  if (now) {
-    const reason = present.map(describeSpan).join(" · ");
-    if (now.reason === "host") return { tone: "warn", label: "Orphaned", reason };
-    if (now.reason === "approval") return { tone: "approval", label: "Needs you", reason };
-    return { tone: now.kind === "tools" ? "model" : now.kind, label: openLabels[now.kind], reason };
-  }
-  if (status === "completed") return { tone: "good", label: "Completed", reason: "" };
-  const reason = stopReasons[stopReason];
-  if (stopReason === "aborted") return { tone: "queued", label: "Cancelled", reason: "" };
-  if (status === "error") return { tone: "bad", label: "Failed", reason };
-  return { tone: "warn", label: status === "partial" ? "Cut short" : "No result", reason };
+function standing(word: keyof typeof tones, reason: string): Standing {
+  return { tone: tones[word], label: word.charAt(0).toUpperCase() + word.slice(1), reason };
+}
+
+/** The word for a run's status, made more exact by what a running run is doing. */
+export function standingOf(run: ActiveRun): Standing {
+  const word = statusWord(run);
+  const [first] = run.present;
+  if (!first)
+    return standing(
+      word,
+      word === "completed" || word === "cancelled" ? "" : whyStopped(run.stopReason ?? "completed"),
+    );
+  const reason = run.present.map(describeSpan).join(" · ");
+  if (word !== "running" || first.kind === "model" || first.kind === "tools") return standing(word, reason);
+  return standing(first.reason === "approval" ? "needs you" : "waiting", reason);
+}
+
+/** A turn may end while its background workers go on, or while they have lost their process. */
+export function standingOfTree(root: TreeInfo): Standing {
+  const own = standingOf(root);
+  const { open, orphaned } = root.tree;
+  if (root.orphaned || open === 0) return own;
+  if (orphaned > 0)
+    return standing("interrupted", `${own.label}, with ${count(orphaned, "run")} that no living process has`);
+  return root.phase === "done" ? standing("open", `${own.label}, with ${count(open, "run")} still open`) : own;
 }

@@ -1,0 +1,30 @@
+import type { EditList } from "legate/inspector";
+import type { JSX } from "preact";
+import { Facts, type TabProps, Trouble } from "./parts.tsx";
+import { pathOf, useData } from "./server.ts";
+import { ToolText } from "./tool-input.tsx";
+
+/** The files that a worker changed, and each call by which it did. */
+export function Changes({ run }: TabProps): JSX.Element {
+  const loaded = useData<EditList>(pathOf(["runs", run.runId, "edits"], { seen: run.journalLength }), false);
+  const paths = (list?: string[]): JSX.Element | undefined => (list?.length ? <pre>{list.join("\n")}</pre> : undefined);
+  return (
+    <div class="tab">
+      <Facts
+        facts={{
+          Changed: paths(run.changed),
+          "Could not be merged": paths(run.conflicts),
+          "Its work is kept at": run.kept && <code>{run.kept}</code>,
+        }}
+      />
+      <Trouble {...loaded} />
+      {loaded.data?.edits.map(({ name, input }, index) => (
+        <article key={index} class="said result">
+          <code>{name}</code>
+          <ToolText text={input} isCall />
+        </article>
+      ))}
+      {!!loaded.data?.omitted && <p class="faint">The conversation has {loaded.data.omitted} more.</p>}
+    </div>
+  );
+}

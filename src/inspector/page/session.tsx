@@ -1,0 +1,43 @@
+import type { SessionPage } from "legate/inspector";
+import type { JSX } from "preact";
+import { shortMoment, spend } from "./format.ts";
+import { Empty, Pager, StandingLine, Trouble } from "./parts.tsx";
+import { linkToRun, type Route } from "./route.ts";
+import { pathOf, useData } from "./server.ts";
+import { standingOfTree } from "./wording.ts";
+
+/** A session as the person in it saw it: what each turn was asked, and what it answered. */
+export function SessionConversation({ route }: { route: Route }): JSX.Element {
+  const loaded = useData<SessionPage>(pathOf(["sessions", "turns"], { session: route.session, before: route.before }));
+  const { turns = [], hasEarlier = false } = loaded.data ?? {};
+  return (
+    <>
+      <Trouble {...loaded} />
+      <Pager
+        links={{
+          Earlier: hasEarlier && { ...route, before: turns[0]?.root.runId },
+          Latest: !!route.before && { ...route, before: undefined },
+        }}
+      />
+      {loaded.data?.turns.length === 0 && <Empty title="This session has no turns" />}
+      {turns.map(({ root, asked, answer }) => (
+        <article key={root.runId} class="card turn">
+          <div class="said user">
+            <header>
+              <b>Asked</b>
+              <a data-row href={linkToRun(root.runId)}>
+                Open the turn
+              </a>
+              <time>{`${spend(root.tree.usage)} · ${shortMoment(root.createdAt)}`}</time>
+            </header>
+            <p>{asked.text + (asked.omitted ? "…" : "")}</p>
+          </div>
+          <div class="said assistant">
+            <StandingLine {...standingOfTree(root)} />
+            <p>{answer.text + (answer.omitted ? "…" : "")}</p>
+          </div>
+        </article>
+      ))}
+    </>
+  );
+}

@@ -1,0 +1,96 @@
+import type { JSX } from "preact";
+
+/** Characters that hide text or reorder it are spelt out, so that what is approved is what was read. */
+function spelledOut(text: string): string {
+  const hidden = /(?![\n\t])[\p{Cc}\p{Cf}\p{Zl}\p{Zp}\p{Cs}]/gu;
+  return text.replace(hidden, (character) => `\\u{${character.codePointAt(0)?.toString(16)}}`);
+}
+
+const diffTones: Record<string, string> = { "+": "good", "-": "bad", "@": "waiting" };
+
+/** Lines as a unified diff has them, each after its sign. */
+function Diff({ lines }: { lines: string[] }): JSX.Element {
+  return (
+    <pre class="diff">
+      {lines.map((line, index) => (
+        <span key={index} class={diffTones[line.charAt(0)]}>
+          {spelledOut(line)}
+        </span>
+      ))}
+    </pre>
+  );
+}
+
+/** An edit replaces one passage, so all between the lines that both texts begin and end with counts as changed. */
+function diffOf(oldText: string, newText: string): string[] {
+  const [before, after] = [oldText.split("\n"), newText.split("\n")];
+  const most = Math.min(before.length, after.length);
+  let start = 0;
+  while (start < most && before[start] === after[start]) start++;
+  let end = 0;
+  while (start + end < most && before.at(-1 - end) === after.at(-1 - end)) end++;
+  const signed = (sign: string, lines: string[]): string[] => lines.map((line) => `${sign} ${line}`);
+  return [
+    ...signed(" ", before.slice(0, start)),
+    ...signed("-", before.slice(start, before.length - end)),
+    ...signed("+", after.slice(start, after.length - end)),
+    ...signed(" ", before.slice(before.length - end)),
+  ];
+}
+
+function isRecord(value: unknown): value is Record<string, unknown> {
+  return typeof value === "object" && value !== null && !Array.isArray(value);
+}
+
+function isEdit(value: unknown): value is { oldText: string; newText: string } {
+  return isRecord(value) && typeof value.oldText === "string" && typeof value.newText === "string";
+}
+
+/** The whole input of a call: a command or a text as it would run or read, an edit as a diff, and the rest as JSON. */
+export function ToolInput({ input }: { input: unknown }): JSX.Element {
+  if (!isRecord(input)) return <Value name="" value={input} />;
+  const fields = Object.entries(input).filter(([name]) => !isEdit(input) || !/^(old|new)Text$/.test(name));
+  return (
+    <div class="input">
+      {fields.map(([name, value]) => (
+        <div key={name} class="field">
+          <code class="faint">{spelledOut(name)}</code>
+          <Value name={name} value={value} />
+        </div>
+      ))}
+      {isEdit(input) && <Diff lines={diffOf(input.oldText, input.newText)} />}
+    </div>
+  );
+}
+
+function Value({ name, value }: { name: string; value: unknown }): JSX.Element {
+  if (Array.isArray(value) && value.some(isEdit)) {
+    return (
+      <div class="input">
+        {value.map((edit, index) => (
+          <ToolInput key={index} input={edit} />
+        ))}
+      </div>
+    );
+  }
+  // A plain word keeps its quotes, which tell "5" from 5.
+  const isText = typeof value === "string" && (name === "command" || /["\\\n]/.test(value));
+  return <pre class={isText ? "text" : ""}>{spelledOut(isText ? value : (JSON.stringify(value, null, 2) ?? ""))}</pre>;
+}
+
+/** Lays out JSON, unless reading it would change what it says, as it does for a very large number or a repeated key. */
+export function ToolText({ text, isCall }: { text: string; isCall: boolean }): JSX.Element {
+  try {
+    const value = JSON.parse(text);
+    const squeezed = (json: string): string => json.replace(/\s/g, "");
+    if (squeezed(JSON.stringify(value)) === squeezed(text))
+      return isCall ? (
+        <ToolInput input={value} />
+      ) : (
+        <pre>{text.length > 80 ? JSON.stringify(value, null, 2) : text}</pre>
+      );
+  } catch {
+    // It is plain text.
+  }
+  return <pre>{text}</pre>;
+}
