@@ -123,6 +123,9 @@ export function buildProgram(): Command {
   add(program, "report [run]", "a worker's whole report, or a run's answer", [flags.json()], async () => {
     return (await import("./commands/report.ts")).report;
   });
+  add(program, "export [run]", "a run and its workers as JSON, to replay in a test", [], async () => {
+    return (await import("./commands/report.ts")).exportRun;
+  });
   const changes = (): Promise<typeof import("./commands/changes.ts")> => import("./commands/changes.ts");
   add(program, "diff [run]", "what a run or a worker changed", [flags.json()], async () => (await changes()).diff);
   add(

@@ -45,6 +45,16 @@ test("a run can be listed, shown, read in full and pruned", async () => {
   expect((await look("show", runId)).stderr).toContain("There is no run");
 });
 
+test("a run can be exported with its workers", async () => {
+  const { legate } = await newProject(({ task, step }) =>
+    task === "Whole" && step === 0 ? delegate("Part") : `${task} is done.`,
+  );
+  await legate(["run", "Whole"]);
+  const { code, stdout, json } = await legate(["export"]);
+  expect([code, json().runs.length]).toEqual([0, 2]);
+  expect(stdout).toContain("Part is done.");
+});
+
 test("cancel reaches a run in another process", async () => {
   const { start, legate, server } = await newProject(({ task, step }) =>
     task === "Part" ? never : step === 0 ? delegate("Part") : "Waiting.",

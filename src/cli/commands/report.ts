@@ -1,9 +1,10 @@
+// The commands that print what a run said.
 import type { Operator, RunDetail } from "../../index.ts";
 import { UsageError } from "../exit.ts";
 import { findRun } from "../find.ts";
-import type { ListingFlags } from "../flags.ts";
+import type { ListingFlags, StoreFlags } from "../flags.ts";
 import { commandLine, withOperator } from "../hosts/store.ts";
-import { stdout } from "../terminal/output.ts";
+import { stderr, stdout } from "../terminal/output.ts";
 import { safeText } from "../terminal/text.ts";
 import { statusLabelOf } from "../terminal/tree.ts";
 
@@ -42,4 +43,15 @@ async function* pagesOf(operator: Operator, { report, content = "" }: RunDetail)
     carried = offset !== undefined && text.endsWith("\r") ? "\r" : "";
     yield text.slice(0, text.length - carried.length);
   }
+}
+
+export function exportRun(typed: string | undefined, flags: StoreFlags): Promise<void> {
+  return withOperator(flags, async (operator) => {
+    const tree = await operator.exportTree((await findRun(operator, typed, flags)).runId);
+    stdout.json(tree);
+    if (tree.runs.every((run) => run.tools)) return;
+    stderr.print(
+      "The store has no descriptions of tools, so a replay will not notice a change in one. An export with --config has them.",
+    );
+  });
 }
