@@ -1,8 +1,13 @@
 export const poolSizes = { initial: 4, unbounded: 1024 };
 
-export interface SlotRequest {
-  runId: string;
+/** Whose work it is. Accounts take turns, and so do the sessions of each. */
+export interface Tenant {
+  account?: string | undefined;
   session: string;
+}
+
+export interface SlotRequest extends Tenant {
+  runId: string;
   /** `returning` goes ahead of new work. `vouched` is granted at once, outside the count. */
   rank: "new" | "returning" | "vouched";
   /** A timeout that is not strict runs only while the session holds no slot. */
@@ -66,7 +71,7 @@ export interface Executor {
   warn(message: string): void;
 }
 
-export interface Offer extends Pick<SlotRequest, "runId" | "session" | "timeout"> {
+export interface Offer extends Tenant, Pick<SlotRequest, "runId" | "timeout"> {
   /** The run's, as it lies. Offering it twice at one epoch is harmless. */
   epoch: number;
   /** Whether it was cut off in mid-work, and so goes ahead of new runs. */

@@ -1,14 +1,17 @@
 import { LegateError } from "./errors.ts";
 
+/** A `require` that no bundler recognises. A CommonJS bundle has no `import.meta`. */
+export function runtimeRequire(): NodeJS.Require {
+  return process.getBuiltinModule("module").createRequire(import.meta.url ?? __filename);
+}
+
 /**
- * Loads a package from `node_modules` as the program runs. A bundler sees no import here, so it leaves alone what it
- * would break, such as a native addon. `folders` is all that a deployment must copy for it.
+ * Loads a package from `node_modules` as the program runs, so that a bundler leaves alone what it would break, such as a
+ * native addon. `folders` is all that a deployment must copy for it.
  */
 export function requireInstalled<Exports>(name: string, folders = [name]): Exports {
-  // A CommonJS bundle has no `import.meta`.
-  const require = process.getBuiltinModule("module").createRequire(import.meta.url ?? __filename);
   try {
-    return require(name);
+    return runtimeRequire()(name);
   } catch (cause) {
     if ((cause as NodeJS.ErrnoException).code !== "MODULE_NOT_FOUND") throw cause;
     const globs = folders.map((folder) => `"./node_modules/${folder}/**"`).join(", ");

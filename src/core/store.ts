@@ -44,6 +44,8 @@ export interface Store {
   read<Args extends unknown[], Result>(operation: OperationOf<Args, Result>, ...args: Args): Promise<Result>;
   /** Atomic, and durable against a crash of the process once it resolves. */
   write<Args extends unknown[], Result>(operation: OperationOf<Args, Result>, ...args: Args): Promise<Result>;
+  /** Removes what is left of deleted rows from an embedded store's files. It takes time in proportion to their size. */
+  scrub?(): Promise<void>;
   close(): Promise<void>;
 }
 

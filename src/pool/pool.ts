@@ -6,12 +6,14 @@ import {
   type PoolStats,
   poolSizes,
   type SlotRequest,
+  type Tenant,
   type Ticket,
 } from "../core/dispatcher.ts";
 import { LegateError } from "../core/errors.ts";
 import { Line } from "../core/line.ts";
 import { defaultSession } from "../core/session.ts";
 import { refusals } from "../core/wording.ts";
+import { Turns } from "./turns.ts";
 
 export interface DelegationPoolOptions {
   /** Default 4. `Infinity` means 1024. */
@@ -28,9 +30,8 @@ interface Slot {
   lenders: Lender[];
 }
 
-interface Session {
-  id: string;
-  waiting: Line<Place>;
+interface Session extends Tenant {
+  waiting: Line<PoolTicket>;
   held: number;
   /** When it last held a slot. */
   idleSince: number;
@@ -39,25 +40,25 @@ interface Session {
   cancelTimer?: () => void;
 }
 
-interface Place extends Ticket {
+interface PoolTicket extends Ticket {
   granted: boolean;
   request: SlotRequest;
   session: Session;
   queuedAt: number;
   /** The line that it waits in. */
-  line?: Line<Place>;
+  line?: Line<PoolTicket>;
   slot?: Slot;
   softTimeoutMs?: number;
   cancelTimer?: () => void;
 }
 
-/** Bounds the workers that execute at once: in order within a session, and taking turns between sessions. */
+/** Bounds the workers that execute at once: in order within a session, and taking turns between accounts and sessions. */
 export class DelegationPool implements Dispatcher {
   readonly #clock: Clock;
   readonly #sessions = new Map<string, Session>();
-  /** The sessions that have waiters, next to be served first. */
-  readonly #rotation = new Line<Session>();
-  readonly #returning = new Line<Place>();
+  /** The sessions that have waiters. */
+  readonly #turns = new Turns<Session>();
+  readonly #returning = new Line<PoolTicket>();
   readonly #queued = new Set<Ticket>();
   /** The runs whose vouched slot is in use. One that has lent it has to wait for it like any other. */
   readonly #vouched = new Set<string>();
@@ -103,26 +104,26 @@ export class DelegationPool implements Dispatcher {
 
   /** For the runtime. Host code uses `acquire`. */
   request(request: SlotRequest): Ticket {
-    const place: Place = {
+    const ticket: PoolTicket = {
       granted: false,
       request,
-      session: this.#session(request.session),
+      session: this.#session(request),
       queuedAt: this.#clock.now(),
-      keepWaiting: () => dropTimeout(place),
-      release: (lender) => this.#release(place, lender),
+      keepWaiting: () => dropTimeout(ticket),
+      release: (lender) => this.#release(ticket, lender),
     };
     if (request.rank === "vouched" && !this.#vouched.has(request.runId)) {
       this.#vouched.add(request.runId);
-      this.#seat(place, { vouchedFor: request.runId, lenders: [] });
-    } else if (this.#inUse < this.#capacity) this.#seat(place, this.#newSlot());
-    else this.#enqueue(place);
-    return place;
+      this.#giveSlot(ticket, { vouchedFor: request.runId, lenders: [] });
+    } else if (this.#inUse < this.#capacity) this.#giveSlot(ticket, this.#newSlot());
+    else this.#enqueue(ticket);
+    return ticket;
   }
 
-  #session(id: string): Session {
+  #session({ session: id, account }: Tenant): Session {
     let session = this.#sessions.get(id);
     if (!session) {
-      session = { id, waiting: new Line(), held: 0, idleSince: 0, shortestTimeoutMs: Infinity };
+      session = { session: id, account, waiting: new Line(), held: 0, idleSince: 0, shortestTimeoutMs: Infinity };
       this.#sessions.set(id, session);
     }
     return session;
@@ -133,65 +134,66 @@ export class DelegationPool implements Dispatcher {
     return { lenders: [] };
   }
 
-  #seat(place: Place, slot: Slot): void {
-    place.slot = slot;
-    place.granted = true;
-    place.session.held++;
-    this.#tend(place.session);
+  #giveSlot(ticket: PoolTicket, slot: Slot): void {
+    ticket.slot = slot;
+    ticket.granted = true;
+    ticket.session.held++;
+    this.#updateSession(ticket.session);
   }
 
-  #enqueue(place: Place): void {
-    const { request, session } = place;
-    this.#queued.add(place);
-    place.line = request.rank === "new" ? session.waiting : this.#returning;
-    place.line.add(place);
-    if (place.line === session.waiting) this.#rotation.add(session);
-    if (request.timeout?.strict) place.cancelTimer = this.#clock.after(request.timeout.ms, () => this.#timeOut(place));
+  #enqueue(ticket: PoolTicket): void {
+    const { request, session } = ticket;
+    this.#queued.add(ticket);
+    ticket.line = request.rank === "new" ? session.waiting : this.#returning;
+    ticket.line.add(ticket);
+    if (ticket.line === session.waiting) this.#turns.add(session);
+    if (request.timeout?.strict)
+      ticket.cancelTimer = this.#clock.after(request.timeout.ms, () => this.#timeOut(ticket));
     else if (request.timeout) {
-      place.softTimeoutMs = request.timeout.ms;
+      ticket.softTimeoutMs = request.timeout.ms;
       const shortens = request.timeout.ms < session.shortestTimeoutMs;
       if (shortens) session.shortestTimeoutMs = request.timeout.ms;
       if (shortens && session.cancelTimer) this.#expire(session);
     }
-    this.#tend(session);
+    this.#updateSession(session);
   }
 
-  #dequeue(place: Place): void {
-    this.#queued.delete(place);
-    place.line?.delete(place);
-    dropTimeout(place);
-    if (place.session.waiting.size === 0) this.#rotation.delete(place.session);
+  #dequeue(ticket: PoolTicket): void {
+    this.#queued.delete(ticket);
+    ticket.line?.delete(ticket);
+    dropTimeout(ticket);
+    if (ticket.session.waiting.size === 0) this.#turns.delete(ticket.session);
   }
 
-  #grant(place: Place, slot: Slot): void {
-    this.#dequeue(place);
-    // A session whose only place is in the returning line has been forgotten.
-    place.session = this.#session(place.session.id);
-    this.#seat(place, slot);
-    place.request.onGrant();
+  #grant(ticket: PoolTicket, slot: Slot): void {
+    this.#dequeue(ticket);
+    // A session whose only ticket is in the returning line has been forgotten.
+    ticket.session = this.#session(ticket.session);
+    this.#giveSlot(ticket, slot);
+    ticket.request.onGrant();
   }
 
-  #release(place: Place, lender?: Lender): void {
-    const { slot, session } = place;
-    if (this.#queued.has(place)) this.#dequeue(place);
+  #release(ticket: PoolTicket, lender?: Lender): void {
+    const { slot, session } = ticket;
+    if (this.#queued.has(ticket)) this.#dequeue(ticket);
     else if (!slot) return;
     if (slot) {
-      place.slot = undefined;
-      place.granted = false;
+      ticket.slot = undefined;
+      ticket.granted = false;
       session.held--;
       session.idleSince = this.#clock.now();
       if (lender) slot.lenders.push(lender);
-      this.#pass(slot);
+      this.#passOn(slot);
     }
-    this.#tend(session);
+    this.#updateSession(session);
   }
 
   /** A lent slot serves its lenders' heirs before anyone else. */
-  #pass(slot: Slot): void {
+  #passOn(slot: Slot): void {
     for (let lender = slot.lenders.at(-1); lender; lender = slot.lenders.at(-1)) {
       const heir = lender.heir();
       if (heir && this.#queued.has(heir)) {
-        this.#grant(heir as Place, slot);
+        this.#grant(heir as PoolTicket, slot);
         return;
       }
       slot.lenders.pop();
@@ -203,27 +205,27 @@ export class DelegationPool implements Dispatcher {
 
   #fill(): void {
     while (this.#inUse < this.#capacity) {
-      const next = this.#returning.first ?? this.#rotation.rotate()?.waiting.first;
+      const next = this.#returning.first ?? this.#turns.next()?.waiting.first;
       if (!next) return;
       this.#grant(next, this.#newSlot());
     }
   }
 
   /** Runs the session's clock only while it holds no slot, and forgets a session that has nothing left. */
-  #tend(session: Session): void {
+  #updateSession(session: Session): void {
     const starving = session.held === 0 && session.waiting.size > 0;
     if (starving) session.cancelTimer ??= this.#clock.after(session.shortestTimeoutMs, () => this.#expire(session));
     else stopTimer(session);
-    if (session.held === 0 && !starving && this.#sessions.get(session.id) === session)
-      this.#sessions.delete(session.id);
+    if (session.held === 0 && !starving && this.#sessions.get(session.session) === session)
+      this.#sessions.delete(session.session);
   }
 
   #expire(session: Session): void {
     const now = this.#clock.now();
     let soonestMs = Infinity;
-    for (const place of session.waiting.toArray()) {
-      const leftMs = Math.max(place.queuedAt, session.idleSince) + (place.softTimeoutMs ?? Infinity) - now;
-      if (leftMs <= 0) this.#timeOut(place);
+    for (const ticket of session.waiting.toArray()) {
+      const leftMs = Math.max(ticket.queuedAt, session.idleSince) + (ticket.softTimeoutMs ?? Infinity) - now;
+      if (leftMs <= 0) this.#timeOut(ticket);
       else soonestMs = Math.min(soonestMs, leftMs);
     }
     stopTimer(session);
@@ -234,9 +236,9 @@ export class DelegationPool implements Dispatcher {
       );
   }
 
-  #timeOut(place: Place): void {
-    this.#release(place);
-    place.request.onTimeout();
+  #timeOut(ticket: PoolTicket): void {
+    this.#release(ticket);
+    ticket.request.onTimeout();
   }
 }
 
@@ -245,9 +247,9 @@ function stopTimer(timed: { cancelTimer?: () => void }): void {
   timed.cancelTimer = undefined;
 }
 
-function dropTimeout(place: Place): void {
-  place.softTimeoutMs = undefined;
-  stopTimer(place);
+function dropTimeout(ticket: PoolTicket): void {
+  ticket.softTimeoutMs = undefined;
+  stopTimer(ticket);
 }
 
 const processPool: unique symbol = Symbol.for("legate.pool");

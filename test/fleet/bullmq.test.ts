@@ -23,7 +23,12 @@ async function emptyQueue() {
   return { queue, database, sql, fetch };
 }
 
-const job = (id: string, urgent = false): NewJob => ({ id, session: id.slice(0, 1), data: { runId: id }, urgent });
+const job = (id: string, urgent = false): NewJob => ({
+  id,
+  tenant: { session: id.slice(0, 1) },
+  data: { runId: id },
+  urgent,
+});
 
 test("the version under test is the one that users are told to install", () => {
   const { version } = JSON.parse(readFileSync(createRequire(import.meta.url).resolve("bullmq/package.json"), "utf8"));
@@ -65,6 +70,36 @@ test("urgent jobs come first, then a promoted one, and then sessions by turns", 
   expect(await queue.missingOf(order)).toEqual(order);
 });
 
+test.each([
+  ["together", "c0.0 deep.0 lone.0 c1.0 deep.1 late.0 lone.1 c2.0 deep.2 lone.2"],
+  // The first job begins a round, and later ones join the next.
+  ["one by one", "c0.0 c1.0 deep.0 lone.0 c2.0 deep.1 late.0 lone.1 c3.0 deep.2"],
+])("accounts take turns, and then their sessions, added %s", async (how, expected) => {
+  const { queue, fetch } = await emptyQueue();
+  const of = (account: string, session: string, count: number) =>
+    Array.from({ length: count }, (_, index) => ({ ...job(`${session}.${index}`), tenant: { account, session } }));
+  const crowd = Array.from({ length: 50 }, (_, index) => of("crowd", `c${index}`, 1)).flat();
+  const jobs = [...crowd, ...of("pair", "deep", 20), ...of("pair", "late", 1), ...of("lone", "lone", 3)];
+  if (how === "together") await queue.add(jobs, 1);
+  else for (const one of jobs) await queue.add([one], 1);
+  const order = [];
+  while (order.length < 10) order.push((await fetch()).id);
+  expect(order.join(" ")).toBe(expected);
+});
+
+test("no table of the queue holds an account's or a session's name", async () => {
+  const { queue, fetch, sql } = await emptyQueue();
+  await queue.add(
+    ["1", "2", "3"].map((id) => ({ ...job(id), tenant: { account: "acme", session: "chat-ada" } })),
+    1,
+  );
+  await queue.finish(await fetch(), true);
+  const tables = await sql("SELECT tablename FROM pg_tables WHERE schemaname = '$schema'");
+  const rows = await Promise.all(tables.map(({ tablename }) => sql(`SELECT * FROM $schema.${tablename}`)));
+  expect(JSON.stringify(rows)).toContain('"runId":"3"');
+  expect(JSON.stringify(rows)).not.toMatch(/acme|chat-ada/);
+});
+
 test("the bound holds back a fetch, and the counts agree", async () => {
   const { queue, fetch } = await emptyQueue();
   await queue.setBound(1);
@@ -72,7 +107,10 @@ test("the bound holds back a fetch, and the counts agree", async () => {
   expect(await fetch()).toMatchObject({ id: "a1", data: { runId: "a1" }, attempts: 1 });
   expect(await fetch()).toBe(0);
   expect(await queue.count()).toEqual({ inUse: 1, queued: 1, bound: 1 });
-  expect([await queue.hasActiveJob("a"), await queue.hasActiveJob("b")]).toEqual([true, false]);
+  expect([await queue.hasActiveJob({ session: "a" }), await queue.hasActiveJob({ session: "b" })]).toEqual([
+    true,
+    false,
+  ]);
   await Promise.all([queue.remove("a1"), queue.remove("b1")]);
   expect(await queue.missingOf(["a1", "b1"])).toEqual(["b1"]);
 });

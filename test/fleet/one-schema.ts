@@ -18,6 +18,7 @@ export async function onOneSchema(script?: Script) {
     const host = new Legate({
       ...server.hostOptions,
       name: "n",
+      processWarnings: false,
       store: postgres({ url, schema, ...store }),
       ...options,
     });

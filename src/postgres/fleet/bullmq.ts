@@ -3,16 +3,18 @@
 import { randomUUID } from "node:crypto";
 import type { JobJson, MinimalJob, PostgresConnectionOptions, PostgresQueueBackend, WorkerOptions } from "bullmq";
 import type { PoolClient } from "pg";
+import type { Tenant } from "../../core/dispatcher.ts";
 import { fingerprintOf } from "../../core/json.ts";
 import type { Database } from "../driver/database.ts";
 import type { Peers } from "../peers.ts";
 import type { Settings } from "../settings.ts";
 import type { Fetched, JobLock, NewJob } from "./jobs.ts";
+import { accountDigits, accountOf, jobNameOf, Rounds } from "./rounds.ts";
 
 /** Where BullMQ announces jobs. The payload is the queue's name. */
 export const jobsChannel = "bullmq_jobs";
 
-/** A job's name is its session, and fair queuing looks for each session's last job. */
+/** A job's name stands for its session, and fair queuing looks for each session's last job. */
 export const sessionIndex =
   "CREATE INDEX waiting_jobs_by_session ON job (queue, name, priority) WHERE state = 'waiting'";
 
@@ -59,26 +61,29 @@ export class JobQueue {
     this.#backend = new bullmq.PostgresQueueBackend(connection as never, this.name, options as never, false);
   }
 
-  /**
-   * Fair queuing: a job joins the round after its session's last, and at the earliest the round after the one being
-   * served. Gives how many of the `bound` slots were free for them.
-   */
+  /** Gives how many of the `bound` slots were free for these jobs. */
   async add(jobs: NewJob[], bound: number): Promise<number> {
-    const sessions = [...new Set(jobs.map((job) => job.session))];
-    const [{ rounds, before }] = (await this.#select(
-      `SELECT ARRAY(SELECT GREATEST(
-           (SELECT MAX(priority) FROM job WHERE queue = $1 AND state = 'waiting' AND name = session),
-           (SELECT MIN(priority) FROM job WHERE queue = $1 AND state = 'waiting' AND priority > $3), $3)
-         FROM unnest($2::text[]) AS session) AS rounds,
-       (SELECT COUNT(*) FROM job WHERE queue = $1 AND state = 'active') +
-       (SELECT COUNT(*) FROM (SELECT FROM job WHERE queue = $1 AND state = 'waiting' LIMIT $4) AS waiting) AS before`,
-      [sessions, priorities.heir, bound],
-    )) as [{ rounds: number[]; before: number }];
-    const latest = new Map(sessions.map((session, index) => [session, rounds[index] as number]));
-    const entries = jobs.map(({ id, data, session, urgent }) => {
-      const priority = urgent ? priorities.urgent : (latest.get(session) as number) + 1;
-      if (!urgent) latest.set(session, priority);
-      return { jobId: id, job: { name: session, data: JSON.stringify(data), opts: { priority } } as JobJson };
+    const names = jobs.map(({ tenant }) => jobNameOf(tenant));
+    // Each session of these accounts costs one look at the index, which finds its last job. "g" follows every hex digit.
+    const [{ current, waiting, before }] = (await this.#select(
+      `WITH RECURSIVE last_jobs AS (
+         SELECT account, account || 'g' AS name, 0 AS priority FROM unnest($2::text[]) AS account
+         UNION ALL
+         SELECT account, previous.* FROM last_jobs, LATERAL (
+           SELECT name, priority FROM job WHERE queue = $1 AND state = 'waiting' AND name < last_jobs.name
+           ORDER BY name DESC, priority DESC LIMIT 1) AS previous
+         WHERE left(previous.name, ${accountDigits}) = account)
+       SELECT (SELECT json_object_agg(name, priority) FROM last_jobs WHERE priority > $3) AS waiting,
+         (SELECT MIN(priority) FROM job WHERE queue = $1 AND state = 'waiting' AND priority > $3) AS current,
+         (SELECT COUNT(*) FROM job WHERE queue = $1 AND state = 'active') +
+         (SELECT COUNT(*) FROM (SELECT FROM job WHERE queue = $1 AND state = 'waiting' LIMIT $4) AS waiting) AS before`,
+      [[...new Set(names.map(accountOf))], priorities.heir, bound],
+    )) as [{ current: number | null; waiting: Record<string, number> | null; before: number }];
+    const rounds = new Rounds(current ?? priorities.heir, waiting ?? {});
+    const entries = jobs.map(({ id, data, urgent }, index) => {
+      const name = names[index] as string;
+      const priority = urgent ? priorities.urgent : rounds.next(name);
+      return { jobId: id, job: { name, data: JSON.stringify(data), opts: { priority } } as JobJson };
     });
     await this.#backend.addJobs(entries);
     return bound - before;
@@ -136,9 +141,9 @@ export class JobQueue {
     return rows.map((row) => row.id);
   }
 
-  async hasActiveJob(session: string): Promise<boolean> {
+  async hasActiveJob(tenant: Tenant): Promise<boolean> {
     const sql = "SELECT FROM job WHERE queue = $1 AND state = 'active' AND name = $2 LIMIT 1";
-    return (await this.#select(sql, [session])).length > 0;
+    return (await this.#select(sql, [jobNameOf(tenant)])).length > 0;
   }
 
   async count(): Promise<JobCounts> {

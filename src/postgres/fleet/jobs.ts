@@ -1,10 +1,12 @@
+import type { Tenant } from "../../core/dispatcher.ts";
+
 /** Every slot is an active job. A job asks for one for a run that any node may take, or on behalf of one node. */
 export type JobData = { runId: string } | { holder: string };
 
 export interface NewJob {
   id: string;
   data: JobData;
-  session: string;
+  tenant: Tenant;
   /** Goes ahead of all new work. */
   urgent: boolean;
 }

@@ -1,4 +1,4 @@
-import { type Orphan, poolSizes } from "../../core/dispatcher.ts";
+import { type Orphan, poolSizes, type Tenant } from "../../core/dispatcher.ts";
 import type { StoreClient } from "../../core/store.ts";
 import type { Database } from "../driver/database.ts";
 import { isLiving } from "../driver/heartbeat.ts";
@@ -70,12 +70,12 @@ export class Monitor {
   }
 
   /** How long the session has held no slot. */
-  async idleMs(session: string): Promise<number> {
-    if (await this.#queue.hasActiveJob(session)) return 0;
+  async idleMs(tenant: Tenant): Promise<number> {
+    if (await this.#queue.hasActiveJob(tenant)) return 0;
     const { rows } = await this.#database.query<{ endedAt: number | null }>(
       `SELECT MAX(ended_at) AS "endedAt" FROM runs
        WHERE host = $1 AND session = $2 AND started_at IS NOT NULL AND kind = 'worker'`,
-      [this.#client.host, session],
+      [this.#client.host, tenant.session],
     );
     return Date.now() - (rows[0]?.endedAt ?? 0);
   }

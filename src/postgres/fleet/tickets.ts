@@ -52,7 +52,7 @@ export class Tickets {
     this.#services = services;
     this.waiting = new WaitingJobs(tasks, {
       add: (jobs) => queue.add(jobs, fleet.bound),
-      idleMs: (session) => monitor.idleMs(session),
+      idleMs: (tenant) => monitor.idleMs(tenant),
     });
     this.fetcher = new JobFetcher(queue, tasks, {
       // With no node at work, one that needs a slot for a run of its own has to fetch that itself.
@@ -66,7 +66,7 @@ export class Tickets {
     ticket.granted = request.rank === "vouched";
     if (ticket.granted) return ticket;
     const urgent = request.rank === "returning";
-    const job = { id: newId(), data: { holder: this.#services.node }, session: request.session, urgent };
+    const job = { id: newId(), data: { holder: this.#services.node }, tenant: request, urgent };
     const onTimeout = (): void => {
       ticket.release();
       request.onTimeout();
@@ -77,8 +77,8 @@ export class Tickets {
     return ticket;
   }
 
-  async offer({ runId, epoch, session, resumed, timeout }: Offer): Promise<void> {
-    const job = { id: jobIdOf(runId, epoch), data: { runId }, session, urgent: resumed };
+  async offer({ runId, epoch, resumed, timeout, ...tenant }: Offer): Promise<void> {
+    const job = { id: jobIdOf(runId, epoch), data: { runId }, tenant, urgent: resumed };
     const onTimeout = (): void => this.#services.executor.timeOut(runId);
     // A sweep that offers it again must not stop its clock.
     if (!timeout && this.waiting.of(runId)?.job.id === job.id) await this.waiting.enqueue(job);

@@ -1,5 +1,5 @@
 import { systemClock } from "../../core/clock.ts";
-import type { SlotRequest } from "../../core/dispatcher.ts";
+import type { SlotRequest, Tenant } from "../../core/dispatcher.ts";
 import type { TaskGroup } from "../../core/task-group.ts";
 import type { NewJob } from "./jobs.ts";
 
@@ -14,7 +14,7 @@ export interface WaitingJob extends Pick<SlotRequest, "runId" | "timeout" | "onT
 export interface WaitingJobsServices {
   /** Queues the jobs, and gives how many of them find a free slot. */
   add(jobs: NewJob[]): Promise<number>;
-  idleMs(session: string): Promise<number>;
+  idleMs(tenant: Tenant): Promise<number>;
 }
 
 const mostInABatch = 1000;
@@ -83,7 +83,7 @@ export class WaitingJobs {
   }
 
   async #timeUp(waiting: WaitingJob): Promise<void> {
-    const idleMs = waiting.timeout?.strict ? Infinity : await this.#idleMs(waiting.job.session);
+    const idleMs = waiting.timeout?.strict ? Infinity : await this.#idleMs(waiting.job.tenant);
     if (!waiting.timeout) return;
     const leftMs = waiting.timeout.ms - idleMs;
     if (leftMs > 0) this.#time(waiting, leftMs);
@@ -94,9 +94,10 @@ export class WaitingJobs {
   }
 
   /** A fan-out's timers fire together, and share one answer. */
-  #idleMs(session: string): Promise<number> {
+  #idleMs(tenant: Tenant): Promise<number> {
+    const { session } = tenant;
     const answer =
-      this.#asking.get(session) ?? this.#services.idleMs(session).finally(() => this.#asking.delete(session));
+      this.#asking.get(session) ?? this.#services.idleMs(tenant).finally(() => this.#asking.delete(session));
     this.#asking.set(session, answer);
     return answer;
   }

@@ -1,4 +1,4 @@
-import { requireInstalled } from "../../core/installed.ts";
+import { requireInstalled, runtimeRequire } from "../../core/installed.ts";
 import type { SqlValue } from "../../core/store.ts";
 
 export interface Statement {
@@ -15,10 +15,20 @@ export interface Connection {
 
 type Driver = { DatabaseSync: new (path: string, options: object) => Connection };
 
+export const busyTimeoutMs = 15_000;
+
 /** Before Node 24, Node's own SQLite is missing or warns that it is experimental. An addon has the same API. */
+const addon = Number.parseInt(process.versions.node, 10) < 24 ? "@photostructure/sqlite" : undefined;
+
 function loadDriver(): Driver {
-  if (Number.parseInt(process.versions.node, 10) >= 24) return process.getBuiltinModule("node:sqlite") as Driver;
-  return requireInstalled("@photostructure/sqlite", ["@photostructure/sqlite", "node-gyp-build"]);
+  return addon
+    ? requireInstalled(addon, [addon, "node-gyp-build"])
+    : (process.getBuiltinModule("node:sqlite") as Driver);
+}
+
+/** What another thread can require. */
+export function driverPath(): string {
+  return addon ? runtimeRequire().resolve(addon) : "node:sqlite";
 }
 
 export function connect(path: string, options: { readOnly?: boolean } = {}): Connection {

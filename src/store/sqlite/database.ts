@@ -3,13 +3,11 @@ import { LegateError } from "../../core/errors.ts";
 import type { Instruction, Notice, Operation } from "../../core/store.ts";
 import { formatVersion, migrate, migrationsWith } from "../migrations.ts";
 import { all } from "../sql.ts";
-import { type Connection, connect, isBusy, type Statement } from "./connection.ts";
+import { busyTimeoutMs, type Connection, connect, isBusy, type Statement } from "./connection.ts";
 import { createFile, keepPrivate } from "./files.ts";
 import { livingNodes, Presence } from "./presence.ts";
 
 export const inMemory = ":memory:";
-
-const busyTimeoutMs = 15_000;
 
 const migrations = migrationsWith({
   1: ["CREATE TABLE notices (seq INTEGER PRIMARY KEY, node TEXT NOT NULL, body TEXT NOT NULL)"],

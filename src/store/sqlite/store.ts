@@ -3,6 +3,7 @@ import { LegateError, messageOf } from "../../core/errors.ts";
 import type { Notice, Operation, OperationOf, Store, StoreClient, StoreProvider } from "../../core/store.ts";
 import { all, execute, one } from "../sql.ts";
 import { Database, inMemory } from "./database.ts";
+import { rewriteStore } from "./rewrite.ts";
 
 /** How soon a node hears what another process did. */
 const pollMs = 25;
@@ -33,6 +34,11 @@ class SqliteStore implements Store {
   #poller: NodeJS.Timeout | undefined;
   #heard = 0;
   #closed = false;
+  /** While the file is being rewritten, writes wait here. In SQLite they would block the event loop. */
+  #rewriting = false;
+  #scrubbed: Promise<unknown> = Promise.resolve();
+  /** Shared by all who ask before it begins. */
+  #nextScrub: Promise<void> | undefined;
 
   constructor(path: string | undefined, client: StoreClient) {
     this.path = path;
@@ -53,7 +59,29 @@ class SqliteStore implements Store {
     });
   }
 
+  scrub(): Promise<void> {
+    this.#nextScrub ??= this.#scrubbed.then(() => this.#scrub());
+    this.#scrubbed = this.#nextScrub.catch(() => {});
+    return this.#nextScrub;
+  }
+
+  async #scrub(): Promise<void> {
+    this.#nextScrub = undefined;
+    if (!this.path) return;
+    await this.write(forgetNotices, this.#client.node);
+    this.#rewriting = true;
+    try {
+      await rewriteStore(this.path);
+    } catch (error) {
+      throw this.#explain(error);
+    } finally {
+      this.#rewriting = false;
+      this.#flush();
+    }
+  }
+
   async close(): Promise<void> {
+    await this.#scrubbed;
     this.#flush();
     this.#closed = true;
     clearInterval(this.#poller);
@@ -62,6 +90,7 @@ class SqliteStore implements Store {
   }
 
   readonly #flush = (): void => {
+    if (this.#rewriting) return;
     const writes = this.#writes;
     this.#writes = [];
     if (writes.length > 0) this.#commit(writes);
@@ -146,4 +175,10 @@ function* publish(node: string, notices: Notice[]): Operation<void> {
     JSON.stringify(notices),
   );
   if (row && row.seq % 256 === 0) yield* execute("DELETE FROM notices WHERE seq <= ?", row.seq - noticesKept);
+}
+
+/** Notices name sessions. An empty one keeps the count, so that a node which had not heard the others sees a gap. */
+function* forgetNotices(node: string): Operation<void> {
+  yield* publish(node, []);
+  yield* execute("DELETE FROM notices WHERE seq < (SELECT MAX(seq) FROM notices)");
 }
