@@ -4,7 +4,7 @@ export { type FindAgentFilesOptions, findAgentFiles } from "./agent-files/find.t
 export { type AgentFileProblem, type AgentFiles, loadAgentFiles } from "./agent-files/load.ts";
 export { ruleFor, rulesCover } from "./commands/rules.ts";
 export type { ShellOptions } from "./commands/run-command.ts";
-export type { MediaFile } from "./files/media.ts";
+export { type MediaFile, mediaTypeOf } from "./files/media.ts";
 export { whyNoIsolation } from "./git/repository.ts";
 export { applyRun, type ChangedRun, diffRun, listChangedRuns, undoRun } from "./isolation/history.ts";
 export type { WorktreeOptions } from "./isolation/worktree.ts";

@@ -3,7 +3,7 @@ import * as fs from "node:fs";
 import { join } from "node:path";
 import { applyRun, diffRun, listChangedRuns, whyNoIsolation } from "legate/workspace";
 import { describe, expect, it } from "vitest";
-import { delegate, edit, gate, gitIn, type Part, read, repository, sh, team, write } from "./repository.ts";
+import { coder, delegate, edit, gate, gitIn, type Part, read, repository, sh, team, write } from "./repository.ts";
 import { call, project, put } from "./set-up.ts";
 
 const lines = (...words: string[]) => words.map((word) => `${word}\n`).join("");
@@ -105,6 +105,23 @@ describe("what the user has", () => {
     expect(["dirty", "staged", "hidden", "untracked", "a.log", "new"].map(repo.disk).join("")).toBe("23456new\n");
     expect([fs.existsSync(repo.at("gone")), repo.usersState()]).toEqual([false, before]);
   });
+
+  it.each(["git reset --hard HEAD~1", "git checkout --detach main~1", "git reset --soft HEAD~1"])(
+    "is not taken back by a worker that runs %s",
+    async (command) => {
+      const repo = repository({ dirty: "1", committed: "1" });
+      put(repo.root, { committed: "2" });
+      repo.git("commit", "-am", "Second");
+      put(repo.root, { dirty: "2", untracked: "2" });
+      const { work } = await team(repo.root, {
+        async *job() {
+          yield sh(`${command} && echo new > new`);
+        },
+      });
+      expect(await work("job")).toMatchObject({ status: "completed", changed: ["new"] });
+      expect(["dirty", "committed", "untracked"].map(repo.disk)).toEqual(["2", "2", "2"]);
+    },
+  );
 
   it("takes renames, binary files, modes, links, and a file in a folder's place", async () => {
     const text = lines(..."abcdefghij");
@@ -334,7 +351,7 @@ describe("work that does not land", () => {
         yield { fault: "stall" };
       },
     });
-    const running = host.runIsolatedAgent({ id: "a", description: "a", instructions: "a" }, "job", {
+    const running = host.runIsolatedAgent(coder, "job", {
       abortSignal: controller.signal,
     });
     await wrote.opened;
@@ -347,6 +364,23 @@ describe("work that does not land", () => {
     expect([repo.disk("half"), repo.git("for-each-ref", "refs/legate/kept")]).toEqual(["half", ""]);
   });
 
+  it("lands after all if its worker mends it across a pause", async () => {
+    const repo = repository({ text: "1\n" });
+    const notes: string[] = [];
+    const { host } = await team(repo.root, {
+      async *job() {
+        yield sh("echo mine > text");
+        put(repo.root, { text: "theirs\n" });
+        notes.push(yield "Done.");
+        yield write("text", withoutMarkers(yield read("text")));
+        notes.push(yield "Mended.");
+      },
+    });
+    let outcome = await host.runIsolatedAgent(coder, "job", { leg: { budgetToolCalls: 1 } });
+    while (outcome.handle) outcome = await host.continueAgent(outcome.handle);
+    expect([outcome.status, notes.length, repo.disk("text")]).toEqual(["completed", 1, "theirs\nmine\n"]);
+  });
+
   it("waits in git while its worker is paused, and lands when that goes on", async () => {
     const repo = repository({ a: "" });
     const { host } = await team(repo.root, {
@@ -355,7 +389,7 @@ describe("work that does not land", () => {
         yield sh("cat first first > second");
       },
     });
-    const paused = await host.runIsolatedAgent({ id: "a", description: "a", instructions: "a" }, "job", {
+    const paused = await host.runIsolatedAgent(coder, "job", {
       leg: { budgetToolCalls: 1 },
     });
     expect([paused.status, fs.existsSync(repo.at("first"))]).toEqual(["in_progress", false]);

@@ -22,6 +22,8 @@ interface CommandInput {
 }
 
 const { commandChars, commandMs, longestCommandMs } = workspaceLimits;
+/** A reviewer would otherwise take an empty `git diff` for "nothing has changed". */
+const ownHead = "In your copy, HEAD includes what was uncommitted when you began. HEAD~ is the last real commit.";
 
 export function runCommandTool(
   boundary: Boundary,
@@ -44,7 +46,8 @@ export function runCommandTool(
 
   async function execute(input: CommandInput, context: ToolContext): Promise<string> {
     const { command, timeoutMs = commandMs, background } = input;
-    const changes = !onlyReads(await check(command, context));
+    const parsed = await check(command, context);
+    const changes = !onlyReads(parsed);
     const ownRoot = await checkouts.rootFor(context, changes);
     const cwd = ownRoot ?? (await boundary.realRoot());
     const { variables, withheld } = commandEnvironment(options);
@@ -60,8 +63,16 @@ export function runCommandTool(
     const text = output.take();
     const note = withheldNote(withheld);
     const mayMatter = ending !== 0 || text.includes(placeholder) || note !== describedNote;
+    const mayMislead =
+      !!ownRoot &&
+      parsed.commands.some((words) => words[0] === "git" && words.some((word) => /^(?:diff|status)$/.test(word)));
     const timedOut = `Timed out after ${timeoutMs} ms and was killed. Run less, or raise timeoutMs.`;
-    return withRemarks(text, mayMatter && note, ending === "timeout" ? timedOut : verdictOf(ending));
+    return withRemarks(
+      text,
+      mayMatter && note,
+      mayMislead && ownHead,
+      ending === "timeout" ? timedOut : verdictOf(ending),
+    );
   }
 
   return {

@@ -48,14 +48,14 @@ export function plainWords({ commands, isLiteral }: ParsedCommand): string[] | u
   return isLiteral && commands.length === 1 ? commands[0] : undefined;
 }
 
-const readers = /^(?:cat|head|tail|wc|ls|pwd|echo|grep|rg|find|stat|du|diff|which)$/;
+const readers = /^(?:cd|cat|head|tail|wc|ls|pwd|echo|grep|rg|find|stat|du|diff|which)$/;
 const gitReaders = /^(?:status|diff|log|show|blame|grep|ls-files|rev-parse|shortlog)$/;
 const writingOptions = /^(?:--(?:output|pre|open|hostname-bin)|-O|-(?:delete|exec|ok|fprint|fls))/;
 
 /** Whether the line is known to change no file. This saves a worktree, and never an approval. */
 export function onlyReads({ commands, isLiteral }: ParsedCommand): boolean {
   const reads = ([program = "", ...args]: string[]): boolean =>
-    (program === "git" ? gitReaders.test(args[0] ?? "") : readers.test(program)) &&
+    (program === "git" ? gitReaders.test(args.find((word) => word !== "--no-pager") ?? "") : readers.test(program)) &&
     !args.some((word) => writingOptions.test(word));
   return isLiteral && commands.every(reads);
 }

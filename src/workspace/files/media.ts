@@ -20,12 +20,18 @@ const signatures = Object.entries({
   "application/pdf": /^255044462d3[12]2e/,
 });
 
+/** The media type of a PNG, JPEG, GIF, WebP or PDF file, by its first twelve bytes. */
+export function mediaTypeOf(bytes: Uint8Array): string | undefined {
+  const start = Buffer.from(bytes.subarray(0, 12)).toString("hex");
+  return signatures.find(([, signature]) => signature.test(start))?.[0];
+}
+
 /** The file, if it is an image or a PDF. */
 export async function loadMedia(place: Place): Promise<MediaFile | undefined> {
   if (!(await statOrdinary(place)).isFile()) return undefined;
   const handle = await open(place.real, readFlags);
   const { buffer } = await handle.read(Buffer.alloc(12), 0, 12, 0).finally(() => handle.close());
-  const [mediaType] = signatures.find(([, signature]) => signature.test(buffer.toString("hex"))) ?? [];
+  const mediaType = mediaTypeOf(buffer);
   if (!mediaType) return undefined;
   return { path: place.name, mediaType, data: (await loadRaw(place)).bytes.toString("base64") };
 }

@@ -27,6 +27,8 @@ export interface Work {
 export interface Pending extends Work {
   /** When the work began. */
   at: number;
+  /** The commit of `base` that its worktree was given as HEAD. */
+  commit: string;
   /** Whether its worktree exists, and may hold more than `tree` does. */
   inFolder: boolean;
   /** What was brought into the worktree although git ignores it. */

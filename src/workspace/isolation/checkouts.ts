@@ -13,6 +13,7 @@ import { MendingQueue } from "./mending-queue.ts";
 import { type Checkout, mergeBack, setAside } from "./merge-back.ts";
 import { netChangesOf } from "./net-changes.ts";
 import { pruneHistory } from "./prune.ts";
+import { workIn } from "./work.ts";
 import { keptRef, Worktree, type WorktreeOptions } from "./worktree.ts";
 
 export interface IsolationOptions extends Pick<Confinement, "isolation"> {
@@ -52,7 +53,7 @@ export class Checkouts {
 
   place(isolation: Confinement["isolation"]): string | undefined {
     if (!(isolation ?? this.#options.isolation) || !this.repository) return undefined;
-    this.#identity ??= `checkout ${identityOf(this.repository)}`;
+    this.#identity ??= identityOf(this.repository);
     return this.#identity;
   }
 
@@ -66,7 +67,7 @@ export class Checkouts {
     const { folder, worktree } = await this.#checkout(repository, caller, false);
     return exclusively(repository, async () => {
       const pending = (await worktree?.record())?.pending;
-      return worktree && pending ? worktree.work(folder, pending) : snapshot(repository, folder, caller);
+      return pending ? (await workIn(repository, folder, pending)).tree : snapshot(repository, folder, caller);
     });
   }
 

@@ -6,6 +6,7 @@ import { snapshot } from "../git/snapshot.ts";
 import { compare, merge, pathsOf } from "../git/trees.ts";
 import { conflictNote, markUnmended, unmended } from "./conflicts.ts";
 import type { MendingQueue } from "./mending-queue.ts";
+import { workIn } from "./work.ts";
 import type { Worktree } from "./worktree.ts";
 
 /** The files that a run works on: a worktree's, or else the user's. */
@@ -36,11 +37,12 @@ export async function mergeBack(job: MergeJob): Promise<MergeResult> {
   const record = await worktree.record();
   const { pending } = record;
   if (!pending) return { landed: [] };
-  const work = { base: pending.base, tree: await worktree.work(folder, pending) };
+  const work = await workIn(repository, folder, pending);
   const { mending } = pending;
   if (mending?.paths.length) {
     // A crash may have come between showing the conflicts and telling the model.
-    if (retries <= mending.retries && work.tree === pending.tree) return showConflicts(job, mending.paths);
+    if (retries <= mending.retries && work.tree === pending.tree)
+      return showConflicts(job, pending.commit, mending.paths);
     const left = unmended(folder, mending.paths);
     if (left.length > 0) return setAside(worktree, pending, mending.original, left);
   }
@@ -62,18 +64,20 @@ export async function mergeBack(job: MergeJob): Promise<MergeResult> {
       if (!obstacle) return { landed: pathsOf(files) };
     } else {
       const shown = { paths: conflicts, retries, original: work };
-      const records = [{ ...record, pending: { ...pending, base: ours, tree, mending: shown } }];
+      const commit = await worktree.commitOfBase(ours);
+      const records = [{ ...record, pending: { ...pending, base: ours, commit, tree, mending: shown } }];
       obstacle = await land(repository, { folder, files: await compare(repository, work.tree, tree), records });
       if (obstacle) continue;
-      await git(folder, ["reset", "--quiet", await worktree.commitOfBase(ours)]);
       queue.hold(worktree.id, target.folder, paths);
-      return showConflicts(job, conflicts);
+      return showConflicts(job, commit, conflicts);
     }
   }
   return setAside(worktree, pending, work, [obstacle ?? ""]);
 }
 
-function showConflicts({ worktree, folder }: MergeJob, paths: string[]): MergeResult {
+async function showConflicts({ worktree, folder }: MergeJob, commit: string, paths: string[]): Promise<MergeResult> {
+  await git(folder, ["update-ref", "--no-deref", "HEAD", commit]);
+  await git(folder, ["reset", "--quiet"]);
   markUnmended(folder, paths);
   return { retry: conflictNote(folder, paths, (path) => fromRoot(worktree.repository, path)) };
 }

@@ -1,11 +1,11 @@
 import { existsSync } from "node:fs";
 import { mkdir, rm } from "node:fs/promises";
 import { homedir } from "node:os";
-import { join } from "node:path";
-import { LegateError } from "../../core/errors.ts";
+import { join, resolve } from "node:path";
+import { LegateError, messageOf } from "../../core/errors.ts";
 import { storeTest } from "../access/off-limits.ts";
 import { realPath } from "../access/real-path.ts";
-import { git, gitLine, gitList, nulSeparated } from "../git/git.ts";
+import { git, gitLine } from "../git/git.ts";
 import { hasEnded, thisProcess } from "../git/holders.ts";
 import { exclusively } from "../git/lock.ts";
 import {
@@ -21,11 +21,12 @@ import {
   writeRecord,
 } from "../git/records.ts";
 import type { Repository } from "../git/repository.ts";
-import { fileAt, liesIn, snapshot } from "../git/snapshot.ts";
-import { commitOf, compare, pathsOf, treeOf } from "../git/trees.ts";
+import { snapshot } from "../git/snapshot.ts";
+import { commitOf } from "../git/trees.ts";
 import { inOrder } from "../in-order.ts";
 import { markUnmended, unmended } from "./conflicts.ts";
 import { borrowIgnored } from "./ignored-files.ts";
+import { withIgnored, workIn } from "./work.ts";
 
 /** Where worktrees go, and what they share with the user's checkout. */
 export interface WorktreeOptions {
@@ -64,7 +65,8 @@ export class Worktree {
   static async sweep(repository: Repository): Promise<void> {
     for (const id of await namesIn(markersFolder(repository))) {
       const marker = await readJson<Marker>(join(markersFolder(repository), id));
-      if (marker && hasEnded(marker.holder)) await new Worktree(repository, marker.run).putAwayIf(hasEnded);
+      if (!marker || !hasEnded(marker.holder)) continue;
+      await new Worktree(repository, marker.run).putAwayIf(hasEnded).catch(warnOfLeftover(marker));
     }
   }
 
@@ -99,7 +101,11 @@ export class Worktree {
   }
 
   /** Registers an empty worktree, unless a whole one is there to take over. */
-  async #begin(folder: string, from: string, store: string | undefined) {
+  async #begin(
+    folder: string,
+    from: string,
+    store: string | undefined,
+  ): Promise<{ pending: Pending; ignored: string[] } | undefined> {
     const { repository, run } = this;
     const marker = { run, folder, holder: thisProcess };
     await writeJson(this.#markerPath, marker);
@@ -116,17 +122,10 @@ export class Worktree {
       ignored = paths.filter((path) => !isStore(path));
     };
     const seen = await snapshot(repository, from, { store, onIgnored });
-    const pending: Pending = saved ?? {
-      at: Date.now(),
-      base: seen,
-      tree: seen,
-      inFolder: false,
-      borrowed: [],
-      forced: [],
-    };
-    const commit = await this.commitOfBase(pending.base);
+    const work = saved ?? { at: Date.now(), base: seen, tree: seen, inFolder: false, borrowed: [], forced: [] };
+    const commit = await this.commitOfBase(work.base);
     await git(repository.top, ["worktree", "add", "--detach", "--no-checkout", folder, commit]);
-    return { pending: { ...pending, conflicts: undefined }, ignored };
+    return { pending: { ...work, commit, conflicts: undefined }, ignored };
   }
 
   /** With the user's uncommitted changes in HEAD, a worker's `git checkout .` or `git reset` cannot take them back. */
@@ -135,34 +134,11 @@ export class Worktree {
     return commitOf(this.repository, base, "The files as this worker found them", head);
   }
 
-  /** What the folder holds now, as a tree. */
-  async work(folder: string, { base, borrowed, forced }: Pending): Promise<string> {
-    const tree = await snapshot(this.repository, folder, { without: borrowed, forced });
-    // A file that git has only stopped tracking was not deleted.
-    const files = await compare(this.repository, base, tree);
-    const untracked = pathsOf(files.filter(({ path, after }) => !after && fileAt(folder, path)));
-    if (untracked.length === 0) return tree;
-    return snapshot(this.repository, folder, { without: borrowed, forced: [...forced, ...untracked] });
-  }
-
-  /** Makes changes to these paths part of the work, even where git ignores them. Needs the lock. */
+  /** Is called before these paths change, in case git ignores them. Needs the lock. */
   async adopt(folder: string, paths: string[]): Promise<void> {
     const { pending } = await this.record();
-    if (!pending) return;
-    const input = nulSeparated(paths.map((path) => `./${path}`));
-    const ignored = new Set(await gitList(folder, ["check-ignore", "-z", "--stdin"], { input, mayDecline: true }));
-    const borrowed = new Set(pending.borrowed);
-    const added = paths.filter(
-      (path) => (ignored.has(`./${path}`) || liesIn(borrowed, path)) && !pending.forced.includes(path),
-    );
-    if (added.length === 0) return;
-    // Their present contents are what the worker started from.
-    const present = await snapshot(this.repository, folder, { forced: added, onlyForced: true });
-    const files = (await compare(this.repository, pending.base, present)).filter(
-      ({ path, before }) => !before && added.includes(path),
-    );
-    const base = await treeOf(this.repository, files, "after", pending.base);
-    await this.update({ ...pending, base, forced: [...pending.forced, ...added] });
+    const widened = pending && (await withIgnored(this.repository, folder, pending, paths));
+    if (widened !== pending) await this.update(widened);
   }
 
   /** Saves the work and removes the folder, if its holder passes the test. */
@@ -174,16 +150,15 @@ export class Worktree {
         if (!marker || !test(marker.holder)) return;
         const { pending } = await this.record();
         if (pending && (await this.#isIn(marker))) {
-          const tree = await this.work(marker.folder, pending);
+          const work = await workIn(this.repository, marker.folder, pending);
           const mending = pending.mending && {
             ...pending.mending,
             paths: unmended(marker.folder, pending.mending.paths),
           };
-          await this.update(tree === pending.base ? undefined : { ...pending, tree, mending, inFolder: false });
+          await this.update(work.tree === work.base ? undefined : { ...pending, ...work, mending, inFolder: false });
         }
         await this.publish();
-        await this.#removeFolder(marker.folder);
-        await rm(this.#markerPath);
+        await this.#removeFolder(marker.folder).then(() => rm(this.#markerPath), warnOfLeftover(marker));
       });
     });
   }
@@ -212,7 +187,7 @@ export class Worktree {
   /** Test runners pass over paths that hold `.git`, and would run a worktree's tests too if it lay in the project. */
   #home({ folder }: WorktreeOptions): string {
     const state = process.env.XDG_STATE_HOME || join(homedir(), ".local", "state");
-    return folder ?? join(state, "legate", "worktrees");
+    return resolve(folder ?? join(state, "legate", "worktrees"));
   }
 
   /** `git worktree remove` refuses a half-made worktree, and `prune` would also take the user's. */
@@ -220,4 +195,9 @@ export class Worktree {
     const registration = join(this.repository.commonFolder, "worktrees", `legate-${this.id}`);
     for (const path of [folder, registration]) await rm(path, { recursive: true, force: true, maxRetries: 5 });
   }
+}
+
+/** A worktree that cannot be cleared away, as when a container wrote to it, fails no run. Its marker stays for a later try. */
+function warnOfLeftover({ folder }: Marker): (error: unknown) => void {
+  return (error) => process.emitWarning(`Legate could not remove the worktree ${folder}: ${messageOf(error)}`);
 }
