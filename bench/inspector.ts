@@ -60,7 +60,8 @@ const tables = {
   run_words: ["run_id"],
   callers: ["caller_id", "run_id"],
 };
-for (const [table, idColumns] of Object.entries(tables)) await runtimeOf(host).store.write(multiply, table, idColumns);
+for (const [table, idColumns] of Object.entries(tables))
+  await runtimeOf(host).node.store.write(multiply, table, idColumns);
 
 const viewer = new Legate({ store: store() });
 const inspector = await startInspector(viewer);

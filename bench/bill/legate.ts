@@ -16,11 +16,9 @@ export function createHost(
     const inputSchema = { type: "object", properties: { [field]: { type: "string" } }, required: [field] };
     host.registerTool(name, { description, inputSchema, execute: (input) => run(input[field]) });
   }
-  const handsOut = {
-    agent: ["worker"],
-    delegate_task: ["delegate_task", "collect_results"],
-    delegate_each: ["delegate_each"],
-  }[job.through];
+  const builtIn = { agent: [], delegate_task: ["delegate_task", "collect_results"], delegate_each: ["delegate_each"] };
+  // A model may pick only an agent that it is offered. A fork needs none.
+  const handsOut = [...builtIn[job.through], ...(job.pages > 0 ? [] : ["worker"])];
   const depth = { maxDepth: 2 };
   host.registerAgentTool({ id: "worker", ...agents.worker, instructions: words.instructions(job), tools: own }, depth);
   if (job.leads > 0) host.registerAgentTool({ id: "lead", ...agents.lead, tools: handsOut }, depth);
