@@ -26,7 +26,7 @@ describe("the checklist", () => {
     host.registerTaskTools();
     const results = resultsOf(await host.generate("Go"));
     const shown = results.map(({ items, omitted }) => [
-      omitted ? items.map(({ id }) => id).join() : items.length,
+      omitted ? items.map(({ id }: { id: string }) => id).join() : items.length,
       omitted,
     ]);
 

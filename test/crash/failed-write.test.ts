@@ -1,3 +1,8 @@
+import { admit } from "../../src/store/admission.ts";
+import { settle } from "../../src/store/journal.ts";
+import { giveUp } from "../../src/store/leases.ts";
+import { pruneTrees } from "../../src/store/retention.ts";
+import { sweepTraffic } from "../../src/store/traffic.ts";
 import { describe, expect, it } from "vitest";
 import { agent, call, ignore, restartable, tool } from "./restart.ts";
 
@@ -24,7 +29,7 @@ describe("a write that fails", () => {
     for (let failing = 1; ; failing++) {
       const { host, store, effects } = await tree();
       let writes = 0;
-      store.faultAt = (operation) => (operation !== "pruneTrees" && writes++ >= failing ? "fail" : undefined);
+      store.faultAt = (operation) => (operation !== pruneTrees && operation !== sweepTraffic && writes++ >= failing ? "fail" : undefined);
       const error = await host.generate("top").then(
         () => undefined,
         (thrown) => thrown,
@@ -53,13 +58,13 @@ describe("a write that fails", () => {
     });
     const { host, store } = boot({ approvals: "queue" });
     let admissions = 0;
-    store.faultAt = (operation) => (operation === "admit" && admissions++ > 0 ? "fail" : undefined);
+    store.faultAt = (operation) => (operation === admit && admissions++ > 0 ? "fail" : undefined);
     await expect(host.generate("top")).rejects.toMatchObject({ code: "store-error" });
   });
 
   it("reaches the collector of the worker that it stopped, and no later one", async () => {
     const { host, store } = (await restartable(() => "Done.")).boot();
-    store.faultAt = (operation) => (operation === "settle" || operation === "giveUp" ? "fail" : undefined);
+    store.faultAt = (operation) => (operation === settle || operation === giveUp ? "fail" : undefined);
     const stopped = await host.spawnDelegate({ task: "first" });
     await expect(host.collectDelegates()).rejects.toMatchObject({ code: "store-error" });
 

@@ -9,9 +9,9 @@ import { sqlite } from "../../src/store/sqlite/store.ts";
  */
 export type Fault = "crash-before" | "crash-after" | "fail";
 
-/** A real SQLite store for one host, which fails at the write that `faultAt` picks. */
+/** A real SQLite store for one host, which fails at the write that `faultAt` picks by its operation and arguments. */
 export class FaultyStore implements StoreProvider {
-  faultAt: (operation: string, args: unknown[]) => Fault | undefined = () => undefined;
+  faultAt: (operation: unknown, args: unknown[]) => Fault | undefined = () => undefined;
   crashed = false;
   /** How many operations it has been given. */
   operations = 0;
@@ -44,7 +44,7 @@ export class FaultyStore implements StoreProvider {
 
   async #write<Args extends unknown[], Result>(inner: Store, operation: OperationOf<Args, Result>, args: Args) {
     const [, act, given] = (operation as unknown) === underLease ? args : [undefined, operation, args];
-    const fault = this.faultAt((act as { name: string }).name, given as unknown[]);
+    const fault = this.faultAt(act, given as unknown[]);
     if (fault === "crash-before") this.crash();
     if (fault === "fail" || this.crashed) throw injectedError();
     const written = inner.write(operation, ...args);

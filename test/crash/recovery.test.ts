@@ -1,3 +1,4 @@
+import { append } from "../../src/store/journal.ts";
 import type { Legate } from "legate";
 import { describe, expect, it } from "vitest";
 import { latch } from "../support/fixture.ts";
@@ -272,7 +273,7 @@ describe("an outcome that was claimed just before a crash", () => {
     );
     const first = boot();
     first.store.faultAt = (operation, args) =>
-      operation === "append" && JSON.stringify(args).includes("summary") ? "crash-before" : undefined;
+      operation === append && JSON.stringify(args).includes("summary") ? "crash-before" : undefined;
     await expect(first.host.generate({ input: "top", awaitDelegates })).rejects.toThrow();
     const { host } = boot();
     const [turn] = await host.listRuns({ kind: "turn" });

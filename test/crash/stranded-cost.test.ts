@@ -1,3 +1,5 @@
+import { settle } from "../../src/store/journal.ts";
+import { claimOutcomes } from "../../src/store/inboxes.ts";
 import { DelegationPool } from "legate";
 import { expect, it } from "vitest";
 import { latch } from "../support/fixture.ts";
@@ -17,8 +19,8 @@ async function failing() {
   host.onEvent(ignore);
   const seen = { claims: 0 };
   store.faultAt = (operation, args) => {
-    if (operation === "claimOutcomes" && (args[0] as { inbox: string }).inbox.includes("good")) seen.claims++;
-    return operation === "settle" && JSON.stringify(args).includes("Bad.") ? "fail" : undefined;
+    if (operation === claimOutcomes && (args[0] as { inbox: string }).inbox.includes("good")) seen.claims++;
+    return operation === settle && JSON.stringify(args).includes("Bad.") ? "fail" : undefined;
   };
   return { host, gate, seen };
 }

@@ -1,3 +1,4 @@
+import { userMessage } from "../../src/core/messages.ts";
 import { DelegationPool, Legate, type ToolContext } from "legate";
 import { type Reply, type ScriptedRequest, scriptedModel } from "legate/testing";
 import { runtimeOf } from "../../src/host.ts";
@@ -95,8 +96,8 @@ export class Life {
   /** Loads what a host loads on first use, after which nothing waits on the machine and a scenario plays the same way. */
   async warmUp() {
     await this.host.listTools();
-    const { model } = runtimeOf(this.host).routes.choose(undefined);
-    const messages = [{ role: "user", text: warmUpTask } as const];
+    const { model } = runtimeOf(this.host).binder.routes.routeOf(this.model);
+    const messages = [userMessage(warmUpTask)];
     await model.call({
       system: undefined,
       messages,
@@ -141,7 +142,7 @@ export class Life {
   }
 
   #countWatchers() {
-    const { waits } = runtimeOf(this.host);
+    const { waits } = runtimeOf(this.host).node;
     const watch = waits.watch.bind(waits);
     waits.watch = (topic, callback) => {
       let unwatch: (() => void) | undefined = watch(topic, callback);

@@ -44,7 +44,7 @@ describe("an inbox", () => {
     expect(await a.claim({ key: "call" })).toEqual([lease.runId]);
     expect(await b.claim()).toEqual([]);
     expect(await b.claim({ key: "call" })).toEqual([lease.runId]);
-    await b.store.write(unclaim, host, session, "call");
+    await b.store.write(unclaim, host, "call");
     expect(await b.store.read(countInbox, host, session)).toEqual({ pending: 0, ready: 1 });
     expect(await b.claim()).toEqual([lease.runId]);
   });

@@ -3,7 +3,7 @@ import { newId } from "../../src/core/ids.ts";
 import { abandonCalls, cancelRun } from "../../src/store/cancellation.ts";
 import { continueRun, readMail, sendMail } from "../../src/store/control.ts";
 import { readJournal } from "../../src/store/entries.ts";
-import { append, restingOutcome } from "../../src/store/journal.ts";
+import { append, storedOutcome } from "../../src/store/journal.ts";
 import { findOrphans, giveUp, LeaseLost, takeOver } from "../../src/store/leases.ts";
 import { findRun, listRuns } from "../../src/store/queries.ts";
 import { topics } from "../../src/store/sql.ts";
@@ -84,10 +84,10 @@ describe("a journal", () => {
   it("ends once, and tells every node", async () => {
     const [a, b] = await twoNodes();
     const lease = await a.start();
-    expect(await b.store.read(restingOutcome, lease.runId)).toBeUndefined();
+    expect(await b.store.read(storedOutcome, lease.runId)).toBeUndefined();
     await a.settle(lease, { content: "first" });
     await expect(a.settle(lease, { content: "second" })).rejects.toThrow(LeaseLost);
-    expect(await b.store.read(restingOutcome, lease.runId)).toMatchObject({ content: "first" });
+    expect(await b.store.read(storedOutcome, lease.runId)).toMatchObject({ content: "first" });
     expect(await b.store.write(takeOver, lease.runId, b.id)).toBeUndefined();
     await expect.poll(() => b.notices).toContainEqual([topics.run(lease.runId)]);
   });
