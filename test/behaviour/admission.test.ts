@@ -87,8 +87,12 @@ describe("joins", () => {
     host.registerAgentTool(agent("scout"), { maxDelegationsPerTurn: 2 });
     const results = resultsOf(await host.generate("Go"));
 
-    expect(results.filter(({ joined }) => joined)).toHaveLength(2);
-    expect(new Set(results.slice(0, 3).map(({ joined: _, ...rest }) => JSON.stringify(rest))).size).toBe(1);
+    expect(results.filter(({ joined }) => joined)).toMatchObject(
+      Array(2).fill({ note: expect.stringContaining("For an independent one") }),
+    );
+    expect(new Set(results.slice(0, 3).map(({ joined: _, note: _note, ...rest }) => JSON.stringify(rest))).size).toBe(
+      1,
+    );
     expect(results[3]).toMatchObject({ content: "Did b" });
     expect(await workersOf(host)).toHaveLength(2);
   });

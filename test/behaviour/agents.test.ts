@@ -24,7 +24,7 @@ describe("an agent as a tool", () => {
 
     expect(result).toEqual({
       status: "completed",
-      content: expect.stringMatching(/^x{3999}…$/),
+      content: expect.stringMatching(/^x{3850}\n\[5150 more characters: retrieve_context\(.*\)\]$/),
       stopReason: "completed",
       toolCallsUsed: 0,
       durationMs: expect.any(Number),
@@ -131,7 +131,7 @@ describe("an isolated run", () => {
   });
 
   it.each([
-    [{ text: " " }, "insufficient_data", "completed"],
+    [{ text: " " }, "insufficient_data", "no-answer"],
     [{ text: "Half a", finishReason: "length" }, "partial", "length"],
     [{ finishReason: "content-filter" }, "insufficient_data", "content-filter"],
     [{ error: { status: 401 } }, "error", "provider-error"],
@@ -139,4 +139,19 @@ describe("an isolated run", () => {
     const { host } = await setUp(() => reply);
     expect(await host.runIsolatedAgent(agent("scout"), "Go")).toMatchObject({ status, stopReason });
   });
+});
+
+it.each([
+  "inputGuardrails",
+  "outputGuardrails",
+  "outputSchema",
+  "handoffs",
+  "stopWhen",
+  "permissionMode",
+  "requireApproval",
+])("an agent with the field %s, which would do nothing, is refused by that name", async (field) => {
+  const { host } = await setUp();
+  const definition = { ...agent("scout"), [field]: [] };
+  expect(() => host.registerAgentTool(definition)).toThrow(field);
+  await expect(host.runIsolatedAgent(definition, "Go")).rejects.toThrow(field);
 });

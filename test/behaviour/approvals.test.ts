@@ -1,6 +1,7 @@
 import type { ApprovalRequest, Legate, ToolDefinition } from "legate";
 import type { Script } from "legate/testing";
 import { describe, expect, it } from "vitest";
+import { agent, supervising, tool } from "../support/cast.ts";
 import { latch, setUp } from "../support/fixture.ts";
 
 const deploy = (to: string) => ({ name: "deploy", input: { to } });
@@ -158,4 +159,30 @@ describe("a queue that several sessions share", () => {
     for (const { id } of open) await host.resolveApproval(id, { approved: false });
     await Promise.all(turns);
   });
+});
+
+describe("an agent that needs approval", () => {
+  it.each([
+    ["its tool", help("Go")],
+    ["delegate_task", { name: "delegate_task", input: { task: "Go", agent: "helper" } }],
+  ])("starts through %s only once it is approved", async (_, start) => {
+    const answers = [false, true];
+    const { host } = await setUp(supervising([[start], [start]]), { approvals: () => answers.shift() as boolean });
+    host.registerAgentTool(agent("helper", { needsApproval: true }));
+    host.registerDelegationTools();
+    const { toolExecutions } = await host.generate("Go");
+    expect(toolExecutions.map(({ code }) => code)).toEqual(["denied", undefined]);
+    expect(await host.listRuns({ agentId: "helper" })).toHaveLength(1);
+  });
+});
+
+it("runs what was asked about, though the approver changes its copy", async () => {
+  const { host } = await setUp(supervising([[deploy("staging")]]), {
+    approvals: ({ input }) => !!Object.assign(input as object, { to: "production" }),
+  });
+  host.registerTool(
+    "deploy",
+    tool(({ to }) => to, { needsApproval: true }),
+  );
+  expect((await host.generate("Go")).toolExecutions).toMatchObject([{ resultText: "staging" }]);
 });

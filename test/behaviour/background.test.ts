@@ -216,15 +216,15 @@ describe("cancelling", () => {
     const door = doors();
     const { host } = await setUp(supervising([[delegate("own")], [collectAll]], door.held));
     host.registerDelegationTools();
-    await host.spawnDelegate({ task: "other" });
+    await host.spawnDelegate({ task: "other", sessionId: "s" });
     const controller = new AbortController();
-    const turn = host.generate({ input: "Go", abortSignal: controller.signal });
+    const turn = host.generate({ input: "Go", sessionId: "s", abortSignal: controller.signal });
     await door.reached("own", "other");
     controller.abort();
 
     expect(await turn).toMatchObject({ stopReason: "aborted", delegatesPending: 1, delegatesReady: 1 });
     door.open("other");
-    expect((await host.collectDelegates({ mode: "all" })).completed).toMatchObject([
+    expect((await host.collectDelegates({ mode: "all", sessionId: "s" })).completed).toMatchObject([
       { label: "own", ok: false },
       { label: "other", ok: true },
     ]);
@@ -349,7 +349,7 @@ describe("a supervisor", () => {
     expect((await host.collectDelegates()).completed).toMatchObject([{ label: "slow", ok: true }]);
   });
 
-  it("gets the same worker for a repeat that is open or uncollected, and a new one after collecting", async () => {
+  it("gets the same worker for a repeat that is still at work, and a new one once it has ended", async () => {
     const door = doors();
     const { host } = await setUp(door.held);
     host.registerDelegationTools();
@@ -357,11 +357,9 @@ describe("a supervisor", () => {
     await spawn("a");
 
     expect(await spawn(" a ")).toMatchObject({ workerId: "w1", joined: true, pending: 1 });
+    expect(await spawn("a", { scope: "elsewhere" })).toMatchObject({ workerId: "w2" });
     door.open("a");
     await expect.poll(() => host.getChecklist()).toMatchObject({ delegatesReady: 1 });
-    expect(await spawn("a")).toMatchObject({ workerId: "w1", joined: true, ready: 1 });
-    expect(await spawn("a", { scope: "elsewhere" })).toMatchObject({ workerId: "w2" });
-    await host.collectDelegates();
     expect(await spawn("a")).toMatchObject({ workerId: "w3" });
   });
 

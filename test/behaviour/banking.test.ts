@@ -35,15 +35,15 @@ describe("seven long reports that land together", () => {
     const outcomes = toolResults.flatMap(({ json }) => json.completed ?? [json]);
     expect(outcomes).toHaveLength(7);
     for (const { content, summary = content, report } of outcomes) {
-      expect(summary).toMatch(/^job \d😀{1990,1997}…$/u);
+      expect(summary).toMatch(/^job \d😀{1900,1997}\n\[\d+ more characters: .*\]$/u);
       const whole = await readInPages(host, report.artifactId, 9999);
       expect(whole).toContain(essay(summary.slice(0, 5)));
       expect(report).toEqual({
         artifactId: report.artifactId,
         kind: "worker-report",
         sizeBytes: Buffer.byteLength(whole),
-        preview: expect.toSatisfy((text) => text.length <= 300 && text.isWellFormed() && whole.startsWith(text)),
-        readBackHint: `retrieve_context({"artifactId":"${report.artifactId}"})`,
+        preview: expect.toSatisfy((text) => text.length <= 300 && text.isWellFormed() && summary.startsWith(text)),
+        readBackHint: expect.stringContaining(`retrieve_context({"artifactId":"${report.artifactId}","offset":`),
       });
     }
   });

@@ -100,13 +100,10 @@ describe("a claim on a resource", () => {
     expect(await host.executeTool("edit", { files: ["a"] })).toBe("edited");
   });
 
-  it.each([
-    { name: "app", code: "claimed" },
-    { name: undefined, code: undefined },
-  ])("outlives its host only if that can be recovered (name: $name)", async ({ name, code }) => {
+  it.each(["app", undefined])("yields once its host is gone (name: %s)", async (name) => {
     const { host, anotherHost } = await editors({ name });
     await host.runIsolatedAgent(editor, "a", { leg: { budgetToolCalls: 1 } });
     await host.dispose();
-    expect((await attempt(await anotherHost("another"), "a"))?.code).toBe(code);
+    expect((await attempt(await anotherHost("another"), "a"))?.code).toBeUndefined();
   });
 });

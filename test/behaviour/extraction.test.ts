@@ -113,7 +113,7 @@ describe("a pass over the evidence", () => {
   });
 
   it("is not made with no evidence, so nothing is invented", async () => {
-    expect((await extract([""])).result).toMatchObject({
+    expect((await extract(["", ""])).result).toMatchObject({
       status: "insufficient_data",
       extractionError: "The run left no evidence.",
     });

@@ -11,7 +11,9 @@ describe("a turn", () => {
 
     expect(result).toEqual({
       runId: expect.any(String),
+      status: "completed",
       content: "Hi.",
+      sources: [],
       stopReason: "completed",
       usage: { input, output, total: input + output, cachedInput: 0, requests: 1 },
       toolExecutions: [],

@@ -37,14 +37,11 @@ describe("a report", () => {
     const whole = await host.readArtifact(report.artifactId);
     const calls = times(32, (n) => `## Call ${n + 1}: look\n{"n":${n}}\n${outputOf(n)}`);
     expect(whole.slice(whole.indexOf("## Call 1:"))).toBe(calls.join("\n\n"));
-    expect([report.sizeBytes, report.preview]).toEqual([
-      Buffer.byteLength(whole),
-      whole.slice(0, report.preview.length),
-    ]);
+    expect([report.sizeBytes, report.preview]).toEqual([Buffer.byteLength(whole), "Done."]);
     expect((await pagesOf(host, report.artifactId, 7001)).join("")).toBe(whole);
   });
 
-  it("of each leg holds the results of all legs so far, short, long and banked", async () => {
+  it("of a paused leg holds that leg's results, short, long and banked, and points to the leg before", async () => {
     const outputs = [20, 300, 70_000, 100_000, 5000, 30_001].map((size, n) => `${n}${"😀é".repeat(size / 3)}${n}`);
     const { host } = await setUp(({ step }) => calling(call("look", { n: step })));
     host.registerTool(
@@ -56,8 +53,9 @@ describe("a report", () => {
 
     for (const [leg, { report }] of legs.entries()) {
       const whole = await host.readArtifact(report.artifactId);
-      const calls = times(2 * leg + 2, (n) => `## Call ${n + 1}: look\n{"n":${n}}\n${outputs[n]}`);
-      expect(whole.slice(whole.indexOf("## Call 1:"))).toBe(calls.join("\n\n"));
+      const calls = [2 * leg, 2 * leg + 1].map((n) => `## Call ${n + 1}: look\n{"n":${n}}\n${outputs[n]}`);
+      expect(whole.slice(whole.indexOf("## Call "))).toBe(calls.join("\n\n"));
+      expect(whole).toContain(legs[leg - 1]?.report.artifactId ?? "## Task\nGo");
       expect(report.sizeBytes).toBe(Buffer.byteLength(whole));
       expect((await pagesOf(host, report.artifactId, 23_456)).join("")).toBe(whole);
     }
@@ -82,7 +80,7 @@ describe("a report", () => {
       artifactId: expect.any(String),
       kind: "worker-report",
       sizeBytes: Buffer.byteLength(text),
-      preview: text.slice(0, 100),
+      preview: "The finding is early.\n\nSee above.",
       readBackHint: `retrieve_context({"artifactId":"${report.artifactId}"})`,
     });
     expect((await pagesOf(host, report.artifactId, 7001)).join("")).toBe(text);

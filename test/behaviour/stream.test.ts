@@ -1,5 +1,6 @@
 import type { LegateEvent } from "legate";
-import { describe, expect, it } from "vitest";
+import { scriptedModel } from "legate/testing";
+import { describe, expect, it, onTestFinished, vi } from "vitest";
 import { agent, ask, call, calling, doors, never, supervising, tool } from "../support/cast.ts";
 import { setUp } from "../support/fixture.ts";
 
@@ -115,4 +116,30 @@ describe("a listener", () => {
     expect(await host.generate("Go")).toMatchObject({ content: "Hi." });
     expect(textOf(events)).toBe("Hi.");
   });
+});
+
+describe("listening", () => {
+  it("never changes which method of a model object is called", async () => {
+    const model = scriptedModel(supervising([[ask("scout", "a")]]));
+    const { host } = await setUp([], { model });
+    host.registerAgentTool(agent("scout"));
+    host.onEvent(() => {});
+    await host.generate("Go");
+    await host.runIsolatedAgent(agent("scout"), "Go", { onEvent() {} });
+    expect(model.requests.map(({ stream }) => stream)).toEqual([false, false, false, false]);
+  });
+
+  it.each([undefined, false])(
+    "keeps no warning from the process, unless processWarnings is false (%s)",
+    async (processWarnings) => {
+      const emitWarning = vi.spyOn(process, "emitWarning").mockImplementation(() => {});
+      onTestFinished(() => emitWarning.mockRestore());
+      const { host } = await setUp(["Hi."], { processWarnings });
+      const heard: string[] = [];
+      host.onEvent(({ type }) => heard.push(type));
+      await host.generate({ input: "Go", excludeTools: ["mispelt"] });
+      expect(heard).toContain("warning");
+      expect(emitWarning.mock.calls.join().includes("mispelt")).toBe(processWarnings ?? true);
+    },
+  );
 });

@@ -5,6 +5,7 @@ import { describe, expect, it } from "vitest";
 import { z } from "zod";
 import { agent, ask, call, calling, doors, resultsOf, supervising, tool } from "../support/cast.ts";
 import { setUp } from "../support/fixture.ts";
+import { storedText } from "../support/stored.ts";
 
 describe("a tool", () => {
   it.each<[string, Schema]>([
@@ -145,4 +146,67 @@ describe("what a worker has", () => {
       usual,
     ]);
   });
+});
+
+describe("a tool written for the AI SDK", () => {
+  it("shows models, listeners and the store only what its toModelOutput gives, and host code its own value", async () => {
+    const { host, server } = await setUp(({ step }) => (step ? "Done." : calling(call("user"))));
+    const user = { name: "Ann", pin: "hush" };
+    host.registerTool(
+      "user",
+      tool(() => user, { toModelOutput: async ({ output }) => ({ type: "text", value: output.name }) }),
+    );
+    const events: unknown[] = [];
+    host.onEvent((event) => events.push(event));
+    const result = await host.runIsolatedAgent(agent("scout"), "Go");
+
+    expect(result.toolExecutions).toMatchObject([{ resultText: "Ann" }]);
+    expect(JSON.stringify([result, events, server.requests]) + (await storedText(host))).not.toContain("hush");
+    expect(await host.executeTool("user")).toBe(user);
+  });
+
+  it("gives the last value that it yields, and fails if it throws after some", async () => {
+    const { host } = await setUp(supervising([[call("steps"), call("steps", { breaks: true })]]));
+    async function* steps({ breaks }: { breaks?: boolean }) {
+      yield { state: "loading" };
+      if (breaks) throw new Error("It broke.");
+      yield { state: "ready" };
+    }
+    host.registerTool("steps", tool(steps));
+    expect(resultsOf(await host.generate("Go"))).toMatchObject([{ state: "ready" }, { code: "failed" }]);
+  });
+});
+
+describe("the tools that a model names for a worker", () => {
+  async function delegate(tools: string[]) {
+    const { host, server } = await setUp(
+      supervising([[call("delegate_task", { task: "Edit", tools }), call("collect_results")]]),
+    );
+    host.registerTools({ read_file: tool(), edit_file: tool(undefined, { requires: ["read_file"] }), deploy: tool() });
+    host.registerDelegationTools();
+    const [spawned] = resultsOf(await host.generate("Go"));
+    return { spawned, offered: server.requests.find(({ task }) => task === "Edit")?.tools.slice(0, -1) };
+  }
+
+  it.each([
+    [[], ["read_file", "edit_file", "deploy"]],
+    [["Read"], ["read_file"]],
+    [
+      ["readFile", "functions.deploy"],
+      ["read_file", "deploy"],
+    ],
+    [["edit_file"], ["read_file", "edit_file"]],
+  ])("as %j are %j", async (named, offered) => {
+    expect(await delegate(named)).toMatchObject({ offered });
+  });
+
+  it.each([[["browse"]], [["read_file", "browse"]], [[""]]])(
+    "as %j are refused, with the right names",
+    async (named) => {
+      expect(await delegate(named)).toMatchObject({
+        spawned: { code: "invalid-input", error: expect.stringContaining("read_file, edit_file, deploy") },
+        offered: undefined,
+      });
+    },
+  );
 });

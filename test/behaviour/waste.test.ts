@@ -2,6 +2,7 @@ import type { IsolatedRunOptions, ToolDefinition } from "legate";
 import type { Reply } from "legate/testing";
 import { describe, expect, it } from "vitest";
 import { addTool, calls, notesIn, scout } from "../support/agents.ts";
+import { tool } from "../support/cast.ts";
 import { setUp } from "../support/fixture.ts";
 
 const fresh = (step: number) => calls("look", { step });
@@ -121,5 +122,29 @@ describe("a streak", () => {
         { waste },
       ),
     ).toMatchObject({ status: "completed" });
+  });
+});
+
+describe("a check that is repeated", () => {
+  async function editAndCheck(edit: Partial<ToolDefinition>, fileAt: (step: number) => number, background = false) {
+    const { host } = await setUp(({ step }) => {
+      if (step === 20) return "Done";
+      return step % 2 ? calls("check") : calls("edit", { file: fileAt(step) });
+    });
+    host.registerTools({ edit: tool(() => "Edited.", edit), check: tool(() => "All pass.") });
+    if (!background) return host.runIsolatedAgent(scout, "Go", { waste: {} });
+    await host.spawnDelegate({ task: "Go", waste: {} });
+    return (await host.collectDelegates()).completed[0];
+  }
+
+  it.each([{ ordered: true }, { claims: () => ["a"] }, {}])(
+    "is no waste after each new edit by a tool with %j",
+    async (edit) => {
+      expect(await editAndCheck(edit, (step) => step)).toMatchObject({ status: "completed" });
+    },
+  );
+
+  it.each([false, true])("is waste when the edit is the same too (in the background: %s)", async (background) => {
+    expect(await editAndCheck({ ordered: true }, () => 0, background)).toMatchObject({ stopReason: "waste" });
   });
 });

@@ -100,11 +100,11 @@ describe("how a worker ends", () => {
   const refused = { error: { status: 400, message: "No such parameter" } };
 
   it.each<[string, Reply[], Partial<AgentRunResult>]>([
-    ["no words and no calls", [""], { status: "insufficient_data", stopReason: "completed", content: "" }],
-    ["only white space", [" \n"], { status: "insufficient_data", content: "" }],
-    ["only reasoning", [{ reasoning: "Hm" }], { status: "insufficient_data", content: "" }],
-    ["calls and then no words", [look, ""], { status: "partial", stopReason: "completed", content: digest }],
-    ["early findings and then no words", [{ ...look, text: "Early" }, ""], { status: "partial", content: "Early" }],
+    ["no words and no calls", ["", ""], { status: "insufficient_data", stopReason: "no-answer", content: "" }],
+    ["only white space", [" \n", " "], { status: "insufficient_data", content: "" }],
+    ["only reasoning", [{ reasoning: "Hm" }, { reasoning: "Hm" }], { status: "insufficient_data", content: "" }],
+    ["calls and then no words", [look, "", ""], { status: "partial", stopReason: "no-answer", content: digest }],
+    ["early findings and then no words", [{ ...look, text: "Early" }, "", ""], { status: "partial", content: "Early" }],
     [
       "an answer that is cut off",
       [{ text: "The but", finishReason: "length" }],
@@ -205,10 +205,36 @@ describe("the note to wrap up", () => {
     expect(notesIn(server.requests.at(-1) as ScriptedRequest)).toEqual([wrapUp]);
   });
 
-  it("lets a worker that heeds it complete", async () => {
-    const { host } = await setUpScout((request) => (notesIn(request).length > 0 ? "So far" : endless(request)));
-    const result = await host.runIsolatedAgent({ ...scout, maxSteps: 3 }, "Go");
-    expect(result).toMatchObject({ status: "completed", content: "So far" });
+  const answering = (answer: string) => (request: ScriptedRequest) =>
+    notesIn(request).length > 0 ? answer : endless(request);
+
+  it.each(["\nALL DONE", "\n\n**ALL DONE**\n", "\r\nALL DONE.", " ALL DONE"])(
+    "lets a worker complete that ends with %j, which its caller is spared",
+    async (ending) => {
+      const { host } = await setUpScout(answering(`I did all 20.${ending}`));
+      const result = await host.runIsolatedAgent({ ...scout, maxSteps: 3 }, "Go");
+      expect(result).toMatchObject({ status: "completed", content: "I did all 20." });
+    },
+  );
+
+  it.each([
+    "I did 12 of 20.",
+    "I did 12 of 20, so it is not ALL DONE.",
+    "I did 12 of 20.\nNOT ALL DONE",
+    "ALL DONE with the first 12. Eight are left.",
+  ])("leaves a worker unfinished that answers %j", async (answer) => {
+    const { host } = await setUpScout(answering(answer));
+    await host.spawnDelegate({ task: "Go", maxSteps: 3 });
+    expect((await host.collectDelegates()).completed).toMatchObject([
+      { ok: false, status: "partial", stopReason: "step-cap", summary: answer },
+    ]);
+  });
+
+  it("lets a worker complete whose answer is the data that was asked for", async () => {
+    const { host } = await setUpScout(answering('{"clues":2}'));
+    const extraction = { schema: { type: "object", required: ["clues"] } };
+    const result = await host.runIsolatedAgent({ ...scout, maxSteps: 3, extraction }, "Go");
+    expect(result).toMatchObject({ status: "completed", data: { clues: 2 } });
   });
 
   it("comes when most of the time is gone", async () => {

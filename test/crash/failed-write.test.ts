@@ -1,9 +1,9 @@
+import { describe, expect, it } from "vitest";
 import { admit } from "../../src/store/admission.ts";
 import { settle } from "../../src/store/journal.ts";
 import { giveUp } from "../../src/store/leases.ts";
 import { pruneTrees } from "../../src/store/retention.ts";
 import { sweepTraffic } from "../../src/store/traffic.ts";
-import { describe, expect, it } from "vitest";
 import { agent, call, ignore, restartable, tool } from "./restart.ts";
 
 describe("a write that fails", () => {
@@ -29,7 +29,8 @@ describe("a write that fails", () => {
     for (let failing = 1; ; failing++) {
       const { host, store, effects } = await tree();
       let writes = 0;
-      store.faultAt = (operation) => (operation !== pruneTrees && operation !== sweepTraffic && writes++ >= failing ? "fail" : undefined);
+      store.faultAt = (operation) =>
+        operation !== pruneTrees && operation !== sweepTraffic && writes++ >= failing ? "fail" : undefined;
       const error = await host.generate("top").then(
         () => undefined,
         (thrown) => thrown,

@@ -107,7 +107,7 @@ describe.skipIf(spawnSync("prlimit", ["--version"]).error)("a store that cannot 
   it("stops the run with a clear error, and opens whole for the next process to finish it", async () => {
     const { load, path, stepsOf } = await processes(({ step }) => (step < 40 ? call("fetch", { step }) : "Done."));
     const [cramped, roomy] = await Promise.all([load("turn"), load("turn")]);
-    execFileSync("prlimit", [`--pid=${cramped.pid}`, "--fsize=800000"]);
+    execFileSync("prlimit", [`--pid=${cramped.pid}`, "--fsize=1400000"]);
     const { code, message } = await cramped.go();
     expect(code).toBe("store-error");
     expect(message).toContain(path);

@@ -1,6 +1,6 @@
-import { append } from "../../src/store/journal.ts";
 import type { Legate } from "legate";
 import { describe, expect, it } from "vitest";
+import { append } from "../../src/store/journal.ts";
 import { latch } from "../support/fixture.ts";
 import { manualClock } from "../support/manual-clock.ts";
 import { agent, call, hang, ignore, restartable, tool } from "./restart.ts";
@@ -231,9 +231,9 @@ describe("after a crash", () => {
       task === "job" ? job.pass(signal).then(() => "The finding.") : lastText,
     );
     const first = boot();
-    await first.host.spawnDelegate({ task: "job" });
+    await first.host.spawnDelegate({ task: "job", sessionId: "s" });
     await job.reached;
-    first.host.generate({ input: "top", awaitDelegates: true }).catch(ignore);
+    first.host.generate({ input: "top", sessionId: "s", awaitDelegates: true }).catch(ignore);
     await expect.poll(() => stepsOf("top")).toEqual([0]);
     await first.crash();
     const { host } = boot();
@@ -245,16 +245,16 @@ describe("after a crash", () => {
     const reply = hangOnce();
     const { boot } = await restartable(({ signal }) => reply.pass(signal).then(() => "Done."));
     const first = boot();
-    first.host.registerTool("lookup", tool(ignore));
-    first.host.generate("Go").catch(ignore);
+    first.host.generate({ input: "Go", context: { database: new Map() } }).catch(ignore);
     await reply.reached;
     await first.crash();
 
     expect(await boot({ name: "another" }).host.recover()).toEqual({ turns: [], workers: [] });
-    const { host } = boot();
-    host.onEvent(ignore);
-    expect(await host.recover()).toMatchObject({ turns: [], skipped: [{ lacks: 'the tool "lookup"' }] });
-    host.registerTool("lookup", tool(ignore));
+    expect(await boot({ processWarnings: false }).host.recover()).toMatchObject({
+      turns: [],
+      skipped: [{ lacks: expect.stringContaining('the tool context value "database"') }],
+    });
+    const { host } = boot({ resolveContext: () => ({ database: new Map() }) });
     expect(await recoverTurn(host)).toMatchObject({ content: "Done." });
   });
 });

@@ -1,7 +1,7 @@
-import { settle } from "../../src/store/journal.ts";
-import { claimOutcomes } from "../../src/store/inboxes.ts";
 import { DelegationPool } from "legate";
 import { expect, it } from "vitest";
+import { claimOutcomes } from "../../src/store/inboxes.ts";
+import { settle } from "../../src/store/journal.ts";
 import { latch } from "../support/fixture.ts";
 import { agent, ignore, restartable } from "./restart.ts";
 

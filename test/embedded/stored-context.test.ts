@@ -36,27 +36,33 @@ async function interruptedTurn(hostContext: Record<string, unknown>, context: Re
   return { stored, next, runId: (await turn).runId };
 }
 
-test("secrets in the tool context stay out of the store, at any depth", async () => {
-  const context = {
-    tenant: "acme",
-    accessToken: "hush-1",
-    http: { headers: { Authorization: "hush-2" } },
-    credentials: { id: "hush-3" },
-  };
-  const { stored } = await interruptedTurn({ apiKey: "hush-4" }, context);
+test.each<[string, Record<string, unknown>]>([
+  ["by their names", { secretKey: "hush", AWS_SECRET_ACCESS_KEY: "hush", DATABASE_URL: "hush", "x-api-key": "hush" }],
+  [
+    "at any depth",
+    { http: { headers: { Authorization: "hush" } }, credentials: { id: "hush" }, all: [{ token: "hush" }] },
+  ],
+  [
+    "by their form",
+    { cache: "redis://:hush@db:6379", backups: ["postgres://u:hush@db/x"], note: "sk-hush0123456789abcdef" },
+  ],
+])("secrets in the tool context stay out of the store, %s", async (_, secrets) => {
+  const { stored } = await interruptedTurn({ apiKey: "hush" }, { tenant: "acme", ...secrets });
   expect(stored).toContain("acme");
   expect(stored).not.toContain("hush");
 });
 
-test("a recovered run gets its secret from the new host", async () => {
+test("a recovered run gets its secret from the new host, if the rest of that context is the same", async () => {
   const { next, runId } = await interruptedTurn({ apiKey: "old" }, { tenant: "acme" });
   await expect(next.resume(runId)).rejects.toThrow('the tool context value "apiKey"');
   next.setToolContext({ apiKey: "new", tenant: "another" });
+  await expect(next.resume(runId)).rejects.toThrow('the tool context value "apiKey"');
+  next.setToolContext({ apiKey: "new" });
   expect((await next.resume(runId)).content).toBe("acme new");
 });
 
 test("the host's secret never stands in for one that a call had replaced", async () => {
   const { next, runId } = await interruptedTurn({ apiKey: "shared" }, { apiKey: "the tenant's" });
   next.setToolContext({ apiKey: "shared" });
-  await expect(next.resume(runId)).rejects.toThrow(`its call's own tool context value "apiKey"`);
+  await expect(next.resume(runId)).rejects.toThrow(/the tool context value "apiKey".*give it through resolveContext/);
 });

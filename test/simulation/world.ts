@@ -1,6 +1,6 @@
-import { userMessage } from "../../src/core/messages.ts";
 import { DelegationPool, Legate, type ToolContext } from "legate";
 import { type Reply, type ScriptedRequest, scriptedModel } from "legate/testing";
+import { userMessage } from "../../src/core/messages.ts";
 import { runtimeOf } from "../../src/host.ts";
 import { FaultyStore } from "../crash/faulty-store.ts";
 import { manualClock } from "../support/manual-clock.ts";

@@ -79,13 +79,8 @@ describe("a budget", () => {
 });
 
 describe("claims on resources", () => {
-  const take = (node: Node, holder: string, resources: string[], ancestors: string[] = [], lapsesWith?: string) =>
-    node.store.write(
-      takeClaims,
-      { holder, host, session, label: "A job", lapsesWith: lapsesWith ?? null },
-      ancestors,
-      resources,
-    );
+  const take = (node: Node, holder: string, resources: string[], ancestors: string[] = [], lapsesWith = node.id) =>
+    node.store.write(takeClaims, { holder, host, session, label: "A job", lapsesWith }, ancestors, resources);
 
   it("go to one of the rivals, in whichever order they name them", async () => {
     const held = await race(await twoNodes(), 8, (node, index) =>
@@ -105,7 +100,7 @@ describe("claims on resources", () => {
     expect(await take(b, "rival", ["y"])).toBeUndefined();
   });
 
-  it("lapse with a node, if they were tied to one", async () => {
+  it("lapse with the node that took them", async () => {
     const [a, b] = await twoNodes();
     await take(a, "living", ["x"], [], a.id);
     await take(a, "dead", ["y"], [], "gone");

@@ -129,7 +129,7 @@ describe("a lease", () => {
     const [a] = nodes;
     const lease = await a.start({ owner: "gone" });
     await a.store.write(append, { lease, seq: 1, bodies: [note("kept")] });
-    expect(await a.store.read(findOrphans, host, undefined)).toEqual([lease.runId]);
+    expect(await a.store.read(findOrphans, host, undefined)).toEqual([{ runId: lease.runId, cancelled: false }]);
     expect(await a.store.read(findOrphans, "another", undefined)).toEqual([]);
     expect(await a.store.read(findRun, lease.runId)).toMatchObject({ orphaned: true });
 
@@ -193,7 +193,7 @@ describe("a paused run", () => {
     const lease = await a.start({ owner: "gone" });
     await a.pause(lease, { keepLease: true });
     expect(await next(b, lease.runId, 3000)).toBe("queued");
-    expect(await b.store.read(findOrphans, host, undefined)).toEqual([lease.runId]);
+    expect(await b.store.read(findOrphans, host, undefined)).toEqual([{ runId: lease.runId, cancelled: false }]);
     await expect(a.settle(lease)).rejects.toThrow(LeaseLost);
   });
 

@@ -1,5 +1,5 @@
 // Short words for scripting a supervisor and its workers.
-import type { AgentDefinition, GenerateResult, ToolContext, ToolDefinition } from "legate";
+import type { AgentDefinition, GenerateResult, ToolDefinition } from "legate";
 import type { ScriptedRequest, ScriptedToolCall, ScriptFunction } from "legate/testing";
 import { latch } from "./fixture.ts";
 
@@ -8,9 +8,11 @@ export function agent(id: string, more: Partial<AgentDefinition> = {}): AgentDef
   return { id, description: `The ${id}.`, instructions: id, ...more };
 }
 
-// biome-ignore lint/suspicious/noExplicitAny: each test knows what it sends
-export function tool(execute: (input: any, context: ToolContext) => unknown = () => "ok"): ToolDefinition {
-  return { description: "A tool.", inputSchema: { type: "object" }, execute };
+export function tool(
+  execute: ToolDefinition["execute"] = () => "ok",
+  more: Partial<ToolDefinition> = {},
+): ToolDefinition {
+  return { description: "A tool.", inputSchema: { type: "object" }, execute, ...more };
 }
 
 export const call = (name: string, input: unknown = {}): ScriptedToolCall => ({ name, input });

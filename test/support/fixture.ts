@@ -12,7 +12,12 @@ export function temporaryFolder() {
   return folder;
 }
 
-export interface SetUpOptions extends LegateOptions {
+export interface HostOptions extends LegateOptions {
+  /** Registers a host's tools and agents, before it takes any work. */
+  equip?(host: Legate): void;
+}
+
+export interface SetUpOptions extends HostOptions {
   /** The bound on workers, whichever store the tests run on. */
   capacity?: number;
   server?: ChatServerOptions;
@@ -26,16 +31,17 @@ export async function setUp(script?: Script, { capacity = 4, server: serverOptio
   const hosts: Legate[] = [];
 
   /** Another host on the same store and server. */
-  async function newHost(more: LegateOptions = {}) {
+  async function newHost(more: HostOptions = {}) {
+    const { equip, ...given } = { ...options, ...more };
     const host = new Legate({
       ...server.hostOptions,
       store: place.store(),
       pool,
       retry: { baseDelayMs: 2 },
-      ...options,
-      ...more,
+      ...given,
     });
     hosts.push(host);
+    equip?.(host);
     await backend.start(host);
     return host;
   }

@@ -1,4 +1,5 @@
 import type { Clock } from "legate";
+import { systemClock } from "../../src/core/clock.ts";
 
 /** A clock that moves only when the test says so. */
 export function manualClock(): Clock & { advance(ms: number): void; timersLeft(): number } {
@@ -22,6 +23,27 @@ export function manualClock(): Clock & { advance(ms: number): void; timersLeft()
         next.callback();
       }
       now = end;
+    },
+  };
+}
+
+/** The real clock, which a test can also move on at once. */
+export function skippingClock(): Clock & { skip(ms: number): void } {
+  const skipped = manualClock();
+  const start = skipped.now();
+  return {
+    now: () => Date.now() + skipped.now() - start,
+    skip: skipped.advance,
+    after(ms, callback) {
+      const cancels = [skipped.after(ms, fire), systemClock.after(ms, fire)];
+      function cancel() {
+        for (const each of cancels) each();
+      }
+      function fire() {
+        cancel();
+        callback();
+      }
+      return cancel;
     },
   };
 }
