@@ -2,6 +2,7 @@ import { type Context, Hono } from "hono";
 import { bodyLimit } from "hono/body-limit";
 import { limits, type Overview } from "../index.ts";
 import { approvals } from "./approvals.ts";
+import { isPicture } from "./pictures.ts";
 import { type Env, numberOf } from "./requests.ts";
 import { runs } from "./runs.ts";
 import { sessions } from "./sessions.ts";
@@ -30,7 +31,7 @@ export const api = new Hono<Env>()
   // Only a picture keeps its type, so that no stored file can run as a page of this origin.
   .get("/files/:id", async (c) => {
     const { mediaType, data } = await c.var.operator.readFile(c.req.param("id"));
-    const type = /^image\/(png|jpeg|gif|webp)$/.test(mediaType) ? mediaType : "application/octet-stream";
+    const type = isPicture(mediaType) ? mediaType : "application/octet-stream";
     return c.body(new Uint8Array(data), 200, { "Content-Type": type, "Content-Disposition": "attachment" });
   })
   .get("/artifacts/:id", async (c) => {

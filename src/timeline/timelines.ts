@@ -48,7 +48,7 @@ export class Timelines {
     const incoming = groupBy(await this.#store.read(linksTo, ids), "runId");
     const outgoing = groupBy(await this.#store.read(joinsBy, ids), "callerId");
     const cutOff = runs.flatMap(({ runId, orphaned }) => (orphaned || traces.get(runId)?.cutOff.length ? runId : []));
-    const lastWaits = new OpenWaits(await this.#store.read(awaitedBy, cutOff, "ever"), []);
+    const lastWaits = await this.#waitsOf(cutOff, "ever");
     return (await this.#withPresent(runs, traces)).map((run) => {
       const trace = traces.get(run.runId) as Trace;
       const links = incoming.get(run.runId) ?? [];
@@ -72,16 +72,17 @@ export class Timelines {
   }
 
   async #withPresent(runs: RunInfo[], traces: Map<string, Trace>): Promise<ActiveRun[]> {
-    const store = this.#store;
     const calling = runs.flatMap(({ runId }) => (traces.get(runId)?.openCalls.size ? runId : []));
-    const waits = new OpenWaits(
-      await store.read(awaitedBy, calling, "now"),
-      calling.length > 0 ? await store.read(undecidedApprovalIds) : [],
-    );
+    const waits = await this.#waitsOf(calling, "now");
     return runs.map((run) => {
       const trace = traces.get(run.runId);
       return { ...run, present: trace ? presentOf(run, trace, waits) : [] };
     });
+  }
+
+  async #waitsOf(runIds: string[], when: "ever" | "now"): Promise<OpenWaits> {
+    const approvalIds = runIds.length > 0 ? await this.#store.read(undecidedApprovalIds) : [];
+    return new OpenWaits(await this.#store.read(awaitedBy, runIds, when), approvalIds);
   }
 
   async #catchUp(runs: RunInfo[]): Promise<Map<string, Trace>> {

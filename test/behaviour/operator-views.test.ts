@@ -1,5 +1,6 @@
 import { DelegationPool, type Operator, type Span } from "legate";
 import { expect, test } from "vitest";
+import { ids, restartApp } from "../formats/kept-store.ts";
 import { agent, ask, call, calling, doors, supervising, times, tool } from "../support/cast.ts";
 import { setUp } from "../support/fixture.ts";
 
@@ -290,4 +291,11 @@ test("an outage keeps the call that was in flight, also if it ends in a cancella
   expect([spans.at(-1), ...present]).toMatchObject([inFlight, outage]);
   await operator.cancel(runId);
   expect((await runOf(operator, "left")).spans.slice(-2)).toMatchObject([outage, inFlight]);
+});
+
+test("a store of format 1 is searched by words, and its killed run is drawn with the call that was in flight", async () => {
+  const { operator } = (await restartApp()).host;
+  expect(await operator.listTrees({ search: "LÖG reader" })).toMatchObject([{ runId: ids.tree }]);
+  expect((await runOf(operator, "Charge the card")).spans.at(-1)).toMatchObject({ tools: ["charge"], unknown: "to" });
+  expect((await runOf(operator, "Ship it")).spans.at(-1)?.kind).not.toBe("tools");
 });

@@ -1,5 +1,6 @@
 import type { FilePart } from "legate";
 import type { JSX } from "preact";
+import { isPicture } from "../pictures.ts";
 import { count } from "./format.ts";
 import { addressOf } from "./server.ts";
 
@@ -9,7 +10,7 @@ export function Files({ files }: { files: FilePart[] }): JSX.Element {
     <ul class="files">
       {files.map(({ id, name = id, mediaType, bytes, width, height }, index) => (
         <li key={index}>
-          {/^image\/(png|jpeg|gif|webp)$/.test(mediaType) && (
+          {isPicture(mediaType) && (
             <img src={addressOf(["files", id])} alt={name} width={width} height={height} loading="lazy" />
           )}
           <a href={addressOf(["files", id])} download={name}>

@@ -1,3 +1,4 @@
-// biome-ignore-all lint/style/noRestrictedImports: the package exports these too, but its entry point needs Node.
+// biome-ignore-all lint/style/noRestrictedImports: the package's entry point needs Node, and these files do not.
+export { changedLines } from "../../core/changed-lines.ts";
 export { defaultSession } from "../../core/session.ts";
 export { type StatusWord, statusWord, whyStopped } from "../../timeline/status-words.ts";

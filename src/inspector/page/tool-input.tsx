@@ -1,4 +1,5 @@
 import type { JSX } from "preact";
+import { changedLines } from "./shared.ts";
 
 /** Characters that hide text or reorder it are spelt out, so that what is approved is what was read. */
 function spelledOut(text: string): string {
@@ -6,36 +7,19 @@ function spelledOut(text: string): string {
   return text.replace(hidden, (character) => `\\u{${character.codePointAt(0)?.toString(16)}}`);
 }
 
-const diffTones: Record<string, string> = { "+": "good", "-": "bad", "@": "waiting" };
-
-/** Lines as a unified diff has them, each after its sign. */
-function Diff({ lines }: { lines: string[] }): JSX.Element {
+/** An edit replaces one passage, so all between the lines that both texts begin and end with counts as changed. */
+function Diff({ oldText, newText }: { oldText: string; newText: string }): JSX.Element {
+  const { opening, removed, added, closing } = changedLines(oldText, newText);
+  const signed = (sign: string, lines: string[], tone?: string): JSX.Element | false =>
+    lines.length > 0 && <span class={tone}>{spelledOut(lines.map((line) => `${sign} ${line}`).join("\n"))}</span>;
   return (
     <pre class="diff">
-      {lines.map((line, index) => (
-        <span key={index} class={diffTones[line.charAt(0)]}>
-          {spelledOut(line)}
-        </span>
-      ))}
+      {signed(" ", opening)}
+      {signed("-", removed, "bad")}
+      {signed("+", added, "good")}
+      {signed(" ", closing)}
     </pre>
   );
-}
-
-/** An edit replaces one passage, so all between the lines that both texts begin and end with counts as changed. */
-function diffOf(oldText: string, newText: string): string[] {
-  const [before, after] = [oldText.split("\n"), newText.split("\n")];
-  const most = Math.min(before.length, after.length);
-  let start = 0;
-  while (start < most && before[start] === after[start]) start++;
-  let end = 0;
-  while (start + end < most && before.at(-1 - end) === after.at(-1 - end)) end++;
-  const signed = (sign: string, lines: string[]): string[] => lines.map((line) => `${sign} ${line}`);
-  return [
-    ...signed(" ", before.slice(0, start)),
-    ...signed("-", before.slice(start, before.length - end)),
-    ...signed("+", after.slice(start, after.length - end)),
-    ...signed(" ", before.slice(before.length - end)),
-  ];
 }
 
 function isRecord(value: unknown): value is Record<string, unknown> {
@@ -58,7 +42,7 @@ export function ToolInput({ input }: { input: unknown }): JSX.Element {
           <Value name={name} value={value} />
         </div>
       ))}
-      {isEdit(input) && <Diff lines={diffOf(input.oldText, input.newText)} />}
+      {isEdit(input) && <Diff oldText={input.oldText} newText={input.newText} />}
     </div>
   );
 }
