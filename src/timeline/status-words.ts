@@ -1,6 +1,7 @@
 // What people are told of a run, in the terminal and on the inspector's page alike. The page bundles this file.
 import type { AgentRunStatus, RunPhase, StopReason } from "../core/run.ts";
 
+/** How a run stands, in a word. An `interrupted` run is unfinished, and no living process has it. */
 export type StatusWord =
   Exclude<RunPhase, "done"> | "interrupted" | "completed" | "partial" | "cancelled" | "failed" | "no result";
 
@@ -11,6 +12,7 @@ interface RunFacts {
   stopReason?: StopReason;
 }
 
+/** The word that the CLI and the inspector use for a run. */
 export function statusWord({ phase, orphaned, status, stopReason }: RunFacts): StatusWord {
   if (orphaned) return "interrupted";
   if (phase !== "done") return phase;
