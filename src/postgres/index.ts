@@ -4,7 +4,13 @@ import { PostgresStore } from "./store.ts";
 
 export type { PostgresOptions };
 
-/** A store on PostgreSQL. The hosts of one name on it are a fleet: they share their state and one bound on workers. */
+/**
+ * A store on PostgreSQL. The hosts of one name on it are a fleet: they share their state and one bound on workers.
+ *
+ * @example
+ * const host = new Legate({ name: "reviews", store: postgres({ url, maxConcurrent: 64 }) });
+ * await host.work();
+ */
 export function postgres(options: PostgresOptions): StoreProvider {
   const settings = settingsOf(options);
   return { connect: (client) => new PostgresStore(settings, client) };

@@ -1,5 +1,6 @@
 import { invalid, is, shape } from "../core/checks.ts";
 
+/** What `postgres()` takes. */
 export interface PostgresOptions {
   /** `postgres://user:password@host:5432/database` */
   url: string;

@@ -15,6 +15,7 @@ export interface NodeOptions {
 export interface FleetNode {
   host: Legate & {
     streamed(text: string): Promise<LegateEvent[]>;
+    listenForSigterm(): Promise<void>;
     pinned(agent: string, task: string): Promise<unknown>;
   };
   pid: number;

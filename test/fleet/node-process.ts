@@ -35,6 +35,7 @@ const extras = {
     for await (const event of host.stream(text)) events.push(event);
     return events;
   },
+  listenForSigterm: () => void process.on("SIGTERM", () => tell({ warning: "heard SIGTERM" })),
   /** A function in its context keeps the whole tree on this node. */
   pinned: (agent: string, task: string) => host.executeTool(agent, { task }, { callback() {} }),
 };

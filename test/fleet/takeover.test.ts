@@ -86,6 +86,21 @@ test("SIGTERM lets the step in flight finish, and the run moves at once", async 
   ]);
 });
 
+test("a node drains on SIGTERM even if its application listens too, and leaves the exit to it", async () => {
+  const { owner, gate, finish, stepsOf, marksOf, sql } = await heldInSecondStep({ leaseMs: 3_600_000 });
+  await owner.host.listenForSigterm();
+  owner.signal("SIGTERM");
+  await expect.poll(() => sql("SELECT 1 FROM $schema.nodes WHERE working")).toHaveLength(1);
+  gate.open();
+  await finish();
+
+  expect(stepsOf("job")).toEqual([0, 1, 2]);
+  expect(marksOf(owner).map(([, wasOwner]) => wasOwner)).toEqual([true, true]);
+  expect(owner.warnings).toEqual(["heard SIGTERM"]);
+  await owner.host.dispose();
+  await expect(owner.host.spawnDelegate({ task: "more" })).rejects.toThrow("disposed");
+});
+
 test("a waiting parent, a turn and a cancellation all outlive their node", async () => {
   const killed = latch();
   const { nodes, startNode, stepsOf, server } = await startFleet(
