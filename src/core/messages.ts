@@ -1,5 +1,6 @@
 import { oneLine } from "./text.ts";
 
+/** A call that a model asks for. */
 export interface ToolCall {
   /** Never empty, and unique within its reply. */
   id: string;
@@ -10,6 +11,7 @@ export interface ToolCall {
   problem?: string;
 }
 
+/** The words in a message. */
 export interface TextPart {
   type: "text";
   text: string;
@@ -28,6 +30,7 @@ export interface FilePart {
   pages?: number;
 }
 
+/** One piece of a message: words, or a file. */
 export type Part = TextPart | FilePart;
 
 export interface UserMessage {

@@ -108,6 +108,7 @@ export interface Model {
   call(request: ModelRequest): Promise<ModelReply>;
 }
 
+/** Why a model call failed, which decides whether and how it is tried again. */
 export type ModelFault =
   /** A 429 that waiting can cure. */
   | "rate-limit"
@@ -169,6 +170,7 @@ export interface ProviderOptions {
   settingNames?: { baseURL?: string; apiKey?: string };
 }
 
+/** A model's limits and prices. What is given here overrides what Legate knows. */
 export interface ModelInfo {
   contextWindow?: number;
   /** The most that one call may write under a token or cost budget. */

@@ -16,6 +16,7 @@ const openings = [
 const opening = new RegExp(openings.map(({ source }) => source).join("|"), "gi");
 /** A call goes on with data, more markup, or a name and then its arguments. A sentence goes on with words. */
 const callBody = /^\s*([{[<"]|[\w.:-]+ ?([{[(<>\n]|json|code))/;
+const mayHoldCall = /[<{]|\w\(|\[TOOL|to=/i;
 const callEnd = /[>}\])]$/;
 const intent = /\b(I['’]ll|I will|I need to|I['’]m going to|let me|let['’]s)\b[^\n]*$/i;
 /** Each opening costs a pass over the text, and a reply that has more than these is about them. */
@@ -23,7 +24,7 @@ const mostOpenings = 20;
 
 /** Whether a reply that made no call has one in its text, as against only showing or discussing one. */
 export function writesCallAsText({ text, toolCalls }: AssistantMessage, tools: readonly ToolDescription[]): boolean {
-  if (toolCalls.length > 0 || tools.length === 0 || !/[<[{(]|to=/.test(text)) return false;
+  if (toolCalls.length > 0 || tools.length === 0 || !mayHoldCall.test(text)) return false;
   const names = tools.map(({ name }) => name);
   const said = text.trim();
   if (hasMarkedCall(said, names) || isBareCall(said, names)) return true;
@@ -37,6 +38,7 @@ export function writesCallAsText({ text, toolCalls }: AssistantMessage, tools: r
 }
 
 function hasMarkedCall(text: string, names: string[]): boolean {
+  if (text.search(opening) < 0) return false;
   let looked = 0;
   for (const { index, 0: marker } of text.matchAll(opening)) {
     if (looked++ === mostOpenings) break;

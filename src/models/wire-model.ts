@@ -7,7 +7,7 @@ import { reasoningIn } from "./reasoning-text.ts";
 import { addToReplay, Replays } from "./replays.ts";
 import { answerStart, lacksOpeningTag, ThinkingFilter } from "./thinking.ts";
 import { writesCallAsText } from "./unmade-call.ts";
-import type { SentMessage, Wire } from "./wire.ts";
+import type { SentMessage, Wire, WireRequest } from "./wire.ts";
 
 const needsResponses =
   /(\buse|only supported (in|by|on|with)|requires?|only (works|available) (in|with|on)) (the )?\W?(\/?v1\/responses|\/responses|responses (api|endpoint))/i;
@@ -43,9 +43,14 @@ export class WireModel {
     const maxOutputTokens = this.#outputCap.for(request);
     const filter = request.onDelta && new ThinkingFilter(request.onDelta, this.#startsInThought);
 
+    const isUnchanged = messages === request.messages && maxOutputTokens === request.maxOutputTokens && !filter;
+    const sent = isUnchanged
+      ? (request as WireRequest)
+      : { ...request, messages, maxOutputTokens, onDelta: filter?.add };
+
     let reply: ModelReply;
     try {
-      reply = await wire.call({ ...request, messages, maxOutputTokens, onDelta: filter?.add });
+      reply = await wire.call(sent);
     } catch (error) {
       if (!(error instanceof ModelError) || !error.refusal) throw error;
       const { refusal } = error;

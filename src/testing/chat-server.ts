@@ -7,6 +7,7 @@ import { ChatExchange, sendFailure } from "./chat-exchange.ts";
 import { Player } from "./player.ts";
 import type { Script, ScriptOptions, ScriptRecord } from "./script.ts";
 
+/** The options of `startChatServer`. */
 export interface ChatServerOptions extends ScriptOptions {
   /** Default: any free port. */
   port?: number;
@@ -16,6 +17,7 @@ export interface ChatServerOptions extends ScriptOptions {
   tls?: { key: string | Buffer; cert: string | Buffer };
 }
 
+/** A scripted chat-completions server that is listening, with its record of requests. */
 export interface ChatServer extends ScriptRecord, AsyncDisposable {
   /** Such as `http://127.0.0.1:49152/v1`. */
   readonly baseURL: string;

@@ -4,6 +4,7 @@ import type { ScriptedFile, ScriptedMessage } from "./message.ts";
 // biome-ignore lint/suspicious/noExplicitAny: a test knows the shape that it expects, and should not have to cast
 type Loose = any;
 
+/** A tool's result, as a script reads it. */
 export interface ScriptedToolResult {
   toolName: string;
   text: string;
@@ -46,6 +47,7 @@ export interface ScriptedRequest {
   signal: AbortSignal;
 }
 
+/** A tool call in a scripted answer. */
 export interface ScriptedToolCall {
   name: string;
   /** Sent as JSON. Default `{}`. */
@@ -55,6 +57,7 @@ export interface ScriptedToolCall {
   id?: string;
 }
 
+/** A reply that the model gives. */
 export interface ScriptedAnswer {
   text?: string;
   reasoning?: string;
@@ -74,6 +77,7 @@ export interface ScriptedAnswer {
   zeroCallIndexes?: boolean;
 }
 
+/** A provider's error, in place of a reply. */
 export interface ScriptedError {
   error: { status: number; message?: string; code?: string; retryAfterMs?: number };
   delayMs?: number;
@@ -87,13 +91,16 @@ export interface ScriptedFault {
   delayMs?: number;
 }
 
+/** What a script answers to one request. A string is an answer with that text. */
 export type Reply = string | ScriptedAnswer | ScriptedError | ScriptedFault;
 
+/** Chooses the reply to a request. It may wait, and so hold that request open. */
 export type ScriptFunction = (request: ScriptedRequest) => Reply | Promise<Reply>;
 
 /** A list is used up in the order that requests arrive. A function answers any number of them. */
 export type Script = readonly (Reply | ScriptFunction)[] | ScriptFunction;
 
+/** The options that the scripted model and the scripted server share. */
 export interface ScriptOptions {
   /** A request whose input and output cap pass this many tokens gets OpenAI's overflow error. */
   contextWindow?: number;
@@ -101,6 +108,7 @@ export interface ScriptOptions {
   record?: boolean;
 }
 
+/** Running counts of the requests that a script has had. */
 export interface ScriptStats {
   /** Every request, however it ended. */
   requests: number;

@@ -12,14 +12,21 @@ import { readCallOptions } from "./model-request.ts";
 import { type EndRequest, type Failure, failureBody, failureHeaders, type Outcome, Player } from "./player.ts";
 import type { Script, ScriptOptions, ScriptRecord } from "./script.ts";
 
+/** The options of `scriptedModel`. */
 export interface ScriptedModelOptions extends ScriptOptions {
   /** Default `model`, which makes the model's name `scripted/model`. */
   modelId?: string;
 }
 
+/** An AI SDK language model that follows a script, with its record of requests. */
 export type ScriptedModel = LanguageModelV3 & ScriptRecord;
 
-/** An AI SDK language model that answers from `script`, in this process. */
+/**
+ * An AI SDK language model that answers from `script`, in this process.
+ *
+ * @example
+ * const host = new Legate({ model: scriptedModel(["Hello."]), store: ":memory:" });
+ */
 export function scriptedModel(script?: Script, options: ScriptedModelOptions = {}): ScriptedModel {
   const { modelId = "model" } = options;
   const player = new Player(script, options);

@@ -2,7 +2,7 @@ import type { Schema } from "legate";
 import type { ScriptedAnswer, ScriptedRequest } from "legate/testing";
 import { describe, expect, it } from "vitest";
 import { z } from "zod";
-import { calls, scout } from "../support/agents.ts";
+import { calls } from "../support/agents.ts";
 import { setUp } from "../support/fixture.ts";
 
 const schemas: Record<string, Schema> = {
@@ -22,8 +22,8 @@ async function play(reply: ScriptedAnswer, inputSchema = schemas.json as Schema,
   const { host, server } = await setUp([reply, "Done"]);
   const got: unknown[] = [];
   host.registerTool("order", { description: "Orders.", inputSchema, execute: (input) => got.push(input) && input });
-  const result = await host.runIsolatedAgent(scout, "Go", { onEvent: streamed ? () => {} : undefined });
-  expect(result.status).toBe("completed");
+  const result = await (streamed ? host.stream("Go").result : host.generate("Go"));
+  expect([result.status, server.requests[0]?.stream]).toEqual(["completed", streamed]);
   return { got, told: (server.requests[1] as ScriptedRequest).toolResults.map(({ json }) => json) };
 }
 

@@ -23,17 +23,16 @@ export interface Extras {
 export function encodeSettings(request: WireRequest, dialect: Dialect, extras: Extras): string {
   const { maxOutputTokens: cap, reasoning = "provider-default" } = request;
   const sendsEffort = reasoning !== "provider-default" && !dialect.refusedEfforts?.includes(reasoning);
-  const fields: Record<string, unknown> = {
-    tool_choice: extras.hasTools ? toolChoiceOf(request) : undefined,
-    // The older name comes first, because a server that does not know the newer one ignores it and caps nothing.
-    max_tokens: dialect.maxCompletionTokens ? undefined : cap,
-    max_completion_tokens: dialect.maxCompletionTokens ? cap : undefined,
-    temperature: dialect.noTemperature ? undefined : request.temperature,
-    reasoning_effort: sendsEffort ? reasoning : undefined,
-    prompt_cache_key: extras.cacheKey,
-    stream: extras.streamed || undefined,
-    stream_options: extras.streamed && !dialect.noStreamOptions ? { include_usage: true } : undefined,
-  };
+  const toolChoice = extras.hasTools && toolChoiceOf(request);
+  const fields: Record<string, unknown> = {};
+  if (toolChoice) fields.tool_choice = toolChoice;
+  // The older name comes first, because a server that does not know the newer one ignores it and caps nothing.
+  if (cap !== undefined) fields[dialect.maxCompletionTokens ? "max_completion_tokens" : "max_tokens"] = cap;
+  if (request.temperature !== undefined && !dialect.noTemperature) fields.temperature = request.temperature;
+  if (sendsEffort) fields.reasoning_effort = reasoning;
+  if (extras.cacheKey) fields.prompt_cache_key = extras.cacheKey;
+  if (extras.streamed) fields.stream = true;
+  if (extras.streamed && !dialect.noStreamOptions) fields.stream_options = { include_usage: true };
   for (const name in extras.options) {
     const isOurs = reserved.includes(name) || (cap !== undefined && capFields.includes(name));
     if (!isOurs) fields[renamed.get(name) ?? name] = extras.options[name];
