@@ -1,4 +1,5 @@
 import type { Attributes } from "@opentelemetry/api";
+import { isRecord, textOf } from "../core/json.ts";
 import { type FilePart, type Message, textIn } from "../core/messages.ts";
 import type { ModelReply, ModelRequest } from "../core/model.ts";
 
@@ -18,6 +19,12 @@ function conventional(message: Message): { role: string; parts: object[] } {
 function reference({ id, mediaType }: FilePart): object {
   const modality = /^(image|audio|video)\//.exec(mediaType)?.[1] ?? "document";
   return { type: "file", modality, mime_type: mediaType, file_id: id };
+}
+
+/** A tool's value as text. Host code is given a result's files whole, and their bytes are left out. */
+export function toolContent(value: unknown): string {
+  const parts = isRecord(value) && value.type === "content" && value.value;
+  return textOf(Array.isArray(parts) ? parts.map((part) => ({ ...part, data: undefined })) : value);
 }
 
 export function requestContent({ system, messages }: ModelRequest): Attributes {

@@ -1,11 +1,10 @@
 import type { Attributes, Span, SpanKind, Tracer } from "@opentelemetry/api";
 import { isRefusal } from "../core/errors.ts";
-import { textOf } from "../core/json.ts";
 import { ModelError, type ModelReply, type ModelRequest } from "../core/model.ts";
 import type { RunSpec, SpanReference } from "../core/run.ts";
 import { clip } from "../core/text.ts";
 import type { RunTrace, TracedCall, Tracing } from "../core/tracing.ts";
-import { finishOf, replyContent, requestContent } from "./content.ts";
+import { finishOf, replyContent, requestContent, toolContent } from "./content.ts";
 import { type Api, conventions, type Instruments } from "./instruments.ts";
 
 /** Where the conventions know a provider by another name than ours. */
@@ -74,7 +73,7 @@ export class Spans implements Tracing {
       "gen_ai.tool.type": "function",
     });
     const record = (key: string, value: unknown): unknown =>
-      this.#recordContent && span.setAttribute(key, clip(textOf(value), longestToolContent));
+      this.#recordContent && span.setAttribute(key, clip(toolContent(value), longestToolContent));
     let errorType: string | undefined = "interrupted";
     try {
       record("gen_ai.tool.call.arguments", input);

@@ -207,3 +207,33 @@ test("no span holds what afterTool removed", async () => {
   expect(recorded).toContain('"gen_ai.tool.call.result":"[removed]"');
   expect(recorded).not.toContain("secret result");
 });
+
+test("a span holds a file's id and none of its bytes", async () => {
+  const { host } = await setUp([{ toolCalls: [{ name: "shoot" }] }, "Done."], { telemetry: { recordContent: true } });
+  const data = Buffer.from("the bytes of a picture").toString("base64");
+  host.registerTool("shoot", {
+    description: "Takes a picture.",
+    inputSchema: {},
+    execute: () => ({ type: "content", value: [{ type: "image-data", data, mediaType: "image/png" }] }),
+    toModelOutput: ({ output }) => output,
+  });
+  const sdk = startSdk();
+  await host.generate("Go");
+  await host.executeTool("shoot");
+  const recorded = sdk.spans().flatMap(({ attributes }) => Object.values(attributes)).join();
+  expect(recorded).toMatch(/"type":"file","modality":"image","mime_type":"image\/png","file_id":"[^"]+"/);
+  expect(recorded).not.toContain(data);
+});
+
+test("a call that a fallback answers names that model", async () => {
+  const { host } = await setUp(({ model }) => (model === "first" ? { error: { status: 404 } } : "Done."), {
+    model: ["openai/first", "openai/second"],
+  });
+  const sdk = startSdk();
+  await host.generate("Go");
+  const calls = sdk.spans().filter(({ kind }) => kind === SpanKind.CLIENT);
+  expect(calls.map(({ name, status }) => [name, status.code])).toEqual([
+    ["chat first", SpanStatusCode.ERROR],
+    ["chat second", SpanStatusCode.UNSET],
+  ]);
+});

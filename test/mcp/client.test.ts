@@ -199,6 +199,20 @@ describe("a call", () => {
     });
   });
 
+  it("shows the model its images and PDFs, and names other binaries", async () => {
+    const data = Buffer.from("some bytes").toString("base64");
+    const content = [
+      { type: "image", data, mimeType: "image/png" },
+      { type: "resource", resource: { uri: "file:///a.pdf", blob: data, mimeType: "application/pdf" } },
+      { type: "resource", resource: { uri: "file:///a.zip", blob: data, mimeType: "application/zip" } },
+    ];
+    const { host, server } = await setUp([{ toolCalls: [{ name: "mcp__raw__do", input: { result: { content } } }] }, "Done."]);
+    await host.connectMcp("raw", raw());
+    await host.generate("Go");
+    expect(server.requests[1]?.files.map(({ mediaType }) => mediaType)).toEqual(["image/png", "application/pdf"]);
+    expect(server.requests[1]?.toolResults[0]?.text).toContain("a.zip: application/zip, 10 bytes, not shown");
+  });
+
   it("rounds no number, on its way out or back", async () => {
     const id = "1234567890123456789";
     const inputSchema = { properties: { id: { type: "integer" } } };
