@@ -220,7 +220,10 @@ test("a span holds a file's id and none of its bytes", async () => {
   const sdk = startSdk();
   await host.generate("Go");
   await host.executeTool("shoot");
-  const recorded = sdk.spans().flatMap(({ attributes }) => Object.values(attributes)).join();
+  const recorded = sdk
+    .spans()
+    .flatMap(({ attributes }) => Object.values(attributes))
+    .join();
   expect(recorded).toMatch(/"type":"file","modality":"image","mime_type":"image\/png","file_id":"[^"]+"/);
   expect(recorded).not.toContain(data);
 });

@@ -31,7 +31,9 @@ describe.each([
 
   it("may be dynamic, and have the SDK's other fields", async () => {
     const made = dynamicTool({ title: "It", inputSchema, providerOptions: {}, execute: (input) => input });
-    expect((await told({ ...made, strict: true, onInputStart() {} } as typeof made, { n: 1 })).results).toEqual(['{"n":1}']);
+    expect((await told({ ...made, strict: true, onInputStart() {} } as typeof made, { n: 1 })).results).toEqual([
+      '{"n":1}',
+    ]);
   });
 
   it("gives the last value that it yields, as toModelOutput words it", async () => {

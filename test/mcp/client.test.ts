@@ -206,7 +206,10 @@ describe("a call", () => {
       { type: "resource", resource: { uri: "file:///a.pdf", blob: data, mimeType: "application/pdf" } },
       { type: "resource", resource: { uri: "file:///a.zip", blob: data, mimeType: "application/zip" } },
     ];
-    const { host, server } = await setUp([{ toolCalls: [{ name: "mcp__raw__do", input: { result: { content } } }] }, "Done."]);
+    const { host, server } = await setUp([
+      { toolCalls: [{ name: "mcp__raw__do", input: { result: { content } } }] },
+      "Done.",
+    ]);
     await host.connectMcp("raw", raw());
     await host.generate("Go");
     expect(server.requests[1]?.files.map(({ mediaType }) => mediaType)).toEqual(["image/png", "application/pdf"]);
