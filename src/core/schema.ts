@@ -1,5 +1,6 @@
 import type { StandardSchemaV1 } from "@standard-schema/spec";
 
+/** A JSON Schema, of draft 4 or later. */
 export type JsonSchema = { readonly [keyword: string]: unknown };
 
 /** What the AI SDK's `jsonSchema()` and `zodSchema()` give. */

@@ -25,9 +25,13 @@ export interface ToolContext {
   /** The store's side files all begin with this path and a `-`. */
   [storePath]?: string;
   /** `runs` gives the calling run and its ancestors, root first. */
-  [callFacts]?: { byModel: boolean; runs(): Promise<readonly RunFacts[]> };
+  [callFacts]?: { byModel: boolean; runs(): Promise<readonly RunFacts[]>; ask?: AskPerson };
 }
 
+/** Waits for a person's answer. It gives undefined if nobody can answer. */
+export type AskPerson = (asked: { question: string; choices?: readonly string[] }) => Promise<string | undefined>;
+
+/** Lets a set of tools keep something for each run, and let go of it when the run ends. */
 export type ToolLifecycle = Lifecycle<ToolContext>;
 
 /** What a model is shown for a tool's value, in the AI SDK's form. */

@@ -2,6 +2,7 @@ import type { Dispatcher } from "./dispatcher.ts";
 import type { ModelReply, ModelRequest } from "./model.ts";
 import type { Outcome, RunSpec, SpanReference } from "./run.ts";
 
+/** What goes on spans. */
 export interface TelemetryOptions {
   /** Puts prompts, replies, tool arguments and tool results on spans. Default false. */
   recordContent?: boolean;

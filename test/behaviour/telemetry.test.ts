@@ -1,6 +1,11 @@
 import { context, metrics, SpanKind, SpanStatusCode, trace } from "@opentelemetry/api";
 import { MeterProvider, MetricReader } from "@opentelemetry/sdk-metrics";
-import { InMemorySpanExporter, NodeTracerProvider, SimpleSpanProcessor } from "@opentelemetry/sdk-trace-node";
+import {
+  InMemorySpanExporter,
+  NodeTracerProvider,
+  type ReadableSpan,
+  SimpleSpanProcessor,
+} from "@opentelemetry/sdk-trace-node";
 import type { ScriptedRequest } from "legate/testing";
 import { expect, onTestFinished, test } from "vitest";
 import { latch, setUp } from "../support/fixture.ts";
@@ -27,8 +32,8 @@ function startSdk({ contextManager = true } = {}) {
     /** Each span as the names of its ancestors and itself. */
     paths() {
       const byId = new Map(spans().map((span) => [span.spanContext().spanId, span]));
-      const pathOf = (span): string => {
-        const parent = byId.get(span.parentSpanContext?.spanId);
+      const pathOf = (span: ReadableSpan): string => {
+        const parent = byId.get(span.parentSpanContext?.spanId ?? "");
         return parent ? `${pathOf(parent)} > ${span.name}` : span.name;
       };
       return new Set(spans().map(pathOf));

@@ -7,19 +7,11 @@ import type { Legate } from "legate";
 import { type ServeMcpOptions, serveMcp } from "legate/mcp";
 import { describe, expect, it, onTestFinished } from "vitest";
 import { latch, setUp } from "../support/fixture.ts";
+import { callerOf } from "./clients.ts";
 import { fixture, node } from "./servers.ts";
 
 const researcher = { id: "researcher", description: "Researches.", instructions: "Research." };
 const never = () => new Promise<string>(() => {});
-
-function callerOf(client: Client) {
-  return async (name: string, input: Record<string, unknown> = {}, options?: Parameters<Client["callTool"]>[1]) => {
-    const { content, isError } = await client.callTool({ name, arguments: input }, options);
-    const value = JSON.parse((content[0] as { text: string }).text);
-    expect(isError).toBe(value.isError);
-    return value;
-  };
-}
 
 async function connect(host: Legate, options: ServeMcpOptions = {}) {
   const [ours, transport] = InMemoryTransport.createLinkedPair();
@@ -253,6 +245,13 @@ it.each(["legacy", "auto"] as const)("serves a %s client over stdio, and exits w
   expect((await client.listTools()).tools).toHaveLength(10);
   for (const task of ["Slow", "Quick"]) await call("delegate_task", { task });
   expect(await call("collect_results")).toMatchObject({ completed: [{ summary: "Done." }], pending: 1 });
+
+  const long =
+    '{"jsonrpc":"2.0","id":"long","method":"tools/call","params":{"name":"tasks_create","arguments":{"titles":[1234567890123456789]}}}';
+  if (mode === "legacy") {
+    Reflect.get(transport, "_process").stdin.write(`${long}\n`);
+    await expect.poll(async () => JSON.stringify(await call("tasks_list"))).toContain("1234567890123456789");
+  }
 
   // The client's own close would signal a server that is slow to leave.
   const child = Reflect.get(transport, "_process");

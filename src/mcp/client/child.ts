@@ -13,7 +13,7 @@ import { atMost } from "../../core/abort.ts";
 import { systemClock } from "../../core/clock.ts";
 import { messageOf } from "../../core/errors.ts";
 import type { McpCommandConfig } from "../config.ts";
-import { keepDigits, Lines } from "./messages.ts";
+import { keepDigits, Lines } from "../messages.ts";
 
 /** How long a server has to leave once its input has ended, and again once it has been signalled. */
 const graceMs = 1_000;

@@ -2,7 +2,7 @@ import type { Readable } from "node:stream";
 import type { FetchLike } from "@modelcontextprotocol/client";
 import type { Dispatcher } from "undici";
 import { onAbort } from "../../core/abort.ts";
-import { keepDigits, Lines } from "./messages.ts";
+import { keepDigits, Lines } from "../messages.ts";
 
 /** As much of `fetch` as the SDK uses, at a fraction of its cost. The SDK follows redirects itself, within an origin. */
 export function fetchOver(dispatcher: Dispatcher): FetchLike {

@@ -8,9 +8,11 @@ import {
 } from "@modelcontextprotocol/client";
 import { atMost, onAbort } from "../../core/abort.ts";
 import { longestTimerMs, systemClock } from "../../core/clock.ts";
+import type { ToolContext } from "../../core/tool.ts";
 import { isCommand, type McpServerConfig } from "../config.ts";
 import { identity } from "../identity.ts";
 import { ChildTransport } from "./child.ts";
+import { Elicitation } from "./elicitation.ts";
 import { brokenStream, causeOf, isBroken, isStaleSession, isTimeout, statusOf, withoutSecretsOf } from "./faults.ts";
 import type { Remote } from "./remote.ts";
 
@@ -18,6 +20,7 @@ import type { Remote } from "./remote.ts";
 const startTimeoutMs = 120_000;
 const defaultTimeoutMs = 600_000;
 const farewellMs = 1_000;
+const capabilities = { elicitation: { form: {} } };
 
 interface Session {
   client: Client;
@@ -34,6 +37,7 @@ export class Link {
   readonly #timeoutMs: number;
   readonly #sessions = new Set<Session>();
   readonly #onListChanged: (() => void) | undefined;
+  readonly #elicitation: Elicitation;
   #hasConnected = false;
   #remote: Remote | undefined;
   #opening: Promise<Session> | undefined;
@@ -43,6 +47,7 @@ export class Link {
   constructor(name: string, config: McpServerConfig, onListChanged?: () => void) {
     this.#onListChanged = onListChanged;
     this.#name = name;
+    this.#elicitation = new Elicitation(name);
     this.#config = config;
     this.#timeoutMs = Math.min(config.timeoutMs ?? defaultTimeoutMs, longestTimerMs);
     this.longestCallMs = Math.min(3 * Math.max(this.#timeoutMs, defaultTimeoutMs), longestTimerMs);
@@ -65,7 +70,8 @@ export class Link {
     }
   }
 
-  async call(tool: Tool, input: Record<string, unknown>, signal: AbortSignal): Promise<CallToolResult> {
+  async call(tool: Tool, input: Record<string, unknown>, context: ToolContext): Promise<CallToolResult> {
+    const signal = context.abortSignal;
     // The SDK adds a listener to the signal that it is given, and a run's may have thousands of calls.
     const own = new AbortController();
     let unwatch = (): void => {};
@@ -77,10 +83,9 @@ export class Link {
     });
     // A server reports progress only to those who listen.
     const options = { timeout: this.#timeoutMs, resetTimeoutOnProgress: true, onprogress: (): void => {} };
-    const answer = this.use((client) =>
-      client.callTool({ name: tool.name, arguments: input }, { ...options, signal: own.signal, toolDefinition: tool }),
-    );
-    return Promise.race([aborted, answer]).finally(unwatch);
+    const send = (client: Client): Promise<CallToolResult> =>
+      client.callTool({ name: tool.name, arguments: input }, { ...options, signal: own.signal, toolDefinition: tool });
+    return this.#elicitation.during(context, () => Promise.race([aborted, this.use(send)])).finally(unwatch);
   }
 
   async close(): Promise<void> {
@@ -122,7 +127,12 @@ export class Link {
     if (this.#closed) throw new Error("the connection has been closed");
     const onChanged = this.#onListChanged;
     const listChanged = onChanged && { tools: { autoRefresh: false, debounceMs: 0, onChanged } };
-    const client = new Client(identity, { versionNegotiation: { mode }, logger: {}, listChanged });
+    const client = new Client(identity, { versionNegotiation: { mode }, logger: {}, listChanged, capabilities });
+    client.setRequestHandler("elicitation/create", ({ params }) =>
+      params.mode === "url"
+        ? { action: "cancel" }
+        : this.#elicitation.answer(params, client.getProtocolEra() === "modern"),
+    );
     const session = { client, transport, calls: 0 };
     this.#sessions.add(session);
     client.onclose = () => {

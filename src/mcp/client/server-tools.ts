@@ -154,7 +154,7 @@ export class ServerTools {
       needsApproval: typeof needsApproval === "object" ? isListed(name, needsApproval) : needsApproval,
       lifecycle: this.#lifecycle,
       execute: async (input, context) => {
-        const result = await this.#links.for(context).call(called, input, context.abortSignal);
+        const result = await this.#links.for(context).call(called, input, context);
         if (this.#reading) await atMost(systemClock, listWaitMs, this.#reading);
         return toolValueOf(result);
       },

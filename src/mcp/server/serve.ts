@@ -2,13 +2,18 @@ import type { Transport } from "@modelcontextprotocol/server";
 import { onAbort } from "../../core/abort.ts";
 import { is, shape } from "../../core/checks.ts";
 import { type Legate, runtimeOf } from "../../host.ts";
-import { ClientSession, type Pacing } from "./session.ts";
+import { type Pacing, pacingChecks, prepareToServe } from "./pacing.ts";
+import { ClientSession } from "./session.ts";
 
+/** What `serveMcp` takes. */
 export interface ServeMcpOptions extends Partial<Pacing> {
   /** One client's connection, not yet started. Default: this process's standard input and output. */
   transport?: Transport;
+  /** Asks the client's user about its workers' approvals. The host must have `approvals: "queue"`. */
+  askClient?: boolean;
 }
 
+/** One client's connection to the host. */
 export interface McpService {
   /** The connection's session, for `getChecklist` and `listRuns`. */
   sessionId: string;
@@ -17,25 +22,27 @@ export interface McpService {
   close(): Promise<void>;
 }
 
-const checkOptions = shape({ transport: is.object, maxWaitMs: is.duration, turnGapMs: is.amount });
+const checkOptions = shape({ ...pacingChecks, transport: is.object, askClient: is.flag });
 
-/** Offers one MCP client the host's delegation tools, checklist and agents, and none of its other tools. */
+/**
+ * Offers one MCP client the host's delegation tools, checklist and agents, and none of its other tools.
+ *
+ * @example
+ * const { closed } = await serveMcp(host);
+ * await closed;
+ */
 export async function serveMcp(host: Legate, options: ServeMcpOptions = {}): Promise<McpService> {
   checkOptions(options, "serveMcp options");
-  const { transport, maxWaitMs = 45_000, turnGapMs = 60_000 } = options;
+  const { transport, askClient } = options;
   const { speak } = await import("./protocol.ts");
   const runtime = runtimeOf(host);
   const { node } = runtime;
-  node.assertOpen();
-  host.registerDelegationTools();
-  host.registerTaskTools();
-
-  const session = new ClientSession(runtime, { maxWaitMs, turnGapMs });
+  const session = new ClientSession(runtime, prepareToServe(host, options));
   let onClose!: () => void;
   const hungUp = new Promise<void>((resolve) => {
     onClose = resolve;
   });
-  const connection = speak(session, { transport, progressMs: Math.min(5_000, maxWaitMs / 4), onClose });
+  const connection = speak(session, { transport, approvalsOf: askClient ? host : undefined, onClose });
   const hangUp = (): Promise<void> => connection.close().finally(onClose);
   const unwatch = onAbort(node.lifetime.signal, () => node.tasks.own(hangUp()));
   const closed = hungUp.then(async () => {

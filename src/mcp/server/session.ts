@@ -15,13 +15,7 @@ import { hostCaller } from "../../runs/start/host-caller.ts";
 import { findLink } from "../../store/callers.ts";
 import { unclaim } from "../../store/inboxes.ts";
 import { listRuns } from "../../store/queries.ts";
-
-export interface Pacing {
-  /** The longest that a request waits before it is told to come back. Default 45,000: most clients allow 60,000. */
-  maxWaitMs: number;
-  /** MCP has no turns, so one ends when the client has asked nothing for this long. Default 60,000. */
-  turnGapMs: number;
-}
+import type { Pacing } from "./pacing.ts";
 
 /** A tool call, which may outlast the request that made it. */
 interface Call {
@@ -42,7 +36,8 @@ const stillRunning = Symbol("still running");
 
 /** What one client has on the host: a session of its own, its turns, and the calls that it has yet to come back for. */
 export class ClientSession {
-  readonly id: string = `mcp-${newId()}`;
+  readonly id: string;
+  readonly #place: { sessionId: string; account?: string };
   readonly #ports: DelegationPorts;
   readonly #pacing: Pacing;
   readonly #calls = new Set<Call>();
@@ -53,13 +48,19 @@ export class ClientSession {
   #lastAnswerAt = 0;
   #closed = false;
 
-  constructor(ports: DelegationPorts, pacing: Pacing) {
+  constructor(ports: DelegationPorts, pacing: Pacing, id = `mcp-${newId()}`, account?: string) {
+    this.id = id;
+    this.#place = { sessionId: id, account };
     this.#ports = ports;
     this.#pacing = pacing;
   }
 
+  get maxWaitMs(): number {
+    return this.#pacing.maxWaitMs;
+  }
+
   async listTools(): Promise<ListedTool[]> {
-    const caller = outsideAnyCall(() => hostCaller(this.#ports, { sessionId: this.id }));
+    const caller = outsideAnyCall(() => hostCaller(this.#ports, this.#place));
     // Here any slow agent gives a handle.
     const tools = [...caller.lineage.tools, ...handleToolNames];
     return (await listOffered(this.#ports, { ...caller, lineage: { ...caller.lineage, tools } })).filter(
@@ -107,7 +108,7 @@ export class ClientSession {
   }
 
   #begin(name: string, input: Input): Call {
-    this.#turn ??= outsideAnyCall(() => beginTurn(this.#ports, { sessionId: this.id }));
+    this.#turn ??= outsideAnyCall(() => beginTurn(this.#ports, this.#place));
     const controller = new AbortController();
     const caller = callOfTurn(this.#turn, controller.signal);
     const { maxWaitMs } = this.#pacing;

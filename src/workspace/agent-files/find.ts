@@ -4,6 +4,7 @@ import { join, resolve } from "node:path";
 import { projectFolders } from "../access/real-path.ts";
 import { type AgentFiles, loadAgentFiles } from "./load.ts";
 
+/** Where else `findAgentFiles` looks. */
 export interface FindAgentFilesOptions {
   /** The home folder, or `false` for the project's agents alone. Default: the user's. */
   home?: string | false;

@@ -4,9 +4,8 @@ import { tmpdir } from "node:os";
 import { basename, dirname, join } from "node:path";
 import { fileURLToPath } from "node:url";
 import fc from "fast-check";
-import { loadAgentFiles } from "legate/workspace";
+import { type FileAgent, findAgentFiles, loadAgentFiles } from "legate/workspace";
 import { afterAll, describe, expect, it } from "vitest";
-import { findAgentFiles } from "./find.ts";
 
 const scratch = mkdtempSync(join(tmpdir(), "legate-agents-"));
 afterAll(() => rmSync(scratch, { recursive: true }));
@@ -30,7 +29,8 @@ async function read(text: string | Buffer) {
   return { ...agents[0], problem: problems[0]?.message };
 }
 
-const canUse = (agent, tool: string) => (agent.tools?.includes(tool) ?? true) && !agent.excludeTools?.includes(tool);
+const canUse = (agent: Partial<FileAgent>, tool: string) =>
+  (agent.tools?.includes(tool) ?? true) && !agent.excludeTools?.includes(tool);
 const [READ, GREP, GLOB] = ["read_file", "search_files", "list_files"];
 const [WRITE, EDIT, BASH] = ["write_file", "edit_file", "run_command"];
 

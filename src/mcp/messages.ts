@@ -1,10 +1,11 @@
-import { isRecord, parseJson } from "../../core/json.ts";
-import { limits } from "../../core/limits.ts";
-import { quoteLongNumbers } from "../../schemas/json-text.ts";
+import { isRecord, parseJson } from "../core/json.ts";
+import { limits } from "../core/limits.ts";
+import { quoteLongNumbers } from "../schemas/json-text.ts";
+import { own } from "../schemas/keywords.ts";
 
 const newline = 0x0a;
 
-/** Gathers a server's bytes into text, and throws once a message has passed the limit. */
+/** Gathers a peer's bytes into text, and throws once a message has passed the limit. */
 export class Lines {
   #pieces: Buffer[] = [];
   #bytes = 0;
@@ -34,18 +35,20 @@ export class Lines {
 }
 
 /**
- * A message whose structured content has its long numbers as strings, since the SDK would round them.
+ * A message whose arguments or structured content have their long numbers as strings, since the SDK would round them.
  * Elsewhere, as in the bounds of a schema, a number has to stay one.
  */
 export function keepDigits(text: string): string {
-  const quoted = text.includes('"structuredContent"') ? quoteLongNumbers(text) : text;
-  if (quoted === text) return text;
-  const [message, exact] = [parseJson(text), parseJson(quoted)];
-  if (!hasResult(message) || !hasResult(exact)) return text;
-  message.result.structuredContent = exact.result.structuredContent;
+  const quoted = /"(?:structuredContent|arguments)"/.test(text) ? quoteLongNumbers(text) : text;
+  const message = quoted === text ? undefined : parseJson(text);
+  if (message === undefined) return text;
+  const exact = parseJson(quoted);
+  for (const [part, key] of [
+    ["result", "structuredContent"],
+    ["params", "arguments"],
+  ] as const) {
+    const holder = own(message, part);
+    if (isRecord(holder)) holder[key] = own(own(exact, part), key);
+  }
   return JSON.stringify(message);
-}
-
-function hasResult(message: unknown): message is { result: Record<string, unknown> } {
-  return isRecord(message) && isRecord(message.result);
 }
