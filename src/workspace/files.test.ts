@@ -7,7 +7,7 @@ import { workspaceTools } from "legate/workspace";
 import { describe, expect, it, onTestFinished } from "vitest";
 import { storePath } from "../core/tool.ts";
 
-/** Calls the tools as a host does, but as any run that the test names. host.test.ts goes through the host itself. */
+/** Calls the tools as a host does, but as any run that the test names. The tests in test/workspace go through the host itself. */
 function workspace(files: Record<string, string | Buffer> = {}, store = ".legate/legate.db") {
   const outside = fs.realpathSync(fs.mkdtempSync(join(tmpdir(), "legate-files-")));
   onTestFinished(() => fs.rmSync(outside, { recursive: true }));
@@ -19,11 +19,10 @@ function workspace(files: Record<string, string | Buffer> = {}, store = ".legate
     fs.writeFileSync(at(name), content);
   }
   const tools = workspaceTools({ root, write: true });
-  const tool = (name: string, runId: string) => async (input: object) => {
-    const abortSignal = new AbortController().signal;
-    const context = { runId, sessionId: "s", agentDepth: 0, idempotencyKey: "k", abortSignal, [storePath]: at(store) };
-    return (await tools[name]?.execute(input, context)) as string;
-  };
+  const facts = { sessionId: "s", rootSessionId: "s", agentDepth: 0, idempotencyKey: "k", [storePath]: at(store) };
+  const contextOf = (runId: string) => ({ ...facts, runId, abortSignal: new AbortController().signal });
+  const tool = (name: string, runId: string) => async (input: object) =>
+    (await tools[name]?.execute(input, contextOf(runId))) as string;
   const as = (runId: string) => ({
     read: (path: string, page = {}) => tool("read_file", runId)({ path, ...page }),
     list: (input = {}) => tool("list_files", runId)(input),
@@ -32,7 +31,7 @@ function workspace(files: Record<string, string | Buffer> = {}, store = ".legate
     edit: (path: string, oldText: string, newText: string, replaceAll = false) =>
       tool("edit_file", runId)({ path, oldText, newText, replaceAll }),
   });
-  const claims = async (path: string) => (await tools.write_file?.claims?.({ path })) ?? [];
+  const claims = async (path: string) => (await tools.write_file?.claims?.({ path }, contextOf("run"))) ?? [];
   return { ...as("run"), as, at, claims, outside, disk: (name: string) => fs.readFileSync(at(name), "utf8") };
 }
 
@@ -55,7 +54,7 @@ describe("the boundary", () => {
     fs.symlinkSync("dangling", w.at("chain"));
     const ways = ["../secret", "../secret/x", "../root-2/secret", join(w.outside, "secret"), "link", "up/secret"];
     for (const path of [...ways, "up/new/deep", "dangling", "dangling/deep/er", "chain"]) {
-      for (const call of [w.read, (p) => w.write(p, "x"), (p) => w.list({ path: p }), w.claims]) {
+      for (const call of [w.read, (p: string) => w.write(p, "x"), (p: string) => w.list({ path: p }), w.claims]) {
         await refuses(call(path), "not-allowed", /outside/);
       }
     }
@@ -70,7 +69,7 @@ describe("the boundary", () => {
     const w = workspace(Object.fromEntries([...closed, ...open].map((name) => [name, "needle"])), "data/s[1].db");
     fs.symlinkSync(".env", w.at("alias"));
     for (const path of [...closed, "alias", "new/.env", "data/s[1].db-shm"]) {
-      for (const call of [w.read, (p) => w.write(p, "x"), (p) => w.search("needle", { path: p })]) {
+      for (const call of [w.read, (p: string) => w.write(p, "x"), (p: string) => w.search("needle", { path: p })]) {
         await refuses(call(path), "not-allowed", /off limits/);
       }
     }

@@ -17,7 +17,7 @@ function fileOf(content: string | Buffer, ageMs = 10_000) {
     fs.rmSync(root, { recursive: true });
   });
   const tools = workspaceTools({ root, write: true });
-  const context = { runId: "run", sessionId: "s", agentDepth: 0, idempotencyKey: "k" };
+  const context = { runId: "run", sessionId: "s", rootSessionId: "s", agentDepth: 0, idempotencyKey: "k" };
   const call = async (name: string, input: object) =>
     String(await tools[name]?.execute({ path: "log", ...input }, { ...context, abortSignal: AbortSignal.any([]) }));
   return { root, path, call, read: (page = {}) => call("read_file", page) };
