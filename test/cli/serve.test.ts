@@ -23,6 +23,25 @@ test("legate mcp ends when its client goes away", async () => {
   expect(await legate(["mcp"])).toMatchObject({ code: 0, stdout: "" });
 });
 
+test("legate mcp puts a command to its client's user", async () => {
+  const { commandOf, folder, home, server, read } = await newProject([
+    call("run_command", { command: "echo ran > log" }),
+    "Done.",
+  ]);
+  const [command = "", ...args] = commandOf(["mcp", "--shell", "--base-url", server.baseURL, "-m", "small"]);
+  const client = new Client({ name: "test", version: "1" }, { capabilities: { elicitation: { form: {} } } });
+  const asked: string[] = [];
+  client.setRequestHandler("elicitation/create", ({ params }) => {
+    asked.push(params.message);
+    return { action: "accept", content: { allow: true } };
+  });
+  onTestFinished(() => client.close());
+  await client.connect(new StdioClientTransport({ command, args, cwd: folder, env: { HOME: home }, stderr: "ignore" }));
+  await client.callTool({ name: "delegate_task", arguments: { task: "Run it" } });
+  await client.callTool({ name: "collect_results", arguments: {} });
+  expect([asked, read("log")]).toEqual([[expect.stringContaining("echo ran > log")], "ran\n"]);
+});
+
 test("legate inspect prints its link, and serves runs that start after it", async () => {
   const { start, legate } = await newProject(["Hi."]);
   const { child, output, ended } = start(["inspect", "--port", "0"]);

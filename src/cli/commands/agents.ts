@@ -3,7 +3,7 @@ import { type FileAgent, findAgentFiles } from "../../workspace/index.ts";
 import type { ListingFlags } from "../flags.ts";
 import { loadConfig } from "../hosts/config.ts";
 import { stderr, stdout } from "../terminal/output.ts";
-import { fit, table } from "../terminal/table.ts";
+import { cutTo, table } from "../terminal/table.ts";
 import { safeLine } from "../terminal/text.ts";
 
 export async function agents({ config, json }: ListingFlags): Promise<void> {
@@ -35,7 +35,7 @@ function describe({ id, path, description, tools, excludeTools, modelAlias, note
   ];
   return [
     `${stdout.paint("green", "✓")} ${stdout.paint("bold", safeLine(id))}  ${stdout.paint("dim", shortPath(path))}`,
-    fit(`  ${safeLine(description)}`, stdout.width),
+    cutTo(`  ${safeLine(description)}`, stdout.width),
     ...facts.map((fact) => `  ${stdout.paint("dim", safeLine(fact, 2000))}`),
     "",
   ];

@@ -9,12 +9,13 @@ import { unattended } from "../watch/ask.ts";
 import { logRuns } from "../watch/log.ts";
 
 export async function mcp(flags: HostFlags): Promise<void> {
-  const settings = await settingsHere({ ...flags, model: modelOf(flags) }, unattended(flags.approvals));
+  const askClient = !flags.approvals && !flags.config;
+  const settings = await settingsHere({ ...flags, model: modelOf(flags) }, unattended(flags.approvals ?? "queue"));
   await withHost(settings, async (host) => {
     host.onEvent(logRuns);
     if (isPostgres(flags.store)) await work(host);
     const stop = listenForStop();
-    const service = await serveMcp(host);
+    const service = await serveMcp(host, { askClient });
     if (process.stdin.isTTY) stderr.print("This speaks MCP on stdin and stdout. Add `legate mcp` to an MCP client.");
     await Promise.race([service.closed, stop.asked]);
     await service.close();

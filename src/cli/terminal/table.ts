@@ -27,11 +27,11 @@ export function table(rows: readonly (readonly string[])[], columns: readonly Co
   }
   return rows.map((row) => {
     const cells = fitted.map((column) => {
-      const cell = fit(row[column.index] ?? "", column.width);
+      const cell = cutTo(row[column.index] ?? "", column.width);
       const padding = " ".repeat(Math.max(0, column.width - stringWidth(cell)));
       return column.right ? padding + cell : cell + padding;
     });
-    return fit(cells.join(gap).trimEnd(), width);
+    return cutTo(cells.join(gap).trimEnd(), width);
   });
 }
 
@@ -39,6 +39,6 @@ function byWidth(a: { width: number }, b: { width: number }): number {
   return b.width - a.width;
 }
 
-export function fit(line: string, width: number): string {
+export function cutTo(line: string, width: number): string {
   return width === Infinity ? line : truncate(line, width);
 }

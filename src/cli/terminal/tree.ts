@@ -3,7 +3,7 @@
 import { defaultSession, type RunInfo, type StatusWord, statusWord } from "../../index.ts";
 import { cost, counted, elapsed, number, spend, totalOf } from "./figures.ts";
 import type { Color, Output } from "./output.ts";
-import { fit, table } from "./table.ts";
+import { cutTo, table } from "./table.ts";
 import { safeLine } from "./text.ts";
 
 export interface StatusLabel {
@@ -118,7 +118,7 @@ export function drawTotal(branches: readonly Branch[], out: Output): string {
 /** The tree in at most `height` lines. What is running keeps its place longest, and then what went wrong. */
 export function drawWithin(branches: readonly Branch[], height: number, view: TreeView): string[] {
   const { out } = view;
-  const total = fit(drawTotal(branches, out), out.width);
+  const total = cutTo(drawTotal(branches, out), out.width);
   if (branches.length < height) return [...drawTree(branches, view), total];
   const urgency = ({ run }: Branch): number =>
     run.phase === "running" ? 0 : run.status === "completed" ? 3 : run.phase === "queued" ? 2 : 1;
@@ -130,5 +130,5 @@ export function drawWithin(branches: readonly Branch[], height: number, view: Tr
   }
   const rest = `… and ${[...hidden].map(([word, runs]) => `${number(runs)} ${word}`).join(", ")}`;
   const shown = branches.filter((branch) => kept.has(branch));
-  return [...drawTree(shown, view), fit(out.paint("dim", rest), out.width), total].slice(0, Math.max(1, height));
+  return [...drawTree(shown, view), cutTo(out.paint("dim", rest), out.width), total].slice(0, Math.max(1, height));
 }
