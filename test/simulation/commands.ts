@@ -22,6 +22,15 @@ function programs(depth: number): fc.Arbitrary<Program> {
   return fc.array(fc.array(action, { minLength: 1, maxLength: 3 }), { maxLength: depth > 1 ? 3 : 2 });
 }
 
+/** What a redeploy may change about the application's tools. */
+export interface Release {
+  /** The default of a field that models leave out. */
+  dryRun: boolean;
+  needApproval: string[];
+  /** Those that have a required field, which models do not give. */
+  stricter: string[];
+}
+
 /** `pick` chooses among whatever exists when the command runs. */
 export type Command =
   | { type: "turn"; session: string; program: Program; maxRequests: number | undefined; awaitDelegates: boolean }
@@ -31,10 +40,13 @@ export type Command =
   | { type: "release"; pick: number; count: number; status: number | undefined }
   | { type: "advance"; ms: number }
   | { type: "fault"; fault: Fault; afterWrites: number }
-  | { type: "raise" | "redeploy" };
+  | { type: "redeploy"; release: Release }
+  | { type: "raise" };
 
 export interface Scenario {
   capacity: number;
+  /** How a run comes by its tenant's model: from `resolveModel`, or by an alias that its call names. */
+  keys: "resolver" | "aliases";
   /** After each command the event loop turns `ticks` times, or else until nothing more happens. */
   steps: { command: Command; ticks: number | undefined }[];
 }
@@ -52,6 +64,12 @@ const turn = fc.record({
   awaitDelegates: fc.boolean(),
 });
 
+const releases: fc.Arbitrary<Release> = fc.record({
+  dryRun: fc.boolean(),
+  needApproval: fc.subarray(["deploy", "write", "read"]),
+  stricter: fc.subarray(["deploy", "write"], { maxLength: 1 }).chain((tools) => fc.constantFrom([], [], tools)),
+});
+
 const weighted: [number, fc.Arbitrary<Command>][] = [
   [2, turn],
   [2, fc.record({ type: type("spawn"), session, program: programs(1) })],
@@ -61,7 +79,8 @@ const weighted: [number, fc.Arbitrary<Command>][] = [
   [1, fc.record({ type: type("release"), pick, count: type(1), status: type(400, 429, 500) })],
   [2, fc.record({ type: type("advance"), ms: type(100, 1000, 5000, 200_000) })],
   [3, fc.record({ type: type("fault"), fault: type("crash-before", "crash-after", "fail"), afterWrites: fc.nat(12) })],
-  [1, fc.record({ type: type("raise", "redeploy") })],
+  [2, fc.record({ type: type("redeploy"), release: releases })],
+  [1, fc.record({ type: type("raise") })],
 ];
 
 const commands = fc.oneof(...weighted.map(([weight, arbitrary]) => ({ weight, arbitrary })));
@@ -69,7 +88,8 @@ const commands = fc.oneof(...weighted.map(([weight, arbitrary]) => ({ weight, ar
 export const scenarios: fc.Arbitrary<Scenario> = fc
   .tuple(
     fc.integer({ min: 1, max: 3 }),
+    fc.constantFrom("resolver", "aliases"),
     turn,
     fc.array(fc.record({ command: commands, ticks: sometimes(fc.nat(3)) }), { maxLength: 40, size: "max" }),
   )
-  .map(([capacity, command, steps]) => ({ capacity, steps: [{ command, ticks: undefined }, ...steps] }));
+  .map(([capacity, keys, command, steps]) => ({ capacity, keys, steps: [{ command, ticks: undefined }, ...steps] }));

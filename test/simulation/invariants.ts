@@ -3,7 +3,7 @@ import { readdirSync } from "node:fs";
 import type { JournalEntry, RunInfo } from "legate";
 import { runtimeOf } from "../../src/host.ts";
 import { all } from "../../src/store/sql.ts";
-import { helpersPerTurn, type Life, type World } from "./world.ts";
+import { helpersPerTurn, type Life, tenants, type World } from "./world.ts";
 
 /** What the host's own calls were promised or given. */
 export interface Promises {
@@ -28,11 +28,15 @@ export async function checkAtRest(world: World, { host, pool, flights }: Life) {
   const runs = await host.listRuns({ limit: 10_000 });
   const busy = new Set([...flights].flatMap(({ worker }) => worker || [])).size;
   assert.ok(busy <= inUse, "A worker executes without a slot");
-  // A run may start a second of its kind below itself, so only those with no children are sure to be alone.
-  const steppers = runs
-    .filter(({ agentId, phase }) => agentId === "stepper" && phase !== "done")
-    .filter(({ runId }) => !runs.some(({ parentRunId }) => parentRunId === runId))
-    .map(({ sessionId }) => sessionId);
+  const steppers: string[] = [];
+  for (const { runId, agentId, phase, sessionId } of runs) {
+    // A run may start a second of its kind below itself, so only those with no children are sure to be alone.
+    if (agentId !== "stepper" || phase === "done" || runs.some(({ parentRunId }) => parentRunId === runId)) continue;
+    // One that has run out of budget has given up its place.
+    const entries = await host.operator.readJournal(runId);
+    if (!entries.some((entry) => entry.type === "outcome" && entry.outcome.stopReason === "budget"))
+      steppers.push(sessionId);
+  }
   assert.equal(new Set(steppers).size, steppers.length, "An exclusive agent has two open runs in one session");
 }
 
@@ -43,9 +47,15 @@ export async function checkHistory(world: World, life: Life, promises: Promises)
   for (const run of await host.listRuns({ limit: 10_000 }))
     runs.push({ ...run, entries: await host.operator.readJournal(run.runId) });
   assert.deepEqual(world.violations, []);
-  assert.deepEqual(life.model.stats.refused, [], "A history was invalid");
+  assert.deepEqual(
+    Object.values(life.models).flatMap(({ stats }) => stats.refused),
+    [],
+    "A history was invalid",
+  );
   for (const run of runs) checkSettledOnce(world, run, promises);
   checkCalls(world, runs);
+  checkTenants(world, runs);
+  checkApprovals(world);
   checkLimits(world, runs, promises);
   await checkOutcomes(life, runs, promises);
 }
@@ -72,7 +82,7 @@ function checkCalls({ executions, finished }: World, runs: Run[]) {
     for (const entry of entries) {
       if (entry.type === "result" && !entry.isError) stored.push(`${runId}.${step}.${entry.index}`);
       if (entry.type !== "reply") continue;
-      assert.equal(entry.message.text, `${label} ${step++}`, `${label} repeated or skipped a step`);
+      assert.ok(entry.message.text.startsWith(`${label} ${step++} `), `${label} repeated or skipped a step`);
       stored.push(entry.message.text);
       for (const index of entry.message.toolCalls.keys()) asked.add(`${runId}.${step}.${index}`);
     }
@@ -84,6 +94,22 @@ function checkCalls({ executions, finished }: World, runs: Run[]) {
     assert.ok(asked.has(key), `${tool} ran for a reply that is not in the store`);
     assert.ok(tool === "read" || times(keys, key) === 1, `${tool} ran twice, and is not idempotent`);
   }
+}
+
+function checkTenants({ executions, keys }: World, runs: Run[]) {
+  for (const { runId, label, sessionId, entries } of runs) {
+    // Without a resolver, an agent that host code calls as a tool has the host's model.
+    const own = new RegExp(` for (${sessionId}${keys === "aliases" && label === "shared" ? "|host" : ""})$`);
+    for (const entry of entries)
+      if (entry.type === "reply") assert.match(entry.message.text, own, `${label} was answered on another's key`);
+    for (const { tool, token } of executions.filter((execution) => execution.runId === runId))
+      assert.equal(token, `secret of ${sessionId}`, `${tool} was given another's secret`);
+  }
+}
+
+function checkApprovals({ executions }: World) {
+  for (const { tool, input, approved } of executions.filter(({ guarded }) => guarded))
+    assert.deepEqual(input, approved, `${tool} ran with what nobody had approved`);
 }
 
 function checkLimits({ requests }: World, runs: Run[], { budgets }: Promises) {
@@ -98,7 +124,7 @@ function checkLimits({ requests }: World, runs: Run[], { budgets }: Promises) {
 
 async function checkOutcomes({ host }: Life, runs: Run[], { collected, collectsCutOff }: Promises) {
   const texts = runs.flatMap(({ entries }) => entries.flatMap((entry) => ("text" in entry ? entry.text : [])));
-  const read = [...texts.join().matchAll(/"workerId":"(w\d+)","runId"/g)].map(([, workerId]) => workerId);
+  const read = [...texts.join().matchAll(/"workerId":"(w\d+)","(?:runId|label)"/g)].map(([, workerId]) => workerId);
   const { store } = runtimeOf(host).node;
   type Row = { id: string; inbox: string; claimant: string | null };
   const workers = await store.read(all<Row>, "SELECT worker_id AS id, inbox, claimed_by AS claimant FROM workers");
@@ -107,21 +133,21 @@ async function checkOutcomes({ host }: Life, runs: Run[], { collected, collectsC
     const deliveries = times([...collected, ...read], id);
     if (deliveries === 0 && claimant?.startsWith("call.") && excuses-- > 0) continue;
     // What a worker leaves uncollected stays in its own inbox.
-    const due = claimant || inbox === "a" || inbox === "b" ? 1 : 0;
+    const due = claimant || tenants.includes(inbox) ? 1 : 0;
     assert.equal(deliveries, due, `The outcome of ${id} was delivered ${deliveries} times`);
   }
-  for (const rows of ["claims", "approvals", "reservations", "inboxes WHERE pending <> 0"])
+  for (const rows of ["claims", "approvals WHERE decision IS NULL", "reservations", "inboxes WHERE pending <> 0"])
     assert.deepEqual(await store.read(all, `SELECT * FROM ${rows}`), [], `Rows are left in ${rows}`);
 }
 
 export async function checkNothingLeft({ clock, path }: World, life: Life) {
-  const { host, pool, model } = life;
+  const { host, pool, models } = life;
   const { inUse, queued } = pool.stats();
   const left = {
     inUse,
     queued,
     runs: runtimeOf(host).live.size,
-    requests: model.stats.active,
+    requests: Object.values(models).reduce((sum, { stats }) => sum + stats.active, 0),
     watchers: life.watchers,
   };
   assert.deepEqual(left, { inUse: 0, queued: 0, runs: 0, requests: 0, watchers: 0 });

@@ -1,9 +1,9 @@
 import assert from "node:assert/strict";
 import { setImmediate as tick } from "node:timers/promises";
-import { type DelegateCollectResult, LegateError, type RunFilter } from "legate";
+import { type ApprovalRequest, type DelegateCollectResult, LegateError, type RunFilter } from "legate";
 import type { Command, Program, Scenario } from "./commands.ts";
 import { checkAtRest, checkHistory, checkNothingLeft, type Promises } from "./invariants.ts";
-import { Life, World } from "./world.ts";
+import { Life, tenants, World } from "./world.ts";
 
 /** The errors that a caller may rightly get in these scenarios. */
 const expectedCodes = ["store-error", "disposed", "provider-error", "not-found", "not-allowed"];
@@ -23,7 +23,7 @@ export class Simulation {
 
   constructor(scenario: Scenario, path: string) {
     this.#scenario = scenario;
-    this.#world = new World(path, scenario.capacity);
+    this.#world = new World(path, scenario);
     this.#life = new Life(this.#world);
   }
 
@@ -37,7 +37,7 @@ export class Simulation {
       }
       await this.#drain();
       const { host } = this.#life;
-      for (const sessionId of ["a", "b"]) this.#noteCollected(await host.collectDelegates({ sessionId, waitMs: 0 }));
+      for (const sessionId of tenants) this.#noteCollected(await host.collectDelegates({ sessionId, waitMs: 0 }));
       await checkHistory(this.#world, this.#life, this.#promises);
       await checkNothingLeft(this.#world, this.#life);
     } finally {
@@ -56,15 +56,14 @@ export class Simulation {
 
     switch (command.type) {
       case "turn": {
-        const { session: sessionId, maxRequests, awaitDelegates } = command;
-        const input = this.#taskFor(command.program);
+        const { maxRequests, awaitDelegates } = command;
+        const input = this.#taskFor(command);
         if (maxRequests) this.#promises.budgets.set(input, maxRequests);
-        const abortSignal = this.#signal();
-        return this.#start(host.generate({ input, sessionId, awaitDelegates, abortSignal, budget: { maxRequests } }));
+        return this.#start(host.generate({ input, awaitDelegates, budget: { maxRequests }, ...this.#callOf(command) }));
       }
       case "spawn": {
-        const task = this.#taskFor(command.program);
-        return this.#start(host.spawnDelegate({ task, sessionId: command.session, abortSignal: this.#signal() }));
+        const task = this.#taskFor(command);
+        return this.#start(host.spawnDelegate({ task, ...this.#callOf(command) }));
       }
       case "join":
         return this.#start(host.executeTool("helper", { task: "shared" }, { sessionId: command.session }));
@@ -88,9 +87,8 @@ export class Simulation {
         return among(this.#aborters)?.abort();
       case "approve":
       case "deny": {
-        const decision = { approved: command.type === "approve" };
-        const deciding = host.listApprovals().then((open) => host.resolveApproval(among(open)?.id ?? "none", decision));
-        return this.#start(deciding);
+        const decide = (request?: ApprovalRequest) => request && this.#decide(request, command.type === "approve");
+        return this.#start(host.listApprovals().then(among).then(decide));
       }
       case "release":
         for (let left = command.count; left > 0; left--) among([...flights])?.finish(command.status);
@@ -102,6 +100,7 @@ export class Simulation {
       case "raise":
         return pool.raise(++world.capacity);
       case "redeploy":
+        world.release = command.release;
         return this.#restart();
       case "fault": {
         let writes = 0;
@@ -180,7 +179,7 @@ export class Simulation {
           this.#start(stopReason === "budget" ? host.stopAgent(runId) : host.continueAgent(runId));
       }
       for (const flight of [...flights]) flight.finish();
-      for (const { id } of approvals) this.#start(host.resolveApproval(id, { approved: true }));
+      for (const request of approvals) this.#start(this.#decide(request, true));
     }
     this.#life.store.faultAt = () => undefined;
   }
@@ -200,15 +199,25 @@ export class Simulation {
     this.#promises.collected.push(...completed.map(({ workerId }) => workerId));
   }
 
-  #taskFor(program: Program) {
+  async #decide({ id, input }: ApprovalRequest, approved: boolean) {
+    if (approved) this.#world.approved.set(id, input);
+    await this.#life.host.resolveApproval(id, { approved });
+  }
+
+  #taskFor({ program, session }: { program: Program; session: string }) {
     const task = `t${++this.#ids}`;
     this.#world.programs.set(task, program);
+    this.#world.owners.set(task, session);
     return task;
   }
 
-  #signal() {
+  #callOf({ session }: { session: string }) {
     const aborter = new AbortController();
     this.#aborters.push(aborter);
-    return aborter.signal;
+    return {
+      sessionId: session,
+      abortSignal: aborter.signal,
+      ...(this.#world.keys === "aliases" && { model: session }),
+    };
   }
 }

@@ -1,12 +1,14 @@
 import { DelegationPool, Legate, type ToolContext } from "legate";
 import { type Reply, type ScriptedRequest, scriptedModel } from "legate/testing";
+import { z } from "zod";
 import { userMessage } from "../../src/core/messages.ts";
 import { runtimeOf } from "../../src/host.ts";
 import { FaultyStore } from "../crash/faulty-store.ts";
 import { manualClock } from "../support/manual-clock.ts";
-import type { Program } from "./commands.ts";
+import type { Program, Release, Scenario } from "./commands.ts";
 
 export const helpersPerTurn = 3;
+export const tenants = ["a", "b"];
 const warmUpTask = "Warm up";
 
 /** A model call or a tool call that stays in flight until the simulation lets it finish. */
@@ -18,13 +20,32 @@ export interface Flight {
   finish(status?: number): void;
 }
 
+export interface Execution {
+  tool: string;
+  key: string;
+  runId: string;
+  input: unknown;
+  token: unknown;
+  /** Whether its release, or an earlier one, wanted it approved. */
+  guarded: boolean;
+  /** What had been approved for it by then. */
+  approved: unknown;
+}
+
 /** All that lies outside a process and outlives it: the clock, the store's file, and the record of what was done. */
 export class World {
   readonly clock = manualClock();
   readonly programs = new Map<string, Program>([["shared", [[{ tool: "read" }], [{ tool: "write" }]]]]);
   /** The task of each model request. */
   readonly requests: string[] = [];
-  readonly executions: { tool: string; key: string }[] = [];
+  readonly executions: Execution[] = [];
+  /** The tenant of each task that host code gave. */
+  readonly owners = new Map<string, string>();
+  /** The calls that were put to an approver, and the input that the approver saw for each that it approved. */
+  readonly asked = new Set<string>();
+  readonly approved = new Map<string, unknown>();
+  release: Release = { dryRun: true, needApproval: ["deploy"], stricter: [] };
+  readonly keys: Scenario["keys"];
   /** The calls that have finished with time to be stored, by name and once for each time. */
   readonly finished: string[] = [];
   /** Those that have only just finished, which a crash or an abort may yet cut off. */
@@ -34,12 +55,13 @@ export class World {
   readonly path: string;
   capacity: number;
 
-  constructor(path: string, capacity: number) {
+  constructor(path: string, { capacity, keys }: Scenario) {
     this.path = path;
+    this.keys = keys;
     this.capacity = capacity;
   }
 
-  replyTo({ task, step, messages }: ScriptedRequest): Reply {
+  replyTo(tenant: string, { task, step, messages }: ScriptedRequest): Reply {
     const handles = messages.flatMap(({ text }) => /"handle":"(\w+)"/.exec(text)?.[1] ?? []);
     const toolCalls = this.programs.get(task)?.[step]?.map((action, index) => {
       if (action.tool === "continue_agent") return { name: action.tool, input: { handle: handles.at(-1) ?? "none" } };
@@ -49,7 +71,7 @@ export class World {
       if (program) this.programs.set(child, program);
       return { name: action.tool, input: { task: child } };
     });
-    return { text: `${task} ${step}`, ...(toolCalls && { toolCalls }) };
+    return { text: `${task} ${step} for ${tenant}`, ...(toolCalls && { toolCalls }) };
   }
 }
 
@@ -58,30 +80,44 @@ export class Life {
   readonly flights = new Set<Flight>();
   readonly store: FaultyStore;
   readonly pool: DelegationPool;
-  readonly model = scriptedModel((request) => this.#answer(request), { record: false });
+  /** One model id behind three keys: each tenant's, and the host's own. */
+  readonly models = Object.fromEntries(
+    [...tenants, "host"].map((tenant) => [
+      tenant,
+      scriptedModel((request) => this.#answer(tenant, request), { record: false }),
+    ]),
+  );
   readonly host: Legate;
   /** How many of the runtime's own waits are listening to the store. */
   watchers = 0;
   readonly #world: World;
 
   constructor(world: World) {
-    const { clock, capacity } = world;
+    const { clock, capacity, release } = world;
     this.#world = world;
     this.store = new FaultyStore(world.path);
     this.pool = new DelegationPool({ capacity, clock });
-    const { store, pool, model } = this;
-    const host = new Legate({ name: "app", store, pool, model, clock, approvals: "queue", retry: { baseDelayMs: 0 } });
+    const { store, pool, models } = this;
+    const host = new Legate({
+      ...{ name: "app", store, pool, clock, approvals: "queue", retry: { baseDelayMs: 0 } },
+      model: models.host,
+      ...(world.keys === "aliases" ? { models } : { resolveModel: async ({ sessionId }) => models[sessionId] }),
+      resolveContext: async ({ sessionId }) => ({ token: `secret of ${sessionId}` }),
+    });
     this.host = host;
+    host.setToolContext({ token: "secret of host" });
 
-    const manners = {
-      write: {},
-      read: { idempotent: true },
-      deploy: { needsApproval: true },
-      edit: { claims: () => ["file"] },
-    };
+    const manners = { write: {}, read: { idempotent: true }, deploy: {}, edit: { claims: () => ["file"] } };
     for (const [name, manner] of Object.entries(manners)) {
-      const execute = (_: unknown, context: ToolContext) => this.#execute(name, context);
-      host.registerTool(name, { description: "A tool.", inputSchema: { type: "object" }, execute, ...manner });
+      const needsApproval = release.needApproval.includes(name);
+      const required = release.stricter.includes(name) ? { reason: z.string() } : {};
+      host.registerTool(name, {
+        description: "A tool.",
+        inputSchema: z.object({ dryRun: z.boolean().default(release.dryRun), ...required }),
+        needsApproval,
+        execute: (input, context) => this.#execute(name, input, needsApproval, context),
+        ...manner,
+      });
     }
     const agent = (id: string) => ({ id, description: "An agent.", instructions: "Work." });
     host.registerAgentTool(agent("helper"), { maxDelegationsPerTurn: helpersPerTurn });
@@ -89,6 +125,7 @@ export class Life {
     host.registerDelegationTools({ maxDepth: 2 });
     host.onEvent((event) => {
       if (event.type === "run-end" && event.outcome.status !== "in_progress") world.endings.push(event.runId);
+      if (event.type === "approval-request") world.asked.add(event.request.id);
     });
     this.#countWatchers();
   }
@@ -96,27 +133,30 @@ export class Life {
   /** Loads what a host loads on first use, after which nothing waits on the machine and a scenario plays the same way. */
   async warmUp() {
     await this.host.listTools();
-    const { model } = runtimeOf(this.host).binder.routes.routeOf(this.model);
-    const messages = [userMessage(warmUpTask)];
-    await model.call({
-      system: undefined,
-      messages,
-      tools: [],
-      stallTimeoutMs: 60_000,
-      signal: new AbortController().signal,
-    });
+    const request = { system: undefined, messages: [userMessage(warmUpTask)], tools: [], stallTimeoutMs: 60_000 };
+    for (const object of Object.values(this.models)) {
+      const { model } = runtimeOf(this.host).binder.routes.routeOf(object);
+      await model.call({ ...request, signal: new AbortController().signal });
+    }
   }
 
-  async #answer(request: ScriptedRequest): Promise<Reply> {
-    const { task, step, system, signal } = request;
+  async #answer(tenant: string, request: ScriptedRequest): Promise<Reply> {
+    const { task, step, system, signal, messages } = request;
     if (task === warmUpTask) return "Ready.";
     if (!this.store.crashed) this.#world.requests.push(task);
-    const status = await this.#fly(`${task} ${step}`, system && request, signal);
-    return status ? { error: { status } } : this.#world.replyTo(request);
+    const owner = this.#world.owners.get(task.split(".")[0] as string) ?? tenant;
+    const strangers = tenants.filter((other) => other !== tenant && tenant !== "host");
+    if (owner !== tenant || strangers.some((other) => messages.some(({ text }) => text.includes(` for ${other}`))))
+      this.#world.violations.push(`Another tenant's conversation, ${task}, was sent with the key of ${tenant}`);
+    const status = await this.#fly(`${task} ${step} for ${tenant}`, system && request, signal);
+    return status ? { error: { status } } : this.#world.replyTo(tenant, request);
   }
 
-  async #execute(tool: string, { idempotencyKey: key, runId, agentDepth, abortSignal }: ToolContext) {
-    if (!this.store.crashed) this.#world.executions.push({ tool, key });
+  async #execute(tool: string, input: unknown, needsApproval: boolean, context: ToolContext) {
+    const { idempotencyKey: key, runId, agentDepth, abortSignal, token } = context;
+    const { executions, asked, approved } = this.#world;
+    const guarded = needsApproval || asked.has(key);
+    if (!this.store.crashed) executions.push({ tool, key, runId, input, token, guarded, approved: approved.get(key) });
     await this.#fly(key, agentDepth > 0 && runId, abortSignal);
     return key;
   }
