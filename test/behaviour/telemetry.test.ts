@@ -1,5 +1,5 @@
 import { context, metrics, SpanKind, SpanStatusCode, trace } from "@opentelemetry/api";
-import { MeterProvider, MetricReader } from "@opentelemetry/sdk-metrics";
+import { type Histogram, MeterProvider, MetricReader } from "@opentelemetry/sdk-metrics";
 import {
   InMemorySpanExporter,
   NodeTracerProvider,
@@ -172,7 +172,9 @@ test("metrics count tokens, refusals and waits for a slot", async () => {
   const { host, server } = await setUpTree();
   await host.generate("secret question");
   const tokens = await sdk.points("gen_ai.client.token.usage");
-  expect(Object.fromEntries(tokens.map((point) => [point.attributes["gen_ai.token.type"], point.value.sum]))).toEqual({
+  expect(
+    Object.fromEntries(tokens.map((point) => [point.attributes["gen_ai.token.type"], (point.value as Histogram).sum])),
+  ).toEqual({
     input: server.stats.inputTokens,
     output: server.stats.outputTokens,
   });

@@ -43,7 +43,7 @@ describe.each(["legacy", "auto"] as const)("with askClient, a %s client", (mode)
   }
 
   it("asks its user once about each call, and only a yes lets one run", async () => {
-    const { host, call, deployed, asked } = await start((message) => {
+    const { host, call, deployed, asked } = await start((message): ElicitResult => {
       if (message.includes("moon")) return { action: "decline" };
       return {
         action: "accept",

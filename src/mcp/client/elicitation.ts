@@ -1,15 +1,23 @@
-import { AsyncLocalStorage } from "node:async_hooks";
-import type { ElicitRequestFormParams, ElicitResult } from "@modelcontextprotocol/client";
-import type { JsonSchema } from "../../core/schema.ts";
-import { clip } from "../../core/text.ts";
-import { type AskPerson, callFacts, type ToolContext } from "../../core/tool.ts";
-import { compileSchema } from "../../schemas/compile.ts";
+import { setTimeout as sleep } from "node:timers/promises";
+import {
+  type CallToolResult,
+  type ElicitRequest,
+  type ElicitResult,
+  type InputRequiredResult,
+  isInputRequiredResult,
+} from "@modelcontextprotocol/client";
+import { callFacts, type ToolContext } from "../../core/tool.ts";
+import { fillIn } from "./form.ts";
 
-const skip = "skip";
-const mostTries = 3;
-const mostFields = 20;
+const mostRounds = 10;
+const pauseMs = 250;
 /** How long a server may still ask about a call that was given up. */
 const afterthoughtMs = 60_000;
+
+interface Retry {
+  inputResponses: Record<string, ElicitResult>;
+  requestState?: string;
+}
 
 interface Call {
   context: ToolContext;
@@ -20,7 +28,6 @@ interface Call {
 export class Elicitation {
   readonly #server: string;
   readonly #calls = new Set<Call>();
-  readonly #current = new AsyncLocalStorage<Call>();
 
   constructor(server: string) {
     this.#server = server;
@@ -30,7 +37,7 @@ export class Elicitation {
     const call = { context, isOpen: true };
     this.#calls.add(call);
     try {
-      const result = await this.#current.run(call, work);
+      const result = await work();
       this.#calls.delete(call);
       return result;
     } catch (error) {
@@ -41,74 +48,37 @@ export class Elicitation {
     }
   }
 
-  /** `isInCall` says that the request came as the answer to a call, which is so from revision 2026-07-28. */
-  async answer(form: ElicitRequestFormParams, isInCall: boolean): Promise<ElicitResult> {
-    const call = isInCall ? this.#current.getStore() : this.#onlyAsker();
-    const ask = call?.isOpen && call.context[callFacts]?.ask;
-    return ask ? fillIn(form, `The MCP server "${this.#server}" asks: `, ask) : { action: "cancel" };
+  /** From revision 2026-07-28 a server's forms are its answer to a call, which is then sent again with the responses. */
+  async untilAnswered(
+    context: ToolContext,
+    send: (retry?: Retry) => Promise<CallToolResult | InputRequiredResult>,
+  ): Promise<CallToolResult> {
+    let result = await send();
+    for (let round = 0; isInputRequiredResult(result); round++) {
+      if (round === mostRounds) throw new Error(`it asked for input more than ${mostRounds} times`);
+      const responses: [string, ElicitResult][] = [];
+      for (const [key, request] of Object.entries(result.inputRequests ?? {})) {
+        if (request.method !== "elicitation/create")
+          throw new Error(`it needs ${request.method}, which is not offered`);
+        responses.push([key, await this.#answer(request, context)]);
+      }
+      // With no form, the server is only asking to be called again.
+      if (responses.length === 0) await sleep(pauseMs);
+      result = await send({ inputResponses: Object.fromEntries(responses), requestState: result.requestState });
+    }
+    return result;
   }
 
   /** An older server does not say which call it means, and one session must never get another's question. */
-  #onlyAsker(): Call | undefined {
+  answerUnattached(request: ElicitRequest): Promise<ElicitResult> {
     const calls = [...this.#calls];
     const sessions = new Set(calls.map(({ context }) => context.rootSessionId));
-    return sessions.size === 1 ? calls.findLast(({ isOpen }) => isOpen) : undefined;
+    return this.#answer(request, sessions.size === 1 ? calls.findLast(({ isOpen }) => isOpen)?.context : undefined);
   }
-}
 
-async function fillIn(form: ElicitRequestFormParams, speaker: string, ask: AskPerson): Promise<ElicitResult> {
-  const heading = speaker + clip(form.message, 4_000);
-  const { properties, required = [] } = form.requestedSchema;
-  const fields = Object.entries<JsonSchema>(properties);
-  if (fields.length > mostFields) return { action: "cancel" };
-  if (fields.length === 0) {
-    const said = await ask({ question: heading, choices: ["yes", "no"] });
-    if (said === undefined) return { action: "cancel" };
-    return truthOf(said) === true ? { action: "accept", content: {} } : { action: "decline" };
+  async #answer({ params }: ElicitRequest, context: ToolContext | undefined): Promise<ElicitResult> {
+    const ask = context?.[callFacts]?.ask;
+    if (!ask || params.mode === "url") return { action: "cancel" };
+    return fillIn(params, `The MCP server "${this.#server}" asks: `, ask);
   }
-  const content: [string, unknown][] = [];
-  for (const [name, field] of fields) {
-    const label = [field.title ?? name, field.description].filter(Boolean).join(": ");
-    const filled = await askFor(field, `${heading}\n${clip(label, 1_000)}`, ask);
-    if (!filled) return { action: "cancel" };
-    const value = filled.value ?? (required.includes(name) ? undefined : field.default);
-    if (value !== undefined) content.push([name, value]);
-    else if (required.includes(name)) return { action: "decline" };
-  }
-  return { action: "accept", content: Object.fromEntries(content) as ElicitResult["content"] };
-}
-
-/** Nothing if no fitting answer can be had, and no `value` if the person skips the field. */
-async function askFor(field: JsonSchema, question: string, ask: AskPerson): Promise<{ value?: unknown } | undefined> {
-  const { check } = await compileSchema(field);
-  const isList = field.type === "array";
-  const options = optionsOf(isList ? (field.items as JsonSchema) : field);
-  const labels = [...options.keys()];
-  const choices = isList || labels.length === 0 ? undefined : [...labels, skip];
-  const hint = choices ? "" : ` (${isList ? `any of ${labels.join(", ")}; ` : ""}or "${skip}")`;
-  const read = (said: string): unknown =>
-    options.get(said.trim()) ?? (field.type === "boolean" ? truthOf(said) : said.trim());
-  let problem = "";
-  for (let tries = 0; tries < mostTries; tries++) {
-    const said = await ask({ question: question + hint + problem, choices });
-    if (said === undefined) return undefined;
-    if (!options.has(said) && ["", skip].includes(said.trim().toLowerCase())) return {};
-    const checked = await check(isList ? said.split(",").map(read) : read(said));
-    if (checked.ok) return { value: checked.value };
-    problem = `\nThat did not fit: ${checked.problem}`;
-  }
-  return undefined;
-}
-
-/** A field's values by the words that a person is shown for them. */
-function optionsOf(field: JsonSchema): Map<string, unknown> {
-  if (field.type === "boolean") return new Map(Object.entries({ yes: true, no: false }));
-  const titled = (field.oneOf ?? field.anyOf ?? []) as { const: string; title: string }[];
-  const plain = ((field.enum ?? []) as string[]).map((value): [string, unknown] => [value, value]);
-  return new Map([...plain, ...titled.map((option): [string, unknown] => [option.title, option.const])]);
-}
-
-function truthOf(said: string): boolean | undefined {
-  if (/^\s*(?:y|yes|true)\s*$/i.test(said)) return true;
-  return /^\s*(?:n|no|false)\s*$/i.test(said) ? false : undefined;
 }

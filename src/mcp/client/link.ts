@@ -82,10 +82,14 @@ export class Link {
       });
     });
     // A server reports progress only to those who listen.
-    const options = { timeout: this.#timeoutMs, resetTimeoutOnProgress: true, onprogress: (): void => {} };
-    const send = (client: Client): Promise<CallToolResult> =>
-      client.callTool({ name: tool.name, arguments: input }, { ...options, signal: own.signal, toolDefinition: tool });
-    return this.#elicitation.during(context, () => Promise.race([aborted, this.use(send)])).finally(unwatch);
+    const timing = { timeout: this.#timeoutMs, resetTimeoutOnProgress: true, onprogress: (): void => {} };
+    const options = { ...timing, signal: own.signal, toolDefinition: tool, allowInputRequired: true };
+    const params = { name: tool.name, arguments: input };
+    const answer = (): Promise<CallToolResult> =>
+      this.#elicitation.untilAnswered(context, (retry) =>
+        this.use((client) => client.callTool({ ...params, ...retry }, options)),
+      );
+    return this.#elicitation.during(context, () => Promise.race([aborted, answer()])).finally(unwatch);
   }
 
   async close(): Promise<void> {
@@ -128,11 +132,7 @@ export class Link {
     const onChanged = this.#onListChanged;
     const listChanged = onChanged && { tools: { autoRefresh: false, debounceMs: 0, onChanged } };
     const client = new Client(identity, { versionNegotiation: { mode }, logger: {}, listChanged, capabilities });
-    client.setRequestHandler("elicitation/create", ({ params }) =>
-      params.mode === "url"
-        ? { action: "cancel" }
-        : this.#elicitation.answer(params, client.getProtocolEra() === "modern"),
-    );
+    client.setRequestHandler("elicitation/create", (request) => this.#elicitation.answerUnattached(request));
     const session = { client, transport, calls: 0 };
     this.#sessions.add(session);
     client.onclose = () => {
