@@ -1,10 +1,11 @@
 import { invalid, is } from "./core/checks.ts";
 import { systemClock } from "./core/clock.ts";
 import type { PoolStats } from "./core/dispatcher.ts";
-import type { ApprovalDecision, ApprovalRequest, EventListener } from "./core/events.ts";
+import type { Refusal } from "./core/errors.ts";
+import type { ApprovalDecision, ApprovalRequest, EventListener, Question } from "./core/events.ts";
 import type { ArtifactRef } from "./core/run.ts";
 import type { Infer, Schema } from "./core/schema.ts";
-import type { AgentDefinition, ToolDefinition, ToolSet } from "./core/tool.ts";
+import type { AgentDefinition, AgentInput, AnyTool, ToolSet, Tools } from "./core/tool.ts";
 import { AgentTool, type AgentToolOptions } from "./delegation/agent-tool.ts";
 import {
   cancelWorkers,
@@ -15,6 +16,7 @@ import {
   spawn,
   steer,
 } from "./delegation/background.ts";
+import { type Batch, type DelegateEachOptions, RunningBatch } from "./delegation/batch.ts";
 import { type ChecklistToolResult, checklistOf, checklistTools } from "./delegation/checklist.ts";
 import {
   callAsModel,
@@ -25,13 +27,14 @@ import {
   openExternalTurn,
 } from "./delegation/external-turn.ts";
 import { type AgentRunResult, agentResult, type IsolatedRunOptions, runIsolated } from "./delegation/isolated.ts";
+import { askCaller, askUser } from "./delegation/questions.ts";
 import { backgroundTools, collectFor, handleTools, retrieveContext } from "./delegation/tools.ts";
 import { type AiSdkTool, toolsFor } from "./delegation/tools-for.ts";
 import { streamOf, type TurnStream } from "./event-stream.ts";
 import type { McpConnection, McpServerConfig } from "./mcp/config.ts";
 import { ModelResolver } from "./models/resolver.ts";
 import { Operator } from "./operator.ts";
-import { checks, type LegateOptions } from "./options.ts";
+import { checks, checkTool, type LegateOptions } from "./options.ts";
 import { processWidePool } from "./pool/pool.ts";
 import type { Caller } from "./runs/base/caller.ts";
 import { ModelRoutes } from "./runs/bindings/model-routes.ts";
@@ -39,23 +42,32 @@ import { HostContext } from "./runs/bindings/stored-context.ts";
 import { findVisible } from "./runs/control/access.ts";
 import { awaitChild } from "./runs/control/await-child.ts";
 import type { DelegateCollectResult } from "./runs/control/collect.ts";
-import { beginLeg, stopRun } from "./runs/control/legs.ts";
+import { beginLeg, type LegRequest, stopRun } from "./runs/control/legs.ts";
 import { dispose } from "./runs/dispose.ts";
 import { serveFleet } from "./runs/fleet/serve.ts";
 import type { Recovered } from "./runs/recovery/recover.ts";
 import { Runtime } from "./runs/runtime.ts";
-import { type CallOptions, hostCaller } from "./runs/start/host-caller.ts";
+import { type CallOptions, hostCaller, joinAccount, needsAccount } from "./runs/start/host-caller.ts";
 import { decide } from "./runs/tools/approvals.ts";
 import { type BankOptions, bank, readSlice } from "./runs/tools/artifacts.ts";
-import { type GenerateOptions, type GenerateResult, runTurn } from "./runs/turns/generate.ts";
+import type { Answerer } from "./runs/tools/ports.ts";
+import { type GenerateResult, runTurn } from "./runs/turns/generate.ts";
 import { enlargeBudget, type ResumeOptions, resumeTurn } from "./runs/turns/resume.ts";
-import { openApprovals } from "./store/approvals.ts";
+import type { GenerateOptions } from "./runs/turns/turn-plan.ts";
+import { openApprovals, openQuestions } from "./store/approvals.ts";
 import { listRuns, type RunDetail, type RunFilter, type RunInfo } from "./store/queries.ts";
 import { namelessMark } from "./store/retention.ts";
 import { sqlite } from "./store/sqlite/store.ts";
 import { Telemetry } from "./telemetry/telemetry.ts";
 
 const dayMs = 86_400_000;
+
+function ofAccount<Request extends { account?: string }>(
+  requests: Request[],
+  { account }: { account?: string },
+): Request[] {
+  return account === undefined ? requests : requests.filter((request) => request.account === account);
+}
 
 /** For the package's own parts that stand beside the host. */
 export let runtimeOf: (host: Legate) => Runtime;
@@ -95,28 +107,31 @@ export class Legate {
       retentionMs: options.retentionMs ?? 30 * dayMs,
     });
     this.operator = new Operator(this.#runtime);
-    this.#runtime.binder.catalog.add({ retrieve_context: retrieveContext });
+    this.#runtime.binder.catalog.add({ retrieve_context: retrieveContext, ask_caller: askCaller });
     this.#raisePool(options);
   }
 
   // Tools
 
-  registerTool<S extends Schema>(name: string, tool: ToolDefinition<S>): void {
+  registerTool<S extends Schema>(name: string, tool: AnyTool<S>): void {
     this.registerTools({ [name]: tool });
   }
 
   /** Registers them all, or none. */
-  registerTools(tools: ToolSet): void {
+  registerTools<Schemas extends Record<string, Schema>>(tools: Tools<Schemas>): void {
     is.object(tools, "The tools");
     for (const [name, tool] of Object.entries(tools)) {
       is.toolName(name, "A tool's name");
-      checks.tool(tool, name);
+      checkTool(tool, name);
     }
-    this.#runtime.binder.catalog.add(tools);
+    this.#runtime.binder.catalog.add(tools as ToolSet);
   }
 
   /** Makes an agent an ordinary tool. */
-  registerAgentTool(definition: AgentDefinition, options: AgentToolOptions = {}): { name: string } {
+  registerAgentTool<Input extends Schema = Schema>(
+    definition: AgentDefinition<Schema, Input>,
+    options: AgentToolOptions = {},
+  ): { name: string } {
     checks.agent(definition, "agent");
     checks.agentTool(options, "registerAgentTool options");
     const { catalog, routes } = this.#runtime.binder;
@@ -130,7 +145,7 @@ export class Legate {
     return { name: tool.name };
   }
 
-  /** Adds `delegate_task`, `collect_results`, `message_worker` and `cancel_worker`. A later call updates the options. */
+  /** Adds `delegate_task`, `delegate_each`, `collect_results`, `message_worker` and `cancel_worker`. A later call updates the options. */
   registerDelegationTools(options: DelegationToolOptions = {}): void {
     checks.delegationTools(options, "registerDelegationTools options");
     this.#delegation = { ...this.#delegation, ...options };
@@ -144,6 +159,13 @@ export class Legate {
   /** Adds `tasks_create`, `tasks_update` and `tasks_list`. */
   registerTaskTools(): void {
     this.#runtime.binder.catalog.provide(checklistTools);
+  }
+
+  /** Adds `ask_user`. Its questions wait in `listQuestions` for `answer`, or go to the callback if one is given. */
+  registerQuestionTools(options: { answer?: Answerer } = {}): void {
+    checks.questionTools(options, "registerQuestionTools options");
+    this.#runtime.questions.answerer = options.answer ?? "queue";
+    this.#runtime.binder.catalog.provide({ ask_user: askUser(this.#runtime) });
   }
 
   /** Registers an MCP server's tools as `mcp__<name>__<tool>`. One connection serves every run, until `dispose`. */
@@ -167,10 +189,14 @@ export class Legate {
   }
 
   /** Takes the path of a model's call, and gives the tool's own value or a `Refusal`. */
-  executeTool<Value = unknown>(name: string, input?: unknown, context?: Record<string, unknown>): Promise<Value> {
+  executeTool<Value = unknown>(
+    name: string,
+    input?: unknown,
+    context?: Record<string, unknown>,
+  ): Promise<Value | Refusal> {
     return this.#call(
       { context, subject: [name, input] },
-      (caller) => callAsModel(this.#runtime, caller, name, input) as Promise<Value>,
+      (caller) => callAsModel(this.#runtime, { ...caller, isHostCode: true }, name, input) as Promise<Value>,
     );
   }
 
@@ -206,9 +232,9 @@ export class Legate {
 
   // Isolated runs and legs
 
-  async runIsolatedAgent<Data extends Schema = Schema>(
-    definition: AgentDefinition<Data>,
-    input: string | object,
+  async runIsolatedAgent<Data extends Schema = Schema, Input extends Schema = Schema>(
+    definition: AgentDefinition<Data, Input>,
+    input: AgentInput<NoInfer<Input>>,
     options: IsolatedRunOptions = {},
   ): Promise<AgentRunResult<Infer<Data>>> {
     checks.agent(definition, "agent");
@@ -222,12 +248,14 @@ export class Legate {
   async continueAgent(handle: string, guidance?: string, options: ResumeOptions = {}): Promise<AgentRunResult> {
     if (guidance !== undefined) is.text(guidance, "The guidance");
     checks.continuation(options, "continueAgent options");
-    return this.#call({ ...options, subject: handle }, async (caller) => {
-      const info = await findVisible(caller, handle, "handle");
-      if (options.budget) await enlargeBudget(this.#runtime.node, info, options.budget);
-      await beginLeg(this.#runtime, caller, info, guidance);
-      return agentResult(this.#runtime, handle, () => awaitChild(this.#runtime, caller, handle));
-    });
+    return this.#nextLeg(handle, { guidance }, options);
+  }
+
+  /** Gives a finished worker another message, with its whole conversation, and waits for its next result. */
+  async followUp(runId: string, message: string, options: ResumeOptions = {}): Promise<AgentRunResult> {
+    is.task(message, "The message");
+    checks.continuation(options, "followUp options");
+    return this.#nextLeg(runId, { guidance: message, followsUp: true }, options);
   }
 
   /** Ends an agent's run with what it has. */
@@ -242,10 +270,21 @@ export class Legate {
 
   async spawnDelegate(options: DelegateSpawnOptions): Promise<DelegateHandle> {
     checks.spawn(options, "spawnDelegate options");
-    const { sessionId, abortSignal, task, toolContext: context } = options;
-    return this.#call({ sessionId, abortSignal, context, subject: task }, (caller) =>
+    const { account, sessionId, abortSignal, task, toolContext: context } = options;
+    return this.#call({ account, sessionId, abortSignal, context, subject: task }, (caller) =>
       spawn(this.#runtime, caller, options, this.#delegation),
     );
+  }
+
+  /**
+   * Does one task for each item, each in a worker of its own.
+   *
+   * @example
+   * for await (const { index, content } of host.delegateEach({ task: "Translate to French:", items })) save(index, content);
+   */
+  delegateEach(options: DelegateEachOptions): Batch {
+    checks.each(options, "delegateEach options");
+    return new RunningBatch(this.#runtime, options, this.#delegation);
   }
 
   /** Claims outcomes in the order that they finished, each exactly once. */
@@ -291,6 +330,11 @@ export class Legate {
     return run?.host === this.#runtime.node.host ? run : undefined;
   }
 
+  /** All that was said in a run and in those below it, as JSON with no secret in it. `replayModel` plays it back. */
+  exportTree(runId: string): ReturnType<Operator["exportTree"]> {
+    return this.#call({}, async (caller) => this.operator.exportTree((await findVisible(caller, runId, "run")).runId));
+  }
+
   /** Newest first. */
   async listRuns(filter: RunFilter = {}): Promise<RunInfo[]> {
     checks.runFilter(filter, "The filter of listRuns");
@@ -298,14 +342,28 @@ export class Legate {
   }
 
   /** The open requests, of one session if it is given. */
-  async listApprovals(filter: { sessionId?: string } = {}): Promise<ApprovalRequest[]> {
+  async listApprovals(filter: { account?: string; sessionId?: string } = {}): Promise<ApprovalRequest[]> {
     checks.approvalFilter(filter, "The filter of listApprovals");
-    return this.#runtime.node.store.read(openApprovals, this.#runtime.node.host, filter.sessionId);
+    const { store, host } = this.#runtime.node;
+    return ofAccount(await store.read(openApprovals, host, filter.sessionId), filter);
   }
 
   async resolveApproval(id: string, decision: ApprovalDecision): Promise<void> {
     checks.decision(decision, "The decision");
     await decide(this.#runtime.node, this.#runtime.node.host, id, decision);
+  }
+
+  /** The questions that wait for a person, of one session or account if that is given. */
+  async listQuestions(filter: { account?: string; sessionId?: string } = {}): Promise<Question[]> {
+    checks.approvalFilter(filter, "The filter of listQuestions");
+    const { store, host } = this.#runtime.node;
+    return ofAccount(await store.read(openQuestions, host, filter.sessionId), filter);
+  }
+
+  /** Gives a question its answer. The first one stands. */
+  async answer(id: string, text: string): Promise<void> {
+    is.task(text, "The answer");
+    await decide(this.#runtime.node, this.#runtime.node.host, id, { approved: true, reason: text }, true);
   }
 
   // Processes
@@ -340,13 +398,24 @@ export class Legate {
   }
 
   async #call<Result>(options: CallOptions, work: (caller: Caller) => Promise<Result>): Promise<Result> {
-    return this.#runtime.node.serve(work(hostCaller(this.#runtime, options)));
+    const caller = hostCaller(this.#runtime, options);
+    const isChecked = options.account !== undefined && needsAccount(caller);
+    return this.#runtime.node.serve(isChecked ? joinAccount(caller).then(() => work(caller)) : work(caller));
   }
 
   async #turn(given: GenerateOptions | string, listener?: EventListener): Promise<GenerateResult> {
     const options = typeof given === "string" ? { input: given } : given;
     checks.generate(options, "generate options");
     return this.#runtime.node.serve(runTurn(this.#runtime, options, { listener }));
+  }
+
+  #nextLeg(handle: string, asked: LegRequest, options: ResumeOptions): Promise<AgentRunResult> {
+    return this.#call({ ...options, subject: handle }, async (caller) => {
+      const info = await findVisible(caller, handle, "handle");
+      if (options.budget) await enlargeBudget(this.#runtime.node, info, options.budget);
+      await beginLeg(this.#runtime, caller, info, asked);
+      return agentResult(this.#runtime, handle, () => awaitChild(this.#runtime, caller, handle));
+    });
   }
 
   #raisePool({ maxConcurrent }: { maxConcurrent?: number }): void {

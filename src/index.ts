@@ -1,8 +1,9 @@
+export type { InputMessage, InputPart, ModelMessage } from "./content/types.ts";
 export type { Clock } from "./core/clock.ts";
 export type { PoolStats } from "./core/dispatcher.ts";
 export type { JournalEntry, NoteKind, ReplyEntry, ResultEntry, WaitReason } from "./core/entries.ts";
 export { type ErrorCode, isRefusal, LegateError, type Refusal, type RefusalCode } from "./core/errors.ts";
-export type { ApprovalDecision, ApprovalRequest, EventListener, LegateEvent } from "./core/events.ts";
+export type { ApprovalDecision, ApprovalRequest, EventListener, LegateEvent, Question } from "./core/events.ts";
 export type { Hooks } from "./core/hooks.ts";
 export type { Changes, CommandLimit } from "./core/lifecycle.ts";
 export { limits } from "./core/limits.ts";
@@ -38,12 +39,15 @@ export { defaultSession } from "./core/session.ts";
 export type { StoreProvider } from "./core/store.ts";
 export type {
   AgentDefinition,
+  AgentInput,
+  AnyTool,
   Extraction,
   ModelOutput,
   ToolContext,
   ToolDefinition,
   ToolLifecycle,
   ToolSet,
+  Tools,
 } from "./core/tool.ts";
 export type { TelemetryOptions } from "./core/tracing.ts";
 export { addUsage, noUsage, type Usage } from "./core/usage.ts";
@@ -54,6 +58,7 @@ export type {
   DelegateSpawnOptions,
   DelegationToolOptions,
 } from "./delegation/background.ts";
+export type { Batch, DelegateEachOptions, ItemOutcome } from "./delegation/batch.ts";
 export type { ChecklistToolResult } from "./delegation/checklist.ts";
 export type { ExternalTurn, ExternalTurnOptions, ListedTool } from "./delegation/external-turn.ts";
 export type { AgentRunResult, IsolatedRunOptions } from "./delegation/isolated.ts";
@@ -79,9 +84,10 @@ export type { AgentToolResult } from "./runs/control/summary.ts";
 export type { Recovered } from "./runs/recovery/recover.ts";
 export type { RunOverrides } from "./runs/start/plan.ts";
 export type { BankOptions, Page, PageRequest } from "./runs/tools/artifacts.ts";
-export type { Approver } from "./runs/tools/ports.ts";
-export type { ChatMessage, GenerateOptions, GenerateResult } from "./runs/turns/generate.ts";
+export type { Answerer, Approver } from "./runs/tools/ports.ts";
+export type { GenerateResult } from "./runs/turns/generate.ts";
 export type { ResumeOptions } from "./runs/turns/resume.ts";
+export type { ChatMessage, GenerateOptions } from "./runs/turns/turn-plan.ts";
 export type { ChecklistItem, ChecklistStatus } from "./store/checklists.ts";
 export type { RunDetail, RunFilter, RunInfo } from "./store/queries.ts";
 export type { TreeTotals } from "./store/trees.ts";

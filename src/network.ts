@@ -20,6 +20,7 @@ export interface AgentNetworkOptions {
 
 export interface AgentNetworkRequest {
   message: string;
+  account?: string;
   sessionId?: string;
   context?: Record<string, unknown>;
   abortSignal?: AbortSignal;

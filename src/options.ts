@@ -3,7 +3,9 @@
 import { type Check, either, invalid, is, listOf, oneOf, recordOf, shape } from "./core/checks.ts";
 import type { Clock } from "./core/clock.ts";
 import type { Hooks } from "./core/hooks.ts";
+import { isJson } from "./core/json.ts";
 import type { ProviderOptions } from "./core/model.ts";
+import { holdsSecret } from "./core/secrets.ts";
 import type { StoreProvider } from "./core/store.ts";
 import type { TelemetryOptions } from "./core/tracing.ts";
 import type { DelegationPool } from "./pool/pool.ts";
@@ -42,9 +44,16 @@ const modelOrList: Check = (value, name) => {
   (Array.isArray(value) ? listOf(oneModel) : oneModel)(value, name);
 };
 const model = { model: modelOrList, provider: is.key };
+const storableOptions: Check = (value, name) => {
+  is.object(value, name);
+  if (!isJson(value) || holdsSecret("", value))
+    throw invalid(
+      `${name} is stored with the run, so it must be JSON and hold no secret. Give a key through resolveModel, or in a model object.`,
+    );
+};
 const callSettings = {
   reasoning: oneOf("provider-default", "none", "minimal", "low", "medium", "high", "xhigh"),
-  providerOptions: recordOf(is.object),
+  providerOptions: recordOf(storableOptions),
   toolChoice: stringOr(
     oneOf("auto", "none", "required"),
     shape({ type: oneOf("tool"), toolName: is.toolName }, { required: ["toolName"] }),
@@ -60,7 +69,8 @@ const budget = shape({
   maxCostUsd: is.amount,
   maxRuns: is.countOrZero,
 });
-const call = { sessionId: is.key, abortSignal: is.signal };
+const owner = { account: is.key, sessionId: is.key };
+const call = { ...owner, abortSignal: is.signal };
 const pooling = { maxDepth: is.countOrZero, maxConcurrent: is.count, poolQueueTimeoutMs: is.amount };
 const leash = {
   leg: shape({ budgetMs: is.duration, budgetToolCalls: is.count }),
@@ -102,6 +112,7 @@ const agent = shape(
     ...agentRules,
     id: is.key,
     modelAlias: is.text,
+    canAsk: is.flag,
     readOnly: is.flag,
     isolation: oneOf("worktree"),
     commands: shape({ only: listOf(is.text), never: listOf(is.text) }),
@@ -142,6 +153,22 @@ function stringOr(ifString: Check, otherwise: Check): Check {
   return (value, name) => (typeof value === "string" || value === undefined ? ifString : otherwise)(value, name);
 }
 
+const inputParts = listOf(shape({ type: is.key, text: is.text }, { required: ["type"], open: true }));
+const inputText = stringOr(is.task, shape({ text: is.task }, { required: ["text"] }));
+const turnInput: Check = (value, name) => (Array.isArray(value) ? inputParts : inputText)(value, name);
+const iterable: Check = (value, name) => {
+  // Text is iterable too, and would get a worker for each character.
+  if (typeof value !== "object" || !(Symbol.iterator in Object(value) || Symbol.asyncIterator in Object(value)))
+    throw invalid(`${name} must be a list, or another iterable.`);
+};
+
+/** Only a tool that its provider runs may have no code. */
+export function checkTool(tool: unknown, name: string): void {
+  checks.tool(tool, name);
+  const { type, execute } = tool as { type?: string; execute?: unknown };
+  if (!type?.startsWith("provider")) is.callable(execute, `${name}.execute`);
+}
+
 export const checks = {
   host: shape({
     ...model,
@@ -164,7 +191,7 @@ export const checks = {
   }),
   tool: shape(
     {
-      description: is.text,
+      description: either("text", "string", "function"),
       inputSchema: is.schema,
       execute: is.callable,
       idempotent: is.flag,
@@ -178,20 +205,20 @@ export const checks = {
       toModelOutput: is.callable,
     },
     {
-      required: ["description", "inputSchema", "execute"],
+      required: ["inputSchema"],
       open: true,
       synonyms: { parameters: "inputSchema", requiresApproval: "needsApproval", timeout: "timeoutMs" },
       refuses: (key) => guards.test(key),
     },
   ),
   agent,
-  agentTool: shape({ ...agentTool, ...agentRules, name: is.toolName }),
-  delegationTools: shape({ ...pooling, maxSteps: is.count, waste: leash.waste }),
+  agentTool: shape({ ...agentTool, ...agentRules, followUps: is.flag, name: is.toolName }),
+  delegationTools: shape({ ...pooling, maxSteps: is.count, waste: leash.waste, canAsk: is.flag }),
   generate: shape(
     {
       ...call,
       ...overrides,
-      input: stringOr(is.task, shape({ text: is.task }, { required: ["text"] })),
+      input: turnInput,
       systemPrompt: is.text,
       temperature: is.amount,
       context: is.object,
@@ -199,11 +226,12 @@ export const checks = {
       excludeTools: names,
       messages: listOf(
         shape(
-          { role: oneOf("user", "assistant", "system"), content: is.text },
+          { role: oneOf("user", "assistant", "system", "tool"), content: stringOr(is.text, listOf(is.object)) },
           { required: ["role", "content"], open: true },
         ),
       ),
       continueFrom: is.key,
+      key: is.key,
       budget,
       awaitDelegates: is.flag,
       output: is.schema,
@@ -213,6 +241,7 @@ export const checks = {
   isolated: shape({
     ...call,
     ...leash,
+    key: is.key,
     toolContext: is.object,
     overrides: shape(overrides),
     budget,
@@ -229,6 +258,7 @@ export const checks = {
       tools: names,
       agent: is.key,
       label: is.text,
+      key: is.key,
       maxSteps: is.count,
       toolContext: is.object,
       waste: leash.waste,
@@ -238,15 +268,30 @@ export const checks = {
     { required: ["task"] },
   ),
   collect: shape({ ...call, mode: oneOf("any", "all"), workerId: is.key, waitMs: is.amount }),
-  externalTurn: shape({ sessionId: is.key, context: is.object }),
-  bank: shape({ kind: is.key, label: is.text, sessionId: is.key }, { required: ["kind"] }),
-  approvalFilter: shape({ sessionId: is.key }),
+  each: shape(
+    {
+      ...call,
+      ...model,
+      task: is.task,
+      items: iterable,
+      agent: is.key,
+      tools: names,
+      key: is.key,
+      toolContext: is.object,
+      budget,
+    },
+    { required: ["task", "items"] },
+  ),
+  questionTools: shape({ answer: is.callable }),
+  externalTurn: shape({ ...owner, context: is.object }),
+  bank: shape({ kind: is.key, label: is.text, ...owner }, { required: ["kind"] }),
+  approvalFilter: shape(owner),
   decision: shape({ approved: is.flag, reason: is.text }, { required: ["approved"] }),
   work: shape({ drainOnSigterm: is.flag }),
   dispose: shape({ graceMs: is.amount }),
   page: shape({ offset: is.countOrZero, limit: is.count, search: is.text }),
   runFilter: shape({
-    sessionId: is.key,
+    ...owner,
     treeId: is.key,
     parentRunId: is.key,
     agentId: is.key,

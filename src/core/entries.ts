@@ -1,7 +1,7 @@
 import type { RefusalCode } from "./errors.ts";
-import type { AssistantMessage, Part } from "./messages.ts";
+import type { AssistantMessage, Message, Part } from "./messages.ts";
 import type { FinishReason } from "./model.ts";
-import type { Outcome, RunSpec } from "./run.ts";
+import type { Base, Outcome, RunSpec } from "./run.ts";
 import type { TextSize } from "./text.ts";
 import type { Usage } from "./usage.ts";
 
@@ -45,6 +45,8 @@ export interface ResultEntry extends Timed {
   bookkeeping?: true;
   /** Whether the call changed things. Its mark sorts among the ids of runs. Only a marked tool does so `surely`. */
   changed?: { surely: boolean; mark: string };
+  /** How many messages of its mail it is made of, as the answer to a question is. */
+  mail?: number;
   /** Set if a crash or a cancellation took the place of the result. A call that had begun may have taken effect. */
   cutOff?: "begun" | "unbegun";
   waited?: { reason: WaitReason; runId?: string };
@@ -61,6 +63,8 @@ export type NoteKind =
   | "ask-again"
   /** The answer before it is set aside, for the note that follows. */
   | "not-shown"
+  /** What happened in the session besides the turns that this one goes on from. */
+  | "meanwhile"
   /** A `beforeAnswer` hook sent the answer back. */
   | "retry"
   /** A tool's lifecycle did, as for a conflict. */
@@ -85,8 +89,23 @@ export type JournalEntry =
   | ResultEntry
   /** Words from the runtime or a person, which the model reads as a user message. */
   | { type: "note"; at: number; kind: NoteKind; text: string }
+  /** A turn that had to wait for those before it learns here what it goes on from. `open` still wait for a person. */
+  | { type: "base"; at: number; base?: Base; open: string[] }
+  /** With `messages`, these take the place of the whole conversation, which had reached `position`. */
+  | ({ type: "summary"; usage: Usage; messages?: Message[]; position?: number } & ModelCall)
   /** A hook put this in the place of the model's answer. */
   | { type: "revision"; at: number; text: string }
   /** Tool results, by their place in the conversation, gave way to pointers. */
   | { type: "elision"; at: number; pointers: [position: number, text: string][] }
   | { type: "outcome"; at: number; outcome: Outcome };
+
+export function specIn([start]: readonly JournalEntry[]): RunSpec {
+  if (start?.type !== "start") throw new Error("A journal must begin with its start entry.");
+  return start.spec;
+}
+
+/** The earlier conversation that a journal needs. A summary has taken its place, so with one it needs none. */
+export function baseIn(entries: readonly JournalEntry[]): Base | undefined {
+  if (entries.some((entry) => entry.type === "summary" && entry.messages)) return undefined;
+  return specIn(entries).base ?? entries.find((entry) => entry.type === "base")?.base;
+}

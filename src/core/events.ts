@@ -8,11 +8,19 @@ export interface ApprovalRequest {
   agentId: string;
   /** The session at the root of the tree. */
   sessionId: string;
+  account?: string;
   toolName: string;
   input: unknown;
   /** What the tool says that the approver should know. */
   note?: string;
   requestedAt: number;
+}
+
+/** What a run asks a person. */
+export interface Question extends Omit<ApprovalRequest, "toolName" | "input" | "note"> {
+  question: string;
+  /** Answers to offer. The person may give another. */
+  choices?: readonly string[];
 }
 
 export interface ApprovalDecision {
@@ -37,12 +45,15 @@ export type EventBody =
   | { type: "tool-call"; callId: string; toolName: string; arguments: string }
   | ({ type: "tool-result"; callId: string } & ToolExecution)
   | { type: "approval-request"; request: ApprovalRequest }
+  | { type: "question"; question: Question }
   | { type: "warning"; message: string };
 
 export interface EventSource {
   runId: string;
   parentRunId: string | undefined;
   agentId: string;
+  /** The session at the root of the tree. */
+  sessionId: string;
   depth: number;
 }
 

@@ -13,6 +13,8 @@ export type StopReason =
   | "time-limit"
   | "tool-budget"
   | "budget"
+  /** It has asked its caller something. */
+  | "question"
   | "waste"
   | "length"
   | "content-filter"
@@ -85,8 +87,29 @@ export interface ToolExecution {
   artifactId?: string;
 }
 
+/** What decides which tools a run is offered, and how they are described. */
+export interface ToolAccess {
+  tools: readonly string[];
+  excluded: readonly string[];
+  readOnly?: true;
+  depth: number;
+  /** Whether nobody chose its tools for it, so that it has its caller's. */
+  inherits?: true;
+  /** Whether its conversation has files, which it may want to pass on. */
+  hasFiles?: true;
+}
+
+/** An earlier conversation that a run goes on from: what the first `entries` of another run's journal make. */
+export interface Base {
+  runId: string;
+  entries: number;
+  /** Leaves out the reply whose calls are still open, as for a fork, which one of those calls starts. */
+  dropsOpenStep?: true;
+}
+
 /** What a run passes down to the runs that it starts. */
-export interface Lineage {
+export interface Lineage extends ToolAccess {
+  account?: string;
   /** The session that tools see. */
   sessionId: string;
   /** The session at the root of the tree, which owns reports, handles, collisions and a turn in the queue. */
@@ -97,12 +120,10 @@ export interface Lineage {
   conversation: string;
   /** Set in a conversation from format 1, which shares the default session's workers and checklist with all others. */
   unpartitioned?: true;
-  depth: number;
   /** Root first. */
   ancestors: readonly string[];
-  tools: readonly string[];
-  excluded: readonly string[];
-  readOnly?: true;
+  /** A fork is shown its caller's tools, so that the provider's cache serves them, whatever it may call. */
+  shown?: ToolAccess;
   /** The registered agents that it works for, root first. Their current definitions limit its tools. */
   agents: readonly string[];
   /** The runs whose budgets bind this one. */
@@ -116,10 +137,14 @@ export interface Lineage {
 
 /** Only the part of a spec that is passed down. */
 export function lineageIn(spec: Lineage): Lineage {
-  const { sessionId, rootSession, turnId, conversation, unpartitioned, depth, ancestors, streamed } = spec;
-  const { tools, excluded, readOnly, agents, budgets, runQuotas, costBound } = spec;
-  const place = { sessionId, rootSession, turnId, conversation, unpartitioned, depth, ancestors, streamed };
-  return { ...place, tools, excluded, readOnly, agents, budgets, runQuotas, costBound };
+  const { account, sessionId, rootSession, turnId, conversation, unpartitioned, ancestors, streamed } = spec;
+  const { shown, agents, budgets, runQuotas, costBound } = spec;
+  const place = { account, sessionId, rootSession, turnId, conversation, unpartitioned, ancestors, streamed };
+  return { ...place, ...toolAccessIn(spec), shown, agents, budgets, runQuotas, costBound };
+}
+
+export function toolAccessIn({ tools, excluded, readOnly, depth, inherits, hasFiles }: ToolAccess): ToolAccess {
+  return { tools, excluded, readOnly, depth, inherits, hasFiles };
 }
 
 /** Which model a run began with, in a form that holds no key. */
@@ -156,7 +181,13 @@ export interface RunSpec extends Lineage, Confinement {
   system?: string;
   /** A turn's system prompt without what `output` added, for a turn that continues from it. */
   ownSystem?: string;
+  /** Earlier messages that the application gave. */
   history?: readonly Message[];
+  base?: Base;
+  /** The turn before it in its conversation. */
+  after?: string;
+  /** Set for a turn of a session's one conversation. `wakes` counts the turns in a row that no message began. */
+  sent?: { wake: boolean; wakes: number };
   /** The name of the first of `models`. The others are its fallbacks. */
   model: string;
   models: readonly ModelRef[];
@@ -192,6 +223,8 @@ export interface RunSpec extends Lineage, Confinement {
   /** `exact` says that `schema` checks all that the original did. */
   extraction?: { schema: JsonSchema; exact?: boolean; maxRetries: number; timeoutMs: number };
   awaitDelegates?: boolean;
+  /** Whether its caller has the means to answer a question. */
+  callerAnswers?: boolean;
   /** A turn's `tools` option, which also holds for a turn that continues from it. */
   wantedTools?: readonly string[];
   /** Whether it is a network's turn, which has no tools of its own to pass on. */
@@ -223,6 +256,8 @@ export interface Outcome extends Partial<Changes> {
   extractionError?: string;
   wasteSignals?: WasteSignal[];
   error?: string;
+  /** What a worker that paused with `stopReason: "question"` asks. */
+  question?: string;
   handle?: string;
   leg?: { index: number; toolCalls: number; durationMs: number };
   /** A line for each tool call of the leg. */

@@ -32,3 +32,11 @@ export function isSecretName(name: string): boolean {
 export function isSecret(name: string, value: string): boolean {
   return isSecretName(name) || secretValue.test(value);
 }
+
+/** The same for JSON, at any depth. A number of tokens is no token. */
+export function holdsSecret(name: string, value: unknown): boolean {
+  if (typeof value === "string") return isSecret(name, value);
+  if (typeof value === "number") return isSecretName(name) && !/token/i.test(name);
+  if (typeof value !== "object" || value === null) return false;
+  return isSecretName(name) || Object.entries(value).some(([inner, held]) => holdsSecret(inner, held));
+}

@@ -9,6 +9,11 @@ export const defaultSession = "legate:default";
  */
 export const everyDefaultScope = `${defaultSession}/`;
 
+/** Where an account's workers go that host code spawns with no session. */
+export function accountScope(account: string): string {
+  return `${everyDefaultScope}@${account}`;
+}
+
 export function isDefaultScope(scope: string): boolean {
   return scope === defaultSession || scope.startsWith(everyDefaultScope);
 }

@@ -13,6 +13,10 @@ export const prompts = {
   repair: (problem: string): string => `That does not fit: ${problem}\nReply with the corrected JSON only.`,
   mcpServer:
     "Hands self-contained work to other models. Start workers with delegate_task, carry on, then call collect_results, again while timedOut is true.",
+  answerLimit: `Keep your answer within ${limits.summaryChars} characters.`,
+  fork: (task: string): string =>
+    `You are now a worker, started from this conversation. Do only this task, and put every finding in your last message:\n${task}`,
+  woken: "Workers that you started have finished. Tell the user what they found, or carry on with it.",
   router: "Answer the request, handing work to the agents that suit it.",
   task: (task: string, scope?: string, context?: string): string =>
     [task, scope && `Scope: ${scope}`, context && `Context: ${context}`].filter(Boolean).join("\n\n"),
@@ -39,14 +43,27 @@ export const notes = {
   notShown: "Your last reply was not shown to anyone. Your next answer replaces it, so write it in full.",
   waste: (signals: readonly WasteSignal[]): string =>
     `${signals.map((signal) => wasteWords[signal]).join(" ")} Change your approach, or answer.`,
-  outcomes: (outcomes: unknown): string => `Your workers' results, as data:\n${JSON.stringify(outcomes)}`,
+  outcomes: (json: string): string => `Your workers' results, as data:\n${json}`,
   raised: "The budget has been raised. Finish the task.",
+  overtaken: (task: string, result: string): string =>
+    `The earlier request "${task}" had to wait for a person. It has ended since:\n${result}`,
+  standing: (workers: readonly string[], checklist: readonly string[]): string =>
+    [
+      workers.length > 0 && `Your workers whose results you have not read:\n${workers.join("\n")}`,
+      checklist.length > 0 && `Your checklist:\n${checklist.join("\n")}`,
+    ]
+      .filter(Boolean)
+      .join("\n\n"),
   recovered: "The workers that the provider's failure stopped have gone on. Finish the task.",
 };
 
 export const results = {
   nothing: "(no output)",
   stillRunning: "Still running. Call continue_agent with this handle to wait for the result, or stop_agent.",
+  stillOpen: "No result yet: this call waits for a person. Do not repeat it.",
+  noAnswer: "Nobody can answer. Decide for yourself, and say in your answer what you assumed.",
+  asks: (tool: string): string => `It waits for your answer. Give that through ${tool}.`,
+  file: "The file:",
   withheld: "(withheld)",
   joined:
     "This shares a run of the same task that was already at work. For an independent one, word the task differently.",
@@ -84,6 +101,7 @@ export const refusals = {
   notBegun: (tool: string): string => `${tool} was cancelled before it began, and had no effect.`,
   timedOut: (tool: string, ms: number): string =>
     `${tool} gave no result within ${ms} ms and may have taken effect. Check before you repeat it.`,
+  noLongerValid: "a later release no longer allows it",
   changedSinceApproval: "its input is no longer what was approved",
   blocked: (tool: string, reason: string): string =>
     `This call of ${tool} was denied: ${reason}\nDo not repeat it; go on without it.`,
@@ -106,19 +124,38 @@ export const refusals = {
   waitsOnYou: (handle: string): string => `Run ${handle} is waiting for you, so you cannot wait for it. ${orAnswer}`,
   notAChoice: (what: string, given: string, choices: readonly string[]): string =>
     `You cannot pick the ${what} "${given}". Leave it out${choices.length > 0 ? `, or pick one of: ${choices.join(", ")}` : ""}.`,
+  tooManyItems: (items: number, left: number): string =>
+    `That would start ${items} workers, and only ${left} more are allowed, so none was started. Put several items into one, or do the work yourself.`,
+  oneAtATime: (agent: string): string => `${agent} takes one task at a time. Call it for each item in turn.`,
+  noFork: "fork goes with neither agent nor a call from outside a conversation. Leave it out.",
+  callItDirectly: (agent: string): string => `call ${agent} itself for this`,
   blankTask: "The task is blank. Say what the worker is to do.",
   blankTitle: "A title is blank. Send the list again without it.",
   closedNeedsNote: "A closed item needs a note that says why. Send it again with one.",
   checklistFull: (max: number): string => `A checklist holds at most ${max} items. Use fewer, larger ones.`,
 };
 
+export const fieldHints = {
+  scope: "What it may touch",
+  context: "Facts that it needs",
+  tools: "Names of your tools. Default: all",
+  fork: "true: it starts with this whole conversation, cheaply, so repeat nothing that you have read",
+  files: "Ids of files to show it",
+  eachTask: "Said once; each worker gets this, then its item",
+};
+
 export const descriptions = {
   delegate_task: "Start a background worker and get its id at once. It sees only what you write here.",
+  delegate_each:
+    "Do one task for each item, each in its own worker, and wait for the answers. Use it for any list, and for independent opinions (repeat the item).",
   collect_results:
-    "Wait for background workers and take their results, each once. mode any (default): the first to finish; all: every one. waitMs 0: only those ready.",
-  message_worker: "Send guidance to a running worker.",
+    "Wait for background workers and take their results, each once. It takes all that are ready; mode all waits for every one, and waitMs 0 for none.",
+  message_worker:
+    "Send guidance to a worker. A finished one goes on with its conversation, and has a new result to collect.",
+  ask_caller: "Ask your caller something that you cannot find out, and wait for the answer.",
+  ask_user: "Ask the user something that you cannot find out, and wait for the answer.",
   cancel_worker: "Cancel a worker. What it had can still be collected.",
-  continue_agent: "Run a paused agent's next leg.",
+  continue_agent: "Run a paused agent's next leg. guidance answers its question, or follows up with a finished one.",
   stop_agent: "End a paused agent with what it has.",
   tasks_create: "Add items to your checklist.",
   tasks_update: "Set a checklist item's status. closed needs a note.",

@@ -1,22 +1,25 @@
-import { type Refusal, refusal } from "../core/errors.ts";
+import { refusal } from "../core/errors.ts";
 import { newId } from "../core/ids.ts";
+import { isRecord } from "../core/json.ts";
 import { limits } from "../core/limits.ts";
 import type { Outcome } from "../core/run.ts";
 import type { AgentDefinition } from "../core/tool.ts";
 import { refusals, results } from "../core/wording.ts";
-import type { Caller } from "../runs/base/caller.ts";
-import type { BuiltInTool } from "../runs/bindings/catalog.ts";
+import { type Caller, readsAsModel } from "../runs/base/caller.ts";
+import { type BuiltInTool, passedFiles } from "../runs/bindings/toolbox.ts";
 import { awaitChild } from "../runs/control/await-child.ts";
-import { type AgentToolResult, summarize } from "../runs/control/summary.ts";
+import { lean, summarize } from "../runs/control/summary.ts";
 import type { Plan, RunOverrides } from "../runs/start/plan.ts";
 import type { DelegationPorts } from "./ports.ts";
 import {
   admitWorker,
+  filesOf,
   isSharedSession,
   type Leash,
   likeness,
   type PoolingOptions,
   queueTimeoutOf,
+  setInput,
   taskOf,
   workerPlan,
 } from "./workers.ts";
@@ -30,6 +33,8 @@ export interface AgentToolOptions extends PoolingOptions, Leash, Pick<AgentDefin
   exclusive?: boolean;
   /** Whether a call shares a run of the same task that is already at work. Default true. */
   join?: boolean;
+  /** Gives its callers `continue_agent` even if it never pauses, so that they can follow up on its answers. */
+  followUps?: boolean;
 }
 
 const taskSchema = { type: "object", properties: { task: { type: "string" } }, required: ["task"] };
@@ -43,10 +48,11 @@ export class AgentTool implements BuiltInTool {
   readonly maxDepth: number;
   readonly givesHandles: boolean;
   readonly needsApproval: BuiltInTool["needsApproval"];
+  readonly takesFiles = true;
   readonly joins: boolean;
+  readonly exclusive: boolean;
   readonly #ports: DelegationPorts;
   readonly #options: AgentToolOptions;
-  readonly #exclusive: boolean;
 
   constructor(ports: DelegationPorts, definition: AgentDefinition, options: AgentToolOptions) {
     this.name = options.name ?? definition.id;
@@ -58,21 +64,24 @@ export class AgentTool implements BuiltInTool {
     this.joins = options.join ?? definition.join ?? true;
     this.#ports = ports;
     this.#options = options;
-    this.#exclusive = options.exclusive ?? options.leg !== undefined;
-    this.givesHandles = !!(options.leg || this.#exclusive || definition.canAsk);
+    this.exclusive = options.exclusive ?? options.leg !== undefined;
+    this.givesHandles = !!(options.leg || this.exclusive || definition.canAsk || options.followUps);
   }
 
   async run(input: unknown, caller: Caller): Promise<unknown> {
-    const asked = this.definition.inputSchema ? input : { task: (input as { task: string }).task };
-    const { runId, joined } = await admitWorker(this.#ports, caller, this.plan(caller, asked), this.name);
+    const { [passedFiles]: ids, ...given } = isRecord(input) ? input : {};
+    const asked = this.definition.inputSchema ? (ids ? given : input) : { task: given.task };
+    const files = ids ? await filesOf(caller, ids as string[]) : [];
+    const plan = this.plan(caller, asked, { narrow: (made) => setInput(made, made.settings.task, files) });
+    const { runId, joined } = await admitWorker(this.#ports, caller, plan, this.name);
     caller.waited = { reason: joined ? "join" : "worker", runId };
     const outcome = await awaitChild(this.#ports, caller, runId);
     caller.changed = outcome.toolCallsUsed > 0 && !this.definition.readOnly;
-    return toolResultOf(outcome, joined === 1);
+    return toolResultOf(caller, outcome, joined === 1);
   }
 
   /** A worker under this agent's admission rules. */
-  plan(caller: Caller, input: unknown, adjust?: { overrides: RunOverrides; narrow(plan: Plan): void }): Plan {
+  plan(caller: Caller, input: unknown, adjust?: { overrides?: RunOverrides; narrow(plan: Plan): void }): Plan {
     const { maxDelegationsPerTurn: max } = this.#options;
     const plan = workerPlan(this.#ports, caller, this.definition, taskOf(input), this.#options, adjust?.overrides);
     plan.settings.queueTimeout = queueTimeoutOf(this.#options, 30_000);
@@ -82,7 +91,7 @@ export class AgentTool implements BuiltInTool {
     plan.fingerprint = this.joins
       ? likeness(caller, plan, among, this.definition.instructions, trimmed(input))
       : newId();
-    plan.exclusive = this.#exclusive && !shared;
+    plan.exclusive = this.exclusive && !shared;
     if (max !== undefined) plan.cap = { name: this.name, max };
     return plan;
   }
@@ -97,10 +106,11 @@ function trimmed(value: unknown, depth = 0): unknown {
 }
 
 /** A failure is a refusal, so that no model takes it for an answer, and still shows the work that was done. */
-export function toolResultOf(outcome: Outcome, joined = false): AgentToolResult | Refusal {
+export function toolResultOf(caller: Caller, outcome: Outcome, joined = false): object {
   if (outcome.stopReason === "queue-timeout") return refusal("pool-timeout", refusals.poolTimeout);
-  const result = summarize(outcome);
-  if (joined) Object.assign(result, { joined, note: result.note ?? results.joined });
+  const whole = summarize(outcome);
+  if (joined) Object.assign(whole, { joined, note: whole.note ?? results.joined });
+  const result = readsAsModel(caller) ? lean(whole) : whole;
   if (outcome.status !== "error") return result;
   const refused = refusal("failed", refusals.workerFailed(outcome.error ?? outcome.stopReason));
   // Twice, to come first for the reader and last for the `error`.

@@ -1,5 +1,6 @@
 import { invalid, isKey } from "../core/checks.ts";
 import { LegateError } from "../core/errors.ts";
+import type { FilePart } from "../core/messages.ts";
 import type { Budget, WasteOptions } from "../core/run.ts";
 import { everyDefaultScope, isDefaultScope } from "../core/session.ts";
 import { labelOf } from "../core/text.ts";
@@ -17,7 +18,15 @@ import { findWorker, type WorkerRow, workersOfNode } from "../store/inboxes.ts";
 import { AgentTool } from "./agent-tool.ts";
 import type { DelegationPorts } from "./ports.ts";
 import { toolsMeant } from "./tool-requests.ts";
-import { admitWorker, likeness, type PoolingOptions, queueTimeoutOf, workerPlan } from "./workers.ts";
+import {
+  admitWorker,
+  likeness,
+  makeFork,
+  type PoolingOptions,
+  queueTimeoutOf,
+  setInput,
+  workerPlan,
+} from "./workers.ts";
 
 /** What `spawnDelegate` takes. */
 export interface DelegateSpawnOptions extends ModelSelection {
@@ -32,6 +41,9 @@ export interface DelegateSpawnOptions extends ModelSelection {
   agent?: string;
   /** Default: the task's first line. */
   label?: string;
+  /** Names the worker within its session. A repeat gets the same one. */
+  key?: string;
+  account?: string;
   sessionId?: string;
   /** Added to the tool context of the worker and all that it starts. */
   toolContext?: Record<string, unknown>;
@@ -59,6 +71,7 @@ export interface DelegateCollectRequest {
   workerId?: string;
   /** Default 300,000. With 0, takes all that are ready now. */
   waitMs?: number;
+  account?: string;
   sessionId?: string;
   /** Rejects the collect, which then claims nothing. */
   abortSignal?: AbortSignal;
@@ -69,26 +82,39 @@ export interface DelegationToolOptions extends PoolingOptions {
   /** The most model calls of a worker that is no registered agent. Default 25. */
   maxSteps?: number;
   waste?: WasteOptions;
+  /** Gives such workers `ask_caller`. */
+  canAsk?: boolean;
 }
 
 export const defaultBackgroundDepth = 1;
 
 const plainWorker: AgentDefinition = { id: "worker", description: "", instructions: prompts.worker };
+const askingWorker: AgentDefinition = { ...plainWorker, canAsk: true };
 
-export async function spawn(
+/** What a background worker and an item of a list have in common. */
+export interface WorkerRequest extends DelegateSpawnOptions {
+  files?: readonly FilePart[];
+  fork?: boolean;
+  /** Its own part of a task that many share. */
+  item?: string;
+}
+
+/** A worker for a task: a registered agent under its own rules, or else a plain one. */
+export function planWorker(
   ports: DelegationPorts,
   caller: Caller,
-  request: DelegateSpawnOptions,
+  request: WorkerRequest,
   options: DelegationToolOptions,
-): Promise<DelegateHandle> {
-  const { node, run } = caller;
+): { plan: Plan; agent?: AgentTool } {
   const { catalog } = ports.binder;
+  const { item, fork, files = [] } = request;
   const agent = request.agent === undefined ? undefined : findAgent(catalog, caller, request.agent);
   const maxDepth = Math.min(options.maxDepth ?? defaultBackgroundDepth, agent?.maxDepth ?? Infinity);
   if (caller.lineage.depth >= maxDepth) throw new LegateError("depth-limit", refusals.depthLimit(maxDepth));
   if (request.task.trim() === "") throw invalid(refusals.blankTask);
 
-  const task = prompts.task(request.task, request.scope, request.context);
+  const shared = prompts.task(request.task, request.scope, request.context);
+  const task = item === undefined ? shared : `${shared}\n${item}`;
   const overrides = {
     model: request.model,
     provider: request.provider,
@@ -96,19 +122,45 @@ export async function spawn(
     turnTimeoutMs: request.budgetMs,
   };
   const narrow = (plan: Plan): void => {
-    if (request.tools) plan.tools = toolsMeant(catalog, caller, request.tools, plan.tools);
+    if (request.tools) {
+      const asks = plan.tools.filter((name) => name === "ask_caller");
+      Object.assign(plan, {
+        tools: [...new Set([...toolsMeant(catalog, caller, request.tools, plan.tools), ...asks])],
+        inherits: undefined,
+      });
+    }
+    setInput(plan, fork ? prompts.fork(shared) : shared, files, item);
+    if (fork) makeFork(caller, plan);
   };
+  // Nobody answers the workers of a list, and a fork is shown no tool that its caller lacks.
+  const definition = options.canAsk && item === undefined && !fork ? askingWorker : plainWorker;
   const plan =
-    agent?.plan(caller, { task }, { overrides, narrow }) ?? workerPlan(ports, caller, plainWorker, task, {}, overrides);
+    agent?.plan(caller, { task }, { overrides, narrow }) ?? workerPlan(ports, caller, definition, task, {}, overrides);
   if (!agent) narrow(plan);
+  const { settings } = plan;
   // An agent's own timeout applies only where its registration set one.
-  if (!plan.settings.queueTimeout?.strict) plan.settings.queueTimeout = queueTimeoutOf(options, 120_000);
-  if (request.label) plan.settings.label = labelOf(request.label);
-  plan.settings.waste = request.waste ?? plan.settings.waste ?? options.waste;
+  if (!settings.queueTimeout?.strict) settings.queueTimeout = queueTimeoutOf(options, 120_000);
+  settings.label = labelOf(request.label || item || task);
+  settings.waste = request.waste ?? settings.waste ?? options.waste;
+  return { plan, agent };
+}
+
+export async function spawn(
+  ports: DelegationPorts,
+  caller: Caller,
+  request: WorkerRequest,
+  options: DelegationToolOptions,
+): Promise<DelegateHandle> {
+  const { node, run } = caller;
+  const { plan, agent } = planWorker(ports, caller, request, options);
+  const { task, agentId } = plan.settings;
   plan.budget = request.budget;
-  const fingerprint =
-    caller.isModel && agent?.joins !== false ? likeness(caller, plan, node.host, caller.scope, task.trim()) : undefined;
-  plan.delivery = { inbox: caller.scope, fingerprint };
+  if (request.key !== undefined) plan.key = { name: request.key, asked: ["spawn", agentId, task] };
+  const joins = caller.isModel && agent?.joins !== false;
+  plan.delivery = {
+    inbox: caller.scope,
+    fingerprint: joins ? likeness(caller, plan, node.host, caller.scope, task.trim()) : undefined,
+  };
 
   const { runId, workerId, joined, createdAt } = await admitWorker(ports, caller, plan, agent?.name ?? "delegate_task");
   run?.addWorker(runId);
@@ -127,7 +179,7 @@ export function agentsAmong(catalog: Catalog, names: readonly string[]): AgentTo
   return names.map((name) => catalog.get(name)).filter((tool) => tool instanceof AgentTool);
 }
 
-function findAgent(catalog: Catalog, { lineage, isModel }: Caller, name: string): AgentTool {
+export function findAgent(catalog: Catalog, { lineage, isModel }: Caller, name: string): AgentTool {
   const isNamed = (agent: AgentTool): boolean => agent.name === name || agent.definition.id === name;
   const allowed = isModel ? lineage.tools : catalog.names.filter((tool) => !isListed(tool, lineage.excluded));
   const reachable = agentsAmong(catalog, allowed);

@@ -3,7 +3,7 @@ import { LegateError } from "../core/errors.ts";
 import { limits } from "../core/limits.ts";
 import { descriptions, refusals } from "../core/wording.ts";
 import { type Caller, callIdOf, reachOf, writeFor } from "../runs/base/caller.ts";
-import type { BuiltInTool } from "../runs/bindings/catalog.ts";
+import type { BuiltInTool } from "../runs/bindings/toolbox.ts";
 import {
   type Checklist,
   type ChecklistItem,
@@ -63,6 +63,7 @@ export const checklistTools: Record<string, BuiltInTool> = {
     description: descriptions.tasks_create,
     inputSchema: fields({ titles: { type: "array", items: shortText, minItems: 1 } }, "titles"),
     bookkeeping: true,
+    rarelyForWorkers: true,
     leads: true,
     follows: true,
     run({ titles }: { titles: string[] }, caller) {
@@ -93,6 +94,7 @@ export const checklistTools: Record<string, BuiltInTool> = {
       "status",
     ),
     bookkeeping: true,
+    rarelyForWorkers: true,
     leads: true,
     follows: true,
     run({ id, status, note }: Omit<ChecklistItem, "title">, caller) {
@@ -108,6 +110,7 @@ export const checklistTools: Record<string, BuiltInTool> = {
     description: descriptions.tasks_list,
     inputSchema: fields({}),
     bookkeeping: true,
+    rarelyForWorkers: true,
     follows: true,
     run: (_input, caller) => checklistOf(caller),
   },

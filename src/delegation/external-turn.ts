@@ -3,8 +3,10 @@ import { newId } from "../core/ids.ts";
 import type { ToolDescription } from "../core/model.ts";
 import { defaultSession, everyDefaultScope } from "../core/session.ts";
 import { type Caller, callIdOf } from "../runs/base/caller.ts";
-import { isBuiltIn } from "../runs/bindings/catalog.ts";
-import { type CallOptions, hostCaller } from "../runs/start/host-caller.ts";
+import { unlessCutOff } from "../runs/base/until.ts";
+import { isBuiltIn } from "../runs/bindings/toolbox.ts";
+import { forbidJoins } from "../runs/control/collect.ts";
+import { type CallOptions, hostCaller, joinAccount, needsAccount } from "../runs/start/host-caller.ts";
 import { defaultMaxRuns } from "../runs/start/plan.ts";
 import { invoke } from "../runs/tools/invoke.ts";
 import { parseArguments } from "../schemas/arguments.ts";
@@ -24,9 +26,15 @@ export async function callAsModel(
   const tool = binder.catalog.get(name);
   const toolbox = await binder.catalog.toolbox(tool ? { ...lineage, tools: [name] } : lineage);
   const given = typeof input === "string" ? parseArguments(input) : { ok: true as const, value: input ?? {} };
-  const resolved = await binder.resolveContext({ sessionId: lineage.rootSession, context: context.values });
+  if (needsAccount(caller)) await joinAccount(caller);
+  const resolved = await unlessCutOff(
+    caller,
+    binder.resolveContext({ account: caller.lineage.account, sessionId: lineage.rootSession, context: context.values }),
+  );
   try {
-    return (await invoke(ports, { ...caller, resolved, isModel: true }, toolbox, { name, given })).value;
+    const { value, input: ran } = await invoke(ports, { ...caller, resolved, isModel: true }, toolbox, { name, given });
+    if (ran !== undefined && tool && !isBuiltIn(tool) && !tool.readOnly) await forbidJoins(node, caller.scope, newId());
+    return value;
   } finally {
     if (!run && tool && !isBuiltIn(tool) && tool.claims) await node.store.write(releaseClaims, callIdOf(caller));
   }
@@ -46,7 +54,7 @@ export async function listOffered({ binder }: DelegationPorts, { lineage }: Call
   });
 }
 
-export type ExternalTurnOptions = Pick<CallOptions, "sessionId" | "context">;
+export type ExternalTurnOptions = Pick<CallOptions, "account" | "sessionId" | "context">;
 
 /** One turn of a loop that is not ours. Its calls share the caps and the joins of a turn. */
 export interface ExternalTurn {
@@ -60,7 +68,7 @@ export function beginTurn(ports: DelegationPorts, options: ExternalTurnOptions):
   const turnId = newId();
   if (base.run) return base;
   const runQuotas = [{ scope: turnId, max: defaultMaxRuns }];
-  const scope = base.scope === defaultSession ? everyDefaultScope + turnId : base.scope;
+  const scope = base.lineage.sessionId === defaultSession ? everyDefaultScope + turnId : base.scope;
   return { ...base, scope, lineage: { ...base.lineage, turnId, conversation: turnId, runQuotas } };
 }
 

@@ -14,6 +14,9 @@ import { admitWorker, isSharedSession, type Leash, taskOf, workerPlan } from "./
 
 export interface IsolatedRunOptions extends Leash {
   abortSignal?: AbortSignal;
+  /** Names the run within its session. A repeat gets the same one. */
+  key?: string;
+  account?: string;
   sessionId?: string;
   toolContext?: Record<string, unknown>;
   overrides?: RunOverrides;
@@ -45,6 +48,7 @@ export async function runIsolated(
   is.task(task, "The input of runIsolatedAgent");
 
   const plan = workerPlan(ports, caller, definition, task, options, options.overrides);
+  if (options.key !== undefined) plan.key = { name: options.key, asked: ["isolated", definition.id, task] };
   // It joins nothing and nothing joins it, but an exclusive agent of the same id must see that it is open.
   if (!isSharedSession(caller)) plan.fingerprint = newId();
   const { runId } = await admitWorker(

@@ -3,7 +3,8 @@ import { clip } from "../core/text.ts";
 import { isListed, ourNames } from "../core/tool-spellings.ts";
 import { refusals } from "../core/wording.ts";
 import type { Caller } from "../runs/base/caller.ts";
-import { type Catalog, isBuiltIn } from "../runs/bindings/catalog.ts";
+import type { Catalog } from "../runs/bindings/catalog.ts";
+import { isBuiltIn } from "../runs/bindings/toolbox.ts";
 
 /** What is left of a name without its case, its separators, and the prefix under which OpenAI shows functions. */
 function stemOf(name: string): string {
@@ -33,7 +34,7 @@ export function toolsMeant(
 
 function spellings(catalog: Catalog, name: string, held: readonly string[]): string[] {
   const stems = new Set([name, ...ourNames(name)].map(stemOf));
-  const exact = held.filter((tool) => isListed(tool, [name]));
+  const exact = held.filter((tool) => tool === name || (catalog.names.includes(tool) && isListed(tool, [name])));
   const found = exact.length > 0 ? exact : held.filter((tool) => stems.has(stemOf(tool)));
   if (found.length > 0 || catalog.get(name)) return found;
   throw invalid(refusals.notAChoice("tool", clip(name, 100), held));

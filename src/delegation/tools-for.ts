@@ -2,7 +2,7 @@ import type { StandardSchemaV1 } from "@standard-schema/spec";
 import { isRefusal } from "../core/errors.ts";
 import { textOf } from "../core/json.ts";
 import type { JsonSchema } from "../core/schema.ts";
-import { isBuiltIn } from "../runs/bindings/catalog.ts";
+import { isBuiltIn } from "../runs/bindings/toolbox.ts";
 import { hostCaller } from "../runs/start/host-caller.ts";
 import { type ExternalTurnOptions, type ListedTool, openExternalTurn } from "./external-turn.ts";
 import type { DelegationPorts } from "./ports.ts";

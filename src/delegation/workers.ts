@@ -1,17 +1,22 @@
 import { invalid } from "../core/checks.ts";
 import { LegateError } from "../core/errors.ts";
 import { fingerprintOf, isRecord, textOf } from "../core/json.ts";
+import { type FilePart, textParts } from "../core/messages.ts";
 import type { LegOptions, WasteOptions } from "../core/run.ts";
+import { toolAccessIn } from "../core/run.ts";
 import { defaultSession } from "../core/session.ts";
 import { labelOf } from "../core/text.ts";
 import type { AgentDefinition } from "../core/tool.ts";
 import { isListed } from "../core/tool-spellings.ts";
 import { prompts, refusals } from "../core/wording.ts";
 import type { Caller } from "../runs/base/caller.ts";
+import { readsAsModel } from "../runs/base/caller.ts";
+import type { Catalog } from "../runs/bindings/catalog.ts";
 import { storable } from "../runs/bindings/stored-context.ts";
 import { launch } from "../runs/start/launch.ts";
 import type { RunOverrides } from "../runs/start/plan.ts";
 import { callSettingsOf, type Plan } from "../runs/start/plan.ts";
+import { visibleFile } from "../runs/tools/files.ts";
 import type { Linked } from "../store/callers.ts";
 import { runsCounter } from "../store/counters.ts";
 import type { DelegationPorts } from "./ports.ts";
@@ -64,6 +69,9 @@ export function workerPlan(
       `The agent "${definition.id}" names tools that this host lacks, and runs without them: ${selection.unknown.join(", ")}.`,
     );
   }
+  const passed = above?.isRouter ? catalog.names : caller.lineage.tools;
+  const tools =
+    selection?.tools ?? (above?.callerAnswers === undefined ? passed : passed.filter((name) => name !== "ask_caller"));
   const alias = routes.aliases.includes(modelAlias) ? { model: modelAlias } : undefined;
   const models = routes.choose(caller.models, overrides, definition, alias);
   // How to call a model goes with that model. Which tool to call first is the caller's own affair.
@@ -75,7 +83,10 @@ export function workerPlan(
       agentKey: catalog.keyOf(definition),
       label: labelOf(task),
       task,
-      system: definition.instructions || prompts.worker,
+      // One with any tool is told the limit in the description of retrieve_context.
+      system:
+        (definition.instructions || prompts.worker) +
+        (wanted?.length === 0 && readsAsModel(caller) ? `\n\n${prompts.answerLimit}` : ""),
       call: callSettingsOf(overrides, definition, inherited),
       maxSteps: overrides.maxSteps ?? definition.maxSteps ?? 25,
       maxOutputTokens: overrides.maxTokens ?? definition.maxTokens,
@@ -84,16 +95,56 @@ export function workerPlan(
       stallTimeoutMs: overrides.stallTimeoutMs ?? above?.stallTimeoutMs,
       isolation: definition.isolation,
       commands: definition.commands,
+      callerAnswers: definition.canAsk && canAnswer(catalog, caller),
       leg: leash.leg,
       handleTtlMs: leash.handleTtlMs,
       waste: leash.waste,
     },
     models,
-    tools: selection?.tools ?? (above?.isRouter ? catalog.names : caller.lineage.tools),
+    tools: definition.canAsk ? [...tools, "ask_caller"] : tools,
+    inherits: wanted ? undefined : true,
     excludeTools: definition.excludeTools,
     readOnly: definition.readOnly,
     extraction: definition.extraction,
   };
+}
+
+/** Host code can always answer a worker. A model needs a tool for it. */
+function canAnswer(catalog: Catalog, caller: Caller): boolean {
+  return (
+    !readsAsModel(caller) ||
+    catalog.offered(caller.lineage).some(([name]) => name === "continue_agent" || name === "message_worker")
+  );
+}
+
+/** Starts a worker from its caller's conversation, with all that the provider has cached of it unchanged. */
+export function makeFork({ run, lineage }: Caller, plan: Plan): void {
+  if (!run || plan.settings.agentKey !== undefined) throw invalid(refusals.noFork);
+  const { system, temperature } = run.spec;
+  Object.assign(plan.settings, {
+    system,
+    temperature,
+    base: { runId: run.id, entries: run.journalLength, dropsOpenStep: true },
+  });
+  Object.assign(plan, {
+    earlier: run.state,
+    shown: lineage.shown ?? toolAccessIn(lineage),
+    hasFiles: lineage.hasFiles,
+  });
+}
+
+/** The files that a call passes on by their ids. */
+export function filesOf(caller: Caller, ids: readonly string[]): Promise<FilePart[]> {
+  const find = async (id: string): Promise<FilePart> =>
+    (await visibleFile(caller, id)) ?? Promise.reject(new LegateError("not-found", refusals.notFound("file", id)));
+  return Promise.all([...new Set(ids)].map(find));
+}
+
+/** Makes a worker's first message of these parts. What workers share must come first, for a cache to serve it. */
+export function setInput(plan: Plan, first: string, files: readonly FilePart[], item?: string): void {
+  if (first === plan.settings.task && files.length === 0 && item === undefined) return;
+  plan.settings.input = [...textParts(first), ...files, ...(item === undefined ? [] : textParts(item))];
+  if (files.length > 0) plan.files = files.map((part) => ({ part }));
 }
 
 /** Equal for two calls that ask the same of workers that would be alike. */
@@ -111,6 +162,7 @@ export function likeness(
   return fingerprintOf(
     asked,
     settings.agentId,
+    settings.base?.runId,
     model,
     limits,
     place,
@@ -130,7 +182,7 @@ export async function admitWorker(
   caller: Caller,
   plan: Plan,
   toolName: string,
-): Promise<Linked> {
+): Promise<Linked & { started: boolean }> {
   const verdict = await launch(ports, caller, plan);
   if (!verdict.refused) return verdict;
   if (verdict.refused === "open-handle") {

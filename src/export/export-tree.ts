@@ -1,8 +1,9 @@
+import { specIn } from "../core/entries.ts";
 import type { ToolDescription } from "../core/model.ts";
 import type { ExportedRun, ExportedTree } from "../core/recording.ts";
 import type { RunSpec } from "../core/run.ts";
 import type { Store } from "../core/store.ts";
-import { RunState, specIn } from "../loop/state.ts";
+import { RunState } from "../loop/state.ts";
 import type { Binder } from "../runs/bindings/binder.ts";
 import { readJournal } from "../store/entries.ts";
 import { listRuns, type RunInfo } from "../store/queries.ts";

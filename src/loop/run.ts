@@ -55,6 +55,8 @@ export interface Run {
   callTool(index: number): Promise<ResultEntry>;
   /** Once the model has answered: gives it whatever it has yet to read, and says whether there was any. */
   deliverRest(): Promise<boolean>;
+  /** What a summary must not lose: its open workers and its checklist. Empty if it has neither. */
+  standing(): Promise<string>;
   readFile(id: string): Promise<Uint8Array>;
   /** Stores text for `retrieve_context`, and gives its id. */
   bank(name: string, text: string): Promise<string>;

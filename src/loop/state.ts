@@ -1,8 +1,12 @@
 import type { JournalEntry, NoteKind, ReplyEntry, ResultEntry } from "../core/entries.ts";
 import { type Message, type Source, type ToolCall, textParts, userMessage } from "../core/messages.ts";
-import type { Outcome, RunSpec } from "../core/run.ts";
+import { type Base, isResumable, type Outcome, type RunSpec } from "../core/run.ts";
 import { addUsage, noUsage, type Usage } from "../core/usage.ts";
+import { results } from "../core/wording.ts";
 import { type FinishedCall, WasteWatch } from "./waste.ts";
+
+/** An answer no longer than this, such as "Waiting for the workers.", has nothing that would be missed. */
+const longestStopgap = 80;
 
 /** A reply whose calls do not all have results yet. */
 export interface OpenStep {
@@ -47,6 +51,8 @@ export class RunState {
   /** The places in the conversation of the notes that hand over workers' outcomes. */
   readonly deliveries: number[] = [];
   replies = 0;
+  /** The earlier turns that were still waiting for a person when it began. Undefined until a queued turn has begun. */
+  overtaken: readonly string[] | undefined;
   step: OpenStep | undefined;
   leg: Leg = newLeg(0, 0);
   /** How the model finished, while its last reply made no calls and nothing has been said since. */
@@ -72,6 +78,8 @@ export class RunState {
   asides: string[] = [];
   /** The start of an answer that the provider broke off. */
   #pausedText = "";
+  /** How many more messages there have been than summaries have left. */
+  #dropped = 0;
   /** From when the latest process took the run up, to the end of its latest call. */
   #stint = { from: 0, to: 0 };
 
@@ -85,6 +93,24 @@ export class RunState {
     if (spec.kind === "worker") this.waste = new WasteWatch(spec.waste, !spec.waste && !spec.leg);
   }
 
+  /** Counts every message that the conversation has had, so it never goes back. */
+  get position(): number {
+    return this.#dropped + this.messages.length;
+  }
+
+  /** Puts an earlier conversation in front of its own, before any entry that refers to it. */
+  inherit(earlier: RunState, { dropsOpenStep }: Pick<Base, "dropsOpenStep">): void {
+    const { step } = earlier;
+    const own = this.messages.splice(0);
+    for (const message of earlier.messages) this.messages.push(message);
+    if (step && dropsOpenStep) this.messages.pop();
+    else if (step)
+      for (const [index, call] of step.calls.entries()) this.messages.push(toolMessage(call, step.results[index]));
+    this.messages.push(...own);
+    for (const position of earlier.deliveries) this.deliveries.push(position);
+    if (earlier.lastChange) this.#changed(earlier.lastChange);
+  }
+
   apply(entry: JournalEntry): void {
     if ("usage" in entry) addUsage(this.usage, entry.usage);
     if ("startedAt" in entry) this.#stint.to = entry.startedAt + entry.durationMs;
@@ -94,6 +120,9 @@ export class RunState {
         this.#stint = { from: entry.at, to: entry.at };
         if (entry.resumed) return;
         this.leg = { ...newLeg(this.leg.index + 1, entry.at), follows: this.outcome?.stopReason };
+        // What follows a whole answer is a follow-up, with an answer of its own.
+        if (this.outcome && this.outcome.status !== "in_progress" && !isResumable(this.outcome.stopReason))
+          this.#forgetAnswer();
         this.outcome = undefined;
         if (this.waste) this.waste.exhausted = false;
         return;
@@ -112,14 +141,27 @@ export class RunState {
       case "note":
         this.#note(entry.kind, entry.text);
         return;
+      case "base":
+        this.overtaken = entry.open;
+        return;
+      case "summary":
+        if (!entry.messages) return;
+        this.messages.splice(0, Infinity, ...entry.messages);
+        this.#dropped = (entry.position ?? 0) + 1 - this.messages.length;
+        this.deliveries.length = 0;
+        this.measured = undefined;
+        return;
       case "revision":
         if (this.answer)
           this.messages[this.messages.length - 1] = { role: "assistant", text: entry.text, toolCalls: [] };
         this.answer = entry.text;
         this.asides = [];
+        this.narrative.splice(0, Infinity, entry.text);
         return;
       case "elision":
         for (const [position, text] of entry.pointers) {
+          // The place is one in a base that was not loaded, since nobody needs it or a summary follows.
+          if (position >= this.messages.length) continue;
           this.messages[position] = { ...(this.messages[position] as Message), content: textParts(text) } as Message;
           if (position < (this.measured?.messages ?? 0)) this.measured = undefined;
         }
@@ -168,12 +210,19 @@ export class RunState {
     }
   }
 
+  #forgetAnswer(): void {
+    this.ending = undefined;
+    this.answer = "";
+    this.asides = [];
+    this.askedAgain = false;
+  }
+
   #note(kind: NoteKind, text: string): void {
     if (kind === "outcomes" || kind === "carry-on") this.deliveries.push(this.messages.length);
     this.messages.push(userMessage(text));
     // An answer that is set aside may have had the findings that the next one only refers to.
     if (kind === "retry") this.asides = [];
-    else if (this.answer) this.asides.push(this.answer);
+    else if (this.answer.length > longestStopgap) this.asides.push(this.answer);
     this.askedAgain = kind === "ask-again" || (this.askedAgain && !this.answer);
     this.ending = undefined;
     this.answer = "";
@@ -189,6 +238,10 @@ export class RunState {
   #result(entry: ResultEntry): void {
     const step = this.step as OpenStep;
     step.results[entry.index] = entry;
+    if (entry.mail !== undefined) {
+      this.mailRead += entry.mail;
+      this.leg.told.add("steering");
+    }
     if (entry.changed?.surely) this.#changed(entry.changed.mark);
     if (--step.missing > 0) return;
     const finished = step.calls.map((call, index) => ({ call, result: step.results[index] as ResultEntry }));
@@ -196,13 +249,7 @@ export class RunState {
       this.calls.push({ call, result });
       // Counted only now, so that what a reply joins never depends on which of its parallel calls finished first.
       if (result.changed) this.#changed(result.changed.mark);
-      this.messages.push({
-        role: "tool",
-        callId: call.id,
-        toolName: call.name,
-        content: result.files ? [...textParts(result.text), ...result.files] : textParts(result.text),
-        isError: !!result.isError,
-      });
+      this.messages.push(toolMessage(call, result));
     }
     this.leg.toolCalls += finished.length;
     this.waste?.observe(finished);
@@ -214,9 +261,10 @@ export class RunState {
   }
 }
 
-export function specIn([start]: readonly JournalEntry[]): RunSpec {
-  if (start?.type !== "start") throw new Error("A journal must begin with its start entry.");
-  return start.spec;
+/** A call with no result yet is one that a later turn has overtaken. */
+function toolMessage({ id, name }: ToolCall, result: ResultEntry | undefined): Message {
+  const content = [...textParts(result?.text ?? results.stillOpen), ...(result?.files ?? [])];
+  return { role: "tool", callId: id, toolName: name, content, isError: !!result?.isError };
 }
 
 function newLeg(index: number, startedAt: number): Leg {

@@ -14,7 +14,7 @@ import type { Resolvers } from "./bindings/resolvers.ts";
 import { HandleExpiry } from "./control/handle-expiry.ts";
 import { Activation, type ActivationOptions } from "./execute/activation.ts";
 import { execute } from "./execute/execute.ts";
-import { type Folded, fold } from "./execute/journal-writer.ts";
+import { foldChain, foldOn, RecentFolds } from "./execute/folds.ts";
 import type { ExecutionPorts } from "./execute/ports.ts";
 import { FleetExecutor } from "./fleet/executor.ts";
 import { listenersBelow, NoticeRouter } from "./notice-router.ts";
@@ -46,17 +46,14 @@ export class Runtime implements ExecutionPorts, StartPorts {
   readonly failures: RunFailures;
   readonly retries: WriteRetries;
   readonly handles: HandleExpiry = new HandleExpiry(this);
+  readonly folds: RecentFolds;
   readonly pruner: Pruner;
   readonly hooks: Hooks;
   readonly approvals: ExecutionPorts["approvals"];
   readonly telemetry: TracingSource;
+  readonly questions: ExecutionPorts["questions"] = {};
   readonly admissions = { pending: 0 };
   readonly #notices = new NoticeRouter(this);
-  /** Spares a paused run's next leg the fold of all its earlier ones, for as long as the memory is not wanted. */
-  readonly #folded = new Map<string, WeakRef<Folded>>();
-  readonly #collected = new FinalizationRegistry(
-    (runId: string) => this.#folded.get(runId)?.deref() ?? this.#folded.delete(runId),
-  );
   #recordedCapacity = 0;
 
   constructor(options: RuntimeOptions) {
@@ -71,6 +68,7 @@ export class Runtime implements ExecutionPorts, StartPorts {
     this.binder = new Binder(this.node, new Catalog(), options.routes, options.resolvers);
     this.failures = new RunFailures(this.node, isLive);
     this.retries = new WriteRetries(this.node, isLive);
+    this.folds = new RecentFolds(this.node.store);
     this.pruner = new Pruner(this.node, this.handles, options.retentionMs);
     this.hooks = options.hooks;
     this.approvals = options.approvals;
@@ -95,8 +93,7 @@ export class Runtime implements ExecutionPorts, StartPorts {
 
   async takeOver(runId: string, { listeners, ticket }: TakeOverOptions = {}): Promise<boolean> {
     const { node, failures } = this;
-    const earlier = this.#folded.get(runId)?.deref();
-    this.#folded.delete(runId);
+    const earlier = this.folds.take(runId);
     const taken = await node.store.write(
       takeOver,
       runId,
@@ -106,8 +103,8 @@ export class Runtime implements ExecutionPorts, StartPorts {
     );
     if (!taken) return false;
     failures.forget(runId);
-    const { lease, host, workerId, entries } = taken;
-    const folded = fold(entries, earlier);
+    const { lease, host, workerId, entries, bases } = taken;
+    const folded = earlier ? foldOn(earlier, entries) : foldChain(bases, entries);
     const { ancestors, kind } = folded.state.spec;
     if (!ticket && kind === "worker") node.fleet?.withdraw(runId, lease.epoch - 1);
     this.activate(
@@ -135,7 +132,7 @@ export class Runtime implements ExecutionPorts, StartPorts {
     waits.hold();
     try {
       await execute(this, run);
-      if (run.spec.leg && run.state.outcome?.status === "in_progress") this.#keepFolded(run);
+      if (run.spec.leg || run.spec.kind === "turn") this.folds.keep(run.id, run.journal.folded);
     } catch (error) {
       if (run.spec.home === this.node.id && run.bindings) this.binder.keep(run.id, run.bindings, keptAfterFailureMs);
       await abandon(this, run, error);
@@ -148,11 +145,6 @@ export class Runtime implements ExecutionPorts, StartPorts {
       if (this.live.get(run.id) === run) this.live.delete(run.id);
       waits.unhold();
     }
-  }
-
-  #keepFolded({ id, journal: { folded } }: Activation): void {
-    this.#folded.set(id, new WeakRef(folded));
-    this.#collected.register(folded, id);
   }
 
   /** For operators in other processes. If the store fails, the run's own writes say so. */

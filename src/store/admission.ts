@@ -1,4 +1,5 @@
 import type { Budget, RunSpec } from "../core/run.ts";
+import { defaultSession } from "../core/session.ts";
 import type { Operation } from "../core/store.ts";
 import { createBudget } from "./budgets.ts";
 import { addLink, type CallLink, findLink, type Linked, wouldDeadlock } from "./callers.ts";
@@ -6,7 +7,9 @@ import { type Quota, reserveQuotas } from "./counters.ts";
 import { type GivenFile, putFiles } from "./files.ts";
 import { addWorker, findRepeat } from "./inboxes.ts";
 import { awaitsBudget, checkLease, type Lease } from "./leases.ts";
+import { findKeyed, putKey, type RunKey } from "./run-keys.ts";
 import { indexRun } from "./search.ts";
+import { openSession } from "./sessions.ts";
 import { all, columnText, execute, lock } from "./sql.ts";
 
 export interface Admission {
@@ -27,26 +30,33 @@ export interface Admission {
   quotas: Quota[];
   budget?: Budget;
   files?: readonly GivenFile[];
+  key?: RunKey;
   /** Makes it a background worker. One that is still at work with this fingerprint is given back in its place. */
   delivery?: { inbox: string; fingerprint?: string };
 }
 
 export type Verdict =
-  /** `started` is false for a join, and for a call that was admitted before a crash. */
+  /** `started` is false for a join, for a repeat of a key, and for a call that was admitted before a crash. */
   | ({ refused?: undefined; started: boolean } & Linked)
   | { refused: "open-handle"; handle: string }
   | { refused: "quota"; quota: Quota }
-  | { refused: "cancelled" };
+  | { refused: "cancelled" }
+  | { refused: "key" }
+  | { refused: "account" };
 
 /** Checks for a collision, then the quotas, and reserves all that it checked, in one act. */
 export function* admit(admission: Admission): Operation<Verdict> {
-  const { runId, host, node, at, spec, link, callerLease, fingerprint, delivery } = admission;
-  if (callerLease || fingerprint || delivery) yield* lock(host, spec.rootSession);
+  const { runId, host, node, at, spec, link, callerLease, fingerprint, delivery, key } = admission;
+  if (callerLease || fingerprint || delivery || key) yield* lock(host, spec.rootSession);
   if (callerLease) {
     if ((yield* checkLease(callerLease)).cancel) return { refused: "cancelled" };
     const earlier = yield* findLink(link);
     if (earlier) return { started: false, ...earlier };
   }
+  const isOwned = spec.account !== undefined && spec.rootSession !== defaultSession;
+  if (isOwned && !(yield* openSession(host, spec.rootSession, spec.account))) return { refused: "account" };
+  const keyed = key && (yield* findKeyed(key));
+  if (keyed) return keyed.digest === key.digest ? { started: false, ...keyed } : { refused: "key" };
 
   const repeat = delivery?.fingerprint && (yield* findRepeat(delivery.fingerprint, admission.joinAfter));
   if (repeat) return { started: false, ...(yield* addLink(link, { ...repeat, joined: 1, createdAt: at })) };
@@ -60,6 +70,7 @@ export function* admit(admission: Admission): Operation<Verdict> {
   const workerId = delivery ? yield* addWorker({ host, node, runId: target, label: spec.label, ...delivery }) : null;
   if (!collision) yield* insertRun(admission, workerId);
   const linked = yield* addLink(link, { runId: target, workerId, joined: collision ? 1 : 0, createdAt: at });
+  if (key) yield* putKey(key, linked);
   return { started: !collision, ...linked };
 }
 
@@ -85,10 +96,11 @@ function* findCollision(
 function* insertRun(admission: Admission, workerId: string | null): Operation<void> {
   const { runId, at, spec, quotas, budget } = admission;
   yield* execute(
-    `INSERT INTO runs (id, host, session, tree_id, parent_id, turn_id, conversation, kind, agent_id, label, worker_id, depth,
-       fingerprint, phase, owner, counted, created_at) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, 'queued', ?, ?, ?)`,
+    `INSERT INTO runs (id, host, account, session, tree_id, parent_id, turn_id, conversation, kind, agent_id, label, worker_id, depth,
+       fingerprint, phase, owner, counted, created_at) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, 'queued', ?, ?, ?)`,
     runId,
     admission.host,
+    spec.account ?? null,
     spec.rootSession,
     spec.ancestors[0] ?? runId,
     spec.ancestors.at(-1) ?? null,

@@ -1,4 +1,4 @@
-import type { ApprovalDecision, ApprovalRequest } from "../core/events.ts";
+import type { ApprovalDecision, ApprovalRequest, Question } from "../core/events.ts";
 import type { Operation } from "../core/store.ts";
 import { all, change, execute, idsOf, isAlive, livingOwners, notify, one, topics } from "./sql.ts";
 
@@ -8,22 +8,23 @@ import { all, change, execute, idsOf, isAlive, livingOwners, notify, one, topics
  */
 export function* requestApproval(
   host: string,
-  request: ApprovalRequest,
+  request: ApprovalRequest | Question,
   lapsesWith: string | null = null,
 ): Operation<ApprovalDecision | undefined> {
   yield* execute(
-    "INSERT INTO approvals (id, host, session, request, lapses_with) VALUES (?, ?, ?, ?, ?) ON CONFLICT (id) DO NOTHING",
+    "INSERT INTO approvals (id, host, session, request, question, lapses_with) VALUES (?, ?, ?, ?, ?, ?) ON CONFLICT (id) DO NOTHING",
     request.id,
     host,
     request.sessionId,
     JSON.stringify(request),
+    Number("question" in request),
     lapsesWith,
   );
   return yield* readDecision(request.id);
 }
 
 export function* findRequest(id: string): Operation<ApprovalRequest | undefined> {
-  const row = yield* one<{ request: string }>("SELECT request FROM approvals WHERE id = ?", id);
+  const row = yield* one<{ request: string }>("SELECT request FROM approvals WHERE id = ? AND question = 0", id);
   return row && JSON.parse(row.request);
 }
 
@@ -33,14 +34,20 @@ export function* readDecision(id: string): Operation<ApprovalDecision | undefine
 }
 
 /** The first decision stands. With no `host`, any host's request is decided. */
-export function* decideApproval(host: string | undefined, id: string, decision: ApprovalDecision): Operation<boolean> {
+export function* decideApproval(
+  host: string | undefined,
+  id: string,
+  decision: ApprovalDecision,
+  isQuestion = false,
+): Operation<boolean> {
   const asker = yield* one<{ node: string | null }>("SELECT lapses_with AS node FROM approvals WHERE id = ?", id);
   if (asker?.node && !(yield* isAlive(asker.node))) return false;
   const changed = yield* change(
-    "UPDATE approvals SET decision = ? WHERE id = ? AND decision IS NULL AND host = COALESCE(?, host)",
+    "UPDATE approvals SET decision = ? WHERE id = ? AND decision IS NULL AND host = COALESCE(?, host) AND question = ?",
     JSON.stringify(decision),
     id,
     host ?? null,
+    Number(isQuestion),
   );
   if (changed > 0) yield* notify(topics.approval(id));
   return changed > 0;
@@ -48,10 +55,18 @@ export function* decideApproval(host: string | undefined, id: string, decision: 
 
 /** With no `host`, every host's, and with no `session`, every session's. */
 export function* openApprovals(host: string | undefined, session?: string): Operation<ApprovalRequest[]> {
+  return yield* openRequests<ApprovalRequest>(0, host, session);
+}
+
+export function* openQuestions(host: string | undefined, session?: string): Operation<Question[]> {
+  return yield* openRequests<Question>(1, host, session);
+}
+
+function* openRequests<Request>(question: 0 | 1, host: string | undefined, session?: string): Operation<Request[]> {
   const given = Object.entries({ host, session }).filter((test): test is [string, string] => test[1] !== undefined);
   const rows = yield* all<{ request: string; owner: string | null }>(
     `SELECT request, lapses_with AS owner FROM approvals
-     WHERE decision IS NULL${given.map(([column]) => ` AND ${column} = ?`).join("")} ORDER BY id`,
+     WHERE decision IS NULL AND question = ${question}${given.map(([column]) => ` AND ${column} = ?`).join("")} ORDER BY id`,
     ...given.map(([, value]) => value),
   );
   const living = yield* livingOwners(rows);

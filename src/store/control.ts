@@ -1,6 +1,7 @@
 import { isProviderFailure, type RunPhase, type StopReason } from "../core/run.ts";
 import type { Operation } from "../core/store.ts";
 import { addLink, type CallLink, findLink, inRange, rangeOf, wouldDeadlock } from "./callers.ts";
+import { reopenWorker } from "./inboxes.ts";
 import type { Control } from "./leases.ts";
 import { all, execute, isAlive, lock, notify, one, topics } from "./sql.ts";
 
@@ -15,10 +16,10 @@ interface Row extends Control {
 }
 
 /** Locks the run's session first, as admission does, so that the two never hold each other up. */
-export function* lockRun(runId: string): Operation<Row | undefined> {
+export function* lockRun(runId: string, evenIfDone = false): Operation<Row | undefined> {
   const sql = `SELECT host, session, phase, stop_reason AS "stopReason", owner, epoch, cancel, mail, expires_at AS "expiresAt" FROM runs WHERE id = ?`;
   const row = yield* one<Row>(sql, runId);
-  if (!row || (row.phase === "done" && !isProviderFailure(row.stopReason))) return row;
+  if (!row || (row.phase === "done" && !evenIfDone)) return row;
   yield* lock(row.host, row.session);
   return yield* one<Row>(`${sql} FOR UPDATE`, runId);
 }
@@ -50,6 +51,10 @@ export interface Continuation {
   /** The caller and its ancestors. */
   lineage: readonly string[];
   guidance?: string;
+  /** Lets a run go on that has ended for any reason. */
+  followsUp?: boolean;
+  /** The background worker that is to deliver the next outcome. */
+  workerId?: string;
 }
 
 /**
@@ -60,18 +65,22 @@ export interface Continuation {
 export function* continueRun(
   request: Continuation,
 ): Operation<"queued" | "underway" | "expired" | "cycle" | undefined> {
-  const { runId, at, link, guidance } = request;
-  const row = yield* lockRun(runId);
-  const failed = row?.phase === "done" && isProviderFailure(row.stopReason);
-  if (!row || (row.phase === "done" && !failed) || row.cancel || (yield* findLink(link))) return "underway";
+  const { runId, at, link, guidance, workerId = null } = request;
+  const row = yield* lockRun(runId, true);
+  if (!row || (yield* findLink(link))) return "underway";
+  const reopens = row.phase === "done" && (request.followsUp || (isProviderFailure(row.stopReason) && !row.cancel));
+  if (!reopens && (row.phase === "done" || row.cancel)) return "underway";
   if (yield* wouldDeadlock(runId, request.lineage)) return "cycle";
   const paused = row.phase === "paused";
   if (paused && row.expiresAt !== null && row.expiresAt <= at) return "expired";
   if (paused && (yield* isAlive(row.owner))) return undefined;
-  yield* addLink(link, { runId, workerId: null, joined: 0, createdAt: at });
-  if (paused || failed) yield* requeue(runId, row.phase);
+  // Those who had its last outcome no longer want it.
+  if (reopens) yield* execute("UPDATE callers SET waiting = 0 WHERE run_id = ?", runId);
+  yield* addLink(link, { runId, workerId, joined: 0, createdAt: at });
+  if (paused || reopens) yield* requeue(runId, row.phase);
+  if (workerId) yield* reopenWorker(row.host, workerId);
   if (guidance) yield* sendMail(runId, guidance);
-  return paused || failed ? "queued" : "underway";
+  return paused || reopens ? "queued" : "underway";
 }
 
 /** Gives a run more to do, if it is still in that phase. An owner that died in its last step never gave up its lease. */

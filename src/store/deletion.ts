@@ -20,7 +20,7 @@ export function* deleteRuns(runs: readonly StoredRun[]): Operation<void> {
     );
     const uncollected = workers.filter(({ landed, claimedBy }) => landed !== null && claimedBy === null);
     yield* addReady(host, uncollected, -1);
-    for (const table of ["entries", "callers", "mail", "reservations", "run_words"])
+    for (const table of ["entries", "callers", "mail", "reservations", "run_words", "run_keys", "feed"])
       yield* execute(`DELETE FROM ${table} WHERE run_id = ?`, id);
     for (const table of ["artifacts", "approvals"])
       yield* execute(`DELETE FROM ${table} WHERE id > ? AND id < ?`, ...idsOf(id));

@@ -1,4 +1,4 @@
-import type { JournalEntry } from "../core/entries.ts";
+import { baseIn, type JournalEntry } from "../core/entries.ts";
 import { type Message, textParts } from "../core/messages.ts";
 import { type RunSpec, unrecordedSources } from "../core/run.ts";
 import type { Operation } from "../core/store.ts";
@@ -54,4 +54,16 @@ function withParts(message: Message): Message {
   if (message.role === "assistant" || "content" in message) return message;
   const { text, ...rest } = message as Pick<Message, "role"> & { text: string };
   return { ...rest, content: textParts(text) } as Message;
+}
+
+/** The journals that make the conversation which `entries` go on from, oldest first. */
+export function* readBases(entries: readonly JournalEntry[]): Operation<JournalEntry[][]> {
+  const journals: JournalEntry[][] = [];
+  for (let base = baseIn(entries); base; ) {
+    const earlier = yield* readJournal(base.runId, 0, base.entries);
+    if (earlier.length === 0) break;
+    journals.push(earlier);
+    base = baseIn(earlier);
+  }
+  return journals.reverse();
 }

@@ -29,4 +29,23 @@ export const formatTwo = ({ key, compact }: Dialect): (string | Operation<void>)
     body TEXT NOT NULL)`,
   `CREATE TABLE file_uses (run_id ${key} NOT NULL, file_id ${key} NOT NULL, PRIMARY KEY (run_id, file_id)) ${compact}`,
   "CREATE INDEX file_uses_by_file ON file_uses (file_id)",
+  `ALTER TABLE runs ADD COLUMN account ${key}`,
+  "CREATE INDEX runs_by_account ON runs (account, id) WHERE account IS NOT NULL",
+  // `head` is the latest turn of its one conversation. `feed` counts its events, from when it is first used as one.
+  `CREATE TABLE sessions (host ${key} NOT NULL, session ${key} NOT NULL, account ${key}, head ${key}, feed BIGINT,
+    PRIMARY KEY (host, session)) ${compact}`,
+  "CREATE INDEX sessions_by_account ON sessions (account) WHERE account IS NOT NULL",
+  // Whether the run's session has a feed.
+  "ALTER TABLE runs ADD COLUMN fed INTEGER NOT NULL DEFAULT 0",
+  // The order of a session's events. Each is an entry of a journal, or else a `body`.
+  `CREATE TABLE feed (host ${key} NOT NULL, session ${key} NOT NULL, seq BIGINT NOT NULL, run_id ${key} NOT NULL,
+    entry INTEGER, body TEXT, PRIMARY KEY (host, session, seq)) ${compact}`,
+  "CREATE INDEX feed_by_run ON feed (run_id, seq)",
+  `CREATE TABLE run_keys (id ${key} PRIMARY KEY, run_id ${key} NOT NULL, worker_id TEXT, digest TEXT NOT NULL) ${compact}`,
+  "CREATE INDEX run_keys_by_run ON run_keys (run_id)",
+  "ALTER TABLE approvals ADD COLUMN question INTEGER NOT NULL DEFAULT 0",
+  // An account's ceiling, and what it has spent on each day. Its id is a digest, so that no name outlives an erasure.
+  `CREATE TABLE account_budgets (id ${key} PRIMARY KEY, budget TEXT NOT NULL)`,
+  `CREATE TABLE account_days (id ${key} NOT NULL, day INTEGER NOT NULL, requests BIGINT NOT NULL, tokens BIGINT NOT NULL,
+    cost DOUBLE PRECISION NOT NULL, usage TEXT, PRIMARY KEY (id, day))`,
 ];

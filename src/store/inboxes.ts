@@ -96,6 +96,19 @@ export function* pendingWorkers(host: string, inbox: string): Operation<WorkerRo
   return yield* unclaimedIn(host, inbox, "landed IS NULL");
 }
 
+/** Makes an inbox's workers unlike any call, if their runs' ids sort before `mark`. */
+export function* dropFingerprints(host: string, inbox: string, mark: string): Operation<void> {
+  for (const { runId, workerId } of yield* pendingWorkers(host, inbox)) {
+    if (runId > mark) continue;
+    yield* execute("UPDATE runs SET fingerprint = id WHERE id = ? AND fingerprint IS NOT NULL", runId);
+    yield* execute("UPDATE workers SET fingerprint = NULL WHERE host = ? AND worker_id = ?", host, workerId);
+  }
+}
+
+export function* unreadWorkers(host: string, inbox: string, limit: number): Operation<WorkerRow[]> {
+  return yield* unclaimedIn(host, inbox, "1 = 1 LIMIT ?", limit);
+}
+
 function* unclaimedIn(host: string, inbox: string, rest: string, ...params: number[]): Operation<WorkerRow[]> {
   const found: WorkerRow[][] = [];
   for (const [test, ...bounds] of scopeTests("inbox", inbox)) {
@@ -145,6 +158,21 @@ export function* landWorkers(runId: string): Operation<void> {
     }
     yield* execute("UPDATE workers SET landed = ? WHERE host = ? AND worker_id = ?", landed ?? 0, host, workerId);
   }
+}
+
+/** Makes a worker whose run goes on again wait for its next outcome. */
+export function* reopenWorker(host: string, workerId: string): Operation<void> {
+  const worker = yield* findWorker(host, workerId);
+  if (!worker || worker.landed === null) return;
+  for (const tally of talliesOf(worker.inbox))
+    yield* execute("UPDATE inboxes SET pending = pending + 1 WHERE host = ? AND inbox = ?", host, tally);
+  // Only now is the inbox locked against collectors.
+  if ((yield* findWorker(host, workerId))?.claimedBy === null) yield* addReady(host, [worker], -1);
+  yield* execute(
+    "UPDATE workers SET landed = NULL, claimed_by = NULL WHERE host = ? AND worker_id = ?",
+    host,
+    workerId,
+  );
 }
 
 export function* countInbox(host: string, inbox: string, forUpdate = false): Operation<InboxCounts> {

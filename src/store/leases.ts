@@ -3,7 +3,7 @@ import { LegateError } from "../core/errors.ts";
 import type { RunPhase, RunSpec, StopReason } from "../core/run.ts";
 import type { Operation, OperationOf } from "../core/store.ts";
 import { dropReservations } from "./budgets.ts";
-import { readJournal } from "./entries.ts";
+import { readBases, readJournal } from "./entries.ts";
 import { all, change, execute, isAlive, livingOwners, lock, notify, one, topics } from "./sql.ts";
 
 /** The right to write for a run. The epoch rises whenever the run changes hands, which voids earlier leases. */
@@ -51,6 +51,8 @@ export interface Takeover extends Control {
   host: string;
   workerId: string | null;
   entries: JournalEntry[];
+  /** The journals that those go on from. */
+  bases: JournalEntry[][];
 }
 
 /**
@@ -59,14 +61,15 @@ export interface Takeover extends Control {
  */
 export function* takeOver(runId: string, node: string, evicted?: string, from = 0): Operation<Takeover | undefined> {
   const row = yield* one<
-    Omit<Takeover, "lease" | "entries"> & { owner: string | null; epoch: number; phase: RunPhase }
+    Omit<Takeover, "lease" | "entries" | "bases"> & { owner: string | null; epoch: number; phase: RunPhase }
   >(`SELECT host, owner, epoch, phase, cancel, mail, worker_id AS "workerId" FROM runs WHERE id = ? FOR UPDATE`, runId);
   if (!row || row.phase === "done" || (row.phase === "paused" && !row.cancel)) return undefined;
   if (row.owner !== evicted && (yield* isAlive(row.owner))) return undefined;
   const lease = { runId, epoch: row.epoch + 1 };
   yield* execute("UPDATE runs SET owner = ?, epoch = ? WHERE id = ?", node, lease.epoch, runId);
   yield* dropReservations(runId);
-  return { ...row, lease, entries: yield* readJournal(runId, from) };
+  const entries = yield* readJournal(runId, from);
+  return { ...row, lease, entries, bases: from === 0 ? yield* readBases(entries) : [] };
 }
 
 /** Leaves an unfinished run for another node, or a later process, to take. */

@@ -96,17 +96,19 @@ function* mustKeep({ id, conversation }: Root, before: number, abandoned: boolea
     )
   )
     return true;
-  // Later turns still point to what this one has stored.
-  const latest = yield* one<{ at: number }>(
-    "SELECT COALESCE(ended_at, created_at) AS at FROM runs WHERE conversation = ? ORDER BY id DESC LIMIT 1",
+  // Later turns go on from this one's journal, and point to what it has stored.
+  const latest = yield* one<{ at: number | null }>(
+    `SELECT CASE WHEN ${awaitsBudget("runs")} THEN created_at ELSE ended_at END AS at FROM runs WHERE conversation = ? ORDER BY id DESC LIMIT 1`,
     conversation,
   );
-  return latest !== undefined && latest.at > time;
+  return latest !== undefined && (latest.at ?? Infinity) > time;
 }
 
 function* forgetConversation({ host, conversation }: Root): Operation<void> {
   if (yield* one("SELECT 1 FROM runs WHERE conversation = ? LIMIT 1", conversation)) return;
   const scope = everyDefaultScope + conversation;
+  // A batch is a conversation with a budget, and no run of its own.
+  yield* execute("DELETE FROM budgets WHERE id = ?", conversation);
   yield* execute("DELETE FROM checklists WHERE host = ? AND scope = ?", host, scope);
   yield* execute("DELETE FROM inboxes WHERE host = ? AND inbox = ? AND pending + ready = 0", host, scope);
 }

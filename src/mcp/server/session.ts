@@ -9,7 +9,7 @@ import type { DelegationPorts } from "../../delegation/ports.ts";
 import { handleToolNames } from "../../delegation/tools.ts";
 import { outsideAnyCall } from "../../runs/base/call-frames.ts";
 import { type Caller, callIdOf, linkOf } from "../../runs/base/caller.ts";
-import { isBuiltIn } from "../../runs/bindings/catalog.ts";
+import { isBuiltIn } from "../../runs/bindings/toolbox.ts";
 import { cancelWhole } from "../../runs/control/cancel.ts";
 import { hostCaller } from "../../runs/start/host-caller.ts";
 import { findLink } from "../../store/callers.ts";

@@ -1,8 +1,10 @@
-import { callId } from "../../core/call-key.ts";
+import { callId, callKeys } from "../../core/call-key.ts";
 import type { ResultEntry } from "../../core/entries.ts";
 import type { EventListener } from "../../core/events.ts";
+import { fingerprintOf, textOf } from "../../core/json.ts";
+import type { FilePart } from "../../core/messages.ts";
 import type { LanguageModelObject } from "../../core/model.ts";
-import type { HostContextRef, Lineage, ModelRef, Outcome, RunSpec, SpanReference } from "../../core/run.ts";
+import type { HostContextRef, Lineage, ModelRef, Outcome, RunSpec, SpanReference, StopReason } from "../../core/run.ts";
 import { defaultSession, everyDefaultScope } from "../../core/session.ts";
 import type { OperationOf } from "../../core/store.ts";
 import type { Run } from "../../loop/run.ts";
@@ -35,6 +37,8 @@ export interface Caller extends Waiter {
   models?: readonly ChosenModel[];
   /** Its call key. */
   key: string;
+  /** The id that its model gave it. */
+  toolCallId?: string;
   run?: LiveRun;
   /** The signal that its tool was given, which also fires when the tool's time is up. */
   toolSignal?: AbortSignal;
@@ -43,6 +47,8 @@ export interface Caller extends Waiter {
   span?: SpanReference;
   /** Whether a model is asking, which is then held to its session. */
   isModel: boolean;
+  /** Whether host code has taken a model's path, as through `executeTool`. It is given every field of a result. */
+  isHostCode?: true;
   /** Whether it may reach every host in the store. */
   isOperator?: true;
   vouched: boolean;
@@ -50,6 +56,9 @@ export interface Caller extends Waiter {
   waited?: ResultEntry["waited"];
   /** Set by a call that hands over the work of a worker which may have changed things. */
   changed?: boolean;
+  /** Set by a call whose result has files, or is made of its run's mail. */
+  files?: readonly FilePart[];
+  mail?: number;
   /** How often each call has been made inside this one. */
   inner?: Map<string, number>;
 }
@@ -74,11 +83,17 @@ export interface LiveRun extends Run {
   readonly data: unknown;
   /** Settles when it has let go of its lease and its slot. Never rejects. */
   readonly finished: Promise<void>;
+  /** How many of its entries have been sent to the store. */
+  readonly journalLength: number;
+  /** Ends or pauses it with what it has. */
+  halt(reason: StopReason): void;
   /** Its outcome, once the write that is now storing it has succeeded. */
   settled(): Promise<Outcome | undefined>;
   /** Makes one call in its name. It needs its slot for as long as the call does more than wait. */
   call<Result>(key: string, work: (caller: Caller) => Promise<Result>): Promise<Result>;
   heed(control: Control): void;
+  /** Words outcomes that the runtime is about to hand to its model. */
+  wordOutcomes(outcomes: readonly object[]): Promise<string>;
   /** Notes that it is about to start or continue a run. */
   expectChild(): void;
   addWorker(runId: string): void;
@@ -88,6 +103,11 @@ export interface LiveRun extends Run {
 /** The scope that a caller reads. In the default session, host code reads those of all conversations. */
 export function reachOf({ scope, run }: Caller): string {
   return scope === defaultSession && !run ? everyDefaultScope : scope;
+}
+
+/** Whether a model will read the result, and so be billed for each token of it. */
+export function readsAsModel({ isModel, isHostCode }: Caller): boolean {
+  return isModel && !isHostCode;
 }
 
 export function linkOf(caller: Caller): CallLink {
@@ -106,4 +126,13 @@ export function writeFor<Args extends unknown[], Result>(
   ...args: Args
 ): Promise<Result> {
   return run ? node.store.write(underLease<Args, Result>, run, operation, args) : node.store.write(operation, ...args);
+}
+
+/** The key of a call that is made inside `outer`. It is the same when `outer` is run again and asks the same. */
+export function innerKey(outer: Caller, subject: unknown): string {
+  const digest = fingerprintOf(textOf(subject)).slice(0, 10);
+  outer.inner ??= new Map();
+  const count = (outer.inner.get(digest) ?? 0) + 1;
+  outer.inner.set(digest, count);
+  return callKeys.inside(outer.key, digest, count);
 }

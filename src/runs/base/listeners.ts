@@ -2,8 +2,12 @@ import type { EventBody, EventListener, LegateEvent } from "../../core/events.ts
 import type { RunSpec } from "../../core/run.ts";
 import { outsideAnyCall } from "./call-frames.ts";
 
-export function eventOf(runId: string, { ancestors, agentId, depth }: RunSpec, body: EventBody): LegateEvent {
-  return { runId, parentRunId: ancestors.at(-1), agentId, depth, ...body };
+export function eventOf(
+  runId: string,
+  { ancestors, agentId, rootSession, depth }: RunSpec,
+  body: EventBody,
+): LegateEvent {
+  return { runId, parentRunId: ancestors.at(-1), agentId, sessionId: rootSession, depth, ...body };
 }
 
 export function queuedEvent({ kind, label }: RunSpec, workerId: string | null): EventBody {
@@ -42,7 +46,7 @@ export class Listeners {
   /** The process is told as well, since a listener may be there for other events alone. */
   warn(message: string, runId = ""): void {
     if (this.#warnsProcess) process.emitWarning(message, "LegateWarning");
-    this.emit({ type: "warning", message, runId, parentRunId: undefined, agentId: "host", depth: 0 });
+    this.emit({ type: "warning", message, runId, parentRunId: undefined, agentId: "host", sessionId: "", depth: 0 });
   }
 
   warnOnce(message: string, runId?: string): void {

@@ -1,6 +1,6 @@
 import type { Dispatcher, Lender, SlotRequest, Ticket } from "../../core/dispatcher.ts";
 
-export interface SlotOptions extends Pick<SlotRequest, "runId" | "session" | "timeout" | "onTimeout"> {
+export interface SlotOptions extends Pick<SlotRequest, "runId" | "session" | "account" | "timeout" | "onTimeout"> {
   /** Absent for a run that needs no slot. */
   dispatcher: Dispatcher | undefined;
   vouched: boolean;
@@ -116,12 +116,13 @@ export class SlotHolder implements Lender {
   }
 
   #request(dispatcher: Dispatcher): Ticket {
-    const { runId, session, vouched, timeout, onTimeout, ticket } = this.#options;
+    const { runId, session, account, vouched, timeout, onTimeout, ticket } = this.#options;
     const returning = this.#hasAsked || ticket !== undefined;
     this.#hasAsked = true;
     return dispatcher.request({
       runId,
       session,
+      account,
       rank: vouched ? "vouched" : returning ? "returning" : "new",
       timeout: returning ? undefined : timeout,
       onGrant: () => this.#wakeReady(),

@@ -1,4 +1,5 @@
 import { onAbort } from "../../core/abort.ts";
+import { windDownMs } from "../../loop/call-tools.ts";
 import { disposedError, type HostNode } from "./node.ts";
 import type { Activity } from "./slot-holder.ts";
 import type { Wait } from "./waits.ts";
@@ -59,4 +60,18 @@ export async function until<Value>(waiter: Waiter, wait: Wait<Value>): Promise<V
     node.waits.unhold();
     if (activity && !waiter.passive) await activity.resume();
   }
+}
+
+/** Waits for the application's code, which may never return. Once a signal has fired, it has a moment to wind down. */
+export function unlessCutOff<Value>({ node, signal, ownSignal }: Waiter, work: Promise<Value>): Promise<Value> {
+  const stops: (() => void)[] = [];
+  node.waits.hold();
+  return new Promise<Value>((resolve, reject) => {
+    for (const cause of [signal, ownSignal, node.lifetime.signal])
+      if (cause) stops.push(onAbort(cause, () => stops.push(node.clock.after(windDownMs, () => reject(cause.reason)))));
+    work.then(resolve, reject);
+  }).finally(() => {
+    for (const stop of stops) stop();
+    node.waits.unhold();
+  });
 }

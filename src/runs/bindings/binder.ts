@@ -8,10 +8,12 @@ import { compileSchema } from "../../schemas/compile.ts";
 import { outsideAnyCall } from "../base/call-frames.ts";
 import type { ChosenModel, ContextValues } from "../base/caller.ts";
 import type { HostNode } from "../base/node.ts";
-import type { Catalog, Toolbox } from "./catalog.ts";
+import { unlessCutOff } from "../base/until.ts";
+import type { Catalog } from "./catalog.ts";
 import type { ModelRoutes } from "./model-routes.ts";
 import type { ResolverRequest, Resolvers } from "./resolvers.ts";
 import { HostContext } from "./stored-context.ts";
+import type { Toolbox } from "./toolbox.ts";
 
 /** What the application gave a run and the store cannot hold. */
 export interface OwnValues {
@@ -31,6 +33,11 @@ export interface Bindings extends OwnValues {
   toolbox: Toolbox;
 }
 
+/** A key that the resolver once gave and gives no more. The host's own value must not take its place. */
+export function unresolved(keys: readonly string[] | undefined, { resolved }: Bindings): string | undefined {
+  return keys?.find((key) => resolved?.[key] === undefined);
+}
+
 /** A run cannot go on here without something that it began with. It waits until a host has that. */
 export class Lacking extends LegateError {
   readonly lacks: string;
@@ -48,7 +55,7 @@ export class Binder {
   hostContext: HostContext = new HostContext();
   readonly #node: HostNode;
   readonly #resolvers: Resolvers;
-  readonly #kept = new Map<string, { own: Partial<OwnValues>; cancelTimer(): void }>();
+  readonly #kept = new Map<string, { own: OwnValues; cancelTimer(): void }>();
 
   constructor(node: HostNode, catalog: Catalog, routes: ModelRoutes, resolvers: Resolvers) {
     this.#node = node;
@@ -58,7 +65,7 @@ export class Binder {
   }
 
   async bind(lineage: Lineage, own: OwnValues): Promise<Bindings> {
-    const request = { sessionId: lineage.rootSession, context: own.context.values };
+    const request = { account: lineage.account, sessionId: lineage.rootSession, context: own.context.values };
     const resolved = this.#resolvers.resolveContext && (await this.resolveContext(request));
     const routes: Route[] = [];
     const models: ChosenModel[] = [];
@@ -84,7 +91,7 @@ export class Binder {
 
   /** Binds a run that is taken up again, or throws `Lacking`. */
   async rebind(runId: string, spec: RunSpec): Promise<Bindings> {
-    const { agentKey, extraction, liveKeys = [], resolvedKeys = [] } = spec;
+    const { agentKey, extraction, liveKeys = [], resolvedKeys } = spec;
     const definition = agentKey === undefined ? undefined : this.catalog.agents.get(agentKey);
     if (agentKey !== undefined && !definition) throw new Lacking(runId, `the agent "${spec.agentId}"`);
     const kept = this.#kept.get(runId)?.own;
@@ -101,7 +108,7 @@ export class Binder {
       throw new Lacking(runId, `the model ${spec.model} or its settings (${messageOf(error)})`);
     }
     const values = { ...bindings.context.values, ...bindings.resolved };
-    const key = [...liveKeys, ...resolvedKeys].find((name) => values[name] === undefined);
+    const key = liveKeys.find((name) => values[name] === undefined) ?? unresolved(resolvedKeys, bindings);
     if (key) {
       const mend = spec.hostContext?.keys.includes(key) ? "setToolContext, with the same other values, or " : "";
       throw new Lacking(
@@ -124,13 +131,18 @@ export class Binder {
   }
 
   async resolveContext(request: ResolverRequest): Promise<Record<string, unknown> | undefined> {
-    const values = await outsideAnyCall(() => this.#resolvers.resolveContext?.(request));
+    const values = await this.#ask(() => this.#resolvers.resolveContext?.(request));
     if (values !== undefined) is.object(values, "What resolveContext gave");
     return values;
   }
 
+  /** Whether binding runs the application's code, which may take any time. */
+  get hasResolvers(): boolean {
+    return !!(this.#resolvers.resolveModel ?? this.#resolvers.resolveContext);
+  }
+
   /** Holds on to what a run that may go on was given, in place of whatever was held for it. */
-  keep(runId: string, own: Partial<OwnValues> | undefined, forMs = 0): void {
+  keep(runId: string, own: OwnValues | undefined, forMs = 0): void {
     this.#kept.get(runId)?.cancelTimer();
     this.#kept.delete(runId);
     if (own) this.#kept.set(runId, { own, cancelTimer: this.#node.clock.after(forMs, () => this.#kept.delete(runId)) });
@@ -138,6 +150,13 @@ export class Binder {
 
   forgetAll(): void {
     for (const runId of this.#kept.keys()) this.keep(runId, undefined);
+  }
+
+  #ask<Answer>(ask: () => Answer): Promise<Awaited<Answer>> {
+    return unlessCutOff(
+      { node: this.#node },
+      outsideAnyCall(async (): Promise<Awaited<Answer>> => await ask()),
+    );
   }
 
   #storedContext(spec: RunSpec): ContextValues {
@@ -148,7 +167,7 @@ export class Binder {
   /** An object that came with the run's own call is the application's latest word, so the resolver is not asked. */
   async #resolveModel(model: ChosenModel, request: ResolverRequest): Promise<Route | undefined> {
     if (model.object && this.routes.isPassed(model)) return undefined;
-    const given = await outsideAnyCall(() => this.#resolvers.resolveModel?.({ name: model.name, ...request }));
+    const given = await this.#ask(() => this.#resolvers.resolveModel?.({ name: model.name, ...request }));
     if (given === undefined) return undefined;
     if (typeof given === "object" && given !== null && "doGenerate" in given) return this.routes.routeOf(given);
     // A key that was looked up and not found must not let the host's own key take its place.

@@ -1,49 +1,8 @@
 import { invalid } from "../../core/checks.ts";
-import { messageOf } from "../../core/errors.ts";
-import type { ToolDescription } from "../../core/model.ts";
-import { type Lineage, lineageIn } from "../../core/run.ts";
-import type { CompiledSchema, Schema } from "../../core/schema.ts";
-import type { AgentDefinition, ToolDefinition, ToolInput, ToolLifecycle } from "../../core/tool.ts";
+import { type Lineage, lineageIn, type ToolAccess } from "../../core/run.ts";
+import type { AgentDefinition, ToolLifecycle } from "../../core/tool.ts";
 import { isListed } from "../../core/tool-spellings.ts";
-import type { Sequence } from "../../loop/run.ts";
-import { compileSchema } from "../../schemas/compile.ts";
-import type { Caller } from "../base/caller.ts";
-
-/** A tool of the runtime's own. Its waits end promptly on abort. */
-export interface BuiltInTool extends Pick<ToolDefinition, "needsApproval">, Pick<Sequence, "leads" | "follows"> {
-  description: string;
-  inputSchema: Schema;
-  run(input: ToolInput<Schema>, caller: Caller): Promise<unknown>;
-  /** At this depth it is no longer offered. */
-  maxDepth?: number;
-  /** False for one that must not simply run again after a crash. */
-  repeatable?: false;
-  /** Whether its calls are exempt from waste detection. */
-  bookkeeping?: boolean;
-  /** Whether it bounds its own results, which are then never banked. */
-  bounded?: boolean;
-  /** Whether a call may leave the model with a handle that it can do something with. */
-  givesHandles?: boolean;
-  /** Offered unasked to a run with any other tool, or with one that can give it a handle. */
-  companion?: "any-tool" | "handles";
-  /** For a tool that is filed under a private key, and offered only to runs that list that key. */
-  offeredAs?: string;
-  /** What to show a run that is offered these tools, in place of the description and schema above. */
-  tailor?(offered: readonly string[], lineage: Lineage): Partial<ToolDescription>;
-}
-
-export type Tool = ToolDefinition | BuiltInTool;
-
-export function isBuiltIn(tool: Tool): tool is BuiltInTool {
-  return !("execute" in tool);
-}
-
-/** The tools that one run is offered. */
-export interface Toolbox {
-  descriptions: readonly ToolDescription[];
-  tools: ReadonlyMap<string, { tool: Tool; schema: CompiledSchema; sequence: Sequence | undefined }>;
-  lifecycles: readonly ToolLifecycle[];
-}
+import { assemble, type BuiltInTool, isBuiltIn, lifecyclesOf, type Tool, type Toolbox } from "./toolbox.ts";
 
 const toolboxesKept = 256;
 
@@ -125,25 +84,33 @@ export class Catalog {
     const excluded = [
       ...new Set([...lineage.excluded, ...definitions.flatMap(({ excludeTools = [] }) => excludeTools)]),
     ];
-    const isKept = (name: string): boolean => !isListed(name, excluded) && (!granted || isListed(name, granted));
+    const isKept = (name: string): boolean =>
+      !isListed(name, excluded) && (!granted || isListed(name, granted) || !!companionOf(this.get(name)));
     const readOnly = lineage.readOnly || definitions.some((definition) => definition.readOnly) || undefined;
     return { ...lineageIn(lineage), tools: lineage.tools.filter(isKept), excluded, readOnly };
   }
 
   /** Runs with the same tools share one toolbox, so that a model encodes its descriptions once. */
-  toolbox(lineage: Lineage): Promise<Toolbox> {
-    const { tools, excluded, readOnly, depth } = lineage;
-    const key = `${tools}|${excluded}|${readOnly}|${depth}`;
+  async toolbox(lineage: ToolAccess & Pick<Lineage, "shown">): Promise<Toolbox> {
+    const own = await this.#toolboxFor(lineage);
+    if (!lineage.shown) return own;
+    const { descriptions, shownLifecycles } = await this.#toolboxFor(lineage.shown);
+    return { ...own, descriptions, shownLifecycles };
+  }
+
+  #toolboxFor(access: ToolAccess): Promise<Toolbox> {
+    const { tools, excluded, readOnly, depth, inherits, hasFiles } = access;
+    const key = `${tools}|${excluded}|${readOnly}|${depth}|${inherits}|${hasFiles}`;
     let toolbox = this.#toolboxes.get(key);
     if (!toolbox) {
       if (this.#toolboxes.size === toolboxesKept) this.#toolboxes.clear();
-      toolbox = this.#assemble(lineage);
+      toolbox = assemble(this.offered(access), access);
       this.#toolboxes.set(key, toolbox);
     }
     return toolbox;
   }
 
-  offered({ tools: names, excluded, readOnly, depth }: Lineage): [string, Tool][] {
+  offered({ tools: names, excluded, readOnly, depth }: ToolAccess): [string, Tool][] {
     const allowed = new Set(names);
     const open = [...this.#tools].filter(
       ([name, tool]) =>
@@ -152,37 +119,10 @@ export class Catalog {
     const own = open.filter(([name]) => allowed.has(name));
     const handles = own.some(([, tool]) => isBuiltIn(tool) && tool.givesHandles);
     const follows = (tool: Tool): boolean =>
-      companionOf(tool) === "handles" ? handles : !!companionOf(tool) && own.length > 0;
+      companionOf(tool) === "handles" ? handles : companionOf(tool) === "any-tool" && own.length > 0;
     const offered = [...own, ...open.filter(([name, tool]) => !allowed.has(name) && follows(tool))];
     return offered.map(([name, tool]) => [(isBuiltIn(tool) && tool.offeredAs) || name, tool]);
   }
-
-  async #assemble(lineage: Lineage): Promise<Toolbox> {
-    const offered = this.offered(lineage);
-    const names = offered.map(([name]) => name);
-    const entries = await Promise.all(
-      offered.map(
-        async ([name, tool]) =>
-          [name, { tool, schema: await inputSchemaOf(name, tool), sequence: sequenceOf(tool) }] as const,
-      ),
-    );
-    const descriptions = entries.map(([name, { tool, schema }]) => ({
-      name,
-      description: tool.description,
-      parameters: schema.json,
-      ...(isBuiltIn(tool) && tool.tailor?.(names, lineage)),
-    }));
-    return { descriptions, tools: new Map(entries), lifecycles: lifecyclesOf(offered.map(([, tool]) => tool)) };
-  }
-}
-
-function lifecyclesOf(tools: readonly Tool[]): ToolLifecycle[] {
-  return [...new Set(tools.flatMap((tool) => (!isBuiltIn(tool) && tool.lifecycle) || []))];
-}
-
-function sequenceOf(tool: Tool): Sequence | undefined {
-  const { leads, follows, ordered: alone, needsApproval } = tool as Partial<BuiltInTool & ToolDefinition>;
-  return leads || follows || alone || needsApproval ? { leads, follows, alone, asks: !!needsApproval } : undefined;
 }
 
 function companionOf(tool: Tool | undefined): BuiltInTool["companion"] {
@@ -191,13 +131,4 @@ function companionOf(tool: Tool | undefined): BuiltInTool["companion"] {
 
 export function isTooDeep(tool: Tool, depth: number): tool is BuiltInTool & { maxDepth: number } {
   return isBuiltIn(tool) && depth >= (tool.maxDepth ?? Infinity);
-}
-
-export async function inputSchemaOf(name: string, tool: Tool): Promise<CompiledSchema> {
-  const schema = await compileSchema(tool.inputSchema).catch((error) => {
-    throw invalid(`The inputSchema of "${name}": ${messageOf(error)}`);
-  });
-  const { type = "object" } = schema.json;
-  if (type !== "object") throw invalid(`The inputSchema of "${name}" must describe an object, as providers require.`);
-  return schema;
 }

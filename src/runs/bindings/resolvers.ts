@@ -2,6 +2,7 @@ import type { LanguageModelObject } from "../../core/model.ts";
 
 /** Whose run is beginning, or is being taken up again. */
 export interface ResolverRequest {
+  account: string | undefined;
   /** The session at the root of the tree. */
   sessionId: string;
   /** The run's tool context. After a restart, only the values that could be stored are in it. */

@@ -1,7 +1,7 @@
 import { is } from "../../core/checks.ts";
 import { fingerprintOf, identityOf, isJson } from "../../core/json.ts";
 import type { RunSpec } from "../../core/run.ts";
-import { isSecret, isSecretName } from "../../core/secrets.ts";
+import { holdsSecret } from "../../core/secrets.ts";
 import type { ContextValues } from "../base/caller.ts";
 
 interface SplitContext {
@@ -28,12 +28,6 @@ export interface Storable {
   liveKeys?: string[];
   /** Equal for two contexts that hold the same JSON and the very same live objects. */
   identity: unknown;
-}
-
-function holdsSecret(name: string, value: unknown): boolean {
-  if (typeof value === "string") return isSecret(name, value);
-  if (typeof value !== "object" || value === null) return false;
-  return isSecretName(name) || Object.entries(value).some(([inner, held]) => holdsSecret(inner, held));
 }
 
 /** A secret is treated as a live object is, so that the store never holds it. */

@@ -7,7 +7,7 @@ import type { LiveRun } from "../base/caller.ts";
 import type { RecoveryPorts } from "../recovery/ports.ts";
 import { findVisible } from "./access.ts";
 import { continueLeg } from "./legs.ts";
-import { summarize } from "./summary.ts";
+import { lean, summarize } from "./summary.ts";
 
 /**
  * Begins a leg that follows a spent budget or a provider's failure. The workers that the same cause stopped go on from
@@ -21,12 +21,12 @@ export async function carryOn(ports: RecoveryPorts, run: LiveRun): Promise<void>
     (await childrenToCarryOn(ports, run)).map((runId) =>
       run.call(callKeys.ofCarryOn(index, runId), async (caller) => {
         const info = await findVisible({ ...caller, isModel: false }, runId, "handle");
-        return { task: info.label, ...summarize(await continueLeg(ports, caller, info)) };
+        return { task: info.label, ...lean(summarize(await continueLeg(ports, caller, info))) };
       }),
     ),
   );
   const news = follows === "budget" ? notes.raised : notes.recovered;
-  if (outcomes.length > 0) run.note("carry-on", `${news} ${notes.outcomes(outcomes)}`);
+  if (outcomes.length > 0) run.note("carry-on", `${news} ${await run.wordOutcomes(outcomes)}`);
   else if (follows === "budget" && (state.ending || state.hurried)) run.note("carry-on", news);
 }
 
@@ -42,7 +42,9 @@ async function childrenToCarryOn({ node }: RecoveryPorts, { id, host, state }: L
     .slice(lastReply + 1)
     .flatMap((_, place) => [
       callKeys.ofStep(state.replies, place),
-      ...deliveryOccasions.map((occasion) => callKeys.ofDelivery(occasion, lastReply + 1 + place)),
+      ...deliveryOccasions.map((occasion) =>
+        callKeys.ofDelivery(occasion, state.position - state.messages.length + lastReply + 1 + place),
+      ),
     ]);
   const unreadCalls = new Set(unread.map((key) => callId(id, key)));
   const claims = new Map(workers.map(({ runId, claimedBy }) => [runId, claimedBy]));

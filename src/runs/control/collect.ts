@@ -4,10 +4,19 @@ import { limits } from "../../core/limits.ts";
 import type { AgentRunStatus, ArtifactRef, StopReason, WorkerOutcome } from "../../core/run.ts";
 import { scopeOf } from "../../core/session.ts";
 import type { Usage } from "../../core/usage.ts";
-import { notes } from "../../core/wording.ts";
-import { type Claimed, claimOutcomes, countInbox, spawnedBy, unclaim, type WorkerRow } from "../../store/inboxes.ts";
+import { results } from "../../core/wording.ts";
+import {
+  type Claimed,
+  claimOutcomes,
+  countInbox,
+  dropFingerprints,
+  spawnedBy,
+  unclaim,
+  type WorkerRow,
+} from "../../store/inboxes.ts";
 import { topics } from "../../store/sql.ts";
 import { type Caller, callIdOf, type LiveRun, reachOf, writeFor } from "../base/caller.ts";
+import type { HostNode } from "../base/node.ts";
 import { until } from "../base/until.ts";
 import type { RecoveryPorts } from "../recovery/ports.ts";
 import { summaryOf } from "./summary.ts";
@@ -29,6 +38,7 @@ export interface DelegateOutcome extends Partial<Changes> {
   usage: Usage;
   data?: unknown;
   handle?: string;
+  question?: string;
   error?: string;
 }
 
@@ -44,12 +54,14 @@ export interface DelegateCollectResult {
 }
 
 export interface Collection {
-  mode?: "any" | "all";
+  /** `ready` waits for the first outcome, and takes all that there are by then. */
+  mode?: "any" | "ready" | "all";
   worker?: WorkerRow;
   waitMs?: number;
 }
 
 const defaultWaitMs = 300_000;
+const deliveryWaitsMs = { answer: Infinity, "last-call": defaultWaitMs, wake: 0 };
 /** What one call may bring into a model's conversation. */
 const modelShare = { chars: 32_000, outcomes: 256 };
 
@@ -97,9 +109,22 @@ export async function collect(
     throw error;
   }
   for (const { runId } of claimed.outcomes) run?.removeWorker(runId);
-  caller.changed = claimed.outcomes.some(({ outcome }) => outcome.changed?.length);
+  caller.changed = claimed.outcomes.some(({ outcome }) => outcome.toolCallsUsed > 0);
   const completed = claimed.outcomes.map(toDelegateOutcome);
   return { completed, pending: claimed.pending, ready: claimed.ready, timedOut: claimed.outstanding };
+}
+
+/** An outcome as a model reads it, with nothing that it would pay for and not need. */
+export function leanOutcome(outcome: DelegateOutcome): object {
+  const { runId: _runId, usage: _usage, stopReason, report, changed, ...rest } = outcome;
+  const note = outcome.kept ? results.notMerged : outcome.question && results.asks("message_worker");
+  return {
+    ...rest,
+    report: { artifactId: report.artifactId },
+    ...(stopReason !== "completed" && { stopReason }),
+    ...(changed?.length && { changed }),
+    ...(note && { note }),
+  };
 }
 
 function sizeOf({ content, data }: WorkerOutcome): number {
@@ -117,6 +142,7 @@ function toDelegateOutcome({ workerId, label, outcome }: Claimed["outcomes"][num
     usage,
     data,
     handle,
+    question,
     changed,
     conflicts,
     kept,
@@ -136,6 +162,7 @@ function toDelegateOutcome({ workerId, label, outcome }: Claimed["outcomes"][num
     usage,
     ...(data !== undefined && { data }),
     ...(handle && { handle }),
+    ...(question && { question }),
     ...(error && { error }),
     ...(changed && { changed }),
     ...(conflicts && { conflicts }),
@@ -149,10 +176,10 @@ function toDelegateOutcome({ workerId, label, outcome }: Claimed["outcomes"][num
  */
 export async function recallWorkers({ node }: RecoveryPorts, run: LiveRun): Promise<void> {
   const { host, id, state } = run;
-  const { step, replies, messages } = state;
+  const { step, replies, position } = state;
   const keys = [
     ...(step?.calls.flatMap((_, index) => (step.results[index] ? [] : callKeys.ofStep(replies, index))) ?? []),
-    ...deliveryOccasions.map((occasion) => callKeys.ofDelivery(occasion, messages.length)),
+    ...deliveryOccasions.map((occasion) => callKeys.ofDelivery(occasion, position)),
   ];
   await Promise.all(keys.map((key) => writeFor({ node, run }, unclaim, host, callId(id, key))));
   for (const { runId, claimedBy } of await node.store.read(spawnedBy, host, id)) if (!claimedBy) run.addWorker(runId);
@@ -171,9 +198,14 @@ export async function deliverOutcomes(
     const { pending, ready } = await ports.node.store.read(countInbox, run.host, scopeOf(run.id, spec));
     return pending + ready > 0;
   }
-  const { completed } = await run.call(callKeys.ofDelivery(occasion, state.messages.length), (caller) =>
-    collect(ports, caller, { mode: "all", waitMs: occasion === "answer" ? Infinity : undefined }),
+  const { completed } = await run.call(callKeys.ofDelivery(occasion, state.position), (caller) =>
+    collect(ports, caller, { mode: "all", waitMs: deliveryWaitsMs[occasion] }),
   );
-  if (completed.length > 0) run.note("outcomes", notes.outcomes(completed));
+  if (completed.length > 0) run.note("outcomes", await run.wordOutcomes(completed.map(leanOutcome)));
   return completed.length > 0;
+}
+
+/** Keeps later calls, which cannot know of a change, from joining the workers that began before it. */
+export async function forbidJoins({ store, host }: HostNode, scope: string, change: string): Promise<void> {
+  if ((await store.read(countInbox, host, scope)).pending > 0) await store.write(dropFingerprints, host, scope, change);
 }

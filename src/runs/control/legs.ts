@@ -3,7 +3,7 @@ import { isProviderFailure, type Outcome, type RunSpec } from "../../core/run.ts
 import { refusals } from "../../core/wording.ts";
 import { wouldDeadlock } from "../../store/callers.ts";
 import { cancelRun } from "../../store/cancellation.ts";
-import { announceWork, continueRun } from "../../store/control.ts";
+import { announceWork, type Continuation, continueRun } from "../../store/control.ts";
 import { type RunInfo, readSpec } from "../../store/queries.ts";
 import { isAlive, topics } from "../../store/sql.ts";
 import { type Caller, linkOf, writeFor } from "../base/caller.ts";
@@ -15,22 +15,30 @@ import { awaitOutcome } from "./await-outcome.ts";
 import { awaitCancelled } from "./cancel.ts";
 import { expireHandle } from "./handle-expiry.ts";
 
+export type LegRequest = Pick<Continuation, "guidance" | "followsUp" | "workerId">;
+
 /** Starts a paused or failed run's next leg, and waits for it or for the leg that is under way. */
 export async function continueLeg(
   ports: RecoveryPorts,
   caller: Caller,
   info: RunInfo,
-  guidance?: string,
+  asked: LegRequest = {},
 ): Promise<Outcome> {
-  await beginLeg(ports, caller, info, guidance);
+  await beginLeg(ports, caller, info, asked);
   return awaitChild(ports, caller, info.runId);
 }
 
 /** The first half of `continueLeg`, for a caller that goes on to wait. */
-export async function beginLeg(ports: RecoveryPorts, caller: Caller, info: RunInfo, guidance?: string): Promise<void> {
+export async function beginLeg(
+  ports: RecoveryPorts,
+  caller: Caller,
+  info: RunInfo,
+  asked: LegRequest = {},
+): Promise<void> {
   const { runId, phase, stopReason } = info;
-  if (phase === "paused" || (phase === "done" && isProviderFailure(stopReason))) await assertExecutable(ports, runId);
-  await startLeg(ports, caller, info, guidance).catch((error) => {
+  if (phase === "paused" || (phase === "done" && (asked.followsUp || isProviderFailure(stopReason))))
+    await assertExecutable(ports, runId);
+  await queueLeg(ports, caller, info, asked).catch((error) => {
     // A caller that gives up before the leg has begun gets the outcome that the run already has.
     if (!caller.ownSignal?.aborted) throw error;
   });
@@ -44,13 +52,18 @@ async function assertExecutable({ node, binder }: RecoveryPorts, runId: string):
   if (!isOthers) await binder.rebind(runId, spec);
 }
 
+/** Queues a paused run's next leg, and does not wait for it. */
+export function startLeg(ports: RecoveryPorts, caller: Caller, info: RunInfo, guidance?: string): Promise<void> {
+  return queueLeg(ports, caller, info, { guidance });
+}
+
 /** Sets the next leg going, here or on a node that can execute it. */
-export async function startLeg(ports: RecoveryPorts, caller: Caller, info: RunInfo, guidance?: string): Promise<void> {
+async function queueLeg(ports: RecoveryPorts, caller: Caller, info: RunInfo, asked: LegRequest = {}): Promise<void> {
   const { node, run, lineage } = caller;
   const { runId } = info;
   node.assertOpen();
   run?.expectChild();
-  const request = { runId, link: linkOf(caller), lineage: lineage.ancestors, guidance };
+  const request = { runId, link: linkOf(caller), lineage: lineage.ancestors, ...asked };
   // The last leg may have stored its outcome, and yet not have left.
   const leaving = ports.live.get(runId);
   if (leaving && !leaving.overtime) await leaving.settled();

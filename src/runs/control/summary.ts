@@ -32,3 +32,11 @@ export function summarize(outcome: Outcome): AgentToolResult {
   if (shown.kept) shown.note = results.notMerged;
   return shown;
 }
+
+/** The same with nothing that a model would pay for and not need. Around a whole answer, that leaves next to nothing. */
+export function lean({ stopReason, toolCallsUsed, durationMs, report, ...rest }: AgentToolResult): object {
+  const { status, question } = rest;
+  const spent = status !== "completed" && { stopReason, toolCallsUsed, durationMs };
+  const asks = question && { note: results.asks("continue_agent, as guidance"), delta: undefined, nextPlan: undefined };
+  return { ...rest, ...spent, ...asks, report: { artifactId: report.artifactId } };
+}

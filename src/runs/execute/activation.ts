@@ -1,5 +1,5 @@
 import { Halt } from "../../core/abort.ts";
-import type { DeliveryOccasion } from "../../core/call-key.ts";
+import { callKeys, type DeliveryOccasion } from "../../core/call-key.ts";
 import type { Clock } from "../../core/clock.ts";
 import type { Ticket } from "../../core/dispatcher.ts";
 import type { JournalEntry, NoteKind, ResultEntry } from "../../core/entries.ts";
@@ -27,10 +27,13 @@ import type { Bindings } from "../bindings/binder.ts";
 import { BudgetMeter } from "../budgets/meter.ts";
 import { StoredTraffic } from "../budgets/traffic.ts";
 import { deliverOutcomes } from "../control/collect.ts";
+import { standingOf } from "../control/standing.ts";
 import { readFile } from "../tools/files.ts";
 import { Lifecycles } from "../tools/lifecycles.ts";
+import { throughAfterHook } from "../tools/present.ts";
 import { callToolOfStep } from "../tools/step-call.ts";
-import { type Folded, JournalWriter } from "./journal-writer.ts";
+import type { Folded } from "./folds.ts";
+import { JournalWriter } from "./journal-writer.ts";
 import type { ExecutionPorts } from "./ports.ts";
 
 export interface ActivationOptions extends Pick<LiveRun, "lease" | "host" | "listeners" | "workerId"> {
@@ -98,6 +101,7 @@ export class Activation implements LiveRun {
       runId: this.id,
       // A pool may serve many hosts, whose sessions of one name are strangers.
       session: node.fleet ? spec.rootSession : `${this.host}\0${spec.rootSession}`,
+      account: spec.account && (node.fleet ? spec.account : `${this.host}\0${spec.account}`),
       vouched: !!options.vouched,
       ticket: options.ticket,
       timeout: options.lease.epoch === 0 ? spec.queueTimeout : undefined,
@@ -244,11 +248,15 @@ export class Activation implements LiveRun {
 
   /** Adds what its tools have to say to its system prompt. */
   async instruct(): Promise<void> {
-    const more = await new Lifecycles(this.#ports, this, this.#bindings?.toolbox.lifecycles ?? []).instructions();
+    const more = await new Lifecycles(this.#ports, this, this.#bindings?.toolbox.shownLifecycles ?? []).instructions();
     this.#system = [this.spec.system, ...more].filter(Boolean).join("\n\n") || undefined;
   }
 
   // Its journal
+
+  get journalLength(): number {
+    return this.journal.folded.length;
+  }
 
   get heard(): boolean {
     return this.listeners.length > 0 || this.#ports.node.listeners.size > 0 || this.spec.audience !== undefined;
@@ -293,6 +301,10 @@ export class Activation implements LiveRun {
     const id = `${this.id}.${name}`;
     await this.write(putArtifact, { id, host: this.host, session: this.spec.rootSession, text });
     return id;
+  }
+
+  standing(): Promise<string> {
+    return standingOf(this.#ports.node, this);
   }
 
   readFile(id: string): Promise<Uint8Array> {
@@ -356,6 +368,12 @@ export class Activation implements LiveRun {
     if (!this.hasMail) return this.spec.awaitDelegates === true && this.deliverOutcomes("answer");
     await this.#takeMail();
     return true;
+  }
+
+  async wordOutcomes(outcomes: readonly object[]): Promise<string> {
+    return notes.outcomes(
+      await this.call(callKeys.fresh(), (caller) => throughAfterHook(this.#ports, caller, outcomes)),
+    );
   }
 
   deliverOutcomes(occasion: DeliveryOccasion): Promise<boolean> {

@@ -5,13 +5,15 @@ import { allDone } from "../../core/wording.ts";
 import type { RunState } from "../../loop/state.ts";
 import type { FinishedCall } from "../../loop/waste.ts";
 
-const allDoneLine = new RegExp(`(?:^|\\s)[*_#>\\s]{0,8}${allDone}[*_.!\\s]{0,8}$`);
+/** The words must begin a line or a sentence, or "it is not ALL DONE" would count. */
+const allDoneLine = new RegExp(`(?<=^|\\n|[.!]\\s)[*_#>\\s]{0,8}${allDone}[*_.!\\s]{0,8}$`);
 /** A few words that close a task and say nothing of it. */
 const signOff =
-  /\b(done|complete[d]?|finished|above|stands|that's (all|it)|saved|recorded|fertig|erledigt|listo|hecho)\b|terminé|готово|完成|完了/i;
+  /\b(done|complete[d]?|finished|above|stands|that's (all|it)|saved|recorded|fertig|erledigt|listo|hecho)\b|terminé|готово|完成|完了|^ok(ay)?\W*$/i;
 const longestSignOff = 120;
-const announcement = /^(ok(ay)?\W+)?(let me|let's|i('ll| will| am going|'m going| need to)|now|next|first|\w+ing)\b/i;
-const shortestFinding = 20;
+const announcement =
+  /^(ok(ay)?\W+)?(let me|let's|i('ll| will| am going|'m going| need to)|now|next|first|looking|checking|searching|reading|running)\b/i;
+const hasSubstance = /\d|.{20}/s;
 /** Words of this length beside a call are findings, whatever they begin with. */
 const surelyFindings = 400;
 
@@ -43,7 +45,7 @@ export function contentOf(state: RunState, reason: StopReason, pauses: boolean):
 function findingsBefore(answer: string, asides: readonly string[]): readonly string[] {
   if (answer.length <= longestSignOff && signOff.test(answer)) {
     const isFinding = (text: string): boolean =>
-      text.length >= surelyFindings || (text.length >= shortestFinding && !announcement.test(text.trimStart()));
+      text.length >= surelyFindings || (hasSubstance.test(text) && !announcement.test(text.trimStart()));
     return asides.filter((text) => isFinding(text) && text !== answer);
   }
   const last = asides.at(-1) ?? "";

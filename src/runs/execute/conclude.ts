@@ -4,6 +4,7 @@ import type { StopReason } from "../../core/run.ts";
 import { refusals, results } from "../../core/wording.ts";
 import { giveUp } from "../../store/leases.ts";
 import { outsideAnyCall } from "../base/call-frames.ts";
+import { unlessCutOff } from "../base/until.ts";
 import { Lacking } from "../bindings/binder.ts";
 import { abandonCall } from "../control/cancel.ts";
 import { contextOf } from "../tools/tool-context.ts";
@@ -23,7 +24,9 @@ export async function conclude(ports: ExecutionPorts, run: Activation, stop: Sto
   const { spec, state } = run;
   await run.earlyPause;
   const pauses =
-    spec.kind === "worker" && !run.cancelled && (stop.reason === "budget" || (!!spec.leg && endsALeg.has(stop.reason)));
+    spec.kind === "worker" &&
+    !run.cancelled &&
+    (stop.reason === "budget" || stop.reason === "question" || (!!spec.leg && endsALeg.has(stop.reason)));
   if (pauses && state.outcome && run.overtime) {
     await run.commit();
     await ports.node.store.write(giveUp, run.lease);
@@ -100,7 +103,9 @@ async function review(ports: ExecutionPorts, run: Activation, ending: Ending): P
       async (caller) =>
         (await ports.hooks.beforeAnswer?.({ agentId: spec.agentId, content }, contextOf(ports, caller))) || undefined,
     );
-  const verdict = run.bindings ? await outsideAnyCall(ask).catch(() => "denied" as const) : "denied";
+  const verdict = run.bindings
+    ? await unlessCutOff({ node: ports.node, signal: run.signal }, outsideAnyCall(ask)).catch(() => "denied" as const)
+    : "denied";
   if (!verdict) return ending;
   const isAnswer = ending.reason === "completed";
   if (verdict !== "denied" && "retry" in verdict && isAnswer) {

@@ -50,7 +50,7 @@ async function loopToStop(ports: ExecutionPorts, run: Activation): Promise<Stop>
 
 async function begin({ node }: ExecutionPorts, run: Activation): Promise<void> {
   if (!run.bindings) await run.bind();
-  if (run.lifecycles) await run.instruct();
+  if (run.bindings?.toolbox.shownLifecycles.length) await run.instruct();
   if (!run.slot.granted) await run.slot.ready();
   run.signal.throwIfAborted();
   if (node.closing) throw disposedError();

@@ -85,9 +85,7 @@ async function read(run: Activation, schema: CompiledSchema, text: string, inAns
 /** The worker's words come first in the room there is, and its tool results share the rest. */
 function evidenceOf({ state, spec }: Activation, room: number): string {
   const task = clip(spec.task, Math.floor(room / 4));
-  // A hook may have put other words in the place of the last.
-  const said = state.answer ? [...state.narrative.slice(0, -1), state.answer] : state.narrative;
-  const words = clip(said.toReversed().join("\n\n"), Math.floor(room / 2));
+  const words = clip(state.narrative.toReversed().join("\n\n"), Math.floor(room / 2));
   const left = room - task.length - words.length;
   const calls = state.calls.filter(({ result }) => !result.bookkeeping).slice(-Math.ceil(left / 200));
   const results = calls.map(({ call, result }) =>

@@ -1,26 +1,9 @@
 import type { JournalEntry } from "../../core/entries.ts";
 import type { Store } from "../../core/store.ts";
-import { RunState, specIn } from "../../loop/state.ts";
+import type { RunState } from "../../loop/state.ts";
 import { append, type Batch, type Settlement, settle } from "../../store/journal.ts";
 import type { Control, Lease } from "../../store/leases.ts";
-
-/** A run's state, with how much of its journal that covers and where in it each result stands. */
-export interface Folded {
-  state: RunState;
-  length: number;
-  places: Map<JournalEntry, number>;
-}
-
-/** Folds a whole journal, or the entries that follow `earlier`. */
-export function fold(entries: readonly JournalEntry[], earlier?: Folded): Folded {
-  const folded = earlier ?? { state: new RunState(specIn(entries)), length: 0, places: new Map() };
-  for (const entry of entries) {
-    folded.state.apply(entry);
-    if (entry.type === "result") folded.places.set(entry, folded.length);
-    folded.length++;
-  }
-  return folded;
-}
+import type { Folded } from "./folds.ts";
 
 export interface JournalOwner {
   readonly lease: Lease;

@@ -2,6 +2,7 @@ import type { Changes } from "../../core/lifecycle.ts";
 import { type AgentRunStatus, isProviderFailure, type Outcome, type StopReason } from "../../core/run.ts";
 import { refusals } from "../../core/wording.ts";
 import type { RunState } from "../../loop/state.ts";
+import { parseArguments } from "../../schemas/arguments.ts";
 import type { LiveRun } from "../base/caller.ts";
 import { contentOf, digestOf, wasRushed } from "./answer.ts";
 
@@ -45,6 +46,7 @@ export function outcomeOf({ id, state, spec, clock }: LiveRun, ending: Ending): 
   if (extracted?.ok) outcome.data = extracted.json;
   else if (spec.extraction && !pauses)
     outcome.extractionError = extracted?.problem ?? `The run ended first (${reason}).`;
+  if (reason === "question") outcome.question = questionOf(state);
   const legCalls = state.calls.slice(state.reported.calls);
   if (spec.leg || pauses) outcome.leg = { index: state.leg.index, toolCalls: legCalls.length, durationMs: legMs };
   if (pauses)
@@ -54,6 +56,12 @@ export function outcomeOf({ id, state, spec, clock }: LiveRun, ending: Ending): 
       nextPlan: revised ?? state.narrative.at(-1) ?? "",
     });
   return outcome;
+}
+
+/** `ask_caller` runs in its place, so it is the first call with no result. */
+function questionOf({ step }: RunState): string {
+  const parsed = parseArguments(step?.calls.find((_, index) => !step.results[index])?.arguments ?? "");
+  return parsed.ok ? String((parsed.value as { question: unknown }).question) : "";
 }
 
 /** Success needs a known good ending: a whole answer, the data that was asked for, and all changes in their place. */

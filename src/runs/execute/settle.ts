@@ -10,6 +10,8 @@ import { renderReport } from "./report.ts";
 const defaultHandleTtlMs = 600_000;
 /** How long this process holds what a call was given, for a run that may go on and has no handle that says until when. */
 const keptMs = 600_000;
+/** The same for a turn whose workers will wake its conversation. */
+const keptForWakeMs = 86_400_000;
 
 /** Stores a run's outcome. False if it was asked something meanwhile. `early` is for a pause with a step in flight. */
 export async function settleRun(
@@ -35,7 +37,11 @@ export async function settleRun(
   const ttlMs = ending.pauses && ending.reason !== "budget" ? (spec.handleTtlMs ?? defaultHandleTtlMs) : undefined;
   const expiresAt = ttlMs !== undefined && ttlMs < Number.MAX_SAFE_INTEGER ? Math.ceil(at + ttlMs) : null;
   // Held first, since whoever hears of the outcome may continue the run at once.
-  binder.keep(id, worthKeeping(ports, run, outcome), (ttlMs ?? 0) + keptMs);
+  binder.keep(
+    id,
+    worthKeeping(ports, run, outcome),
+    (ttlMs ?? 0) + (spec.sent?.wake && run.spawned?.size ? keptForWakeMs : keptMs),
+  );
   const settled = await run.journal.settle({
     host: run.host,
     session: spec.rootSession,
@@ -55,17 +61,15 @@ export async function settleRun(
 }
 
 function worthKeeping(
-  { node, binder }: ExecutionPorts,
+  { node }: ExecutionPorts,
   { spec, bindings }: Activation,
   { status, stopReason }: Outcome,
-): Partial<OwnValues> | undefined {
+): OwnValues | undefined {
   if (!bindings) return undefined;
   const { models, context, extractionSchema } = bindings;
-  if (status !== "in_progress" && !isResumable(stopReason)) {
-    // A later turn may continue this one, on the same model.
-    return spec.kind === "turn" && models.some((model) => binder.routes.isPassed(model)) ? { models } : undefined;
-  }
   // Even a plain object is the application's own, which tools may write to: the journal's copy would not do.
-  const holdsObjects = !node.fleet && Object.values(spec.context).some((value) => typeof value === "object");
+  const goesOn = status === "in_progress" || isResumable(stopReason);
+  const holdsObjects = goesOn && !node.fleet && Object.values(spec.context).some((value) => typeof value === "object");
+  // One that has ended may yet be followed up, or continued by a later turn.
   return spec.home === node.id || holdsObjects ? { models, context, extractionSchema } : undefined;
 }

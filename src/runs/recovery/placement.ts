@@ -34,7 +34,13 @@ export async function place(
     // It may have been taken since its caller looked.
     const epoch = await store.read(unownedEpoch, runId);
     if (epoch !== undefined)
-      await fleet.offer({ runId, epoch, session: spec.rootSession, resumed: resumed && epoch > 0 });
+      await fleet.offer({
+        runId,
+        epoch,
+        session: spec.rootSession,
+        account: spec.account,
+        resumed: resumed && epoch > 0,
+      });
     return true;
   }
   if (node.closing || retries.isPutOff(runId)) return false;

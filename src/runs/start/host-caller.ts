@@ -1,13 +1,15 @@
 import { callKeys } from "../../core/call-key.ts";
 import { invalid, is } from "../../core/checks.ts";
-import { fingerprintOf, textOf } from "../../core/json.ts";
-import { defaultSession, everyDefaultScope } from "../../core/session.ts";
+import { LegateError } from "../../core/errors.ts";
+import { accountScope, defaultSession, everyDefaultScope } from "../../core/session.ts";
+import { accountOf } from "../../store/sessions.ts";
 import { currentFrame } from "../base/call-frames.ts";
-import type { Caller } from "../base/caller.ts";
+import { type Caller, innerKey } from "../base/caller.ts";
 import { splitContext, withValues } from "../bindings/stored-context.ts";
 import type { RecoveryPorts } from "../recovery/ports.ts";
 
 export interface CallOptions {
+  account?: string;
   sessionId?: string;
   context?: Record<string, unknown>;
   abortSignal?: AbortSignal;
@@ -43,10 +45,12 @@ export function hostCaller(
   if (sessionId.startsWith(everyDefaultScope)) throw invalid(`A sessionId cannot begin with "${everyDefaultScope}".`);
   const depth = given.agentDepth ?? (outer?.lineage.depth ?? ambient?.agentDepth ?? 0) + (frame?.extraDepth ?? 0);
   const sameSession = outer?.lineage.sessionId === sessionId;
+  const account = options.account ?? outer?.lineage.account;
   const inherited = outer?.context ?? binder.hostContext.context;
   // A tool may pass its whole context on. What the resolver gave is asked for again, and never stored.
   for (const [key, value] of Object.entries(outer?.resolved ?? {}))
     if (given.values[key] === value) delete given.values[key];
+  if (account !== undefined && given.values.account === account) delete given.values.account;
   // In a run, the store takes an abort to all that the run's tools have started.
   const isImplied = (signal: AbortSignal): boolean =>
     !!outer?.run && (signal === outer.toolSignal || signal === outer.signal);
@@ -58,11 +62,12 @@ export function hostCaller(
     node,
     lineage: {
       ...(outer?.lineage ?? { ...outsideAnyTurn, tools: binder.catalog.names }),
+      account,
       sessionId,
       rootSession: sameSession ? outer.lineage.rootSession : sessionId,
       depth,
     },
-    scope: sameSession ? outer.scope : sessionId,
+    scope: sameSession ? outer.scope : account && sessionId === defaultSession ? accountScope(account) : sessionId,
     context: options.context ? withValues(inherited, given.values) : inherited,
     key: outer?.run ? innerKey(outer, options.subject) : callKeys.fresh(),
     run: outer?.run,
@@ -78,10 +83,26 @@ export function hostCaller(
   };
 }
 
-function innerKey(outer: Caller, subject: unknown): string {
-  const digest = fingerprintOf(textOf(subject)).slice(0, 10);
-  outer.inner ??= new Map();
-  const count = (outer.inner.get(digest) ?? 0) + 1;
-  outer.inner.set(digest, count);
-  return callKeys.inside(outer.key, digest, count);
+/** Whether a caller names a session that nobody has checked it against yet. */
+export function needsAccount({ lineage, run }: Caller): boolean {
+  return (
+    lineage.rootSession !== defaultSession &&
+    (lineage.rootSession !== run?.spec.rootSession || lineage.account !== run.spec.account)
+  );
+}
+
+/** Holds a caller to its session's account, which one that names none takes on. */
+export async function joinAccount(caller: Caller): Promise<void> {
+  const { node, lineage } = caller;
+  const owner = await node.store.read(accountOf, node.host, lineage.rootSession);
+  if (lineage.account !== undefined && owner !== undefined && owner !== lineage.account)
+    throw othersSession(lineage.rootSession);
+  if (owner) caller.lineage = { ...lineage, account: owner };
+}
+
+export function othersSession(sessionId: string): LegateError {
+  return new LegateError(
+    "not-found",
+    `This account has no session "${sessionId}". Another has begun one of that name.`,
+  );
 }

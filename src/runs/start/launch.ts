@@ -1,7 +1,9 @@
 import { Halt } from "../../core/abort.ts";
+import { invalid } from "../../core/checks.ts";
 import { LegateError } from "../../core/errors.ts";
 import type { EventListener } from "../../core/events.ts";
 import { newId } from "../../core/ids.ts";
+import { fingerprintOf } from "../../core/json.ts";
 import { limits } from "../../core/limits.ts";
 import type { Lineage, RunSpec } from "../../core/run.ts";
 import { refusals } from "../../core/wording.ts";
@@ -12,21 +14,25 @@ import type { Control } from "../../store/leases.ts";
 import { type Caller, linkOf } from "../base/caller.ts";
 import { eventOf, queuedEvent } from "../base/listeners.ts";
 import type { HostNode } from "../base/node.ts";
+import { unlessCutOff } from "../base/until.ts";
+import { unresolved } from "../bindings/binder.ts";
 import type { ActivationOptions } from "../execute/activation.ts";
-import { fold } from "../execute/journal-writer.ts";
+import { fold, type RecentFolds } from "../execute/folds.ts";
 import { sharesWork } from "../recovery/placement.ts";
 import type { RecoveryPorts } from "../recovery/ports.ts";
+import { joinAccount, needsAccount, othersSession } from "./host-caller.ts";
 import { lineageOf, type Plan, specOf } from "./plan.ts";
 
 /** What it takes to start runs, and to wait for them. */
 export interface StartPorts extends RecoveryPorts {
+  readonly folds: RecentFolds;
   /** The launches that are under way. */
   readonly admissions: { pending: number };
   /** Sets a run going here. `control` is what has been asked of it already. */
   activate(options: ActivationOptions, control?: Control): void;
 }
 
-export type Launched = Exclude<Verdict, { refused: "cancelled" }>;
+export type Launched = Exclude<Verdict, { refused: "cancelled" | "key" | "account" }>;
 
 /** The one way in: admits a run through the store, and sets it going if it is new. */
 export async function launch(ports: StartPorts, caller: Caller, plan: Plan): Promise<Launched> {
@@ -46,12 +52,16 @@ export async function launch(ports: StartPorts, caller: Caller, plan: Plan): Pro
 async function admitAndStart(ports: StartPorts, caller: Caller, plan: Plan): Promise<Launched> {
   const { node, binder } = ports;
   const { run: parent, context } = caller;
+  if (needsAccount(caller)) await joinAccount(caller);
   const runId = newId();
   const lineage = lineageOf(caller, plan, runId);
   if (lineage.ancestors.length >= limits.nesting)
     throw new LegateError("depth-limit", refusals.depthLimit(limits.nesting));
   const extractionSchema = plan.extraction && (await compileSchema(plan.extraction.schema));
-  const bindings = await binder.bind(lineage, { models: plan.models, context, extractionSchema });
+  const binding = binder.bind(lineage, { models: plan.models, context, extractionSchema });
+  const bindings = await (binder.hasResolvers ? unlessCutOff(caller, binding) : binding);
+  const lost = parent?.spec.rootSession === lineage.rootSession && unresolved(parent.spec.resolvedKeys, bindings);
+  if (lost) throw invalid(`resolveContext no longer gives "${lost}", which this tree began with.`);
 
   const spec = specOf(caller, plan, bindings);
   spec.place =
@@ -81,18 +91,28 @@ async function admitAndStart(ports: StartPorts, caller: Caller, plan: Plan): Pro
     joinAfter: spec.lastChange,
     exclusive: plan.exclusive,
     delivery: plan.delivery,
-    quotas: quotasOf(caller, plan, lineage),
+    quotas: plan.prepaid ? [] : quotasOf(caller, plan, lineage),
     budget: lineage.budgets.includes(runId) ? plan.budget : undefined,
     files: plan.files,
+    key: plan.key && {
+      id: fingerprintOf(node.host, spec.account, spec.rootSession, plan.key.name),
+      digest: fingerprintOf(plan.key.asked),
+      freedBy: plan.key.freedBy,
+    },
   });
   if (verdict.refused === "cancelled") throw Halt.for("aborted");
+  if (verdict.refused === "account") throw othersSession(spec.rootSession);
+  if (verdict.refused === "key")
+    throw invalid(
+      `The key "${plan.key?.name}" already names a run with another input. Give this one a key of its own.`,
+    );
   if (verdict.refused) return verdict;
   if (verdict.joined) parent?.emit({ type: "run-joined", joinedRunId: verdict.runId });
   if (!verdict.started) return verdict;
 
   const { workerId } = verdict;
   if (beginsHere) {
-    const folded = fold([{ type: "start", at, spec }]);
+    const folded = fold([{ type: "start", at, spec }], plan.earlier);
     const run = {
       lease: { runId, epoch: 0 },
       host: node.host,
@@ -108,7 +128,7 @@ async function admitAndStart(ports: StartPorts, caller: Caller, plan: Plan): Pro
 }
 
 /** The counters that a new run counts against. Only the runs that models start use up `maxRuns`. */
-function quotasOf(caller: Caller, { cap }: Plan, { turnId }: Lineage): Admission["quotas"] {
+export function quotasOf(caller: Caller, { cap }: Plan, { turnId }: Lineage): Admission["quotas"] {
   const quotas = caller.isModel ? caller.lineage.runQuotas.map((quota) => ({ ...quota, name: runsCounter })) : [];
   if (cap) quotas.unshift({ ...cap, scope: turnId });
   return quotas;
@@ -126,7 +146,7 @@ async function offerToFleet(node: HostNode, { runId, spec, workerId, listeners }
   node.relay.send(spec, event);
   if (spec.audience) await node.relay.flush();
   const { rootSession: session, queueTimeout: timeout } = spec;
-  await node.fleet?.offer({ runId, epoch: 0, session, resumed: false, timeout });
+  await node.fleet?.offer({ runId, epoch: 0, session, account: spec.account, resumed: false, timeout });
 }
 
 /** A host's own listeners hear the whole of the trees that it starts. */

@@ -1,10 +1,12 @@
 import type { EventListener } from "../../core/events.ts";
 import type { CallSettings } from "../../core/model.ts";
-import type { Lineage, RunSpec } from "../../core/run.ts";
+import type { Budget, Lineage, RunSpec } from "../../core/run.ts";
 import type { Extraction } from "../../core/tool.ts";
 import { isListed } from "../../core/tool-spellings.ts";
 import { prompts } from "../../core/wording.ts";
+import type { RunState } from "../../loop/state.ts";
 import type { Admission } from "../../store/admission.ts";
+import type { RunKey } from "../../store/run-keys.ts";
 import type { Caller, ChosenModel } from "../base/caller.ts";
 import type { Bindings } from "../bindings/binder.ts";
 import type { ModelSelection } from "../bindings/model-routes.ts";
@@ -39,7 +41,9 @@ type Derived =
   | "extraction";
 
 /** A run that someone wants. Turns, agent tools, isolated runs and background workers differ only in this. */
-export interface Plan extends Pick<Admission, "fingerprint" | "exclusive" | "delivery" | "budget" | "files"> {
+export interface Plan
+  extends Pick<Admission, "fingerprint" | "exclusive" | "delivery" | "budget" | "files">,
+    Pick<Lineage, "shown" | "inherits" | "hasFiles"> {
   settings: Omit<RunSpec, Derived>;
   models: readonly ChosenModel[];
   tools: readonly string[];
@@ -48,6 +52,12 @@ export interface Plan extends Pick<Admission, "fingerprint" | "exclusive" | "del
   extraction?: Extraction;
   /** A limit on the runs that one tool starts in a turn. */
   cap?: { name: string; max: number };
+  /** Whether its caller has taken its share of every quota already. */
+  prepaid?: boolean;
+  /** The state that `settings.base` stands for. */
+  earlier?: RunState;
+  /** The application's name for it, within its session. */
+  key?: { name: string; asked: unknown } & Pick<RunKey, "freedBy">;
   listener?: EventListener;
   streamed?: boolean;
   /** Whether it must begin on this node. */
@@ -101,10 +111,9 @@ export function specOf({ node, run: parent, span }: Caller, plan: Plan, bindings
 export function lineageOf({ lineage }: Caller, plan: Plan, runId: string): Lineage {
   const { settings, tools, excludeTools = [], delivery, budget = {} } = plan;
   const excluded = [...lineage.excluded, ...excludeTools];
-  const isMetered = (budget.maxRequests ?? budget.maxTokens ?? budget.maxCostUsd) !== undefined;
-  const maxRuns = budget.maxRuns ?? (lineage.runQuotas.length === 0 ? defaultMaxRuns : undefined);
   const turnId = lineage.turnId || runId;
   return {
+    account: lineage.account,
     sessionId: delivery ? runId : lineage.sessionId,
     rootSession: lineage.rootSession,
     turnId,
@@ -115,12 +124,27 @@ export function lineageOf({ lineage }: Caller, plan: Plan, runId: string): Linea
     tools: excluded.length > 0 ? tools.filter((name) => !isListed(name, excluded)) : tools,
     excluded,
     readOnly: lineage.readOnly || plan.readOnly || undefined,
+    inherits: plan.inherits,
+    hasFiles: plan.hasFiles || (plan.files?.length ? true : undefined),
+    shown: plan.shown,
     agents: settings.agentKey === undefined ? lineage.agents : [...lineage.agents, settings.agentKey],
-    budgets: isMetered ? [...lineage.budgets, runId] : lineage.budgets,
-    runQuotas:
-      maxRuns === undefined ? lineage.runQuotas : [...lineage.runQuotas, finite({ scope: runId, max: maxRuns })],
+    ...withBudget(lineage, runId, budget),
     streamed: plan.streamed ?? lineage.streamed,
-    costBound: lineage.costBound || Number.isFinite(budget.maxCostUsd),
+  };
+}
+
+/** The budgets that bind a run: those above it, and this one, which goes by `id`. */
+export function withBudget(
+  above: Lineage,
+  id: string,
+  budget: Budget,
+): Pick<Lineage, "budgets" | "runQuotas" | "costBound"> {
+  const isMetered = (budget.maxRequests ?? budget.maxTokens ?? budget.maxCostUsd) !== undefined;
+  const max = budget.maxRuns ?? (above.runQuotas.length === 0 ? defaultMaxRuns : undefined);
+  return {
+    budgets: isMetered ? [...above.budgets, id] : above.budgets,
+    runQuotas: max === undefined ? above.runQuotas : [...above.runQuotas, finite({ scope: id, max })],
+    costBound: above.costBound || Number.isFinite(budget.maxCostUsd),
   };
 }
 

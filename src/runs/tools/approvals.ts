@@ -1,70 +1,57 @@
+// A question to a person is an approval with another kind of answer: its text travels as the decision's reason.
 import { isKey } from "../../core/checks.ts";
 import { LegateError, messageOf } from "../../core/errors.ts";
-import type { ApprovalDecision, ApprovalRequest } from "../../core/events.ts";
+import type { ApprovalDecision, ApprovalRequest, Question } from "../../core/events.ts";
 import { isJson, textOf } from "../../core/json.ts";
 import { refusals } from "../../core/wording.ts";
 import { decideApproval, dropApprovals, readDecision, requestApproval } from "../../store/approvals.ts";
 import { topics } from "../../store/sql.ts";
 import { outsideAnyCall } from "../base/call-frames.ts";
-import { type Caller, callIdOf, writeFor } from "../base/caller.ts";
+import { type Caller, callIdOf, innerKey, writeFor } from "../base/caller.ts";
 import type { HostNode } from "../base/node.ts";
 import { until } from "../base/until.ts";
-import type { Approver, ToolPorts } from "./ports.ts";
+import type { Answerer, Approver, ToolPorts } from "./ports.ts";
 
-/**
- * Waits, without a slot, until the call is approved, and otherwise throws `denied`. Every request goes through the
- * store, so a callback and an operator in another process answer in the same way, and the first answer stands.
- */
+type CallBack = (signal: AbortSignal) => Promise<ApprovalDecision>;
+
+/** Waits, without a slot, until the call is approved, and otherwise throws `denied`. Only `true` approves. */
 export async function seekApproval(
   { approvals }: ToolPorts,
   caller: Caller,
   asked: Pick<ApprovalRequest, "toolName" | "input" | "note">,
 ): Promise<void> {
-  const { node, run } = caller;
-  const { store } = node;
   const { toolName, input } = asked;
   if (!approvals) throw new LegateError("denied", refusals.denied(toolName, refusals.nobodyToAsk));
-  const callId = callIdOf(caller);
-  const request: ApprovalRequest = {
-    id: run ? callId : `${callId}.0`,
-    runId: run?.id ?? callId,
-    agentId: run?.spec.agentId ?? "host",
-    sessionId: caller.lineage.rootSession,
-    ...asked,
-    // A copy, so that nothing which sees the request can change what runs.
-    input: isJson(input) ? structuredClone(input) : input,
-    requestedAt: node.clock.now(),
+  // A copy, so that nothing which sees the request can change what runs.
+  const request = { ...askerOf(caller), ...asked, input: isJson(input) ? structuredClone(input) : input };
+  const callBack: CallBack = async (signal) => {
+    const answer = await (approvals as Approver)(request, signal);
+    return typeof answer === "object"
+      ? { approved: answer.approved === true, reason: answer.reason }
+      : { approved: answer === true };
   };
-  const asking = new AbortController();
-  try {
-    let decision = await writeFor(
-      caller,
-      requestApproval,
-      node.host,
-      { ...request, input: asStored(input) },
-      run && node.named ? null : node.id,
-    );
-    if (!decision) {
-      caller.waited = { reason: "approval" };
-      run?.emit({ type: "approval-request", request });
-      const topic = topics.approval(request.id);
-      let unstored: unknown;
-      if (approvals !== "queue") {
-        ask(caller, approvals, request, asking.signal).catch((error) => {
-          unstored = error;
-          node.waits.wake(topic);
-        });
-      }
-      decision = await until(caller, {
-        topic,
-        check: () => (unstored ? Promise.reject(unstored) : store.read(readDecision, request.id)),
-      });
-    }
-    if (!decision.approved) throw new LegateError("denied", refusals.denied(toolName, decision.reason));
-  } finally {
-    asking.abort();
-    if (!run) await store.write(dropApprovals, callId);
-  }
+  const decision = await awaitDecision(caller, request, approvals === "queue" ? undefined : callBack);
+  if (!decision.approved) throw new LegateError("denied", refusals.denied(toolName, decision.reason));
+}
+
+/** Waits, without a slot, for a person's answer. Undefined if nobody can give one. */
+export async function askPerson(
+  { questions }: ToolPorts,
+  asker: Caller,
+  asked: Pick<Question, "question" | "choices">,
+): Promise<string | undefined> {
+  const { answerer } = questions;
+  if (!answerer) return undefined;
+  // One call may ask several things, and need approval as well.
+  const caller = { ...asker, key: innerKey(asker, asked) };
+  const question = { ...askerOf(caller), ...asked };
+  const callBack: CallBack = async (signal) => {
+    const text = await (answerer as Answerer)(question, signal);
+    return { approved: typeof text === "string", reason: text };
+  };
+  const { approved, reason } = await awaitDecision(caller, question, answerer === "queue" ? undefined : callBack);
+  asker.waited = caller.waited;
+  return approved ? reason : undefined;
 }
 
 /** An input as its request holds it: itself if it is JSON, and otherwise its text. */
@@ -72,19 +59,62 @@ export function asStored(input: unknown): unknown {
   return isJson(input) ? input : textOf(input);
 }
 
-/** Not awaited, since a person may never answer. Only `true` approves. Rejects if the answer cannot be stored. */
-async function ask({ node }: Caller, approver: Approver, request: ApprovalRequest, signal: AbortSignal): Promise<void> {
-  let decision: ApprovalDecision;
+function askerOf(caller: Caller): Omit<ApprovalRequest, "toolName" | "input"> {
+  const { node, run, lineage } = caller;
+  const callId = callIdOf(caller);
+  return {
+    id: run ? callId : `${callId}.0`,
+    runId: run?.id ?? callId,
+    agentId: run?.spec.agentId ?? "host",
+    sessionId: lineage.rootSession,
+    ...(lineage.account !== undefined && { account: lineage.account }),
+    requestedAt: node.clock.now(),
+  };
+}
+
+/**
+ * Every request goes through the store, so a callback and an operator in another process answer in the same way, and the
+ * first answer stands. The callback is not awaited, since a person may never answer.
+ */
+async function awaitDecision(
+  caller: Caller,
+  request: ApprovalRequest | Question,
+  callBack: CallBack | undefined,
+): Promise<ApprovalDecision> {
+  const { node, run } = caller;
+  const { store, host } = node;
+  const isQuestion = "question" in request;
+  const topic = topics.approval(request.id);
+  const asking = new AbortController();
+  let unstored: unknown;
+  const storeAnswer = async (ask: CallBack): Promise<void> => {
+    const decision = await ask(asking.signal).catch((error) => ({
+      approved: false,
+      reason: `asking failed: ${messageOf(error)}`,
+    }));
+    if (!asking.signal.aborted)
+      await node.tasks.track(store.write(decideApproval, host, request.id, decision, isQuestion));
+  };
   try {
-    const answer = await outsideAnyCall(() => approver(request, signal));
-    decision =
-      typeof answer === "object"
-        ? { approved: answer.approved === true, reason: answer.reason }
-        : { approved: answer === true };
-  } catch (error) {
-    decision = { approved: false, reason: `asking failed: ${messageOf(error)}` };
+    const stored = isQuestion ? request : { ...request, input: asStored(request.input) };
+    const known = await writeFor(caller, requestApproval, host, stored, run && node.named ? null : node.id);
+    if (known) return known;
+    caller.waited = { reason: "approval" };
+    run?.emit(isQuestion ? { type: "question", question: request } : { type: "approval-request", request });
+    if (callBack) {
+      outsideAnyCall(() => storeAnswer(callBack)).catch((error) => {
+        unstored = error;
+        node.waits.wake(topic);
+      });
+    }
+    return await until(caller, {
+      topic,
+      check: () => (unstored ? Promise.reject(unstored) : store.read(readDecision, request.id)),
+    });
+  } finally {
+    asking.abort();
+    if (!run) await store.write(dropApprovals, callIdOf(caller));
   }
-  if (!signal.aborted) await node.tasks.track(node.store.write(decideApproval, node.host, request.id, decision));
 }
 
 /** With no `host`, any host's request is decided. */
@@ -93,10 +123,12 @@ export async function decide(
   host: string | undefined,
   id: string,
   decision: ApprovalDecision,
+  isQuestion = false,
 ): Promise<void> {
-  if (isKey(id) && (await node.store.write(decideApproval, host, id, decision))) return;
+  if (isKey(id) && (await node.store.write(decideApproval, host, id, decision, isQuestion))) return;
+  const [what, settled] = isQuestion ? ["question", "answered"] : ["approval", "decided"];
   throw new LegateError(
     "not-found",
-    `No approval ${id} is open. It may have been decided already, or its run may have ended.`,
+    `No ${what} ${id} is open. It may have been ${settled} already, or its run may have ended.`,
   );
 }

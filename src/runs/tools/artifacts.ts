@@ -4,6 +4,7 @@ import { LegateError } from "../../core/errors.ts";
 import { newId } from "../../core/ids.ts";
 import { limits } from "../../core/limits.ts";
 import type { ArtifactRef } from "../../core/run.ts";
+import { defaultSession } from "../../core/session.ts";
 import { boundary, head } from "../../core/text.ts";
 import { refusals, results } from "../../core/wording.ts";
 import {
@@ -14,6 +15,7 @@ import {
   putArtifact,
   sliceArtifact,
 } from "../../store/artifacts.ts";
+import { openSession } from "../../store/sessions.ts";
 import { type Caller, writeFor } from "../base/caller.ts";
 import { mayReach } from "../control/access.ts";
 
@@ -46,6 +48,7 @@ export interface BankOptions {
   /** What sort of text it is, in a word of the caller's choosing. */
   kind: string;
   label?: string;
+  account?: string;
   sessionId?: string;
 }
 
@@ -55,6 +58,14 @@ export async function bank(caller: Caller, text: string, { kind, label }: BankOp
   if (typeof text !== "string" || text.length > limits.toolResultChars) {
     throw invalid(`bankArtifact takes text of at most ${limits.toolResultChars} characters.`);
   }
+  const { account, rootSession } = lineage;
+  // Text that belongs to no run is erased with its session, so that must be the account's.
+  if (
+    account !== undefined &&
+    !run &&
+    (rootSession === defaultSession || !(await node.store.write(openSession, node.host, rootSession, account)))
+  )
+    throw invalid("bankArtifact takes an account only with a sessionId of that account's.");
   const owner = run?.id ?? (node.named ? "a" : node.host);
   const artifact = { id: `${owner}.${newId()}`, host: node.host, session: lineage.rootSession, text };
   await writeFor(caller, putArtifact, artifact);

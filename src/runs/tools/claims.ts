@@ -5,6 +5,7 @@ import { oneLine } from "../../core/text.ts";
 import { refusals } from "../../core/wording.ts";
 import { takeClaims } from "../../store/claims.ts";
 import { type Caller, callIdOf, writeFor } from "../base/caller.ts";
+import { mayReach } from "../control/access.ts";
 
 const checkResources = listOf(is.task);
 
@@ -25,7 +26,7 @@ export async function claimResources(caller: Caller, resources: readonly string[
   };
   const held = await writeFor(caller, takeClaims, claimant, lineage.ancestors, [...names.keys()]);
   if (!held) return;
-  const isNeighbour = held.host === node.host && held.session === lineage.rootSession;
+  const isNeighbour = await mayReach({ ...caller, isModel: true }, held.host, held.session, held.holder);
   const holder = isNeighbour ? { runId: held.holder, task: held.label } : undefined;
   throw new LegateError("claimed", refusals.claimed(names.get(held.resource) ?? held.resource, holder));
 }

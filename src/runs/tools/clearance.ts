@@ -1,6 +1,6 @@
 import { LegateError, messageOf } from "../../core/errors.ts";
 import { fingerprintOf } from "../../core/json.ts";
-import type { CompiledSchema } from "../../core/schema.ts";
+import type { Checked, CompiledSchema } from "../../core/schema.ts";
 import type { ToolDefinition } from "../../core/tool.ts";
 import { refusals } from "../../core/wording.ts";
 import { outsideAnyCall } from "../base/call-frames.ts";
@@ -14,7 +14,7 @@ import { contextOf } from "./tool-context.ts";
 export interface Clearance {
   toolName: string;
   tool: Pick<ToolDefinition, "needsApproval" | "approvalNote" | "claims">;
-  schema: CompiledSchema;
+  schema: Pick<CompiledSchema, "check">;
   input: unknown;
   /** The input that an earlier process put to an approver. */
   asked?: { input: unknown };
@@ -41,6 +41,13 @@ export async function clear(ports: ToolPorts, caller: Caller, call: Clearance): 
   return input;
 }
 
+/** An agent that another tool starts passes the hook under its own name, as it would if it were called itself. */
+export async function clearAgent(ports: ToolPorts, caller: Caller, toolName: string, task: string): Promise<void> {
+  const schema = { check: (value: unknown): Checked => ({ ok: true, value }) };
+  if (!isSame(await throughHook(ports, caller, { toolName, schema }, { task }), { task }))
+    throw new LegateError("denied", refusals.blocked(toolName, refusals.callItDirectly(toolName)));
+}
+
 function isSame(input: unknown, stored: unknown): boolean {
   return fingerprintOf(asStored(input)) === fingerprintOf(stored);
 }
@@ -48,7 +55,7 @@ function isSame(input: unknown, stored: unknown): boolean {
 async function throughHook(
   ports: ToolPorts,
   caller: Caller,
-  { toolName, schema }: Clearance,
+  { toolName, schema }: Pick<Clearance, "toolName" | "schema">,
   input: unknown,
 ): Promise<unknown> {
   const { hooks } = ports;

@@ -3,10 +3,12 @@ import { isRefusal, LegateError, messageOf, type Refusal, type RefusalCode, refu
 import type { Checked } from "../../core/schema.ts";
 import { clip } from "../../core/text.ts";
 import { refusals } from "../../core/wording.ts";
-import { findRequest } from "../../store/approvals.ts";
+import { decideApproval, findRequest } from "../../store/approvals.ts";
 import { LeaseLost } from "../../store/leases.ts";
 import { type Caller, callIdOf } from "../base/caller.ts";
-import { isBuiltIn, isTooDeep, type Tool, type Toolbox } from "../bindings/catalog.ts";
+import { unlessCutOff } from "../base/until.ts";
+import { isTooDeep } from "../bindings/catalog.ts";
+import { isBuiltIn, type Tool, type Toolbox } from "../bindings/toolbox.ts";
 import { abandonCall } from "../control/cancel.ts";
 import { clear } from "./clearance.ts";
 import type { ToolPorts } from "./ports.ts";
@@ -69,6 +71,9 @@ async function perform(ports: ToolPorts, caller: Caller, toolbox: Toolbox, call:
   const mayHaveBegun = inStep?.inherited && (inStep.began || !(inStep.deferred || asked));
   /** Whatever keeps a call from running now, one that began before may have taken effect. */
   const refuse = async (value: Refusal): Promise<Invoked> => {
+    // Nobody need be asked any more, and a decision shows after a crash that the call never began.
+    if (asked)
+      await node.store.write(decideApproval, undefined, asked.id, { approved: false, reason: refusals.noLongerValid });
     if (!mayHaveBegun) return { value };
     await abandonCall(ports, caller);
     return { value: refusal("failed", refusals.interrupted(name)), cutOff: "begun" };
@@ -85,7 +90,8 @@ async function perform(ports: ToolPorts, caller: Caller, toolbox: Toolbox, call:
     input = checked.value;
     const isGuarded = asked || ports.hooks.beforeTool || tool.needsApproval || "claims" in tool;
     if (isGuarded || inStep?.deferred) {
-      if (isGuarded) input = await clear(ports, caller, { toolName: name, tool, schema, input, asked });
+      if (isGuarded)
+        input = await unlessCutOff(caller, clear(ports, caller, { toolName: name, tool, schema, input, asked }));
       await begin(caller, call, !!asked);
     }
   } catch (thrown) {
@@ -104,7 +110,9 @@ async function perform(ports: ToolPorts, caller: Caller, toolbox: Toolbox, call:
 }
 
 function isRepeatable(tool: Tool): boolean {
-  return isBuiltIn(tool) ? tool.repeatable !== false : !!(tool.idempotent ?? tool.readOnly);
+  return isBuiltIn(tool)
+    ? tool.repeatable !== false
+    : !!(tool.idempotent ?? (tool.readOnly || (tool as { replay?: string }).replay === "safe"));
 }
 
 /** A call that had to wait takes its slot back, and says in the journal that it begins. */
@@ -164,7 +172,7 @@ function present(
     let shown: Shown;
     try {
       const output = await convert?.({ toolCallId: inStep?.id ?? "", input, output: value });
-      shown = convert ? await shownOutput(name, output as NonNullable<typeof output>) : shownValue(name, value);
+      shown = convert ? await shownOutput(caller, name, output as NonNullable<typeof output>) : shownValue(name, value);
     } catch (thrown) {
       shown = shownValue(name, toolFailure(name, messageOf(thrown)));
     }

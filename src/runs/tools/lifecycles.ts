@@ -5,8 +5,8 @@ import type { Changes } from "../../core/lifecycle.ts";
 import type { ToolLifecycle } from "../../core/tool.ts";
 import type { Caller, LiveRun } from "../base/caller.ts";
 import { until } from "../base/until.ts";
-import type { RecoveryPorts } from "../recovery/ports.ts";
 import { isInterruption } from "./invoke.ts";
+import type { ToolPorts } from "./ports.ts";
 import { contextOf } from "./tool-context.ts";
 
 /** What the lifecycles of a run's tools had to say at its end. */
@@ -14,11 +14,11 @@ export type Farewell = { retry: string } | (Partial<Changes> & { retry?: undefin
 
 /** Calls on the lifecycles of one run's tools. */
 export class Lifecycles {
-  readonly #ports: RecoveryPorts;
+  readonly #ports: ToolPorts;
   readonly #run: LiveRun;
   readonly #all: readonly ToolLifecycle[];
 
-  constructor(ports: RecoveryPorts, run: LiveRun, all: readonly ToolLifecycle[]) {
+  constructor(ports: ToolPorts, run: LiveRun, all: readonly ToolLifecycle[]) {
     this.#ports = ports;
     this.#run = run;
     this.#all = all;

@@ -8,6 +8,8 @@ import { refusals, results } from "../../core/wording.ts";
 import type { GivenFile } from "../../store/files.ts";
 import { outsideAnyCall } from "../base/call-frames.ts";
 import type { Caller } from "../base/caller.ts";
+import { unlessCutOff } from "../base/until.ts";
+import { fileOwnerOf } from "./files.ts";
 import type { ToolPorts } from "./ports.ts";
 import { contextOf } from "./tool-context.ts";
 
@@ -39,7 +41,7 @@ export function shownValue(toolName: string, value: unknown): Shown {
 }
 
 /** The same for what a tool's `toModelOutput` gave. */
-export async function shownOutput(toolName: string, output: ModelOutput): Promise<Shown> {
+export async function shownOutput(caller: Caller, toolName: string, output: ModelOutput): Promise<Shown> {
   switch (output.type) {
     case "text":
     case "json":
@@ -49,8 +51,14 @@ export async function shownOutput(toolName: string, output: ModelOutput): Promis
       return { ...shownValue(toolName, output.value), isError: true, code: "failed" };
     case "execution-denied":
       return shownValue(toolName, refusal("denied", refusals.denied(toolName, output.reason)));
-    case "content":
-      return shownValue(toolName, output.value.map(({ text }) => text ?? "").join("\n"));
+    case "content": {
+      const { parts, files } = (await import("../../content/parts.ts")).partsFromOutput(
+        output.value,
+        fileOwnerOf(caller),
+      );
+      const text = parts.flatMap((part) => (part.type === "text" ? part.text : [])).join("\n");
+      return { ...shownValue(toolName, text || (files.length > 0 ? results.file : "")), files };
+    }
     default:
       throw new Error('its toModelOutput must give an object such as { type: "text", value }.');
   }
@@ -66,10 +74,19 @@ export async function afterHook(
 ): Promise<Shown | undefined> {
   try {
     const call = { toolName, input, text: shown.text };
-    const verdict = await outsideAnyCall(() => ports.hooks.afterTool?.(call, contextOf(ports, caller)));
+    const verdict = await unlessCutOff(
+      caller,
+      outsideAnyCall(async () => ports.hooks.afterTool?.(call, contextOf(ports, caller))),
+    );
     if (!verdict || verdict.text === shown.text) return undefined;
-    return { ...shown, text: shownValue(toolName, verdict.text).text, files: undefined };
+    return { ...shown, text: shownValue(toolName, verdict.text).text, files: [] };
   } catch {
     return shownValue(toolName, refusal("denied", refusals.resultWithheld(toolName)));
   }
+}
+
+/** Outcomes that the runtime hands over pass the hook as those that a model collects do. */
+export async function throughAfterHook(ports: ToolPorts, caller: Caller, outcomes: readonly object[]): Promise<string> {
+  const text = JSON.stringify(outcomes);
+  return (ports.hooks.afterTool && (await afterHook(ports, caller, "collect_results", {}, { text })))?.text ?? text;
 }

@@ -2,23 +2,17 @@ import { onAbort } from "../../core/abort.ts";
 import { LegateError } from "../../core/errors.ts";
 import type { ToolDefinition } from "../../core/tool.ts";
 import { refusals } from "../../core/wording.ts";
-import { windDownMs } from "../../loop/call-tools.ts";
 import { within } from "../base/call-frames.ts";
 import type { Caller } from "../base/caller.ts";
+import { unlessCutOff } from "../base/until.ts";
 import { abandonCall } from "../control/cancel.ts";
-import type { RecoveryPorts } from "../recovery/ports.ts";
+import type { ToolPorts } from "./ports.ts";
 import { contextOf, signalOf } from "./tool-context.ts";
 
 const defaultTimeoutMs = 1_800_000;
 
 /** Runs the application's own code. Whether or not that ever returns, this does. */
-export function runTool(
-  ports: RecoveryPorts,
-  caller: Caller,
-  name: string,
-  tool: ToolDefinition,
-  input: unknown,
-): unknown {
+export function runTool(ports: ToolPorts, caller: Caller, name: string, tool: ToolDefinition, input: unknown): unknown {
   const { node, run, activity } = caller;
   const outer = signalOf(caller);
   const controller = new AbortController();
@@ -33,28 +27,32 @@ export function runTool(
   }
 
   const { timeoutMs = defaultTimeoutMs } = tool;
-  const stops: (() => void)[] = run ? [] : [untie];
-  return new Promise((resolve, reject) => {
+  let cancelTimer: () => void;
+  const inTime = new Promise((resolve, reject) => {
     const timeUp = (): void => {
       // A call that waits for workers or people is not stuck, so its time starts again.
-      if (activity?.takeWaited()) return void stops.push(node.clock.after(timeoutMs, timeUp));
+      if (activity?.takeWaited()) {
+        cancelTimer = node.clock.after(timeoutMs, timeUp);
+        return;
+      }
       const error = new LegateError("failed", refusals.timedOut(name, timeoutMs));
       reject(error);
       controller.abort(error);
       if (run) node.tasks.own(abandonCall(ports, caller));
     };
-    const cutOff = (): void => reject(new LegateError("failed", refusals.interrupted(name)));
-    stops.push(node.clock.after(timeoutMs, timeUp));
-    for (const signal of new Set([outer, node.lifetime.signal]))
-      stops.push(onAbort(signal, () => stops.push(node.clock.after(windDownMs, cutOff))));
-    if (!run) {
-      node.waits.hold();
-      stops.push(() => node.waits.unhold());
-    }
+    cancelTimer = node.clock.after(timeoutMs, timeUp);
     returned.then(resolve, reject);
-  }).finally(() => {
-    for (const stop of stops) stop();
   });
+  return unlessCutOff(caller, inTime)
+    .catch((error) => {
+      throw error !== undefined && (error === outer.reason || error === node.lifetime.signal.reason)
+        ? new LegateError("failed", refusals.interrupted(name))
+        : error;
+    })
+    .finally(() => {
+      cancelTimer();
+      if (!run) untie();
+    });
 }
 
 /** As in the AI SDK, a tool may yield values as it goes, and the last is its result. */

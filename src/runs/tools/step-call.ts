@@ -12,7 +12,7 @@ import type { FinishedCall } from "../../loop/waste.ts";
 import { parseArguments } from "../../schemas/arguments.ts";
 import { putFiles } from "../../store/files.ts";
 import { type Caller, type LiveRun, writeFor } from "../base/caller.ts";
-import { isBuiltIn, type Tool, type Toolbox } from "../bindings/catalog.ts";
+import { isBuiltIn, type Tool, type Toolbox } from "../bindings/toolbox.ts";
 import { type Invoked, invoke } from "./invoke.ts";
 import type { ToolPorts } from "./ports.ts";
 import type { Shown } from "./present.ts";
@@ -39,9 +39,10 @@ export async function callToolOfStep(
   const inStep = { index, id: call.id, deferred: step.deferred.has(index), began: step.began.has(index), inherited };
   const invoked = await run.call(callKeys.ofStep(state.replies, index), (made) => {
     caller = made;
+    caller.toolCallId = call.id;
     return invoke(ports, made, toolbox, { name: call.name, given: argumentsOf(step, index), inStep });
   });
-  const { files, ...shown } = invoked.shown as Shown;
+  const { files = caller.files?.map((part) => ({ part })), ...shown } = invoked.shown as Shown;
   // A failure that the abort itself caused says nothing about what the tool did.
   if (shown.code === "failed") run.signal.throwIfAborted();
 
@@ -54,6 +55,7 @@ export async function callToolOfStep(
     startedAt,
     durationMs: clock.now() - startedAt,
     waited: caller.waited,
+    mail: caller.mail,
     cutOff: invoked.cutOff,
     changed: tool && changeBy(tool, caller, invoked),
   };
@@ -80,7 +82,8 @@ function changeBy(tool: Tool, caller: Caller, { input, shown }: Invoked): Result
 
 function argumentsOf({ calls, truncated }: OpenStep, index: number): Checked {
   if (index >= limits.callsPerStep) return { ok: false, problem: refusals.tooManyCalls(limits.callsPerStep) };
-  const text = calls[index]?.arguments ?? "";
+  const { arguments: text, problem } = calls[index] as ToolCall;
+  if (problem) return { ok: false, problem };
   // No arguments would otherwise read as an empty object.
   if (truncated && index === calls.length - 1 && text.trim() === "") return { ok: false, problem: refusals.cutOff };
   return parseArguments(text);

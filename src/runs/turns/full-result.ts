@@ -5,7 +5,7 @@ import type { FinishedCall } from "../../loop/waste.ts";
 import { readJournal } from "../../store/entries.ts";
 import { subtreeUsage } from "../../store/usage.ts";
 import type { HostNode } from "../base/node.ts";
-import { fold } from "../execute/journal-writer.ts";
+import { fold } from "../execute/folds.ts";
 import { outcomeOf } from "../execute/outcome.ts";
 import type { RecoveryPorts } from "../recovery/ports.ts";
 import { executionOf } from "../tools/step-call.ts";
@@ -16,7 +16,7 @@ export interface FullResult {
   toolExecutions: ToolExecution[];
 }
 
-export async function loadState({ store }: HostNode, runId: string): Promise<RunState> {
+async function loadState({ store }: HostNode, runId: string): Promise<RunState> {
   return fold(await store.read(readJournal, runId)).state;
 }
 

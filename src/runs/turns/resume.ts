@@ -36,8 +36,10 @@ export async function resumeTurn(
   const info = await findVisible(caller, runId, "run");
   if (info.kind !== "turn")
     throw invalid(`resume takes a turn, and ${runId} is a worker. Use continueAgent, collectDelegates or getRun.`);
-  const reopens = info.phase === "done" && isResumable(info.stopReason) && (info.stopReason !== "budget" || budget);
   const spec = (await node.store.read(readSpec, runId)) as RunSpec;
+  // An account's ceiling may have been raised, or its period may be over.
+  const reopens =
+    info.phase === "done" && isResumable(info.stopReason) && (info.stopReason !== "budget" || budget || spec.account);
   if (reopens || info.orphaned) await binder.rebind(runId, spec);
   if (budget) await enlargeBudget(node, info, budget);
   if (reopens) await node.store.write(requeue, runId, "done");

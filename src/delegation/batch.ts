@@ -1,0 +1,212 @@
+import { onAbort } from "../core/abort.ts";
+import { callKeys, itemIndex } from "../core/call-key.ts";
+import { is } from "../core/checks.ts";
+import { newId } from "../core/ids.ts";
+import { fingerprintOf, textOf } from "../core/json.ts";
+import { type Budget, isResumable, type WorkerOutcome } from "../core/run.ts";
+import type { Caller } from "../runs/base/caller.ts";
+import type { ModelSelection } from "../runs/bindings/model-routes.ts";
+import { findVisible } from "../runs/control/access.ts";
+import { awaitChild } from "../runs/control/await-child.ts";
+import { continueLeg } from "../runs/control/legs.ts";
+import { hostCaller, joinAccount, needsAccount } from "../runs/start/host-caller.ts";
+import { type Plan, withBudget } from "../runs/start/plan.ts";
+import { noteItem, openBatch, outcomesOfItems } from "../store/batches.ts";
+import { count, dropCounters } from "../store/counters.ts";
+import type { DelegationToolOptions } from "./background.ts";
+import { planItem } from "./each.ts";
+import type { DelegationPorts } from "./ports.ts";
+import { admitWorker } from "./workers.ts";
+
+/** What `delegateEach` takes. */
+export interface DelegateEachOptions extends ModelSelection {
+  /** Said to every worker, before its item. */
+  task: string;
+  /** Read only as fast as workers finish. An item that is not text is sent as JSON. */
+  items: Iterable<unknown> | AsyncIterable<unknown>;
+  /** A registered agent. With `extraction`, it gives each outcome `data`. */
+  agent?: string;
+  tools?: readonly string[];
+  /** Names the batch within its session. A rerun does only what is unfinished, even if the list has changed. */
+  key?: string;
+  account?: string;
+  sessionId?: string;
+  toolContext?: Record<string, unknown>;
+  /** Binds all items together. A rerun's counts what earlier runs have spent. */
+  budget?: Budget;
+  /** Ends the workers that are at work, and starts no more. */
+  abortSignal?: AbortSignal;
+}
+
+/** How one item's worker ended. */
+export interface ItemOutcome extends WorkerOutcome {
+  /** The item's place in the list, from 0. */
+  index: number;
+  /** True for `completed` alone. */
+  ok: boolean;
+}
+
+/**
+ * The outcomes of a list's items, to be read once, in the order that they finish. Work keeps only a little ahead of the
+ * reader, and leaving the loop ends it, unless `result` has been read.
+ */
+export interface Batch extends AsyncIterable<ItemOutcome> {
+  /** All outcomes, in the items' order. */
+  readonly result: Promise<ItemOutcome[]>;
+}
+
+export class RunningBatch implements Batch {
+  readonly #ports: DelegationPorts;
+  readonly #options: DelegateEachOptions;
+  readonly #rules: DelegationToolOptions;
+  readonly #caller: Caller;
+  readonly #stop = new AbortController();
+  readonly #done: Promise<void>;
+  /** Where this run of the batch counts equal items. */
+  readonly #tally = newId();
+  readonly #unread: ItemOutcome[] = [];
+  #atWork = 0;
+  #over = false;
+  #result: Promise<ItemOutcome[]> | undefined;
+  #change = Promise.resolve();
+  #announce = (): void => {};
+
+  constructor(ports: DelegationPorts, options: DelegateEachOptions, rules: DelegationToolOptions) {
+    this.#ports = ports;
+    this.#options = options;
+    this.#rules = rules;
+    const caller = hostCaller(ports, { ...options, context: options.toolContext, subject: ["each", options.task] });
+    const signals = [this.#stop.signal, ...(caller.ownSignal ? [caller.ownSignal] : [])];
+    this.#caller = { ...caller, ownSignal: AbortSignal.any(signals) };
+    this.#changed();
+    this.#done = ports.node.serve(this.#run()).finally(() => {
+      this.#over = true;
+      this.#changed();
+    });
+    // Its failure reaches whoever reads it.
+    this.#done.catch(() => {});
+  }
+
+  get result(): Promise<ItemOutcome[]> {
+    const { run, key, node } = this.#caller;
+    // From the store, so that outcomes need not be kept in case someone asks for them later.
+    this.#result ??= this.#done
+      .then(() => node.store.read(outcomesOfItems, run?.id ?? "", key))
+      .then((rows) =>
+        rows
+          .map(({ callKey, outcome }) => itemOutcome(itemIndex(key, callKey), outcome))
+          .sort((a, b) => a.index - b.index),
+      );
+    this.#changed();
+    return this.#result;
+  }
+
+  async *[Symbol.asyncIterator](): AsyncIterator<ItemOutcome> {
+    try {
+      while (!this.#over || this.#unread.length > 0) {
+        if (this.#unread.length === 0) await this.#change;
+        const outcomes = this.#unread.splice(0);
+        this.#changed();
+        yield* outcomes;
+      }
+    } finally {
+      if (!this.#result && !this.#over) this.#stop.abort();
+      if (!this.#result || this.#over) await this.#done;
+    }
+  }
+
+  #changed(): void {
+    this.#announce();
+    this.#change = new Promise((resolve) => {
+      this.#announce = resolve;
+    });
+  }
+
+  async #run(): Promise<void> {
+    const { node, ownSignal } = this.#caller;
+    const stopping = AbortSignal.any([ownSignal as AbortSignal, node.lifetime.signal]);
+    const unwatch = onAbort(stopping, () => this.#changed());
+    let failure: { error: unknown } | undefined;
+    const fail = (error: unknown): void => {
+      failure ??= { error };
+      // A named host's workers outlive its disposal, for a rerun to take up.
+      if (!node.closing) this.#stop.abort();
+    };
+    try {
+      await this.#open();
+      let index = 0;
+      for await (const item of this.#options.items) {
+        while (this.#isAhead() && !stopping.aborted) await this.#change;
+        if (stopping.aborted || failure) break;
+        this.#atWork++;
+        void this.#doItem(index++, textOf(item))
+          .catch(fail)
+          .finally(() => {
+            this.#atWork--;
+            this.#changed();
+          });
+      }
+    } catch (error) {
+      // The items that were read before the list failed are seen through.
+      failure ??= { error };
+    }
+    while (this.#atWork > 0) await this.#change;
+    unwatch();
+    if (this.#options.key !== undefined) await node.store.write(dropCounters, this.#tally);
+    if (failure) throw failure.error;
+    node.lifetime.signal.throwIfAborted();
+  }
+
+  /** Enough are admitted to keep every slot busy, and few enough that a list of any length takes the same memory. */
+  #isAhead(): boolean {
+    const window = this.#caller.node.dispatcher.stats().capacity * 2 + 8;
+    return this.#atWork >= window || (!this.#result && this.#unread.length >= window);
+  }
+
+  /** A batch has no run of its own, so its budget and its rows go by an id that a rerun makes again. */
+  async #open(): Promise<void> {
+    const caller = this.#caller;
+    const { node, run } = caller;
+    const { key, budget = {} } = this.#options;
+    if (needsAccount(caller)) await joinAccount(caller);
+    const { lineage } = caller;
+    const id = key === undefined ? newId() : fingerprintOf(node.host, lineage.account, lineage.rootSession, key);
+    const own = withBudget(lineage, id, budget);
+    // The default limit on runs is for one tree, and so for each item.
+    if (budget.maxRuns === undefined) own.runQuotas = lineage.runQuotas;
+    caller.lineage = { ...lineage, ...own, conversation: run ? lineage.conversation : id };
+    if (own.budgets.includes(id)) await node.store.write(openBatch, id, budget);
+  }
+
+  async #doItem(index: number, item: string): Promise<void> {
+    const ports = this.#ports;
+    const { task, agent, tools, model, provider, key } = this.#options;
+    const { store, clock } = ports.node;
+    is.text(item, `Item ${index}`);
+    const caller = { ...this.#caller, key: callKeys.ofItem(this.#caller.key, index) };
+    const plan: Plan = {
+      ...planItem(ports, caller, { task, item, agent, tools, model, provider }, this.#rules),
+      cap: undefined,
+    };
+    if (key !== undefined) {
+      const digest = fingerprintOf(task, agent, item);
+      const occurrence = (await store.write(count, this.#tally, digest)).value;
+      plan.key = {
+        name: `${key}\0${digest}\0${occurrence}`,
+        asked: digest,
+        freedBy: ["aborted", "queue-timeout", "handle-expired"],
+      };
+    }
+    const { runId, started } = await admitWorker(ports, caller, plan, "delegateEach");
+    const earlier = started ? undefined : await findVisible(caller, runId, "handle");
+    const goesOn =
+      earlier && (earlier.phase === "paused" || (earlier.phase === "done" && isResumable(earlier.stopReason)));
+    if (earlier && !goesOn) await store.write(noteItem, caller.run?.id ?? "", caller.key, runId, clock.now());
+    const outcome = await (goesOn ? continueLeg(ports, caller, earlier) : awaitChild(ports, caller, runId));
+    this.#unread.push(itemOutcome(index, outcome as WorkerOutcome));
+  }
+}
+
+function itemOutcome(index: number, outcome: WorkerOutcome): ItemOutcome {
+  return { index, ok: outcome.status === "completed", ...outcome };
+}

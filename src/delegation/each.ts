@@ -1,0 +1,106 @@
+import { callKeys } from "../core/call-key.ts";
+import { invalid } from "../core/checks.ts";
+import { LegateError } from "../core/errors.ts";
+import { limits } from "../core/limits.ts";
+import type { Outcome } from "../core/run.ts";
+import { labelOf } from "../core/text.ts";
+import { refusals, results } from "../core/wording.ts";
+import { type Caller, writeFor } from "../runs/base/caller.ts";
+import { awaitChild } from "../runs/control/await-child.ts";
+import { abandonCall } from "../runs/control/cancel.ts";
+import { quotasOf } from "../runs/start/launch.ts";
+import type { Plan } from "../runs/start/plan.ts";
+import { bank } from "../runs/tools/artifacts.ts";
+import { isInterruption } from "../runs/tools/invoke.ts";
+import { reserveOnce, runsCounter } from "../store/counters.ts";
+import { type DelegationToolOptions, planWorker, type WorkerRequest } from "./background.ts";
+import type { DelegationPorts } from "./ports.ts";
+import { admitWorker } from "./workers.ts";
+
+/** How much of a list's answers goes into the caller's conversation. */
+const shownChars = 30_000;
+const mostFailuresShown = 50;
+
+/** An item's worker joins no other, since equal items are there to get independent answers, and nobody continues it. */
+export function planItem(
+  ports: DelegationPorts,
+  caller: Caller,
+  request: WorkerRequest,
+  options: DelegationToolOptions,
+): Plan {
+  const { plan, agent } = planWorker(ports, caller, request, options);
+  if (agent?.exclusive) throw invalid(refusals.oneAtATime(agent.name));
+  plan.settings.callerAnswers &&= false;
+  return { ...plan, fingerprint: undefined };
+}
+
+/** Gives each item a worker, and waits for all of them. After a crash, each item's call finds its worker again. */
+export async function delegateEach(
+  ports: DelegationPorts,
+  caller: Caller,
+  request: WorkerRequest & { items: readonly string[] },
+  options: DelegationToolOptions,
+): Promise<object> {
+  const { items } = request;
+  const plans = items.map((item) => ({ ...planItem(ports, caller, { ...request, item }, options), prepaid: true }));
+  await reserveAll(caller, plans);
+  const callOf = (index: number): Caller => ({ ...caller, key: callKeys.ofItem(caller.key, index) });
+  const admissions = plans.map((plan, index) => admitWorker(ports, callOf(index), plan, "delegate_each"));
+  const admitted = await Promise.all(admissions).catch(async (error) => {
+    await Promise.allSettled(admissions);
+    if (!isInterruption(error)) await abandonCall(ports, caller);
+    throw error;
+  });
+  caller.waited = { reason: "worker" };
+  const outcomes = await Promise.all(admitted.map(({ runId }, index) => awaitChild(ports, callOf(index), runId)));
+  caller.changed = outcomes.some(({ toolCallsUsed }) => toolCallsUsed > 0);
+  return answersOf(caller, items, outcomes);
+}
+
+/** Half a list would look like the whole, so the caps hold all of it or none. */
+async function reserveAll(caller: Caller, plans: readonly Plan[]): Promise<void> {
+  const { node, lineage } = caller;
+  const room = limits.queuedRuns - node.dispatcher.stats().queued;
+  if (plans.length > room) throw new LegateError("pool-timeout", refusals.tooManyItems(plans.length, room));
+  if (!lineage.turnId) return;
+  const quotas = quotasOf(caller, plans[0] as Plan, lineage);
+  const spent = await writeFor(caller, reserveOnce, caller.run?.id ?? lineage.turnId, caller.key, quotas, plans.length);
+  if (spent)
+    throw new LegateError(
+      spent.name === runsCounter ? "budget" : "turn-cap",
+      refusals.tooManyItems(plans.length, spent.left),
+    );
+}
+
+/** Answers go by their item's number, from 1. Failures come first, so that no cut can hide one. */
+async function answersOf(caller: Caller, items: readonly string[], outcomes: readonly Outcome[]): Promise<object> {
+  const failed = outcomes.flatMap(({ status, stopReason, error, extractionError, conflicts }, index) =>
+    status === "completed"
+      ? []
+      : {
+          number: index + 1,
+          item: labelOf(items[index] ?? ""),
+          status,
+          why: labelOf(error ?? extractionError ?? stopReason),
+          conflicts,
+        },
+  );
+  const changed = [...new Set(outcomes.flatMap((outcome) => outcome.changed ?? []))];
+  const answers: Record<number, unknown> = {};
+  const rest: string[] = failed.slice(mostFailuresShown).map((failure) => `failed: ${JSON.stringify(failure)}`);
+  let room = shownChars;
+  for (const [index, { content, data = content }] of outcomes.entries()) {
+    if (data === "") continue;
+    const json = JSON.stringify(data);
+    room -= json.length;
+    if (room >= 0) answers[index + 1] = data;
+    else rest.push(`${index + 1}: ${json}`);
+  }
+  const more = rest.length > 0 && (await bank(caller, rest.join("\n"), { kind: "answers" }));
+  return {
+    ...(failed.length > 0 && { failed: failed.slice(0, mostFailuresShown) }),
+    answers,
+    ...(changed.length > 0 && { changed }),
+    ...(more && { rest: `${rest.length} more: ${results.readBack(more.artifactId)}` }),
+  };
+}
