@@ -19,10 +19,19 @@ export interface Usage {
   cacheSavedUsd?: number;
 }
 
+/** An amount of everything that a budget measures. */
+export interface Spend {
+  requests: number;
+  tokens: number;
+  cost: number;
+}
+
+/** A sum of no calls, to add to. */
 export function noUsage(): Usage {
   return { input: 0, output: 0, total: 0, cachedInput: 0, requests: 0 };
 }
 
+/** Adds `more` to `sum` in place. A sum that lacks the cost of some replies has `partialCostUsd`, and no `costUsd`. */
 export function addUsage(sum: Usage, more: Usage): void {
   const isWhole = !lacksCost(sum) && !lacksCost(more);
   const cost = plus(knownCost(sum), knownCost(more));

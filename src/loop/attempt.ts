@@ -3,13 +3,12 @@ import type { ReplyEntry } from "../core/entries.ts";
 import { messageOf } from "../core/errors.ts";
 import { ModelError, type ModelFault } from "../core/model.ts";
 import { noUsage } from "../core/usage.ts";
-import { Conversation } from "./fit.ts";
 import type { Place } from "./gate.ts";
 import { held } from "./held.ts";
 import { type Booking, correctBooking, isPaced, pace } from "./pace.ts";
 import { failedUsage } from "./pricing.ts";
 import type { Bill } from "./prompt.ts";
-import { type Call, entryOf, type Progress, requestFor } from "./request.ts";
+import { type Call, entryOf, isHeard, type Progress, requestFor } from "./request.ts";
 import { CacheUse } from "./shared-prefix.ts";
 import { estimateTokens } from "./size.ts";
 import { longestWaitMs } from "./tries.ts";
@@ -60,9 +59,9 @@ export async function attempt(call: Call, backOffMs: number): Promise<ReplyEntry
     return result;
   } finally {
     if (place) gate.leave(place);
-    const bill = sent?.bill ?? { usage: noUsage() };
+    const bill: Bill = sent?.bill ?? { usage: noUsage() };
     if (cache) await cache.end();
-    if (booking && bill.usage) await correctBooking(run, route, booking, bill.usage);
+    if (booking && !bill.uncounted) await correctBooking(run, route, booking, bill.usage);
     reservation?.settle(bill, sent && "message" in sent.result ? sent.result.message : undefined);
   }
 }
@@ -80,26 +79,21 @@ async function send(call: Call, cache: CacheUse | undefined): Promise<Sent> {
     cache?.written(startedAt);
     const entry = entryOf(call, reply, startedAt);
     const { message, usage } = entry;
-    if (run.heard) run.emit({ type: "model-reply", text: message.text, usage });
-    const isCounted = reply.usage !== undefined;
-    return {
-      result: entry,
-      bill: isCounted ? { usage } : { writtenBytes: Buffer.byteLength(JSON.stringify(message)) },
-    };
+    if (isHeard(call)) run.emit({ type: "model-reply", text: message.text, usage });
+    const uncounted = reply.usage ? undefined : { writtenBytes: Buffer.byteLength(JSON.stringify(message)) };
+    return { result: entry, bill: { usage, uncounted } };
   } catch (thrown) {
     const error = thrown instanceof ModelError ? thrown : new ModelError("fatal", messageOf(thrown));
     const usage = error.fault === "unreachable" ? noUsage() : failedUsage(route);
     const durationMs = clock.now() - startedAt;
     const ended = { model: model.name, usage, startedAt, durationMs };
     // Any other abort leaves the run to be taken up again, and then the call is made afresh.
-    if (signal.reason instanceof Halt && prompt instanceof Conversation && progress.shown.trim()) {
+    if (signal.reason instanceof Halt && prompt.kind === "conversation" && progress.shown.trim()) {
       const message = { role: "assistant" as const, text: progress.shown, toolCalls: [] };
       run.record({ type: "reply", message, finishReason: "interrupted", ...ended });
     } else run.record({ type: "fault", error: error.message, ...ended });
     const isUnfinished = signal.aborted || mayBeBilled.has(error.fault);
-    return {
-      result: { error, durationMs },
-      bill: isUnfinished ? { writtenBytes: progress.bytes, unfinishedMs: durationMs } : { usage },
-    };
+    const uncounted = isUnfinished ? { writtenBytes: progress.bytes, unfinishedMs: durationMs } : undefined;
+    return { result: { error, durationMs }, bill: { usage, uncounted } };
   }
 }

@@ -6,6 +6,8 @@ import type { RunState } from "./state.ts";
 
 /** What one model call is about to say. */
 export interface Prompt {
+  /** Listeners hear nothing of a summary. An extraction pass is neither. */
+  kind?: "conversation" | "summary";
   system: string | undefined;
   messages: readonly Message[];
   tools: readonly ToolDescription[];
@@ -14,8 +16,12 @@ export interface Prompt {
   shrink?(): Promise<boolean>;
 }
 
-/** What a provider said that it billed, or else what is known of a reply that came with no count or did not finish. */
-export type Bill = { usage: Usage } | { usage?: undefined; writtenBytes: number; unfinishedMs?: number };
+export interface Bill {
+  /** What the provider reported. */
+  usage: Usage;
+  /** What is known of a reply that came with no count, or did not finish. */
+  uncounted?: { writtenBytes: number; unfinishedMs?: number };
+}
 
 export interface Reservation {
   maxOutputTokens: number | undefined;

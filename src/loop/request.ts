@@ -24,10 +24,14 @@ export interface Progress {
   bytes: number;
 }
 
+export function isHeard({ run, prompt }: Call): boolean {
+  return run.heard && prompt.kind !== "summary";
+}
+
 export function requestFor(call: Call, progress: Progress, cache: CacheUse | undefined): ModelRequest {
   const { run, route, prompt, reservation } = call;
   const { spec } = run.state;
-  const { heard } = run;
+  const heard = isHeard(call);
   if (heard) run.emit({ type: "model-call", model: route.model.name });
   const onDelta: ModelRequest["onDelta"] = (kind, text) => {
     if (reservation) progress.bytes += Buffer.byteLength(text);

@@ -3,6 +3,7 @@ import type { Model, ModelInfo } from "../core/model.ts";
 import { Gate } from "./gate.ts";
 import { findListing, type Listing } from "./price-table.ts";
 
+/** How often a model call is tried again after a fault that may pass. */
 export interface RetryOptions {
   /** Default 4. */
   maxRetries?: number;

@@ -16,7 +16,7 @@ interface Piece {
 
 /** One call's part in its provider's cache. */
 export class CacheUse {
-  /** The same for all calls with these tools and this system prompt. */
+  /** The same for all the calls of one account with these tools and this system prompt. */
   readonly key: string;
   readonly #run: Run;
   readonly #route: Route;
@@ -33,7 +33,7 @@ export class CacheUse {
     this.#route = route;
     this.#prompt = prompt;
     this.#cache = cache;
-    this.#head = pieceOf(prompt, () => JSON.stringify(prompt.tools) + (prompt.system ?? ""));
+    this.#head = pieceOf(prompt, () => JSON.stringify([run.state.spec.account, prompt.tools]) + (prompt.system ?? ""));
     this.key = this.#head.digest;
   }
 
@@ -79,9 +79,9 @@ export class CacheUse {
   /** Only calls of one tenant, to one model with one key, wait for each other. An object's source stands for its key. */
   get #tenant(): string {
     const { name, keyId } = this.#route.model;
-    const { rootSession, models } = this.#run.state.spec;
+    const { account, rootSession, models } = this.#run.state.spec;
     const key = keyId ?? models.find((model) => model.name === name)?.source;
-    return digestOf(JSON.stringify([rootSession, name, key]));
+    return digestOf(JSON.stringify([account, account === undefined && rootSession, name, key]));
   }
 
   /** The prefixes that other calls may share, and that add enough to what the cache holds to be worth a wait. */

@@ -1,14 +1,9 @@
 import type { Budget } from "../core/run.ts";
 import type { Operation } from "../core/store.ts";
+import type { Spend, Usage } from "../core/usage.ts";
+import { chargeAccount, dayOf, lockCeiling } from "./accounts.ts";
 import { runsCounter, setCeiling } from "./counters.ts";
 import { all, execute, isAlive, notify, one, topics } from "./sql.ts";
-
-/** An amount of everything that a budget measures. */
-export interface Spend {
-  requests: number;
-  tokens: number;
-  cost: number;
-}
 
 export interface BudgetRow extends Spend {
   id: string;
@@ -60,14 +55,15 @@ export function* raiseBudget(id: string, budget: Budget): Operation<void> {
   );
 }
 
-/** Whether a run that has answered leaves work undone that one of its budgets stopped. */
-export function* leavesStarved(runId: string, budgetIds: readonly string[]): Operation<boolean> {
+/** Whether a run that has answered leaves work undone that one of its budgets, or its account's ceiling, stopped. */
+export function* leavesStarved(runId: string, budgetIds: readonly string[], hasAccount = false): Operation<boolean> {
+  const paused = "SELECT 1 FROM runs WHERE parent_id = ? AND phase = 'paused' AND stop_reason = 'budget'";
   for (const id of budgetIds.toReversed()) {
     if ((yield* readBudget(id))?.starved !== 1) continue;
-    const children = "SELECT 1 FROM runs WHERE parent_id = ? AND phase = 'paused' AND stop_reason = 'budget' LIMIT 1";
-    return id === runId || (yield* one(children, runId)) !== undefined;
+    return id === runId || (yield* one(`${paused} LIMIT 1`, runId)) !== undefined;
   }
-  return false;
+  const byOwnBudget = "SELECT 1 FROM budgets WHERE budgets.id = runs.id AND starved = 1";
+  return hasAccount && (yield* one(`${paused} AND NOT EXISTS (${byOwnBudget}) LIMIT 1`, runId)) !== undefined;
 }
 
 export interface Standing extends BudgetRow {
@@ -75,12 +71,23 @@ export interface Standing extends BudgetRow {
   open: number;
   /** The runs under it that want to make calls, or 1 if it has plenty for all. */
   rivals: number;
+  /** Set for an account's ceiling, whose rivals are not counted. */
+  isAccount?: true;
 }
 
 /** The part of a charge that is for output, and the price of each token of it. */
 export interface OutputCharge {
   tokens: number;
   price: number;
+}
+
+/** When a call was reserved, and for an account on which of its days. Format 1 kept none of this. */
+type Terms = Partial<OutputCharge> & { at?: number; day?: number };
+
+/** A call's charge on one budget or account. */
+interface Reservation {
+  id: string;
+  terms: Terms;
 }
 
 /** The most output that a call is taken to have been billed when it ends after `ms` with no count. */
@@ -96,8 +103,9 @@ export function* reserve<Decision extends { charge?: Spend; output?: OutputCharg
   budgetIds: readonly string[],
   decide: (budgets: Standing[]) => Decision,
   isScarce?: (budget: BudgetRow) => boolean,
+  account?: { id: string; now: number },
 ): Operation<Decision> {
-  const budgets: Standing[] = [];
+  const budgets: Standing[] = account ? [yield* standingOfAccount(account.id, account.now)] : [];
   for (const id of budgetIds) {
     const row = yield* readBudget(id, true);
     if (row) budgets.push({ ...row, open: yield* someCallsInFlight(id), rivals: 1 });
@@ -107,18 +115,29 @@ export function* reserve<Decision extends { charge?: Spend; output?: OutputCharg
   const scarce = decision.charge && isScarce ? budgets.filter(isScarce) : [];
   for (const budget of scarce) {
     budget.open = yield* callsInFlight(budget.id);
-    budget.rivals = yield* runsAtWork(budget.id);
+    if (!budget.isAccount) budget.rivals = yield* runsAtWork(budget.id);
   }
   if (scarce.length > 0) decision = decide(budgets);
   for (const id of decision.starved ?? []) yield* execute("UPDATE budgets SET starved = 1 WHERE id = ?", id);
   if (!decision.charge) return decision;
   // A provider writes in real time, whatever the host's clock says.
-  const terms = JSON.stringify({ ...decision.output, at: Date.now() });
-  for (const { id } of budgets) {
-    yield* charge(id, decision.charge);
-    yield* execute("INSERT INTO reservations (run_id, budget_id, terms) VALUES (?, ?, ?)", runId, id, terms);
+  const at = Date.now();
+  for (const { id, isAccount } of budgets) {
+    const terms: Terms = { ...decision.output, at, day: isAccount && account && dayOf(account.now) };
+    yield* charge({ id, terms }, decision.charge);
+    const sql = "INSERT INTO reservations (run_id, budget_id, terms) VALUES (?, ?, ?)";
+    yield* execute(sql, runId, id, JSON.stringify(terms));
   }
   return decision;
+}
+
+/** An account with no ceiling is charged all the same, since it may be given one. */
+function* standingOfAccount(id: string, now: number): Operation<Standing> {
+  const spent = yield* lockCeiling(id, now);
+  const { maxRequests = null, maxTokens = null, maxCostUsd = null, requests = 0, tokens = 0, cost = 0 } = spent ?? {};
+  const row = { id, maxRequests, maxTokens, maxCost: maxCostUsd, requests, tokens, cost };
+  const open = spent ? yield* someCallsInFlight(id) : 0;
+  return { ...row, heldRequests: 0, heldTokens: 0, heldCost: 0, starved: 0, open, rivals: 1, isAccount: true };
 }
 
 /** One call nearly always shows whether there are any, and there may be thousands. */
@@ -154,7 +173,9 @@ function* runsAtWork(id: string): Operation<number> {
   return row?.count ?? 1;
 }
 
-function* charge(id: string, { requests, tokens, cost }: Spend): Operation<void> {
+function* charge({ id, terms }: Reservation, spend: Spend, usage?: Usage): Operation<void> {
+  if (terms.day !== undefined) return yield* chargeAccount(id, terms.day, spend, usage);
+  const { requests, tokens, cost } = spend;
   yield* execute(
     "UPDATE budgets SET requests = requests + ?, tokens = tokens + ?, cost = cost + ? WHERE id = ?",
     requests,
@@ -165,34 +186,35 @@ function* charge(id: string, { requests, tokens, cost }: Spend): Operation<void>
 }
 
 /** Corrects the run's open charge by `change`. `hold` says what its own budget, if it has one, must keep for it. */
-export function* settleReservation(runId: string, change: Spend, hold: (budget: BudgetRow) => Spend): Operation<void> {
-  for (const { id } of yield* closeReservations(runId)) {
-    yield* charge(id, change);
-    const own = id === runId ? yield* readBudget(id) : undefined;
-    if (own) yield* setHold(id, hold(own));
+export function* settleReservation(
+  runId: string,
+  change: Spend,
+  hold: (budget: BudgetRow) => Spend,
+  usage?: Usage,
+): Operation<void> {
+  for (const reservation of yield* closeReservations(runId)) {
+    yield* charge(reservation, change, usage);
+    const own = reservation.id === runId ? yield* readBudget(runId) : undefined;
+    if (own) yield* setHold(runId, hold(own));
   }
 }
 
 /** Closes the reservation of a call that a crash cut off, and gives back the output that it had no time to write. */
 export function* dropReservations(runId: string): Operation<void> {
-  for (const { id, terms } of yield* closeReservations(runId)) {
-    const { tokens = 0, price = 0, at = 0 }: Partial<OutputCharge & { at: number }> = JSON.parse(terms ?? "{}");
+  for (const reservation of yield* closeReservations(runId)) {
+    const { tokens = 0, price = 0, at = 0 } = reservation.terms;
     const unwritten = tokens - mostWrittenIn(Date.now() - at);
-    if (unwritten > 0) yield* charge(id, { requests: 0, tokens: -unwritten, cost: -unwritten * price });
+    if (unwritten > 0) yield* charge(reservation, { requests: 0, tokens: -unwritten, cost: -unwritten * price });
   }
 }
 
-interface ReservationRow {
-  id: string;
-  terms: string | null;
-}
-
 /** Gives the budgets that the run's reservation was on, outermost first. */
-function* closeReservations(runId: string): Operation<ReservationRow[]> {
+function* closeReservations(runId: string): Operation<Reservation[]> {
   const sql = "DELETE FROM reservations WHERE run_id = ? RETURNING budget_id AS id, terms";
-  const rows = (yield* all<ReservationRow>(sql, runId)).sort((one, other) => (one.id < other.id ? -1 : 1));
+  const rows = yield* all<{ id: string; terms: string | null }>(sql, runId);
+  rows.sort((one, other) => (one.id < other.id ? -1 : 1));
   for (const { id } of rows) yield* notify(topics.budget(id));
-  return rows;
+  return rows.map(({ id, terms }) => ({ id, terms: JSON.parse(terms ?? "{}") }));
 }
 
 function* setHold(id: string, { requests, tokens, cost }: Spend): Operation<void> {

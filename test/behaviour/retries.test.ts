@@ -151,7 +151,7 @@ describe("a rate limit", () => {
     const result = await host.generate("Go");
 
     const told = (server.requests.at(-1) as ScriptedRequest).toolResults.map(({ json }) => json);
-    expect(told[3]).toMatchObject({ isError: true, code: "failed", report: { kind: "worker-report" } });
+    expect(told[3]).toMatchObject({ isError: true, code: "failed", report: { artifactId: expect.any(String) } });
     expect(told[3].error).toMatch(/500: The shard is down.*synthesize/s);
     expect(
       told.filter(({ status, content }, at) => status === "completed" && content === `Found job ${at}`),

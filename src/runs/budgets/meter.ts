@@ -1,16 +1,19 @@
 import { Halt } from "../../core/abort.ts";
+import { ModelError } from "../../core/model.ts";
 import type { RunSpec } from "../../core/run.ts";
 import type { Operation, OperationOf } from "../../core/store.ts";
+import type { Spend } from "../../core/usage.ts";
 import { notes } from "../../core/wording.ts";
-import { spareIn, trimUnread } from "../../loop/fit.ts";
 import { held } from "../../loop/held.ts";
+import { spareIn, trimUnread } from "../../loop/pointers.ts";
 import { type Prices, pricesOf } from "../../loop/pricing.ts";
 import type { Bill, Meter, Prompt, Reservation } from "../../loop/prompt.ts";
 import type { Route } from "../../loop/route.ts";
 import type { Run } from "../../loop/run.ts";
 import { estimateTokens, uncountedIn } from "../../loop/size.ts";
 import { mostTokensIn, textBoundOf } from "../../loop/token-bound.ts";
-import { type BudgetRow, mostWrittenIn, reserve, type Spend, settleReservation } from "../../store/budgets.ts";
+import { accountId } from "../../store/accounts.ts";
+import { type BudgetRow, mostWrittenIn, reserve, settleReservation } from "../../store/budgets.ts";
 import { topics } from "../../store/sql.ts";
 import type { Wait } from "../base/waits.ts";
 import { type Ask, answerTokens, type Decision, decide, holdFor, isScarce, spendOn } from "./policy.ts";
@@ -29,6 +32,7 @@ type Granted = Decision & { verdict: "granted" };
 /** What a meter needs of its run, besides what the loop does. */
 export interface MeteredRun extends Run {
   readonly id: string;
+  readonly host: string;
   readonly spec: RunSpec;
   /** Whether its loop is over, so that only extraction passes are left. */
   readonly concluding: boolean;
@@ -46,7 +50,7 @@ export interface MeteredRun extends Run {
   deliverOutcomes(occasion: "last-call"): Promise<boolean>;
 }
 
-/** Holds one run's model calls to every budget above it. */
+/** Holds one run's model calls to every budget above it, and to its account's ceiling. */
 export class BudgetMeter implements Meter {
   readonly #run: MeteredRun;
   /** The step whose results were cut to fit. */
@@ -62,6 +66,10 @@ export class BudgetMeter implements Meter {
     const decision = await this.#decide(ask);
     if (decision.verdict === "granted") return this.#reservation(route, prompt, ask, decision);
     if (decision.verdict === "spent") throw Halt.for("budget");
+    if (decision.verdict === "unpriced") {
+      const advice = "Give its inputPrice and outputPrice in the host's modelInfo.";
+      throw new ModelError("fatal", `The account's maxCostUsd needs a price for ${route.model.name}. ${advice}`);
+    }
     if (decision.verdict === "trim") {
       this.#trimmedStep = run.state.replies;
       const bytesPerToken = spareIn(run.state, this.#leastKept, Buffer.byteLength) / ask.spare;
@@ -81,21 +89,26 @@ export class BudgetMeter implements Meter {
   async #decide(ask: Ask): Promise<Decision> {
     const run = this.#run;
     const { budgets } = run.spec;
-    const check = async (): Promise<Decision | undefined> => {
-      const decided = await run.write(
+    const account = run.spec.account === undefined ? undefined : accountId(run.host, run.spec.account);
+    const askStore = (): Promise<Decision> =>
+      run.write(
         reserve<Decision>,
         run.id,
         budgets,
         (standings) => decide(ask, standings),
         (budget) => isScarce(budget, ask),
+        account ? { id: account, now: run.clock.now() } : undefined,
       );
-      return decided.verdict === "wait" ? undefined : decided;
-    };
+    const first = await askStore();
+    if (first.verdict !== "wait") return first;
+
     // The outermost budget hears of every call that settles below it.
-    const topic = topics.budget(budgets[0] as string);
-    // A budget's owner may use what is held back, so it waits behind nobody.
-    const line = budgets.includes(run.id) ? undefined : budgets.at(-1);
-    return (await check()) ?? held(run, "budget", run.until({ topic, line, check }));
+    const topic = topics.budget(account ?? (budgets[0] as string));
+    // A budget's owner may use what is held back, so it waits behind nobody in its own tree.
+    const line = first.on.isAccount ? account : budgets.includes(run.id) ? undefined : budgets.at(-1);
+    const check = (): Promise<Decision | undefined> =>
+      askStore().then((next) => (next.verdict === "wait" ? undefined : next));
+    return held(run, "budget", run.until({ topic, line, check }));
   }
 
   #askFor(route: Route, prompt: Prompt, outgrown: number): Ask & { ceiling: number } {
@@ -111,11 +124,12 @@ export class BudgetMeter implements Meter {
     const ceiling = spec.maxOutputTokens ?? Math.min(chosen ?? Infinity, windowLeft);
     // Some providers count a request's cap against the tokens of a minute.
     const usual = Math.max(outgrown * 4, Math.min(usualCap, Math.ceil((info.tokensPerMinute ?? Infinity) / 4)));
+    const prices = pricesOf(route, input, { at: clock.now(), settings: spec.call });
     return {
-      runId: id,
+      runId: prompt.kind === "summary" ? undefined : id,
       input,
       estimate,
-      spare: concluding ? 0 : spareIn(state, this.#leastKept, textBoundOf(route)),
+      spare: prompt.kind === "conversation" ? spareIn(state, this.#leastKept, textBoundOf(route)) : 0,
       trimmed: this.#trimmedStep === state.replies,
       output: Math.min(ceiling, chosen ?? usual),
       beyondCap: route.beyondCap,
@@ -123,7 +137,8 @@ export class BudgetMeter implements Meter {
       outgrown,
       isFinal: concluding || state.hurried || prompt.tools.length === 0,
       slots,
-      prices: pricesOf(route, input, { at: clock.now(), settings: spec.call }) ?? free,
+      prices: prices ?? free,
+      hasPrice: prices !== undefined,
     };
   }
 
@@ -136,9 +151,9 @@ export class BudgetMeter implements Meter {
       forbidTools,
       settle: (bill, message) => {
         const { usage } = bill;
-        if (usage && usage.input > ask.input)
+        if (usage.input > ask.input)
           route.countsBytes ||= usage.input <= mostTokensIn(prompt, route, Buffer.byteLength);
-        if (usage && (route.beyondCap > 0 || usage.output > (cap ?? Infinity)))
+        if (route.beyondCap > 0 || usage.output > (cap ?? Infinity))
           route.beyondCap = Math.max(route.beyondCap, Math.min(mostBeyondCap, usage.output));
 
         const used = spendOf(bill, ask, granted);
@@ -148,17 +163,17 @@ export class BudgetMeter implements Meter {
           cost: used.cost - charge.cost,
         };
         const workers = (message?.toolCalls.length ?? 0) + (run.spawned?.size ?? 0);
-        const hold = (budget: BudgetRow): Spend => holdFor(budget, ask, usage?.total || ask.input, workers);
-        run.attach(() => settleReservation(run.id, change, hold));
+        const hold = (budget: BudgetRow): Spend => holdFor(budget, ask, usage.total || ask.input, workers);
+        run.attach(() => settleReservation(run.id, change, hold, usage));
       },
     };
   }
 }
 
 /** With no count from the provider, the most that it can have billed. */
-function spendOf(bill: Bill, { input, prices }: Ask, { output }: Granted): Spend {
-  if (bill.usage) return { requests: bill.usage.requests, tokens: bill.usage.total, cost: bill.usage.costUsd ?? 0 };
-  const { writtenBytes, unfinishedMs } = bill;
+function spendOf({ usage, uncounted }: Bill, { input, prices }: Ask, { output }: Granted): Spend {
+  if (!uncounted) return { requests: usage.requests, tokens: usage.total, cost: usage.costUsd ?? 0 };
+  const { writtenBytes, unfinishedMs } = uncounted;
   const written = unfinishedMs === undefined ? writtenBytes : mostWrittenIn(unfinishedMs, writtenBytes);
   return spendOn(input, Math.min(output.tokens, written), prices);
 }

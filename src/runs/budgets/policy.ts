@@ -1,7 +1,8 @@
 // What a budget allows one call, and what it holds back for its owner: arithmetic alone.
-import { pointerBytes } from "../../loop/fit.ts";
+import type { Spend } from "../../core/usage.ts";
+import { pointerBytes } from "../../loop/pointers.ts";
 import type { Prices } from "../../loop/pricing.ts";
-import type { BudgetRow, OutputCharge, Spend, Standing } from "../../store/budgets.ts";
+import type { BudgetRow, OutputCharge, Standing } from "../../store/budgets.ts";
 
 /** Tokens of output: too few to be worth a call, the smallest share that goes side by side, and a whole answer. */
 const leastOutput = 16;
@@ -9,6 +10,8 @@ const leastShare = 512;
 export const answerTokens = 1024;
 /** A budget that can pay for this many whole calls is not shared out. */
 const mostSharers = 64;
+/** An account's calls are strangers that may all be long, so they take turns sooner than they share. */
+const leastAccountShare = 8192;
 /** Of more than this, a worker takes half, since others may be about to start. */
 const roomyShare = 32_768;
 /** The least that another round is taken to add: a call, its result and a few words in the end. */
@@ -19,7 +22,8 @@ const resultTokens = { least: pointerBytes + 80, most: 5000 };
 const heldShares = { results: 0.25, answer: 0.1 };
 
 export interface Ask {
-  runId: string;
+  /** Undefined for a summary, which may neither use what is held back for an answer nor stop the job. */
+  runId: string | undefined;
   /** No fewer tokens than the prompt holds. */
   input: number;
   /** About as many as it holds. */
@@ -38,10 +42,12 @@ export interface Ask {
   /** The most runs that can be at work at once. */
   slots: number;
   prices: Prices;
+  hasPrice: boolean;
 }
 
 export type Decision = { starved?: string[] } & (
-  | { verdict: "wait" | "last-call" | "spent"; charge?: undefined }
+  | { verdict: "last-call" | "spent" | "unpriced"; charge?: undefined }
+  | { verdict: "wait"; on: Standing; charge?: undefined }
   | { verdict: "trim"; tokens: number; charge?: undefined }
   /** `cap` is undefined when no budget limits tokens. */
   | { verdict: "granted"; cap: number | undefined; charge: Spend; output: OutputCharge; forbidTools: boolean }
@@ -51,12 +57,15 @@ export function decide(ask: Ask, budgets: Standing[]): Decision {
   const lacks = (budget: Standing, output: number, input = ask.input): boolean =>
     requestsIn(budget, ask) < 1 || outputIn(budget, ask, input) < Math.min(output, ask.output);
   const isUnsettled = (budget: Standing): boolean => budget.open > 0;
-  if (budgets.some((budget) => isUnsettled(budget) && lacks(budget, ask.outgrown ? Infinity : leastShare)))
-    return { verdict: "wait" };
+  if (!ask.hasPrice && budgets.some(({ maxCost }) => maxCost !== null)) return { verdict: "unpriced" };
+  const on = budgets.find(
+    (budget) => isUnsettled(budget) && lacks(budget, ask.outgrown ? Infinity : leastShareIn(budget)),
+  );
+  if (on) return { verdict: "wait", on };
 
   const least = ask.outgrown + leastOutput;
   const spent = budgets.filter((budget) => lacks(budget, least, ask.input - ask.spare)).map(({ id }) => id);
-  if (spent.length > 0) return { verdict: "spent", starved: spent };
+  if (spent.length > 0) return { verdict: "spent", starved: ask.runId ? spent : [] };
   const excess = Math.max(...budgets.map((budget) => (isUnsettled(budget) ? 0 : excessIn(budget, ask, least))));
   if (excess > 0 && ask.spare > 0) return { verdict: "trim", tokens: excess };
 
@@ -73,7 +82,7 @@ export function decide(ask: Ask, budgets: Standing[]): Decision {
     charge: spendOn(ask.input, cap + ask.beyondCap, ask.prices),
     output: { tokens: cap + ask.beyondCap, price: ask.prices.output },
     forbidTools: isShortChanged,
-    starved: isShortChanged ? [ask.runId] : undefined,
+    starved: isShortChanged ? [own.id] : undefined,
   };
 }
 
@@ -118,17 +127,22 @@ function isLastCall(own: Standing, ask: Ask): boolean {
   if (requestsIn(own, ask) === 1) return true;
   if (own.open > 0) return false;
   // Once workers have had to stop, what was held back is for the answer and not for another round.
-  const asker = own.starved ? { ...ask, runId: "" } : ask;
+  const asker = own.starved ? { ...ask, runId: undefined } : ask;
   return outputIn(own, asker, 2 * ask.estimate + roundTokens) < Math.min(roundTokens, ask.output);
 }
 
 /** An equal share with the rivals that have no call in flight, so that a small budget still works side by side. */
 function shareIn(budget: Standing, ask: Ask): number {
   const whole = outputIn(budget, ask, ask.input);
-  const askers = Math.max(1, Math.min(budget.rivals, ask.slots) - budget.open);
+  // An account expects as many more calls as it has in flight.
+  const askers = budget.isAccount ? budget.open + 1 : Math.max(1, Math.min(budget.rivals, ask.slots) - budget.open);
   const share = Math.floor(outputIn(budget, ask, ask.input * askers) / askers);
   const taken = budget.id === ask.runId ? share : Math.min(share, Math.max(roomyShare, Math.floor(share / 2)));
-  return ask.outgrown ? whole : Math.min(whole, Math.max(leastShare, taken));
+  return ask.outgrown ? whole : Math.min(whole, Math.max(leastShareIn(budget), taken));
+}
+
+function leastShareIn({ isAccount }: Standing): number {
+  return isAccount ? leastAccountShare : leastShare;
 }
 
 /** The input that must go, for a reply to have a fair part of what is left. */
