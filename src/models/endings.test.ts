@@ -2,7 +2,6 @@ import { createGoogleGenerativeAI } from "@ai-sdk/google";
 import fc from "fast-check";
 import { describe, expect, it } from "vitest";
 import {
-  after,
   answering,
   ask,
   chunk,
@@ -11,6 +10,7 @@ import {
   events,
   failure,
   geminiReply,
+  historyAfter,
   type Json,
   listen,
   loopback,
@@ -177,7 +177,7 @@ describe("thinking in a stream's text", () => {
     const server = await loopback((response) =>
       send(response, completion({ content: "<think>Hm</think>", tool_calls })),
     );
-    const messages = after((await ask(server.model)).message);
+    const messages = historyAfter((await ask(server.model)).message);
     for (const name of ["local/m", "local/other"]) await ask(server.resolver.resolve(name), { messages });
     expect(server.requests.slice(1).map(({ body }) => body.messages[1].content)).toEqual(["<think>Hm</think>", null]);
   });
@@ -199,7 +199,7 @@ describe("a long number in a call's arguments", () => {
       const { message } = await ask(model, mode);
       expect(message.toolCalls[0]?.arguments).toContain(id);
       await ask(model, {
-        messages: after({ ...message, toolCalls: [{ id: "a", name: "f", arguments: `{"id":${id}}` }] }),
+        messages: historyAfter({ ...message, toolCalls: [{ id: "a", name: "f", arguments: `{"id":${id}}` }] }),
       });
       expect(JSON.stringify(server.sent)).toContain(id);
     }

@@ -2,10 +2,10 @@ import { existsSync, readdirSync, readFileSync } from "node:fs";
 import fc from "fast-check";
 import { describe, expect, it } from "vitest";
 import {
-  after,
   ask,
   events,
   failure,
+  historyAfter,
   type Json,
   listen,
   loopback,
@@ -102,7 +102,7 @@ describe.runIf(present)("recorded responses", () => {
       if (isStream) expect(reply).toMatchObject({ heard: { text: words.text, reasoning: words.reasoning } });
 
       server.handler = (response) => send(response, "", 503);
-      await failure(ask(model, { messages: after(reply.message) }));
+      await failure(ask(model, { messages: historyAfter(reply.message) }));
       const replayed = wordsIn((server.sent.messages ?? server.sent.contents)[1]);
       expect(replayed).toEqual({ ...words, text: finish === "stop" ? words.text : "(empty)" });
     }

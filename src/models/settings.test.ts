@@ -1,6 +1,5 @@
 import { describe, expect, it } from "vitest";
 import {
-  after,
   answering,
   ask,
   chunk,
@@ -9,6 +8,7 @@ import {
   completion,
   events,
   failure,
+  historyAfter,
   type Json,
   key,
   listen,
@@ -148,7 +148,11 @@ describe("settings", () => {
 
 describe("the cache", () => {
   const item: Message = { role: "user", content: [...textParts("Task"), ...textParts("Item")] };
-  const delegating = after({ role: "assistant", text: "", toolCalls: [{ id: "a", name: "weather", arguments: "{}" }] });
+  const delegating = historyAfter({
+    role: "assistant",
+    text: "",
+    toolCalls: [{ id: "a", name: "weather", arguments: "{}" }],
+  });
   const markedIn = (value: Json, marker: RegExp): string[] => {
     if (typeof value !== "object" || value === null) return [];
     if (Object.keys(value).some((field) => marker.test(field))) return [value.text ?? value.content ?? value.name];

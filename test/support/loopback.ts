@@ -118,7 +118,7 @@ export async function failure(call: Promise<unknown>): Promise<ModelError> {
 }
 
 /** The conversation after a reply, as it comes back from the store: with each call answered, or else a new question. */
-export function after(message: AssistantMessage): Message[] {
+export function historyAfter(message: AssistantMessage): Message[] {
   const results = message.toolCalls.map(
     ({ id, name }): Message => ({
       role: "tool",

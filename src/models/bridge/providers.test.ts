@@ -1,13 +1,13 @@
 import { createAnthropic } from "@ai-sdk/anthropic";
 import { describe, expect, it } from "vitest";
 import {
-  after,
   answering,
   ask,
   claudeMessage,
   events,
   failure,
   geminiReply,
+  historyAfter,
   type Json,
   key,
   listen,
@@ -52,7 +52,7 @@ describe("Anthropic", () => {
 
     await ask(model, {
       system: "Be brief.",
-      messages: after(reply.message),
+      messages: historyAfter(reply.message),
       tools: weather,
       forbidTools: true,
       maxOutputTokens: 50,
@@ -70,7 +70,7 @@ describe("Anthropic", () => {
 
   it("is sent a valid history when another model wrote it", async () => {
     const server = await loopback((response) => send(response, claudeMessage([])));
-    await ask(server.resolver.resolve(claude), { messages: [...after(foreign), ...after(foreign)] });
+    await ask(server.resolver.resolve(claude), { messages: [...historyAfter(foreign), ...historyAfter(foreign)] });
     const blocks: Json[] = server.sent.messages
       .flatMap((message: Json) => message.content)
       .filter(({ text }: Json) => text !== "Hello");
@@ -89,7 +89,7 @@ describe("Anthropic", () => {
         : send(response, claudeMessage(body.messages.length > 1 ? fresh : content)),
     );
     const model = server.resolver.resolve(claude);
-    const messages = after((await ask(model)).message);
+    const messages = historyAfter((await ask(model)).message);
     expect((await failure(ask(model, { messages }))).fault).toBe("adapted");
     const { message } = await ask(model, { messages });
     expect(server.sent.messages[1].content).toMatchObject([{ text: "FirstSecond" }, { id: "t1" }]);
@@ -122,7 +122,7 @@ describe("Anthropic", () => {
       { type: "source", sourceType: "url", id: expect.any(String), url: page.url, title: "A" },
     ]);
 
-    const messages = after(message).slice(0, 2);
+    const messages = historyAfter(message).slice(0, 2);
     await ask(model, { messages, tools });
     expect(server.sent.messages.at(-1)).toMatchObject({ role: "assistant", content: search });
 
@@ -182,7 +182,7 @@ describe("Google", () => {
       finishReason: "stop",
     });
 
-    await ask(model, { messages: after(reply.message), tools: weather, maxOutputTokens: 50, ...streamed });
+    await ask(model, { messages: historyAfter(reply.message), tools: weather, maxOutputTokens: 50, ...streamed });
     expect(server.requests[1]).toMatchObject({
       url: "/v1beta/models/gemini-3-pro-preview:streamGenerateContent?alt=sse",
       headers: { "x-goog-api-key": key },
@@ -193,7 +193,9 @@ describe("Google", () => {
 
   it("is told that another model's calls have no signature", async () => {
     const server = await loopback((response) => send(response, geminiReply([{ text: "ok" }], "MAX_TOKENS")));
-    expect((await ask(server.resolver.resolve(gemini), { messages: after(foreign) })).finishReason).toBe("length");
+    expect((await ask(server.resolver.resolve(gemini), { messages: historyAfter(foreign) })).finishReason).toBe(
+      "length",
+    );
     expect(server.sent.contents[1].parts).toMatchObject([{ thoughtSignature: "skip_thought_signature_validator" }]);
   });
 
@@ -250,7 +252,7 @@ describe("OpenAI's Responses API", () => {
       usage: { input: 9, output: 3, cachedInput: 4 },
     });
 
-    await ask(model, { messages: [...after(reply.message), user("More")], tools: weather, maxOutputTokens: 50 });
+    await ask(model, { messages: [...historyAfter(reply.message), user("More")], tools: weather, maxOutputTokens: 50 });
     expect(server.sent).toMatchObject({
       store: false,
       include: ["reasoning.encrypted_content"],
@@ -283,7 +285,7 @@ describe("OpenAI's Responses API", () => {
     for (const stream of [true, false]) {
       const { message, heard } = await listen(model, { stream });
       expect([message.text, heard]).toEqual(["8443", { text: "8443", reasoning: "I will look." }]);
-      await ask(model, { messages: after(message) });
+      await ask(model, { messages: historyAfter(message) });
       expect(server.sent.input.map(({ phase }: Json) => phase)).toEqual([
         undefined,
         "commentary",

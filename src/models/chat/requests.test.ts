@@ -1,11 +1,11 @@
 import { describe, expect, it } from "vitest";
 import {
-  after,
   ask,
   chunk,
   completion,
   events,
   failure,
+  historyAfter,
   type Json,
   listen,
   loopback,
@@ -30,7 +30,7 @@ describe("a request", () => {
 
     await ask(server.model, {
       system: "Be brief.",
-      messages: after(calling("{}")),
+      messages: historyAfter(calling("{}")),
       tools: weather,
       forbidTools: true,
       maxOutputTokens: 9,
@@ -72,7 +72,7 @@ describe("a request", () => {
     [`${'{"a":'.repeat(100)}1${"}".repeat(100)}`, "{}"],
   ])("sends back arguments that parse, case %#", async (written, sent) => {
     const server = await loopback();
-    await ask(server.model, { messages: after(calling(written, "multi_tool_use.parallel")) });
+    await ask(server.model, { messages: historyAfter(calling(written, "multi_tool_use.parallel")) });
     expect(server.sent.messages[1].tool_calls[0].function).toEqual({
       name: "multi_tool_use_parallel",
       arguments: sent,
@@ -120,7 +120,7 @@ describe("a request", () => {
   it("marks the cache for Claude through OpenRouter, and for no other model", async () => {
     const server = await loopback();
     const marks = async (name: string) => {
-      await ask(server.resolver.resolve(name), { system: "Be brief.", messages: after(calling("{}")) });
+      await ask(server.resolver.resolve(name), { system: "Be brief.", messages: historyAfter(calling("{}")) });
       return server.sent.messages.map(({ content }: Json) => content?.[0]?.cache_control?.type);
     };
     expect(await marks("openrouter/anthropic/claude-sonnet-5.5")).toEqual([
@@ -159,7 +159,7 @@ describe("reasoning", () => {
   it("goes back as it came, and only to the model that made it", async () => {
     const server = await loopback((response, body) => send(response, body.stream ? stream : completion({})));
     const { message, heard } = await listen(server.model);
-    const messages = after(message);
+    const messages = historyAfter(message);
     expect(heard.reasoning).toBe("Let me think");
 
     await ask(server.model, { messages });
@@ -179,7 +179,7 @@ describe("reasoning", () => {
   it("is left out of the one conversation whose signature the provider refuses", async () => {
     const server = await loopback((response) => send(response, stream));
     const { message } = await listen(server.model);
-    const [refused, other] = [after(message), after(message)];
+    const [refused, other] = [historyAfter(message), historyAfter(message)];
     server.handler = (response) =>
       send(response, { error: { message: "messages.1.content.0: Invalid `signature` in `thinking` block" } }, 400);
 
@@ -195,7 +195,7 @@ describe("reasoning", () => {
 describe("a server with rules of its own", () => {
   const thoughtful = { ...calling("{}"), replay: { wire: "chat", model: "local/m", fields: { reasoning: "Hm" } } };
   const request = {
-    messages: [...after(thoughtful), user("Wrap up.")],
+    messages: [...historyAfter(thoughtful), user("Wrap up.")],
     maxOutputTokens: 9000,
     temperature: 0.2,
     ...streamed,
