@@ -91,6 +91,15 @@ describe.each([true, false])("words that fill the window (known: %s)", (known) =
     expect(factsIn(wordsIn(server.requests.at(-1) as ScriptedRequest))).toEqual(told);
   });
 
+  it("do not outlast the turn whose own message could never fit", async () => {
+    const { host } = await setUpChat(known);
+    const failed = await host.generate(filler.repeat(100)).catch((error) => error);
+    expect(failed).toMatchObject({ code: "provider-error" });
+    expect(await host.generate({ input: "Sorry", continueFrom: failed.runId })).toMatchObject({
+      stopReason: "completed",
+    });
+  });
+
   it("give way when one message is larger than the window", async () => {
     const { host, server } = await setUpChat(known);
     const messages = [
