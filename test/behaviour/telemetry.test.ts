@@ -236,9 +236,8 @@ test("a span holds a file's id and none of its bytes", async () => {
 });
 
 test("a call that a fallback answers names that model", async () => {
-  const { host } = await setUp(({ model }) => (model === "first" ? { error: { status: 404 } } : "Done."), {
-    model: ["openai/first", "openai/second"],
-  });
+  const { newHost, server } = await setUp(({ model }) => (model === "first" ? { error: { status: 404 } } : "Done."));
+  const host = await newHost({ providers: { own: { baseURL: server.baseURL } }, model: ["own/first", "own/second"] });
   const sdk = startSdk();
   await host.generate("Go");
   const calls = sdk.spans().filter(({ kind }) => kind === SpanKind.CLIENT);

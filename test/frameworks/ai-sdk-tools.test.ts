@@ -1,6 +1,8 @@
+import { anthropic } from "@ai-sdk/anthropic";
 import * as ai6 from "ai";
 import * as ai7 from "ai7";
 import type { Legate } from "legate";
+import { scriptedModel } from "legate/testing";
 import { describe, expect, it } from "vitest";
 import { z } from "zod";
 import { setUp } from "../support/fixture.ts";
@@ -82,4 +84,13 @@ it("takes version 7's computed description and tagged file data", async () => {
   const { requests } = await told(shoot, { n: 1 });
   expect(JSON.stringify(requests[0]?.body)).toContain("Takes a picture.");
   expect(requests[1]?.files).toMatchObject([{ mediaType: "image/png" }]);
+});
+
+it("hands a hosted tool to its provider", async () => {
+  const model = scriptedModel(["Done."]);
+  const { host } = await setUp(undefined, { model: { ...model, provider: "anthropic.messages" } });
+  host.registerTools({ search: anthropic.tools.webSearch_20250305({ maxUses: 2 }) });
+  await host.generate("Go");
+  const hosted = { type: "provider", id: "anthropic.web_search_20250305", name: "search", args: { maxUses: 2 } };
+  expect(model.requests[0]?.body).toHaveProperty("tools", expect.arrayContaining([hosted]));
 });

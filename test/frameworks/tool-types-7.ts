@@ -48,3 +48,9 @@ export function registeredAsTheyAre(host: Legate, set: ai.ToolSet): void {
   });
   host.toolsFor() satisfies ai.ToolSet;
 }
+
+export function sentAsTheyAre(host: Legate, input: ai.UserContent, messages: ai.ModelMessage[]): void {
+  host.generate({ input, messages });
+  // @ts-expect-error A text part has text.
+  host.generate({ input: [{ type: "text" }] });
+}

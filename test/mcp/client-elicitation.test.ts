@@ -1,7 +1,7 @@
 import { describe, expect, it, onTestFinished } from "vitest";
 import { type AskPerson, callFacts, type ToolContext } from "../../src/core/tool.ts";
 import { Link } from "../../src/mcp/client/link.ts";
-import { latch } from "../support/fixture.ts";
+import { latch, setUp } from "../support/fixture.ts";
 import { fixture, node } from "./servers.ts";
 
 const tool = { name: "ask", inputSchema: { type: "object" as const } };
@@ -53,6 +53,19 @@ describe.each(["legacy", "modern"])("the form of a %s server", (era) => {
     expect(await call({}, saying("no"))).toEqual({ action: "decline" });
     expect(await call(named, saying("skip"))).toEqual({ action: "decline" });
     expect(await call(named, saying())).toEqual({ action: "cancel" });
+  });
+
+  it("waits among the host's questions, and is cancelled on a host that takes none", async () => {
+    const toolCalls = [{ name: "mcp__shop__ask", input: { message: "Order?" } }];
+    const { host } = await setUp(({ step, lastText }) => (step === 0 ? { toolCalls } : lastText));
+    await host.connectMcp("shop", node(fixture("asking-server.mjs"), era));
+    expect((await host.generate("Go")).content).toContain("cancel");
+
+    host.registerQuestionTools();
+    const turn = host.generate({ input: "Go", sessionId: "s" });
+    await expect.poll(() => host.listQuestions({ sessionId: "s" })).toMatchObject([{ choices: ["yes", "no"] }]);
+    for (const { id } of await host.listQuestions()) await host.answer(id, "yes");
+    expect((await turn).content).toContain("accept");
   });
 
   it("never reaches another session", async () => {

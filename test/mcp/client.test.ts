@@ -7,7 +7,7 @@ import { describe, expect, it, onTestFinished, vi } from "vitest";
 import { setUp, temporaryFolder } from "../support/fixture.ts";
 import { everything, filesystem, fixture, isRunning, node, raw } from "./servers.ts";
 
-const stateOf = async (host: Legate, tool = "mcp__raw__do") => JSON.parse(await host.executeTool<string>(tool));
+const stateOf = async (host: Legate, tool = "mcp__raw__do") => JSON.parse(String(await host.executeTool(tool)));
 const named = (...names: string[]) => names.map((name) => ({ name }));
 
 async function withRaw(options?: object, more?: object) {
@@ -53,7 +53,9 @@ describe("the reference servers", () => {
     expect(skipped).toEqual([]);
     expect(await call("get-sum", { a: 2, b: "3" })).toBe("The sum of 2 and 3 is 5.");
     expect(await call("get-sum", { a: 2 })).toMatchObject({ code: "invalid-input" });
-    expect(JSON.parse(await call("get-structured-content", { location: "Chicago" }))).toHaveProperty("humidity");
+    expect(JSON.parse(String(await call("get-structured-content", { location: "Chicago" })))).toHaveProperty(
+      "humidity",
+    );
     expect(await call("get-tiny-image")).toMatchObject({
       value: [{ type: "text" }, { type: "image-data" }, { type: "text" }],
     });
@@ -69,7 +71,7 @@ describe("the reference servers", () => {
     const { host } = await setUp();
     await host.connectMcp("all", { ...everything, env: { GIVEN_KEY: "yours" }, tools: ["get-env"] });
 
-    const environment = JSON.parse(await host.executeTool("mcp__all__get-env"));
+    const environment = JSON.parse(String(await host.executeTool("mcp__all__get-env")));
     expect(environment).toMatchObject({ GIVEN_KEY: "yours", PATH: process.env.PATH });
     expect(JSON.stringify(environment)).not.toMatch(/sk-not-for-servers|nor-this/);
   });
@@ -202,7 +204,7 @@ describe("a call", () => {
   it("shows the model its images and PDFs, and names other binaries", async () => {
     const data = Buffer.from("some bytes").toString("base64");
     const content = [
-      { type: "image", data, mimeType: "image/png" },
+      { type: "image", data: btoa("a picture"), mimeType: "image/png" },
       { type: "resource", resource: { uri: "file:///a.pdf", blob: data, mimeType: "application/pdf" } },
       { type: "resource", resource: { uri: "file:///a.zip", blob: data, mimeType: "application/zip" } },
     ];

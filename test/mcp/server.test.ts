@@ -33,6 +33,7 @@ describe("what is offered", () => {
       "cancel_worker",
       "collect_results",
       "continue_agent",
+      "delegate_each",
       "delegate_task",
       "message_worker",
       "researcher",
@@ -59,11 +60,12 @@ describe("what is offered", () => {
 
     expect((await theirs.call("tasks_list")).items).toEqual([]);
     expect(await theirs.call("collect_results", { workerId })).toMatchObject({ code: "not-found" });
-    const [{ report, runId }] = (await ours.call("collect_results")).completed;
+    const [{ report }] = (await ours.call("collect_results")).completed;
     expect(await theirs.call("retrieve_context", { artifactId: report.artifactId })).toMatchObject({
       code: "not-found",
     });
-    expect(await theirs.call("continue_agent", { handle: runId })).toMatchObject({ code: "not-found" });
+    const [run] = await host.listRuns();
+    expect(await theirs.call("continue_agent", { handle: run?.runId })).toMatchObject({ code: "not-found" });
     expect((await host.getChecklist(ours.service.sessionId)).items).toHaveLength(1);
   });
 
@@ -209,6 +211,22 @@ describe("closing", () => {
   });
 });
 
+it("gives a handle for a slow delegate_each, with which to wait again or to stop it", async () => {
+  const ready = latch();
+  const { host } = await setUp(({ task }) => (task.includes("Endless") ? never() : ready.opened.then(() => "Done.")));
+  const { call } = await connect(host, { maxWaitMs: 50 });
+  const slow = await call("delegate_each", { task: "Slow", items: ["a", "b"] });
+  expect(slow.status).toBe("in_progress");
+  ready.open();
+  await expect
+    .poll(async () => JSON.stringify(await call("continue_agent", { handle: slow.handle })))
+    .toMatch(/Done.*Done/);
+
+  const { handle } = await call("delegate_each", { task: "Endless", items: ["a"] });
+  await call("stop_agent", { handle });
+  await expect.poll(() => host.listRuns({ open: true })).toEqual([]);
+});
+
 it("serves an HTTP session, and ends its workers when the client ends that", async () => {
   const { host } = await setUp(({ task }) => (task === "Quick" ? "Done." : never()));
   const transport = new WebStandardStreamableHTTPServerTransport({ sessionIdGenerator: () => "one" });
@@ -242,7 +260,7 @@ it.each(["legacy", "auto"] as const)("serves a %s client over stdio, and exits w
   const call = callerOf(client);
 
   expect(client.getProtocolEra()).toBe(mode === "auto" ? "modern" : "legacy");
-  expect((await client.listTools()).tools).toHaveLength(10);
+  expect((await client.listTools()).tools).toHaveLength(11);
   for (const task of ["Slow", "Quick"]) await call("delegate_task", { task });
   expect(await call("collect_results")).toMatchObject({ completed: [{ summary: "Done." }], pending: 1 });
 

@@ -32,6 +32,8 @@ export interface Answer {
 
 type Input = Record<string, unknown>;
 
+/** Marks the handle of a slow call that is no one agent's, such as `delegate_each`. Only this session knows it. */
+const callHandlePrefix = "call-";
 const stillRunning = Symbol("still running");
 
 /** What one client has on the host: a session of its own, its turns, and the calls that it has yet to come back for. */
@@ -83,7 +85,8 @@ export class ClientSession {
     try {
       if (tool instanceof AgentTool) return { value: await this.#resultOrHandle(call) };
       if (handleToolNames.includes(name)) return { value: await this.#resultOrHandle(call, String(input.handle)) };
-      return { value: await call.result, retract: name === "collect_results" ? () => this.#unclaim(call) : undefined };
+      if (name === "collect_results") return { value: await call.result, retract: () => this.#unclaim(call) };
+      return { value: await this.#resultOrHandle(call, callHandlePrefix + newId()) };
     } finally {
       unwatch();
       this.#requests--;
@@ -128,7 +131,9 @@ export class ClientSession {
     if (!handleToolNames.includes(name)) return undefined;
     const call = this.#parked.get(handle as string);
     this.#parked.delete(handle as string);
-    return name === "continue_agent" && !guidance ? call : undefined;
+    if (!String(handle).startsWith(callHandlePrefix)) return name === "continue_agent" && !guidance ? call : undefined;
+    if (name === "stop_agent") call?.controller.abort();
+    return call;
   }
 
   async #resultOrHandle(call: Call, knownHandle?: string): Promise<unknown> {
