@@ -10,6 +10,7 @@ import { checks } from "./options.ts";
 import type { ModelSelection } from "./runs/bindings/model-routes.ts";
 import { runTurn } from "./runs/turns/generate.ts";
 
+/** A network's agents, and the router that hands work to them. */
 export interface AgentNetworkOptions {
   name: string;
   description?: string;
@@ -18,6 +19,7 @@ export interface AgentNetworkOptions {
   router?: ModelSelection & { instructions?: string };
 }
 
+/** One message to a network. */
 export interface AgentNetworkRequest {
   message: string;
   account?: string;
@@ -28,6 +30,7 @@ export interface AgentNetworkRequest {
   budget?: Budget;
 }
 
+/** How a network's turn ended. */
 export interface AgentNetworkResult {
   runId: string;
   status: AgentRunStatus;

@@ -1,3 +1,4 @@
+/** Where a host gets the time and its timers. A test may give one that it moves by hand. */
 export interface Clock {
   now(): number;
   /** Calls back once, unless the function that it returns is called first. It keeps no process alive. */

@@ -15,8 +15,10 @@ export type RefusalCode =
   | "not-found"
   | "invalid-input";
 
+/** What a `LegateError` is about: a refusal, a failing provider or store, or a host that is gone. */
 export type ErrorCode = RefusalCode | "provider-error" | "store-error" | "disposed";
 
+/** A "no" as a value: what a tool may return, and what `executeTool` gives in place of throwing. */
 export interface Refusal {
   isError: true;
   code: RefusalCode;
@@ -53,6 +55,7 @@ export function refusal(code: RefusalCode, error: string): Refusal {
   return { isError: true, code, error };
 }
 
+/** Tells a refusal from a tool's own value. */
 export function isRefusal(value: unknown): value is Refusal {
   return typeof value === "object" && value !== null && (value as Refusal).isError === true;
 }

@@ -14,6 +14,7 @@ import {
 } from "../store/checklists.ts";
 import { fields, text } from "./fields.ts";
 
+/** A checklist, with the counts of the background workers that belong to the same conversation. */
 export interface ChecklistToolResult {
   items: ChecklistItem[];
   counts: Record<ChecklistStatus, number>;

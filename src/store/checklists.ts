@@ -2,8 +2,10 @@ import type { Operation } from "../core/store.ts";
 import { countInbox, type InboxCounts } from "./inboxes.ts";
 import { all, execute, lock, scopeTests } from "./sql.ts";
 
+/** `done` is for an item that was carried out, and `closed` for one that was dropped. */
 export type ChecklistStatus = "pending" | "in_progress" | "done" | "closed";
 
+/** One item of a model's checklist. A closed one has a `note` that says why. */
 export interface ChecklistItem {
   id: string;
   title: string;

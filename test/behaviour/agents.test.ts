@@ -25,10 +25,7 @@ describe("an agent as a tool", () => {
     expect(result).toEqual({
       status: "completed",
       content: expect.stringMatching(/^x{3850}\n\[5150 more characters: retrieve_context\(.*\)\]$/),
-      stopReason: "completed",
-      toolCallsUsed: 0,
-      durationMs: expect.any(Number),
-      report: expect.objectContaining({ kind: "worker-report" }),
+      report: { artifactId: expect.any(String) },
     });
     expect(server.requests).toHaveLength(3);
     expect(server.requests[1]).toMatchObject({

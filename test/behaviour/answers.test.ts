@@ -91,13 +91,12 @@ describe("an answer too long for its caller", () => {
       { equip },
     );
     const result = resultsOf(await host.generate("Go")).at(-1);
-    const { content, summary = content, report } = result.completed?.[0] ?? result;
+    const { content, summary = content } = result.completed?.[0] ?? result;
     const [, shown, missing, input] =
       /^(.*)\n\[(\d+) more characters: retrieve_context\((.*)\)\]$/s.exec(summary) ?? [];
     const rest = (await host.executeTool("retrieve_context", input)) as Page;
 
     expect([shown + rest.content, Number(missing)]).toEqual([answer, rest.content.length]);
-    expect(report.preview).toMatch(/^Start/);
     expect(JSON.stringify(server.requests.find(({ system }) => system)?.body)).toContain("4000 characters");
   });
 

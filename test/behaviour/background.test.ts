@@ -320,6 +320,7 @@ describe("a supervisor", () => {
     host.registerDelegationTools();
     expect((await host.listTools()).map(({ name }) => name)).toEqual([
       "delegate_task",
+      "delegate_each",
       "collect_results",
       "message_worker",
       "cancel_worker",

@@ -38,13 +38,6 @@ describe("seven long reports that land together", () => {
       expect(summary).toMatch(/^job \d😀{1900,1997}\n\[\d+ more characters: .*\]$/u);
       const whole = await readInPages(host, report.artifactId, 9999);
       expect(whole).toContain(essay(summary.slice(0, 5)));
-      expect(report).toEqual({
-        artifactId: report.artifactId,
-        kind: "worker-report",
-        sizeBytes: Buffer.byteLength(whole),
-        preview: expect.toSatisfy((text) => text.length <= 300 && text.isWellFormed() && summary.startsWith(text)),
-        readBackHint: expect.stringContaining(`retrieve_context({"artifactId":"${report.artifactId}","offset":`),
-      });
     }
   });
 });

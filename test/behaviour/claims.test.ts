@@ -43,10 +43,10 @@ async function attempt(host: Legate, task: string, sessionId = "s") {
 describe("a claim on a resource", () => {
   it("goes to one of the runs that race for it, and the rest are told who has it", async () => {
     const { host, edits, release } = await editors();
-    for (const index of [1, 2, 3, 4]) await host.spawnDelegate({ task: `hold a ${index}` });
-    await expect.poll(() => host.getChecklist()).toMatchObject({ delegatesReady: 3 });
+    for (const index of [1, 2, 3, 4]) await host.spawnDelegate({ task: `hold a ${index}`, sessionId: "s" });
+    await expect.poll(() => host.getChecklist("s")).toMatchObject({ delegatesReady: 3 });
     release();
-    const { completed } = await host.collectDelegates({ mode: "all" });
+    const { completed } = await host.collectDelegates({ mode: "all", sessionId: "s" });
     const holder = completed.pop();
     expect(edits).toEqual(["a"]);
     for (const { summary } of completed) {

@@ -26,7 +26,7 @@ describe("a network", () => {
       { system: "Find it.", tools: ["look", "retrieve_context"] },
       { lastText: "1 s1" },
       {},
-      { system: "Write it.", tools: [] },
+      { system: "Write it.\n\nKeep your answer within 4000 characters.", tools: [] },
       {},
     ]);
   });

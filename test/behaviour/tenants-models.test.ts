@@ -209,8 +209,9 @@ describe("resolveModel", () => {
   });
 });
 
-it("stores no key that came in providerOptions", async () => {
-  const { host } = await setUp([], { model: scriptedModel(["Done."]) });
-  await host.generate({ input: "Go", providerOptions: { gateway: { byok: { anthropic: [{ apiKey: "hush" }] } } } });
-  expect(await storedText(host)).not.toContain("hush");
+it("refuses a key in providerOptions, which are stored", async () => {
+  const { host } = await setUp([]);
+  const providerOptions = { gateway: { byok: { anthropic: [{ apiKey: "hush" }] } } };
+  await expect(host.generate({ input: "Go", providerOptions })).rejects.toThrow("resolveModel");
+  expect(await host.listRuns()).toEqual([]);
 });

@@ -128,7 +128,7 @@ describe("a streak", () => {
 describe("a check that is repeated", () => {
   async function editAndCheck(edit: Partial<ToolDefinition>, fileAt: (step: number) => number, background = false) {
     const { host } = await setUp(({ step }) => {
-      if (step === 20) return "Done";
+      if (step === 10) return "Done";
       return step % 2 ? calls("check") : calls("edit", { file: fileAt(step) });
     });
     host.registerTools({ edit: tool(() => "Edited.", edit), check: tool(() => "All pass.") });

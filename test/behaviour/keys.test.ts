@@ -1,0 +1,87 @@
+import type { Legate } from "legate";
+import { describe, expect, it } from "vitest";
+import { agent, doors, echo, never, times } from "../support/cast.ts";
+import { setUp } from "../support/fixture.ts";
+import { picture } from "../support/pictures.ts";
+
+type Owner = { sessionId?: string; account?: string };
+type Start = (host: Legate, task: string, owner?: Owner) => Promise<{ runId: string }>;
+
+const scout = agent("scout");
+const key = "message-7";
+const service = { name: "service", equip: (host: Legate) => host.registerAgentTool(scout) };
+
+describe.each<[string, Start]>([
+  ["generate", (host, input, owner) => host.generate({ input, key, ...owner })],
+  ["stream", (host, input, owner) => host.stream({ input, key, ...owner }).result],
+  ["runIsolatedAgent", (host, task, owner) => host.runIsolatedAgent(scout, task, { key, ...owner })],
+  [
+    "spawnDelegate",
+    async (host, task, owner) => {
+      const handle = await host.spawnDelegate({ task, key, ...owner });
+      await host.collectDelegates({ ...owner, workerId: handle.workerId });
+      return handle;
+    },
+  ],
+])("a key of %s", (_, start) => {
+  const inSession = { sessionId: "s" };
+
+  it("names one run, for rivals on two hosts and after it is done, and takes no other input", async () => {
+    const door = doors();
+    const { host, newHost, server } = await setUp(door.held, service);
+    const hosts = [host, await newHost()];
+    const racing = times(4, (index) => start(hosts[index % 2] as Legate, "Go", inSession));
+    await door.reached("Go");
+    door.open("Go");
+    const results = [...(await Promise.all(racing)), await start(host, "Go", inSession)];
+
+    expect([new Set(results.map(({ runId }) => runId)).size, server.stats.requests]).toEqual([1, 1]);
+    await expect(start(host, "Something else", inSession)).rejects.toMatchObject({ code: "invalid-input" });
+  });
+
+  it("carries on a run whose process is gone", async () => {
+    let lost = false;
+    const { host, newHost, server } = await setUp((request) => (lost ? echo(request) : never), service);
+    start(host, "Go", inSession).catch(() => {});
+    await expect.poll(() => server.stats.active).toBe(1);
+    await host.dispose();
+    lost = true;
+    const next = await newHost();
+    const { runId } = await start(next, "Go", inSession);
+    expect(await next.listRuns()).toMatchObject([{ runId, status: "completed" }]);
+  });
+
+  it("is each session's and each account's own", async () => {
+    const { host, server } = await setUp(echo, service);
+    for (const owner of [{ sessionId: "a" }, { sessionId: "b" }, { account: "a" }, { account: "b" }, {}])
+      await start(host, "Go", owner);
+    expect(server.stats.requests).toBe(5);
+  });
+});
+
+describe("a turn's key", () => {
+  it("counts files and earlier messages as input", async () => {
+    const { host } = await setUp(echo);
+    const input = (mark: number) => [{ type: "text", text: "Look" } as const, picture(mark)];
+    await host.generate({ input: input(1), key });
+    await expect(host.generate({ input: input(2), key })).rejects.toMatchObject({ code: "invalid-input" });
+    const messages = [{ role: "user", content: "Another chat" } as const];
+    await expect(host.generate({ input: input(1), key, messages })).rejects.toMatchObject({ code: "invalid-input" });
+  });
+
+  it("lets a repeat carry on a turn that its provider failed", async () => {
+    const { host } = await setUp([{ error: { status: 400 } }, "Done."]);
+    const { runId } = await host.generate({ input: "Go", key }).catch((error) => error);
+    expect(await host.generate({ input: "Go", key })).toMatchObject({ runId, content: "Done." });
+  });
+
+  it("keeps its run going for one caller when another gives up", async () => {
+    const door = doors();
+    const { host } = await setUp(door.held);
+    const first = host.generate({ input: "Go", key });
+    await door.reached("Go");
+    await host.generate({ input: "Go", key, abortSignal: AbortSignal.abort() }).catch(() => {});
+    door.open("Go");
+    expect(await first).toMatchObject({ status: "completed" });
+  });
+});
