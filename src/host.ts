@@ -54,6 +54,10 @@ import type { Answerer } from "./runs/tools/ports.ts";
 import { type GenerateResult, runTurn } from "./runs/turns/generate.ts";
 import { enlargeBudget, type ResumeOptions, resumeTurn } from "./runs/turns/resume.ts";
 import type { GenerateOptions } from "./runs/turns/turn-plan.ts";
+import { wakeAll } from "./runs/turns/wake.ts";
+import { type ErasureRequest, erase } from "./sessions/erase.ts";
+import { Session, type SessionOptions } from "./sessions/session.ts";
+import { type AccountBudget, type AccountInfo, readAccount, setAccountBudget } from "./store/accounts.ts";
 import { openApprovals, openQuestions } from "./store/approvals.ts";
 import { listRuns, type RunDetail, type RunFilter, type RunInfo } from "./store/queries.ts";
 import { namelessMark } from "./store/retention.ts";
@@ -224,6 +228,37 @@ export class Legate {
     return streamOf((listener) => this.#turn(options, listener)) as TurnStream<Infer<Output>>;
   }
 
+  /**
+   * A conversation that any process can carry on, by its id.
+   *
+   * @example
+   * const { content } = await host.session("chat-42", { account: "acme" }).send("Hello").result;
+   */
+  session(id: string, options: SessionOptions = {}): Session {
+    return new Session(this.#runtime, id, options);
+  }
+
+  /** Sets a hard ceiling over all of an account's runs together, also those under way. Undefined removes it. */
+  async setAccountBudget(account: string, budget: AccountBudget | undefined): Promise<void> {
+    is.key(account, "The account");
+    if (budget !== undefined) checks.accountBudget(budget, "The account's budget");
+    const { store, host } = this.#runtime.node;
+    await store.write(setAccountBudget, host, account, budget);
+  }
+
+  /** An account's ceiling, and what it has spent in that ceiling's period. */
+  async getAccount(account: string): Promise<AccountInfo> {
+    is.key(account, "The account");
+    const { store, host, clock } = this.#runtime.node;
+    return store.read(readAccount, host, account, clock.now());
+  }
+
+  /** Cancels and deletes all that an account or a session has, and leaves none of its text in the store. */
+  async erase(request: ErasureRequest): Promise<void> {
+    checks.owner(request, "What to erase");
+    await this.#runtime.node.serve(erase(this.#runtime, request));
+  }
+
   /** Hears every run that this host starts or executes, until the function that it returns is called. */
   onEvent(listener: EventListener): () => void {
     is.callable(listener, "The listener");
@@ -343,7 +378,7 @@ export class Legate {
 
   /** The open requests, of one session if it is given. */
   async listApprovals(filter: { account?: string; sessionId?: string } = {}): Promise<ApprovalRequest[]> {
-    checks.approvalFilter(filter, "The filter of listApprovals");
+    checks.owner(filter, "The filter of listApprovals");
     const { store, host } = this.#runtime.node;
     return ofAccount(await store.read(openApprovals, host, filter.sessionId), filter);
   }
@@ -355,7 +390,7 @@ export class Legate {
 
   /** The questions that wait for a person, of one session or account if that is given. */
   async listQuestions(filter: { account?: string; sessionId?: string } = {}): Promise<Question[]> {
-    checks.approvalFilter(filter, "The filter of listQuestions");
+    checks.owner(filter, "The filter of listQuestions");
     const { store, host } = this.#runtime.node;
     return ofAccount(await store.read(openQuestions, host, filter.sessionId), filter);
   }
@@ -384,6 +419,7 @@ export class Legate {
     checks.work(options, "work options");
     const drain = options.drainOnSigterm === false ? undefined : (graceMs: number) => this.dispose({ graceMs });
     await serveFleet(this.#runtime.node, drain);
+    await wakeAll(this.#runtime);
   }
 
   /** Stops admitting, gives steps in flight `graceMs` (default 0) to finish, aborts the rest, and frees everything. */

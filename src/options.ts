@@ -162,6 +162,20 @@ const iterable: Check = (value, name) => {
     throw invalid(`${name} must be a list, or another iterable.`);
 };
 
+const turn = {
+  abortSignal: is.signal,
+  ...overrides,
+  systemPrompt: is.text,
+  temperature: is.amount,
+  context: is.object,
+  tools: names,
+  excludeTools: names,
+  budget,
+  awaitDelegates: is.flag,
+  output: is.schema,
+};
+const sending = { ...turn, whenBusy: oneOf("queue", "steer", "interrupt"), wake: is.flag };
+
 /** Only a tool that its provider runs may have no code. */
 export function checkTool(tool: unknown, name: string): void {
   checks.tool(tool, name);
@@ -216,28 +230,29 @@ export const checks = {
   delegationTools: shape({ ...pooling, maxSteps: is.count, waste: leash.waste, canAsk: is.flag }),
   generate: shape(
     {
-      ...call,
-      ...overrides,
+      ...turn,
+      ...owner,
       input: turnInput,
-      systemPrompt: is.text,
-      temperature: is.amount,
-      context: is.object,
-      tools: names,
-      excludeTools: names,
+      key: is.key,
+      continueFrom: is.key,
       messages: listOf(
         shape(
           { role: oneOf("user", "assistant", "system", "tool"), content: stringOr(is.text, listOf(is.object)) },
           { required: ["role", "content"], open: true },
         ),
       ),
-      continueFrom: is.key,
-      key: is.key,
-      budget,
-      awaitDelegates: is.flag,
-      output: is.schema,
     },
     { required: ["input"] },
   ),
+  session: shape({ ...sending, account: is.key }),
+  send: shape({ ...sending, input: turnInput, key: is.key }, { required: ["input"] }),
+  accountBudget: shape({
+    maxRequests: is.countOrZero,
+    maxTokens: is.countOrZero,
+    maxCostUsd: is.amount,
+    period: oneOf("day", "month"),
+  }),
+  events: shape({ after: is.key, abortSignal: is.signal }),
   isolated: shape({
     ...call,
     ...leash,
@@ -285,7 +300,7 @@ export const checks = {
   questionTools: shape({ answer: is.callable }),
   externalTurn: shape({ ...owner, context: is.object }),
   bank: shape({ kind: is.key, label: is.text, ...owner }, { required: ["kind"] }),
-  approvalFilter: shape(owner),
+  owner: shape(owner),
   decision: shape({ approved: is.flag, reason: is.text }, { required: ["approved"] }),
   work: shape({ drainOnSigterm: is.flag }),
   dispose: shape({ graceMs: is.amount }),

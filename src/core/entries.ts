@@ -63,8 +63,6 @@ export type NoteKind =
   | "ask-again"
   /** The answer before it is set aside, for the note that follows. */
   | "not-shown"
-  /** What happened in the session besides the turns that this one goes on from. */
-  | "meanwhile"
   /** A `beforeAnswer` hook sent the answer back. */
   | "retry"
   /** A tool's lifecycle did, as for a conflict. */
@@ -89,8 +87,11 @@ export type JournalEntry =
   | ResultEntry
   /** Words from the runtime or a person, which the model reads as a user message. */
   | { type: "note"; at: number; kind: NoteKind; text: string }
-  /** A turn that had to wait for those before it learns here what it goes on from. `open` still wait for a person. */
-  | { type: "base"; at: number; base?: Base; open: string[] }
+  /**
+   * A turn that had to wait for those before it learns here what it goes on from. `between` is what else has
+   * been said since, and `open` are the earlier turns that it has overtaken.
+   */
+  | { type: "base"; at: number; base?: Base; between?: Message[]; open?: string[] }
   /** With `messages`, these take the place of the whole conversation, which had reached `position`. */
   | ({ type: "summary"; usage: Usage; messages?: Message[]; position?: number } & ModelCall)
   /** A hook put this in the place of the model's answer. */

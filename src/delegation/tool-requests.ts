@@ -4,7 +4,6 @@ import { isListed, ourNames } from "../core/tool-spellings.ts";
 import { refusals } from "../core/wording.ts";
 import type { Caller } from "../runs/base/caller.ts";
 import type { Catalog } from "../runs/bindings/catalog.ts";
-import { isBuiltIn } from "../runs/bindings/toolbox.ts";
 
 /** What is left of a name without its case, its separators, and the prefix under which OpenAI shows functions. */
 function stemOf(name: string): string {
@@ -25,11 +24,7 @@ export function toolsMeant(
   const held = [...new Set([...among, ...catalog.offered({ ...caller.lineage, tools: among }).map(([name]) => name)])];
   const meant = caller.isModel ? wanted.flatMap((name) => spellings(catalog, name, held)) : catalog.require(wanted);
   if (meant.length === 0 && caller.isModel) throw invalid(refusals.notAChoice("tool", String(wanted[0]), held));
-  const needed = meant.flatMap((name) => {
-    const tool = catalog.get(name);
-    return (tool && !isBuiltIn(tool) && tool.requires) || [];
-  });
-  return catalog.select([...new Set([...meant, ...needed])], among).tools;
+  return catalog.select(catalog.withRequired([...new Set(meant)]), among).tools;
 }
 
 function spellings(catalog: Catalog, name: string, held: readonly string[]): string[] {

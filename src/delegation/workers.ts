@@ -13,7 +13,7 @@ import type { Caller } from "../runs/base/caller.ts";
 import { readsAsModel } from "../runs/base/caller.ts";
 import type { Catalog } from "../runs/bindings/catalog.ts";
 import { storable } from "../runs/bindings/stored-context.ts";
-import { launch } from "../runs/start/launch.ts";
+import { type Launched, launch } from "../runs/start/launch.ts";
 import type { RunOverrides } from "../runs/start/plan.ts";
 import { callSettingsOf, type Plan } from "../runs/start/plan.ts";
 import { visibleFile } from "../runs/tools/files.ts";
@@ -63,7 +63,7 @@ export function workerPlan(
   const { modelAlias = "", tools: wanted } = definition;
   const above = caller.run?.spec;
   if (task.trim() === "") throw invalid(refusals.blankTask);
-  const selection = wanted && catalog.select(wanted);
+  const selection = wanted && catalog.select(catalog.withRequired(wanted));
   if (selection?.unknown.length) {
     caller.node.listeners.warnOnce(
       `The agent "${definition.id}" names tools that this host lacks, and runs without them: ${selection.unknown.join(", ")}.`,
@@ -192,7 +192,7 @@ export async function admitWorker(
       runId: verdict.handle,
     });
   }
-  const { name, max } = verdict.quota;
+  const { name, max } = (verdict as Extract<Launched, { refused: "quota" }>).quota;
   throw name === runsCounter
     ? new LegateError("budget", refusals.runsSpent(max))
     : new LegateError("turn-cap", refusals.turnCap(toolName, max));

@@ -142,7 +142,8 @@ export class RunState {
         this.#note(entry.kind, entry.text);
         return;
       case "base":
-        this.overtaken = entry.open;
+        this.overtaken = entry.open ?? [];
+        this.messages.splice(-1, 0, ...(entry.between ?? []));
         return;
       case "summary":
         if (!entry.messages) return;

@@ -48,6 +48,7 @@ export class WasteWatch {
   #changes = 0;
   /** How many of them each unmarked tool made. Asking one tool something else is no reason to ask it the same again. */
   readonly #unsureChanges = new Map<string, number>();
+  #lastTools: string[] = [];
   readonly #streaks = new Map<WasteSignal, number>();
 
   constructor(options: WasteOptions | undefined, onlyDuplicatesEnd: boolean) {
@@ -70,8 +71,10 @@ export class WasteWatch {
     for (const finished of calls) {
       const before = this.#changes;
       mostRepeats = Math.max(mostRepeats, this.#count(finished));
-      progressed ||= this.#changes > before && !!finished.result.changed?.surely;
+      const isSure = finished.result.changed?.surely || this.#lastTools.some((name) => name !== finished.call.name);
+      progressed ||= this.#changes > before && isSure;
     }
+    this.#lastTools = calls.map(({ call }) => call.name);
     const empty = calls.every(({ result }) => isEmpty(result));
     const failed = calls.every(({ result }) => result.isError);
     this.#streak("empty-results", limits.emptyResultStreakLimit, empty && !progressed);

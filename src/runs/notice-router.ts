@@ -51,7 +51,7 @@ export class NoticeRouter implements StoreListener {
   /** Whether a topic's news could be the death of another process, which sends no notice. */
   mayNeverCome(topic: string): boolean {
     const { node, live } = this.#ports;
-    if (topic.startsWith(topics.budget(""))) return true;
+    if (topic.startsWith(topics.budget("")) || topic.startsWith(topics.turns(node.host, ""))) return true;
     const runPrefix = topics.run("");
     // A fleet has a sweep of its own for runs.
     return !node.fleet && topic.startsWith(runPrefix) && !live.has(topic.slice(runPrefix.length));

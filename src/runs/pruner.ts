@@ -1,21 +1,24 @@
 import { type Pruned, type PruneRequest, pruneTrees } from "../store/retention.ts";
 import { sweepTraffic } from "../store/traffic.ts";
 import type { HostNode } from "./base/node.ts";
-import type { HandleExpiry } from "./control/handle-expiry.ts";
 
 const longestIntervalMs = 600_000;
 const shortestIntervalMs = 1000;
+const scrubIntervalMs = 86_400_000;
 
-/** Deletes old trees and ends expired handles, from a host's first run on. */
+/** Deletes old trees, from a host's first run on. */
 export class Pruner {
   readonly retentionMs: number;
   readonly #node: HostNode;
-  readonly #handles: HandleExpiry;
+  readonly #catchUp: () => Promise<unknown>;
+  #scrubbedAt = -Infinity;
+  #needsScrub = false;
   #cancelTimer: (() => void) | undefined;
 
-  constructor(node: HostNode, handles: HandleExpiry, retentionMs: number) {
+  /** `catchUp` is whatever else should be looked at now and then. */
+  constructor(node: HostNode, retentionMs: number, catchUp: () => Promise<unknown>) {
     this.#node = node;
-    this.#handles = handles;
+    this.#catchUp = catchUp;
     this.retentionMs = retentionMs;
   }
 
@@ -41,11 +44,18 @@ export class Pruner {
     return pruned;
   }
 
+  /** Scrubbing rewrites a whole SQLite file, so what falls to retention is scrubbed out once a day. */
+  async #pruneOwn(): Promise<void> {
+    const { clock, host, store } = this.#node;
+    if ((await this.prune(host, this.retentionMs)) > 0) this.#needsScrub = true;
+    if (!this.#needsScrub || this.#node.closing || clock.now() - this.#scrubbedAt < scrubIntervalMs) return;
+    [this.#needsScrub, this.#scrubbedAt] = [false, clock.now()];
+    await store.scrub?.();
+  }
+
   #tidy(): void {
-    const { clock, host, store, tasks } = this.#node;
-    tasks.own(
-      Promise.all([this.prune(host, this.retentionMs), this.#handles.sweep(), store.write(sweepTraffic, clock.now())]),
-    );
+    const { clock, store, tasks } = this.#node;
+    tasks.own(Promise.all([this.#pruneOwn(), this.#catchUp(), store.write(sweepTraffic, clock.now())]));
     const intervalMs = Math.min(longestIntervalMs, Math.max(this.retentionMs, shortestIntervalMs));
     this.#cancelTimer = clock.after(intervalMs, () => this.#tidy());
   }

@@ -25,6 +25,7 @@ import { type Recovered, recoverRuns } from "./recovery/recover.ts";
 import { RunFailures } from "./recovery/run-failures.ts";
 import { WriteRetries } from "./recovery/write-retries.ts";
 import type { StartPorts } from "./start/launch.ts";
+import { wake, wakeAll } from "./turns/wake.ts";
 
 export interface RuntimeOptions extends Omit<NodeOptions, "listeners" | "waits" | "listener" | "executor"> {
   routes: ModelRoutes;
@@ -69,7 +70,7 @@ export class Runtime implements ExecutionPorts, StartPorts {
     this.failures = new RunFailures(this.node, isLive);
     this.retries = new WriteRetries(this.node, isLive);
     this.folds = new RecentFolds(this.node.store);
-    this.pruner = new Pruner(this.node, this.handles, options.retentionMs);
+    this.pruner = new Pruner(this.node, options.retentionMs, () => Promise.all([this.handles.sweep(), wakeAll(this)]));
     this.hooks = options.hooks;
     this.approvals = options.approvals;
     this.telemetry = options.telemetry;
@@ -123,7 +124,9 @@ export class Runtime implements ExecutionPorts, StartPorts {
       node.listeners.warnOnce(
         "recover() cannot find an earlier process's runs, because this host has no `name`. Give it one.",
       );
-    return (await Promise.all([recoverRuns(this), this.handles.sweep()]))[0];
+    const [recovered] = await Promise.all([recoverRuns(this), this.handles.sweep()]);
+    await wakeAll(this);
+    return recovered;
   }
 
   /** Executes a run, and frees what it held however that ends. */
@@ -143,6 +146,8 @@ export class Runtime implements ExecutionPorts, StartPorts {
       run.enter("gone");
       run.trace?.end(run.state.outcome);
       if (this.live.get(run.id) === run) this.live.delete(run.id);
+      if (run.journal.isFed && run.host === this.node.host && (run.spec.sent || run.workerId) && run.state.outcome)
+        this.node.tasks.own(wake(this, run.spec.rootSession));
       waits.unhold();
     }
   }

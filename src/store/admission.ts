@@ -4,13 +4,15 @@ import type { Operation } from "../core/store.ts";
 import { createBudget } from "./budgets.ts";
 import { addLink, type CallLink, findLink, type Linked, wouldDeadlock } from "./callers.ts";
 import { type Quota, reserveQuotas } from "./counters.ts";
+import { addToFeed, openFeed } from "./feed.ts";
 import { type GivenFile, putFiles } from "./files.ts";
 import { addWorker, findRepeat } from "./inboxes.ts";
 import { awaitsBudget, checkLease, type Lease } from "./leases.ts";
 import { findKeyed, putKey, type RunKey } from "./run-keys.ts";
 import { indexRun } from "./search.ts";
-import { openSession } from "./sessions.ts";
+import { findSession, openSession } from "./sessions.ts";
 import { all, columnText, execute, lock } from "./sql.ts";
+import { type Sending, takeHead } from "./turn-order.ts";
 
 export interface Admission {
   runId: string;
@@ -31,6 +33,8 @@ export interface Admission {
   budget?: Budget;
   files?: readonly GivenFile[];
   key?: RunKey;
+  /** Makes it the next turn of its session's one conversation. */
+  sending?: Sending;
   /** Makes it a background worker. One that is still at work with this fingerprint is given back in its place. */
   delivery?: { inbox: string; fingerprint?: string };
 }
@@ -42,21 +46,31 @@ export type Verdict =
   | { refused: "quota"; quota: Quota }
   | { refused: "cancelled" }
   | { refused: "key" }
+  /** Another turn has joined the conversation since this one was planned. */
+  | { refused: "moved" }
   | { refused: "account" };
 
 /** Checks for a collision, then the quotas, and reserves all that it checked, in one act. */
 export function* admit(admission: Admission): Operation<Verdict> {
-  const { runId, host, node, at, spec, link, callerLease, fingerprint, delivery, key } = admission;
+  const { runId, host, node, at, spec, link, callerLease, fingerprint, delivery, key, sending } = admission;
   if (callerLease || fingerprint || delivery || key) yield* lock(host, spec.rootSession);
   if (callerLease) {
     if ((yield* checkLease(callerLease)).cancel) return { refused: "cancelled" };
     const earlier = yield* findLink(link);
     if (earlier) return { started: false, ...earlier };
   }
-  const isOwned = spec.account !== undefined && spec.rootSession !== defaultSession;
-  if (isOwned && !(yield* openSession(host, spec.rootSession, spec.account))) return { refused: "account" };
+  const open = sending ? openFeed : spec.account !== undefined && spec.rootSession !== defaultSession && openSession;
+  if (open && !(yield* open(host, spec.rootSession, spec.account))) return { refused: "account" };
   const keyed = key && (yield* findKeyed(key));
   if (keyed) return keyed.digest === key.digest ? { started: false, ...keyed } : { refused: "key" };
+
+  const place = sending && (yield* takeHead(host, runId, spec, sending));
+  if (place === "moved") return { refused: "moved" };
+  if (place === "steered") {
+    const steered: Linked = { runId: sending?.head as string, workerId: null, joined: 0, createdAt: at };
+    if (key) yield* putKey(key, steered);
+    return { started: false, ...steered };
+  }
 
   const repeat = delivery?.fingerprint && (yield* findRepeat(delivery.fingerprint, admission.joinAfter));
   if (repeat) return { started: false, ...(yield* addLink(link, { ...repeat, joined: 1, createdAt: at })) };
@@ -95,10 +109,14 @@ function* findCollision(
 
 function* insertRun(admission: Admission, workerId: string | null): Operation<void> {
   const { runId, at, spec, quotas, budget } = admission;
+  const session =
+    spec.rootSession === defaultSession ? undefined : yield* findSession(admission.host, spec.rootSession);
+  const isFed = session !== undefined && session.feed !== null;
   yield* execute(
-    `INSERT INTO runs (id, host, account, session, tree_id, parent_id, turn_id, conversation, kind, agent_id, label, worker_id, depth,
-       fingerprint, phase, owner, counted, created_at) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, 'queued', ?, ?, ?)`,
+    `INSERT INTO runs (id, fed, host, account, session, tree_id, parent_id, turn_id, conversation, kind, agent_id, label, worker_id, depth,
+       fingerprint, phase, owner, counted, created_at) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, 'queued', ?, ?, ?)`,
     runId,
+    Number(isFed),
     admission.host,
     spec.account ?? null,
     spec.rootSession,
@@ -118,6 +136,7 @@ function* insertRun(admission: Admission, workerId: string | null): Operation<vo
   );
   const body = JSON.stringify({ type: "start", at, spec });
   yield* execute("INSERT INTO entries (run_id, seq, body) VALUES (?, 0, ?)", runId, body);
+  if (isFed) yield* addToFeed({ host: admission.host, session: spec.rootSession, runId }, [{ entry: 0 }]);
   yield* indexRun(runId, workerId, spec);
   if (admission.files) yield* putFiles(runId, admission.host, spec.rootSession, admission.files);
   if (budget) yield* createBudget(runId, budget);

@@ -1,5 +1,6 @@
-import type { ApprovalDecision, ApprovalRequest, Question } from "../core/events.ts";
+import type { ApprovalDecision, ApprovalRequest, EventBody, Question } from "../core/events.ts";
 import type { Operation } from "../core/store.ts";
+import { addToFeed } from "./feed.ts";
 import { all, change, execute, idsOf, isAlive, livingOwners, notify, one, topics } from "./sql.ts";
 
 /**
@@ -11,7 +12,7 @@ export function* requestApproval(
   request: ApprovalRequest | Question,
   lapsesWith: string | null = null,
 ): Operation<ApprovalDecision | undefined> {
-  yield* execute(
+  const filed = yield* change(
     "INSERT INTO approvals (id, host, session, request, question, lapses_with) VALUES (?, ?, ?, ?, ?, ?) ON CONFLICT (id) DO NOTHING",
     request.id,
     host,
@@ -20,7 +21,15 @@ export function* requestApproval(
     Number("question" in request),
     lapsesWith,
   );
-  return yield* readDecision(request.id);
+  if (filed === 0) return yield* readDecision(request.id);
+  // Here, since a run that is taken up again asks again, and its session must hear of the request once.
+  const body: EventBody =
+    "question" in request ? { type: "question", question: request } : { type: "approval-request", request };
+  if (yield* one("SELECT 1 FROM runs WHERE id = ? AND fed = 1", request.runId)) {
+    yield* addToFeed({ host, session: request.sessionId, runId: request.runId }, [{ body }]);
+    yield* notify(topics.turns(host, request.sessionId));
+  }
+  return undefined;
 }
 
 export function* findRequest(id: string): Operation<ApprovalRequest | undefined> {

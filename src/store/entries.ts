@@ -11,7 +11,11 @@ export function* readJournal(runId: string, offset = 0, limit = 2 ** 31 - 1): Op
     offset,
     limit,
   );
-  return rows.map((row) => inTodaysFormat(JSON.parse(row.body)));
+  return rows.map((row) => parseEntry(row.body));
+}
+
+export function parseEntry(body: string): JournalEntry {
+  return inTodaysFormat(JSON.parse(body));
 }
 
 function inTodaysFormat(entry: JournalEntry | { type: "approved"; at: number; index: number }): JournalEntry {

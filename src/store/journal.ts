@@ -6,6 +6,7 @@ import { type Artifact, putArtifact } from "./artifacts.ts";
 import { releaseHold } from "./budgets.ts";
 import { releaseClaims } from "./claims.ts";
 import { refundCounters } from "./counters.ts";
+import { addToFeed, type FeedItem, type FeedPlace } from "./feed.ts";
 import { landWorkers } from "./inboxes.ts";
 import { type Control, checkLease, type Lease } from "./leases.ts";
 import { execute, lock, notify, notifyAll, one, topics } from "./sql.ts";
@@ -22,11 +23,13 @@ export interface Batch {
   startedAt?: number;
   /** Whether any of these entries is a refusal. */
   refused?: boolean;
+  /** What these entries add to their session's feed, if that has one. */
+  feed?: () => [FeedPlace, FeedItem[]];
   /** What must be stored with these entries or not at all, such as the true cost of the reply among them. */
   rider?: () => Operation<void>;
 }
 
-export function* append({ lease, seq, bodies, usage, startedAt, refused, rider }: Batch): Operation<Control> {
+export function* append({ lease, seq, bodies, usage, startedAt, refused, feed, rider }: Batch): Operation<Control> {
   const { runId } = lease;
   // Two statements, since in SQLite an UPDATE with RETURNING costs more than both.
   const control = yield* checkLease(lease);
@@ -41,6 +44,7 @@ export function* append({ lease, seq, bodies, usage, startedAt, refused, rider }
   if (refused) yield* execute("UPDATE runs SET refused = 1 WHERE id = ?", runId);
   for (const body of bodies)
     yield* execute("INSERT INTO entries (run_id, seq, body) VALUES (?, ?, ?)", runId, seq++, body);
+  if (control.fed && feed) yield* addToFeed(...feed());
   if (rider) yield* rider();
   return control;
 }
@@ -75,6 +79,10 @@ export function* settle(batch: Batch, settlement: Settlement): Operation<Control
   const seq = batch.seq + batch.bodies.length;
   const body = JSON.stringify({ type: "outcome", at, outcome });
   yield* execute("INSERT INTO entries (run_id, seq, body) VALUES (?, ?, ?)", runId, seq, body);
+  if (control.fed) {
+    yield* addToFeed({ host, session, runId }, [{ entry: seq }]);
+    yield* notify(topics.turns(host, session));
+  }
   if (report) yield* putArtifact(report);
   const row = yield* one<{ counted: string | null; startedAt: number | null }>(
     `UPDATE runs SET phase = ?, status = ?, stop_reason = ?, outcome_seq = ?, ended_at = ?, expires_at = ?

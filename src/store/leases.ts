@@ -17,6 +17,8 @@ export interface Control {
   cancel: StopReason | null;
   /** How many messages it has been sent. */
   mail: number;
+  /** Whether its session has a feed, which its events must then go to. */
+  fed?: 0 | 1;
 }
 
 export class LeaseLost extends LegateError {
@@ -27,7 +29,7 @@ export class LeaseLost extends LegateError {
 
 export function* checkLease({ runId, epoch }: Lease): Operation<Control> {
   const control = yield* one<Control>(
-    "SELECT cancel, mail FROM runs WHERE id = ? AND epoch = ? FOR UPDATE",
+    "SELECT cancel, mail, fed FROM runs WHERE id = ? AND epoch = ? FOR UPDATE",
     runId,
     epoch,
   );
@@ -62,7 +64,10 @@ export interface Takeover extends Control {
 export function* takeOver(runId: string, node: string, evicted?: string, from = 0): Operation<Takeover | undefined> {
   const row = yield* one<
     Omit<Takeover, "lease" | "entries" | "bases"> & { owner: string | null; epoch: number; phase: RunPhase }
-  >(`SELECT host, owner, epoch, phase, cancel, mail, worker_id AS "workerId" FROM runs WHERE id = ? FOR UPDATE`, runId);
+  >(
+    `SELECT host, owner, epoch, phase, cancel, mail, fed, worker_id AS "workerId" FROM runs WHERE id = ? FOR UPDATE`,
+    runId,
+  );
   if (!row || row.phase === "done" || (row.phase === "paused" && !row.cancel)) return undefined;
   if (row.owner !== evicted && (yield* isAlive(row.owner))) return undefined;
   const lease = { runId, epoch: row.epoch + 1 };

@@ -87,6 +87,10 @@ export const topics = {
   /** Details: the ancestors of a run, and an event of it for that node's listeners. */
   events: (node: string): string => `events:${node}`,
   inbox: (host: string, inbox: string): string => `inbox:${host}:${inbox}`,
+  /** The session has new events. */
+  feed: (host: string, session: string): string => `feed:${host}:${session}`,
+  /** A run of the session has ended, or now waits for a person. */
+  turns: (host: string, session: string): string => `turns:${host}:${session}`,
   budget: (budgetId: string): string => `budget:${budgetId}`,
   approval: (approvalId: string): string => `approval:${approvalId}`,
 };

@@ -1,6 +1,6 @@
 import { invalid } from "../../core/checks.ts";
 import { type Lineage, lineageIn, type ToolAccess } from "../../core/run.ts";
-import type { AgentDefinition, ToolLifecycle } from "../../core/tool.ts";
+import type { AgentDefinition, ToolDefinition, ToolLifecycle } from "../../core/tool.ts";
 import { isListed } from "../../core/tool-spellings.ts";
 import { assemble, type BuiltInTool, isBuiltIn, lifecyclesOf, type Tool, type Toolbox } from "./toolbox.ts";
 
@@ -62,6 +62,14 @@ export class Catalog {
     return { tools: [...among.filter((name) => named.has(name) || isListed(name, patterns)), ...companions], unknown };
   }
 
+  /** Adds the tools that those wanted are useless without. */
+  withRequired(wanted: readonly string[]): readonly string[] {
+    const required = wanted.flatMap((name) => (this.get(name) as Partial<ToolDefinition> | undefined)?.requires ?? []);
+    return required.length === 0
+      ? wanted
+      : [...new Set([...wanted, ...required.filter((name) => this.#tools.has(name))])];
+  }
+
   /** Like `select`, for host code, which is told of a name that matches nothing. */
   require(wanted: readonly string[]): string[] {
     const { tools, unknown } = this.select(wanted);
@@ -80,7 +88,8 @@ export class Catalog {
   /** A stored run's lineage under today's definitions. A release can take tools from a run, and never adds any. */
   narrow(lineage: Lineage): Lineage {
     const definitions = lineage.agents.flatMap((key) => this.agents.get(key) ?? []);
-    const granted = definitions.findLast(({ tools }) => tools)?.tools;
+    const named = definitions.findLast(({ tools }) => tools)?.tools;
+    const granted = named && this.withRequired(named);
     const excluded = [
       ...new Set([...lineage.excluded, ...definitions.flatMap(({ excludeTools = [] }) => excludeTools)]),
     ];

@@ -92,10 +92,10 @@ export class Activation implements LiveRun {
     this.#bindings = options.bindings;
     this.#system = spec.system;
     this.#inheritedStep = state.step;
-    this.#mayHaveChildren = state.replies > 0;
+    this.#mayHaveChildren = state.replies > 0 || !!spec.sent?.wakes;
     this.journal = new JournalWriter(node.store, this, options.folded);
     this.trace = node.tracing?.run(this.id, spec);
-    this.meter = spec.budgets.length > 0 ? new BudgetMeter(this) : undefined;
+    this.meter = spec.budgets.length > 0 || spec.account !== undefined ? new BudgetMeter(this) : undefined;
     this.slot = new SlotHolder({
       dispatcher: spec.needsSlot || options.vouched ? node.dispatcher : undefined,
       runId: this.id,
@@ -186,7 +186,8 @@ export class Activation implements LiveRun {
     return { ...(this.state.outcome as Outcome) };
   }
 
-  heed({ cancel, mail }: Control): void {
+  heed({ cancel, mail, fed }: Control): void {
+    if (fed) this.journal.openFeed();
     const control = this.#control;
     control.mail = Math.max(control.mail, mail);
     if (!cancel || cancel === control.cancel || control.cancel === "aborted") return;
@@ -259,7 +260,12 @@ export class Activation implements LiveRun {
   }
 
   get heard(): boolean {
-    return this.listeners.length > 0 || this.#ports.node.listeners.size > 0 || this.spec.audience !== undefined;
+    return (
+      this.listeners.length > 0 ||
+      this.#ports.node.listeners.size > 0 ||
+      this.spec.audience !== undefined ||
+      this.journal.isFed
+    );
   }
 
   get hasMail(): boolean {
@@ -272,6 +278,8 @@ export class Activation implements LiveRun {
     const event = eventOf(this.id, this.spec, body);
     listeners.emit(event, this.listeners);
     if (this.spec.audience) relay.send(this.spec, event);
+    // What an extraction pass writes is no part of the conversation.
+    if (this.#phase !== "concluding") this.journal.tell(body);
   }
 
   record(entry: JournalEntry): void {

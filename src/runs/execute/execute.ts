@@ -14,6 +14,7 @@ import type { Activation } from "./activation.ts";
 import { announcePause, conclude } from "./conclude.ts";
 import type { Stop } from "./outcome.ts";
 import type { ExecutionPorts } from "./ports.ts";
+import { takeTurn } from "./turn-order.ts";
 
 /** A run's life in this process: wait for a slot, loop, and settle. Rejects if the run is left unfinished. */
 export async function execute(ports: ExecutionPorts, run: Activation): Promise<void> {
@@ -39,6 +40,8 @@ async function loopToStop(ports: ExecutionPorts, run: Activation): Promise<Stop>
     run.enter("looping");
     timers = watchTime(ports, run);
     if (isFirstRound && run.state.leg.follows) await carryOn(ports, run);
+    if (run.spec.sent?.wakes && run.state.replies === 0 && !run.state.leg.told.has("outcomes"))
+      await run.deliverOutcomes("wake");
     const reason = await runLoop(run);
     return { reason: reason === "completed" && run.meter && (await hasStarvedWorkers(ports, run)) ? "budget" : reason };
   } catch (thrown) {
@@ -48,12 +51,13 @@ async function loopToStop(ports: ExecutionPorts, run: Activation): Promise<Stop>
   }
 }
 
-async function begin({ node }: ExecutionPorts, run: Activation): Promise<void> {
+async function begin(ports: ExecutionPorts, run: Activation): Promise<void> {
   if (!run.bindings) await run.bind();
+  if (run.spec.sent && !run.state.overtaken) await takeTurn(ports, run);
   if (run.bindings?.toolbox.shownLifecycles.length) await run.instruct();
   if (!run.slot.granted) await run.slot.ready();
   run.signal.throwIfAborted();
-  if (node.closing) throw disposedError();
+  if (ports.node.closing) throw disposedError();
   run.beginLeg();
   run.emit({ type: "run-start" });
   run.trace?.started();
@@ -80,7 +84,10 @@ async function hasStarvedWorkers(
   { node }: ExecutionPorts,
   { id, spec, mayHaveChildren }: Activation,
 ): Promise<boolean> {
-  return (mayHaveChildren || spec.budgets.includes(id)) && node.store.read(leavesStarved, id, spec.budgets);
+  return (
+    (mayHaveChildren || spec.budgets.includes(id)) &&
+    node.store.read(leavesStarved, id, spec.budgets, spec.account !== undefined)
+  );
 }
 
 function stopFor({ node }: ExecutionPorts, thrown: unknown): Stop {

@@ -1,12 +1,15 @@
 import type { JournalEntry } from "../../core/entries.ts";
+import type { EventBody } from "../../core/events.ts";
 import type { Store } from "../../core/store.ts";
 import type { RunState } from "../../loop/state.ts";
 import { append, type Batch, type Settlement, settle } from "../../store/journal.ts";
 import type { Control, Lease } from "../../store/leases.ts";
+import { FeedWriter } from "./feed-writer.ts";
 import type { Folded } from "./folds.ts";
 
 export interface JournalOwner {
   readonly lease: Lease;
+  readonly host: string;
   readonly state: RunState;
   /** Each write brings back what others have asked of the run. */
   heed(control: Control): void;
@@ -29,6 +32,8 @@ export class JournalWriter {
   #latest: Promise<unknown> = Promise.resolve();
   #inFlight = 0;
   #commitWaits = false;
+  /** Made once the store has said that the run's session has a feed. */
+  #feed: FeedWriter | undefined;
 
   constructor(store: Store, owner: JournalOwner, { length, places }: Omit<Folded, "state">) {
     this.#store = store;
@@ -50,8 +55,22 @@ export class JournalWriter {
   record(entry: JournalEntry): void {
     this.#owner.state.apply(entry);
     this.#entries.push(entry);
+    this.#feed?.addEntry(entry);
     if ("usage" in entry) this.#usageChanged = true;
     if (entry.type === "leg") this.#startedAt = entry.at;
+  }
+
+  get isFed(): boolean {
+    return this.#feed !== undefined;
+  }
+
+  openFeed(): void {
+    this.#feed ??= new FeedWriter(() => this.commit(), this.#entries);
+  }
+
+  /** Sends an event to the session's feed, unless an entry stands for it. */
+  tell(event: EventBody): void {
+    this.#feed?.addEvent(event);
   }
 
   /** Where a result stands in the journal, once it has been sent there. */
@@ -66,7 +85,8 @@ export class JournalWriter {
 
   /** Its failure also interrupts the run, so it need not be awaited. */
   commit(): Promise<unknown> {
-    if ((this.#entries.length === 0 && !this.#rider) || this.#commitWaits) return this.#latest;
+    if ((this.#entries.length === 0 && !this.#rider && this.#feed?.isEmpty !== false) || this.#commitWaits)
+      return this.#latest;
     this.#commitWaits = true;
     return this.#send(() => {
       this.#commitWaits = false;
@@ -106,8 +126,15 @@ export class JournalWriter {
   readonly #onFailed = (error: unknown): void => this.#owner.interrupt(error);
 
   #takeBatch(): Batch {
-    const { lease, state } = this.#owner;
-    const batch = {
+    const { lease, host, state } = this.#owner;
+    const [entries, seq] = [this.#entries, this.#seq];
+    const items = this.#feed?.take(entries, seq);
+    const batch: Batch = {
+      // The store may know of a feed that this run has yet to hear of.
+      feed: () => [
+        { host, session: state.spec.rootSession, runId: lease.runId },
+        items ?? new FeedWriter(() => {}, entries).take(entries, seq),
+      ],
       lease,
       seq: this.#seq,
       bodies: this.#entries.map((entry) => JSON.stringify(entry)),

@@ -66,7 +66,13 @@ export class FleetExecutor implements Executor {
       if (cancelled && (working || awaitedHere)) yield tryTakeOver(ports, runId);
       // A turn runs in a process that asks for its result.
       else if (!cancelled && (kind === "worker" || awaitedHere)) yield place(ports, runId, { resumed: true });
+      else if (!cancelled && working) yield this.#placeIfSent(runId);
     }
+  }
+
+  /** Nobody need ask for the result of a turn of a session's conversation, whose readers only follow its events. */
+  async #placeIfSent(runId: string): Promise<void> {
+    if ((await this.#ports.node.store.read(readSpec, runId))?.sent) await place(this.#ports, runId);
   }
 
   /** Nodes may differ, so a tool counts as gone only when the node that admitted the run is, and no other has come for it. */

@@ -94,6 +94,7 @@ async function admitAndStart(ports: StartPorts, caller: Caller, plan: Plan): Pro
     quotas: plan.prepaid ? [] : quotasOf(caller, plan, lineage),
     budget: lineage.budgets.includes(runId) ? plan.budget : undefined,
     files: plan.files,
+    sending: plan.sending,
     key: plan.key && {
       id: fingerprintOf(node.host, spec.account, spec.rootSession, plan.key.name),
       digest: fingerprintOf(plan.key.asked),

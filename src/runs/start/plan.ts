@@ -42,7 +42,7 @@ type Derived =
 
 /** A run that someone wants. Turns, agent tools, isolated runs and background workers differ only in this. */
 export interface Plan
-  extends Pick<Admission, "fingerprint" | "exclusive" | "delivery" | "budget" | "files">,
+  extends Pick<Admission, "fingerprint" | "exclusive" | "delivery" | "budget" | "files" | "sending">,
     Pick<Lineage, "shown" | "inherits" | "hasFiles"> {
   settings: Omit<RunSpec, Derived>;
   models: readonly ChosenModel[];

@@ -1,0 +1,53 @@
+import type { Caller } from "../runs/base/caller.ts";
+import { cancelWhole } from "../runs/control/cancel.ts";
+import { launch, type StartPorts } from "../runs/start/launch.ts";
+import { type GenerateOptions, planTurn } from "../runs/turns/turn-plan.ts";
+import { readSpec } from "../store/queries.ts";
+import { openInSession, readHead } from "../store/turn-order.ts";
+
+/** What `send` takes: the options of a turn, but for those that would give it another history. */
+export interface SendOptions
+  extends Omit<GenerateOptions, "input" | "messages" | "continueFrom" | "sessionId" | "account"> {
+  /**
+   * What to do while an earlier turn is at work. `queue`, the default, waits for it. `steer` gives it this message before
+   * its next model call. `interrupt` ends it.
+   */
+  whenBusy?: "queue" | "steer" | "interrupt";
+  /** Whether a worker that lands after this turn has ended starts another. Default true. */
+  wake?: boolean;
+}
+
+/** Stores a message as the next turn of its session's conversation, and gives the run that will answer it. */
+export async function admitMessage(
+  ports: StartPorts,
+  caller: Caller,
+  options: SendOptions & Pick<GenerateOptions, "input">,
+): Promise<string> {
+  const { store, host, tasks } = ports.node;
+  const { whenBusy = "queue", wake = true } = options;
+  const sessionId = caller.lineage.rootSession;
+  const plan = await planTurn(ports, caller, options, {});
+  for (;;) {
+    const { head, previous } = await store.read(readHead, host, sessionId);
+    caller.lineage = { ...caller.lineage, conversation: previous?.spec.conversation ?? "" };
+    const verdict = await launch(ports, caller, {
+      ...plan,
+      settings: { ...plan.settings, after: previous?.runId, sent: { wake, wakes: 0 } },
+      hasFiles: previous?.spec.hasFiles,
+      streamed: true,
+      // A running turn can be given only text.
+      sending: { head, steers: whenBusy === "steer" && !plan.files?.length },
+    });
+    if (verdict.refused) continue;
+    if (verdict.started && whenBusy === "interrupt") tasks.own(endEarlierTurns(ports, sessionId, previous?.runId));
+    return verdict.runId;
+  }
+}
+
+/** Ends the open turns up to `last`, latest first so that none begins because the one before it has ended. */
+async function endEarlierTurns(ports: StartPorts, sessionId: string, last: string | undefined): Promise<void> {
+  const { store, host } = ports.node;
+  const open = new Set((await store.read(openInSession, host, sessionId)).map(({ runId }) => runId));
+  for (let runId = last; runId && open.has(runId); runId = (await store.read(readSpec, runId))?.after)
+    await cancelWhole(ports, runId, "aborted");
+}

@@ -1,0 +1,41 @@
+import { type JournalEntry, specIn } from "../core/entries.ts";
+import type { Message } from "../core/messages.ts";
+import type { Operation } from "../core/store.ts";
+import { RunState } from "../loop/state.ts";
+import { fold } from "../runs/execute/folds.ts";
+import { sliceArtifact } from "../store/artifacts.ts";
+import { readJournal } from "../store/entries.ts";
+import { readHead } from "../store/turn-order.ts";
+
+export interface StoredTurn {
+  runId: string;
+  entries: JournalEntry[];
+}
+
+/** The journals of a session's conversation, oldest first, with each result that was banked made whole again. */
+export function* readTurns(host: string, session: string): Operation<StoredTurn[]> {
+  const turns: StoredTurn[] = [];
+  for (let runId = (yield* readHead(host, session)).previous?.runId; runId; ) {
+    const entries: JournalEntry[] = yield* readJournal(runId);
+    if (entries.length === 0) break;
+    for (const entry of entries)
+      if (entry.type === "result" && entry.artifactId)
+        entry.text = (yield* sliceArtifact(entry.artifactId))?.text ?? entry.text;
+    turns.push({ runId, entries });
+    runId = specIn(entries).after;
+  }
+  return turns.reverse();
+}
+
+/** What was said in one turn, as it was said: without the runtime's own notes, and before anything gave way to make room. */
+export function messagesOf({ entries }: StoredTurn): Message[] {
+  const isSaid = (entry: JournalEntry): boolean =>
+    entry.type === "note"
+      ? entry.kind === "steering"
+      : entry.type !== "elision" && entry.type !== "summary" && entry.type !== "base";
+  const { state } = fold(entries.filter(isSaid));
+  // As a later turn would see it, a call that is still open has a result that says so.
+  const later = new RunState({ ...state.spec, history: undefined });
+  later.inherit(state, {});
+  return later.messages.slice(state.spec.sent?.wakes ? 1 : 0, -1);
+}

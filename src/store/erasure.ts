@@ -1,0 +1,78 @@
+import { accountScope, everyDefaultScope } from "../core/session.ts";
+import type { Operation } from "../core/store.ts";
+import { dropReservations } from "./budgets.ts";
+import { deleteRuns, type StoredRun } from "./deletion.ts";
+import { all, execute, idsOf, lock } from "./sql.ts";
+
+/** Whose runs are meant. */
+export type Owner = [column: "session" | "account", name: string];
+
+const batchSize = 48;
+
+export function* openRunsOf(host: string, [column, name]: Owner): Operation<string[]> {
+  const rows = yield* all<{ id: string }>(
+    `SELECT id FROM runs WHERE ${column} = ? AND host = ? AND ended_at IS NULL ORDER BY id`,
+    name,
+    host,
+  );
+  return rows.map((row) => row.id);
+}
+
+/** Deletes one batch of an owner's runs, with those that its tools started in other sessions. False once none is left. */
+export function* eraseRuns(host: string, [column, name]: Owner): Operation<boolean> {
+  type Row = StoredRun & { tree: string; conversation: string };
+  const select =
+    "SELECT id, host, turn_id AS turn, tree_id AS tree, COALESCE(conversation, turn_id) AS conversation FROM runs";
+  const own = yield* all<Row>(
+    `${select} WHERE ${column} = ? AND host = ? ORDER BY id DESC LIMIT ?`,
+    name,
+    host,
+    batchSize,
+  );
+  for (const run of own) {
+    const isRoot = run.id === run.tree;
+    const runs = isRoot ? yield* all<Row>(`${select} WHERE tree_id = ?`, run.id) : [run];
+    // Or its account would stay charged for the whole of a call that was never settled.
+    for (const { id } of runs) yield* dropReservations(id);
+    yield* deleteRuns(runs);
+    if (!isRoot) continue;
+    yield* execute("DELETE FROM budgets WHERE id = ?", run.conversation);
+    yield* eraseScope(host, everyDefaultScope + run.conversation);
+  }
+  return own.length > 0;
+}
+
+export function* sessionsOf(host: string, account: string): Operation<string[]> {
+  const rows = yield* all<{ session: string }>(
+    "SELECT session FROM sessions WHERE account = ? AND host = ?",
+    account,
+    host,
+  );
+  return rows.map((row) => row.session);
+}
+
+/** What a session has outside its runs. False if it has begun another run meanwhile. */
+export function* eraseSession(host: string, session: string): Operation<boolean> {
+  yield* lock(host, session);
+  if ((yield* all("SELECT 1 FROM runs WHERE session = ? AND host = ? LIMIT 1", session, host)).length > 0) return false;
+  yield* eraseScope(host, session);
+  for (const owner of ["a", host])
+    yield* execute(
+      "DELETE FROM artifacts WHERE id > ? AND id < ? AND host = ? AND session = ?",
+      ...idsOf(owner),
+      host,
+      session,
+    );
+  for (const table of ["approvals", "claims", "sessions"])
+    yield* execute(`DELETE FROM ${table} WHERE host = ? AND session = ?`, host, session);
+  return true;
+}
+
+export function* eraseAccountScope(host: string, account: string): Operation<void> {
+  yield* eraseScope(host, accountScope(account));
+}
+
+function* eraseScope(host: string, scope: string): Operation<void> {
+  yield* execute("DELETE FROM checklists WHERE host = ? AND scope = ?", host, scope);
+  yield* execute("DELETE FROM inboxes WHERE host = ? AND inbox = ?", host, scope);
+}
