@@ -210,9 +210,13 @@ it("never passes a cost ceiling with two models, tiers, cache writes and files",
         { type: "text" as const, text: "Go" },
         ...Array.from({ length: pictures }, (_, at) => picture(at)),
       ];
-      const { usage } = await host.generate({ input, budget: { maxCostUsd }, awaitDelegates: true });
+      const { runId } = await host.generate({ input, budget: { maxCostUsd }, awaitDelegates: true });
+      // A turn that has had its last call does not wait for its background workers.
+      const atWork = async () =>
+        (await host.listRuns()).filter(({ phase }) => phase === "running" || phase === "queued");
+      await expect.poll(atWork, { timeout: 30_000 }).toEqual([]);
       expect(bill).toBeLessThanOrEqual(maxCostUsd);
-      expect(usage.costUsd ?? 0).toBeCloseTo(bill, 9);
+      expect((await host.getRun(runId))?.usage.costUsd ?? 0).toBeCloseTo(bill, 9);
       await host.dispose();
     }),
     { ...runs, numRuns: runs.numRuns * 2 },
