@@ -1,7 +1,7 @@
-import { invalid, is, isKey, oneOf, shape } from "./core/checks.ts";
+import { invalid, is, isKey, listOf, oneOf, shape } from "./core/checks.ts";
 import type { JournalEntry } from "./core/entries.ts";
 import { LegateError } from "./core/errors.ts";
-import type { ApprovalDecision, ApprovalRequest } from "./core/events.ts";
+import type { ApprovalDecision, ApprovalRequest, Question } from "./core/events.ts";
 import type { FilePart } from "./core/messages.ts";
 import type { ExportedTree } from "./core/recording.ts";
 import type { Budget } from "./core/run.ts";
@@ -17,29 +17,33 @@ import { hostCaller } from "./runs/start/host-caller.ts";
 import { decide } from "./runs/tools/approvals.ts";
 import { type Page, type PageRequest, readPage } from "./runs/tools/artifacts.ts";
 import { enlargeBudget } from "./runs/turns/resume.ts";
-import { openApprovals, readDecision } from "./store/approvals.ts";
+import { openApprovals, openQuestions, readDecision } from "./store/approvals.ts";
 import { sendMail } from "./store/control.ts";
 import { readJournal } from "./store/entries.ts";
 import { findFile, readFileBody } from "./store/files.ts";
 import { describeRun, findRun, listRuns, type RunDetail, type RunFilter, type RunInfo } from "./store/queries.ts";
-import { chainOf, listRoots, type SessionTotals, type TreeFilter, totalsOfSession } from "./store/trees.ts";
+import { chainOf, type SessionTotals, type TreeFilter, totalsOfSession } from "./store/trees.ts";
 import { needsOf, type RunNeeds } from "./timeline/needs.ts";
 import { type Overview, overviewOf } from "./timeline/overview.ts";
 import { type RunTimeline, Timelines } from "./timeline/timelines.ts";
-import {
-  type TimelineRequest,
-  type TreeInfo,
-  type TreeTimeline,
-  timelineOfTree,
-  withTotals,
-} from "./timeline/trees.ts";
+import { listTrees, type TimelineRequest, type TreeInfo, type TreeTimeline, timelineOfTree } from "./timeline/trees.ts";
 
 export type { ExportedCall, ExportedFile, ExportedMessage, ExportedRun, ExportedTree } from "./core/recording.ts";
+export type { BatchTotals } from "./store/batch-totals.ts";
 export type { RunBudget, RunNeeds } from "./timeline/needs.ts";
 export type { SessionTotals, TimelineRequest, TreeFilter, TreeInfo, TreeTimeline };
 
-const checkOrder = shape({ order: oneOf("newest", "spend"), offset: is.countOrZero }, { open: true });
-const checkTimeline = shape({ filter: checks.runFilter, offset: is.countOrZero, limit: is.count, around: is.key });
+const checkTrees = shape(
+  { order: oneOf("newest", "spend"), offset: is.countOrZero, foldBatches: is.flag, batchId: is.key },
+  { open: true },
+);
+const checkTimeline = shape({
+  filter: checks.runFilter,
+  offset: is.countOrZero,
+  limit: is.count,
+  around: is.key,
+  openBatches: listOf(is.key),
+});
 const checkRange = shape({ offset: is.countOrZero, limit: is.count });
 const checkPrune = shape({ olderThanMs: is.amount });
 
@@ -88,10 +92,10 @@ export class Operator {
 
   /** The trees in which any run passes the filter, newest or costliest first. */
   async listTrees(filter: TreeFilter = {}): Promise<TreeInfo[]> {
-    checkOrder(filter, "The filter of listTrees");
-    const { order, offset, ...tests } = filter;
+    checkTrees(filter, "The filter of listTrees");
+    const { order, offset, foldBatches, batchId, ...tests } = filter;
     checks.runFilter(tests, "The filter of listTrees");
-    return withTotals(this.#store, this.#timelines, await this.#store.read(listRoots, filter));
+    return listTrees(this.#store, this.#timelines, filter);
   }
 
   /** How many of a session's trees pass the filter, and what they have spent. */
@@ -182,7 +186,18 @@ export class Operator {
     await decide(this.#runtime.node, undefined, id, decision);
   }
 
-  /** Undefined while the request is open, and for one that ended with no decision. */
+  /** The open questions of every host. */
+  listQuestions(): Promise<Question[]> {
+    return this.#store.read(openQuestions, undefined);
+  }
+
+  /** The first answer stands. */
+  async answer(id: string, text: string): Promise<void> {
+    is.task(text, "The answer");
+    await decide(this.#runtime.node, undefined, id, { approved: true, reason: text }, true);
+  }
+
+  /** Undefined while the request is open, and for one that ended with no decision. A question's answer is the `reason`. */
   async getDecision(id: string): Promise<ApprovalDecision | undefined> {
     return isKey(id) ? this.#store.read(readDecision, id) : undefined;
   }
@@ -190,9 +205,10 @@ export class Operator {
   /** Deletes finished trees with nothing unclaimed, and gives how many. The default age is the host's `retentionMs`. */
   async prune(options: { olderThanMs?: number } = {}): Promise<number> {
     checkPrune(options, "The options of prune");
-    return this.#runtime.node.tasks.track(
-      this.#runtime.pruner.prune(undefined, options.olderThanMs ?? this.#runtime.pruner.retentionMs),
-    );
+    const { node, pruner } = this.#runtime;
+    const trees = await node.tasks.track(pruner.prune(undefined, options.olderThanMs ?? pruner.retentionMs));
+    await this.#store.scrub?.();
+    return trees;
   }
 
   #caller(): Caller {

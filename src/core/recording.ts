@@ -1,5 +1,6 @@
 import { createHash } from "node:crypto";
 import type { ReplyEntry } from "./entries.ts";
+import type { ApprovalDecision, ApprovalRequest, Question } from "./events.ts";
 import type { TextPart, ToolCall } from "./messages.ts";
 import type { ToolDescription } from "./model.ts";
 import type { AgentRunStatus } from "./run.ts";
@@ -10,6 +11,11 @@ export const secretMark = "[secret]";
 /** Stands in a recorded message for a file that is not text. */
 export function fileDigest(bytes: Uint8Array): string {
   return `(${bytes.length} bytes, sha256 ${createHash("sha256").update(bytes).digest("hex").slice(0, 20)})`;
+}
+
+/** What a request puts to a person, in one text. */
+export function askedIn(request: ApprovalRequest | Question): string {
+  return "question" in request ? request.question : `${request.toolName} ${JSON.stringify(request.input)}`;
 }
 
 /** A file that the run at the root was given. `data` is its bytes in base64. */
@@ -29,6 +35,8 @@ export interface ExportedTree {
   result?: { status: AgentRunStatus; content: string };
   /** Each tool that was on offer, once. */
   tools: ToolDescription[];
+  /** What people were asked, and what they replied. A question's answer is the `reason`. */
+  replies: ({ asked: string } & ApprovalDecision)[];
   /** Oldest first. */
   runs: ExportedRun[];
 }
@@ -49,7 +57,7 @@ export interface ExportedRun {
 
 /** One call of a model. One that failed and was made again is left out. */
 export interface ExportedCall {
-  /** What the request held since the reply before it. Absent for a pass that extracts data. */
+  /** What the request held since the reply before it. Absent for a call beside the conversation, as to extract data. */
   sent?: ExportedMessage[];
   reply: { text: string; toolCalls: ToolCall[]; finishReason: ReplyEntry["finishReason"] };
   /** Set if the run ended on this call with no reply: by the provider's `error`, or else by being cancelled. */

@@ -5,7 +5,7 @@ import type { Usage } from "../core/usage.ts";
 import type { RunState } from "../loop/state.ts";
 import type { StoredFiles } from "./files.ts";
 
-const optionalNotes = new Set<NoteKind>(["steering", "wrap-up"]);
+const optionalNotes = new Set<NoteKind>(["steering", "wrap-up", "meanwhile"]);
 
 /** Folds a journal into `state` as its run did, and notes at each model call what the conversation had gained. */
 export async function callsOf(
@@ -23,7 +23,11 @@ export async function callsOf(
     optional: optional.has(message) || undefined,
   });
   const sent = (): Promise<ExportedMessage[]> => {
-    const start = calls.length === 0 ? 0 : state.messages.findLastIndex(({ role }) => role === "assistant") + 1;
+    // A fork's history is its caller's, and is recorded there.
+    const start =
+      calls.length === 0 && state.spec.kind === "turn"
+        ? 0
+        : state.messages.findLastIndex(({ role }) => role === "assistant") + 1;
     return Promise.all(state.messages.slice(start).map(exported));
   };
   const add = ({ usage, startedAt, durationMs }: Timed & { usage: Usage }, call: Partial<ExportedCall>): unknown =>

@@ -1,11 +1,13 @@
-import { specIn } from "../core/entries.ts";
+import { baseIn, specIn } from "../core/entries.ts";
 import type { ToolDescription } from "../core/model.ts";
-import type { ExportedRun, ExportedTree } from "../core/recording.ts";
+import { askedIn, type ExportedRun, type ExportedTree } from "../core/recording.ts";
 import type { RunSpec } from "../core/run.ts";
 import type { Store } from "../core/store.ts";
 import { RunState } from "../loop/state.ts";
 import type { Binder } from "../runs/bindings/binder.ts";
-import { readJournal } from "../store/entries.ts";
+import { foldChain } from "../runs/execute/folds.ts";
+import { settledRequests } from "../store/activity.ts";
+import { readBases, readJournal } from "../store/entries.ts";
 import { listRuns, type RunInfo } from "../store/queries.ts";
 import { callsOf } from "./calls.ts";
 import { StoredFiles } from "./files.ts";
@@ -21,6 +23,7 @@ export async function exportTree(store: Store, { catalog, hostContext }: Binder,
   };
   const secrets = new Set([...secretsIn(process.env), ...secretsIn(hostContext.given)]);
   const runs = new Map<string | undefined, ExportedRun>();
+  const replies: ExportedTree["replies"] = [];
   let top: RunState | undefined;
   for (const info of (await store.read(listRuns, undefined, { treeId: root.treeId })).reverse()) {
     const { runId, workerId, agentId } = info;
@@ -28,6 +31,13 @@ export async function exportTree(store: Store, { catalog, hostContext }: Binder,
     const entries = await store.read(readJournal, runId);
     const spec = specIn(entries);
     const state = new RunState(spec);
+    // A summary hides the base from later calls, and the earlier calls still need it.
+    const opening = entries.filter(({ type }) => type !== "summary");
+    const bases = await store.read(readBases, opening);
+    const latest = bases.pop();
+    if (latest) state.inherit(foldChain(bases, latest).state, baseIn(opening) ?? {});
+    for (const { request, decision } of await store.read(settledRequests, runId))
+      replies.push({ asked: askedIn(request), ...decision });
     top ??= state;
     // The store has only the names of tools, so their descriptions are this host's.
     const toolbox = spec.tools.every((name) => catalog.get(name)) ? await catalog.toolbox(spec) : undefined;
@@ -42,7 +52,7 @@ export async function exportTree(store: Store, { catalog, hostContext }: Binder,
   const known = [...secrets].sort((a, b) => b.length - a.length);
   const clean = (text: string): string => redact(text, known);
   const result = top?.outcome && { status: top.outcome.status, content: top.outcome.content };
-  const said = { result, tools: [...tools.keys()].map((json) => JSON.parse(json)), runs: [...runs.values()] };
+  const said = { result, replies, tools: [...tools.keys()].map((json) => JSON.parse(json)), runs: [...runs.values()] };
   return {
     format: 1,
     input: await inputOf(top?.spec, files, clean),

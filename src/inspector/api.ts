@@ -1,7 +1,7 @@
 import { type Context, Hono } from "hono";
 import { bodyLimit } from "hono/body-limit";
 import { limits, type Overview } from "../index.ts";
-import { approvals } from "./approvals.ts";
+import { approvals, openRequests } from "./approvals.ts";
 import { isPicture } from "./pictures.ts";
 import { type Env, numberOf } from "./requests.ts";
 import { runs } from "./runs.ts";
@@ -9,6 +9,7 @@ import { sessions } from "./sessions.ts";
 
 /** What the top bar shows. */
 export interface InspectorStatus extends Overview {
+  /** The open requests for approval and questions. */
   approvalCount: number;
 }
 
@@ -25,7 +26,7 @@ export const api = new Hono<Env>()
   .route("/sessions", sessions)
   .route("/approvals", approvals)
   .get("/status", async (c) => {
-    const [overview, open] = await Promise.all([c.var.operator.overview(), c.var.operator.listApprovals()]);
+    const [overview, open] = await Promise.all([c.var.operator.overview(), openRequests(c.var.operator)]);
     return c.json<InspectorStatus>({ ...overview, approvalCount: open.length });
   })
   // Only a picture keeps its type, so that no stored file can run as a page of this origin.

@@ -1,15 +1,22 @@
-import { Hono } from "hono";
-import { type ApprovalDecision, type ApprovalRequest, LegateError, type Operator, type RunInfo } from "../index.ts";
+import { type Context, Hono } from "hono";
+import {
+  type ApprovalDecision,
+  type ApprovalRequest,
+  LegateError,
+  type Operator,
+  type Question,
+  type RunInfo,
+} from "../index.ts";
 import { excerptOf } from "./conversation.ts";
 import { bodyOf, type Env } from "./requests.ts";
 
-/** A request for approval, with who asks and why. */
-export interface RequestView extends ApprovalRequest {
+/** A request for approval or a question, with who asks and why. */
+export type RequestView = (ApprovalRequest | Question) & {
   /** The run that asks and those above it, root first. Empty if the application itself asks. */
   chain: RunInfo[];
   /** The opening of the task of the run that asks. */
   task: string;
-}
+};
 
 /** The oldest of the open requests, and how many there are. */
 export interface ApprovalList {
@@ -31,10 +38,11 @@ const taskChars = 400;
 export const approvals = new Hono<Env>()
   .get("/", async (c) => {
     const { operator } = c.var;
-    const { session, tree, run } = c.req.query();
+    const { account, session, tree, run } = c.req.query();
     const inTree = tree === undefined ? undefined : await openRunsOfTree(operator, tree);
-    const open = (await operator.listApprovals())
+    const open = (await openRequests(operator))
       .filter(({ runId, sessionId }) => sessionId === (session ?? sessionId) && runId === (run ?? runId))
+      .filter((request) => request.account === (account ?? request.account))
       .filter(({ runId }) => inTree?.has(runId) ?? true)
       .sort((a, b) => a.requestedAt - b.requestedAt);
     const requests = await Promise.all(open.slice(0, requestsShown).map((request) => viewOf(operator, request)));
@@ -42,17 +50,39 @@ export const approvals = new Hono<Env>()
   })
   .get("/:id", async (c) => c.json<Verdict>({ decision: await c.var.operator.getDecision(c.req.param("id")) }))
   .post("/:id", async (c) => {
-    const { operator } = c.var;
-    const [id, wanted] = [c.req.param("id"), await bodyOf<ApprovalDecision>(c)];
-    try {
-      await operator.resolveApproval(id, wanted);
-      return c.json<Verdict>({ decision: wanted, accepted: true });
-    } catch (error) {
-      if (!LegateError.is(error, "not-found")) throw error;
-      const decision = await operator.getDecision(id);
-      return c.json({ error: error.message, decision, accepted: false }, decision ? 409 : 404);
-    }
+    const wanted = await bodyOf<ApprovalDecision>(c);
+    return settle(c, c.req.param("id"), wanted, c.var.operator.resolveApproval(c.req.param("id"), wanted));
+  })
+  .post("/:id/answer", async (c) => {
+    const { text } = await bodyOf<{ text: string }>(c);
+    return settle(
+      c,
+      c.req.param("id"),
+      { approved: true, reason: text },
+      c.var.operator.answer(c.req.param("id"), text),
+    );
   });
+
+export async function openRequests(operator: Operator): Promise<(ApprovalRequest | Question)[]> {
+  return (await Promise.all([operator.listApprovals(), operator.listQuestions()])).flat();
+}
+
+/** One who comes too late is told what stands. */
+async function settle(
+  c: Context<Env>,
+  id: string,
+  wanted: ApprovalDecision,
+  sending: Promise<void>,
+): Promise<Response> {
+  try {
+    await sending;
+    return c.json<Verdict>({ decision: wanted, accepted: true });
+  } catch (error) {
+    if (!LegateError.is(error, "not-found")) throw error;
+    const decision = await c.var.operator.getDecision(id);
+    return c.json({ error: error.message, decision, accepted: false }, decision ? 409 : 404);
+  }
+}
 
 async function openRunsOfTree(operator: Operator, anyRunId: string): Promise<Set<string>> {
   const [root] = await operator.chainOf(anyRunId);
@@ -60,7 +90,7 @@ async function openRunsOfTree(operator: Operator, anyRunId: string): Promise<Set
   return new Set(runs.map((run) => run.runId));
 }
 
-async function viewOf(operator: Operator, request: ApprovalRequest): Promise<RequestView> {
+async function viewOf(operator: Operator, request: ApprovalRequest | Question): Promise<RequestView> {
   const [chain, run] = await Promise.all([operator.chainOf(request.runId), operator.getRun(request.runId)]);
   const { text, omitted } = excerptOf(run?.task ?? "", taskChars);
   return { ...request, chain, task: omitted ? `${text}…` : text };

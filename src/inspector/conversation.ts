@@ -88,6 +88,8 @@ function itemsOf(entry: JournalEntry, calls: ToolCall[]): ConversationItem[] {
           files: filesOf("content" in message ? message.content : []),
         }),
       );
+      if (entry.spec.base)
+        earlier.push({ role: "event", title: "Goes on from an earlier conversation", runId: entry.spec.base.runId });
       if (system) earlier.unshift({ role: "system", title: "Instructions", text: system });
       return [...earlier, { role: "user", title: "Task", text: task, files: filesOf(input), ...timing }];
     }
@@ -105,6 +107,12 @@ function itemsOf(entry: JournalEntry, calls: ToolCall[]): ConversationItem[] {
       ];
       return items.filter(({ role, text }) => text || role === "assistant" || role === "call");
     }
+    case "summary":
+      return [
+        entry.messages
+          ? { role: "note", title: "A summary took the place of older messages", text: summaryIn(entry), ...timing }
+          : { role: "event", title: "Summarising", usage: entry.usage, ...timing },
+      ];
     case "revision":
       return [{ role: "note", title: "A hook replaced the answer", text: entry.text, ...timing }];
     case "result": {
@@ -151,6 +159,16 @@ function itemsOf(entry: JournalEntry, calls: ToolCall[]): ConversationItem[] {
     default:
       return [];
   }
+}
+
+/** What opens the conversation after a summary: the summary itself, and the run's task beside it. */
+export function summaryIn(entry: JournalEntry | undefined): string {
+  const messages = entry?.type === "summary" ? (entry.messages ?? []) : [];
+  const end = messages.findIndex(({ role }) => role !== "user");
+  return messages
+    .slice(0, end < 0 ? 2 : Math.min(end, 2))
+    .map(textIn)
+    .join("\n\n");
 }
 
 function filesOf(parts: readonly Part[] = []): FilePart[] | undefined {

@@ -11,10 +11,10 @@ export interface Env {
 const mostRows = 500;
 
 export function filterOf(c: Context): RunFilter {
-  const { search, session, phase, status, open, refused } = c.req.query();
+  const { search, account, session, phase, status, open, refused } = c.req.query();
   const flags = { open: open === "true", refused: refused === "true" };
   const times = { since: numberOf(c, "since"), until: numberOf(c, "until") };
-  return { search, sessionId: session, phase, status, ...flags, ...times } as RunFilter;
+  return { search, account, sessionId: session, phase, status, ...flags, ...times } as RunFilter;
 }
 
 export function numberOf(c: Context, name: string): number | undefined {

@@ -9,22 +9,24 @@ import { bodyOf, type Env, filterOf, limitOf, numberOf } from "./requests.ts";
 export type RunView = RunTimeline &
   Omit<RunNeeds, "unread"> &
   Pick<RunDetail, "model" | "usage" | "report" | "error" | "extractionError" | "wasteSignals"> &
-  Pick<RunDetail, "changed" | "conflicts" | "kept"> & {
+  Pick<RunDetail, "question" | "changed" | "conflicts" | "kept"> & {
     nextPlan?: Excerpt;
     unread: Excerpt[];
   };
 
 export const runs = new Hono<Env>()
   .get("/", async (c) => {
-    const { before, order } = c.req.query() as TreeFilter;
-    const page = { before, order, offset: numberOf(c, "offset"), limit: limitOf(c) };
+    const { before, order, batchId } = c.req.query() as TreeFilter;
+    const foldBatches = c.req.query("fold") === "true";
+    const page = { before, order, batchId, foldBatches, offset: numberOf(c, "offset"), limit: limitOf(c) };
     return c.json(await c.var.operator.listTrees({ ...filterOf(c), ...page }));
   })
   .get("/:id", async (c) => c.json(await viewOf(c.var.operator, c.req.param("id"))))
   .get("/:id/tree", async (c) => {
     const runId = c.req.param("id");
     const request = { filter: filterOf(c), offset: numberOf(c, "offset"), limit: limitOf(c), around: runId };
-    return c.json(await c.var.operator.treeTimeline(runId, request));
+    const openBatches = c.req.query("fold") === "true" ? (c.req.query("batches")?.split(",") ?? []) : undefined;
+    return c.json(await c.var.operator.treeTimeline(runId, { ...request, openBatches }));
   })
   .get("/:id/conversation", async (c) => {
     const offset = c.req.query("offset") === "last" ? "last" : (numberOf(c, "offset") ?? 0);
@@ -54,9 +56,12 @@ async function viewOf(operator: Operator, runId: string): Promise<RunView> {
   const timeline = await operator.runTimeline(runId);
   const [detail, needs] = await Promise.all([operator.getRun(runId), operator.needsOf(runId)]);
   if (!detail) throw new HTTPException(404, { message: `The run ${runId} has just been pruned.` });
-  const { model, usage, report, error, extractionError, wasteSignals, changed, conflicts, kept, nextPlan } = detail;
+  const { model, usage, report, error, extractionError, wasteSignals, nextPlan } = detail;
+  const { question, changed, conflicts, kept } = detail;
   return {
-    ...{ ...timeline, ...needs, model, usage, report, error, extractionError, wasteSignals, changed, conflicts, kept },
+    ...timeline,
+    ...needs,
+    ...{ model, usage, report, error, extractionError, wasteSignals, question, changed, conflicts, kept },
     nextPlan: nextPlan ? excerptOf(nextPlan) : undefined,
     unread: needs.unread.map((message) => excerptOf(message)),
   };

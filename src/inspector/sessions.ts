@@ -1,11 +1,11 @@
 import { Hono } from "hono";
 import type { TreeInfo } from "../index.ts";
-import { type Excerpt, excerptOf } from "./conversation.ts";
+import { type Excerpt, excerptOf, summaryIn } from "./conversation.ts";
 import { type Env, filterOf } from "./requests.ts";
 
 /** The latest turns of a session, oldest first. */
 export interface SessionPage {
-  turns: { root: TreeInfo; asked: Excerpt; answer: Excerpt }[];
+  turns: { root: TreeInfo; asked: Excerpt; answer: Excerpt; summary?: Excerpt }[];
   hasEarlier: boolean;
 }
 
@@ -25,7 +25,14 @@ export const sessions = new Hono<Env>()
     const roots = await operator.listTrees({ sessionId, before, kind: "turn", roots: true, limit: turnsPerPage + 1 });
     const turns = roots.slice(0, turnsPerPage).map(async (root) => {
       const { task = "", content = "" } = (await operator.getRun(root.runId)) ?? {};
-      return { root, asked: excerptOf(task), answer: excerptOf(content) };
+      const offset = (await operator.runTimeline(root.runId)).summaryOffsets.at(-1);
+      const [entry] = offset ? await operator.readJournal(root.runId, { offset, limit: 1 }) : [];
+      return {
+        root,
+        asked: excerptOf(task),
+        answer: excerptOf(content),
+        summary: entry && excerptOf(summaryIn(entry)),
+      };
     });
     return c.json<SessionPage>({
       turns: (await Promise.all(turns)).reverse(),

@@ -1,7 +1,8 @@
+import type { ApprovalDecision, ApprovalRequest, Question } from "../core/events.ts";
 import type { RunPhase, RunSpec } from "../core/run.ts";
 import type { Operation } from "../core/store.ts";
 import { orphanTest } from "./queries.ts";
-import { all, execute, livingOwners } from "./sql.ts";
+import { all, execute, idsOf, livingOwners } from "./sql.ts";
 import { allFor } from "./trees.ts";
 
 export function* journalLengths(runIds: readonly string[]): Operation<{ runId: string; length: number }[]> {
@@ -28,6 +29,24 @@ export function* linksTo(runIds: readonly string[]): Operation<Link[]> {
 
 export function* joinsBy(callerIds: readonly string[]): Operation<Link[]> {
   return yield* allFor(`SELECT ${linkColumns} FROM callers WHERE caller_id IN (?) AND joined = 1`, callerIds);
+}
+
+/** For each worker of a tree, the call that started it. */
+export function* startingCalls(treeId: string): Operation<Link[]> {
+  return yield* all(
+    `SELECT ${linkColumns} FROM runs JOIN callers ON run_id = id AND caller_id = parent_id
+     WHERE tree_id = ? AND joined = 0 AND callers.created_at = runs.created_at`,
+    treeId,
+  );
+}
+
+/** What people were asked by a run, and what they replied. */
+export function* settledRequests(
+  runId: string,
+): Operation<{ request: ApprovalRequest | Question; decision: ApprovalDecision }[]> {
+  const sql = "SELECT request, decision FROM approvals WHERE id > ? AND id < ? AND decision IS NOT NULL ORDER BY id";
+  const rows = yield* all<{ request: string; decision: string }>(sql, ...idsOf(runId));
+  return rows.map(({ request, decision }) => ({ request: JSON.parse(request), decision: JSON.parse(decision) }));
 }
 
 export type Awaited = Link & { runCreatedAt: number };

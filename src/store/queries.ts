@@ -16,6 +16,7 @@ export interface RunInfo {
   treeId: string;
   /** The name of the host. One that has none is `~` and an id. */
   host: string;
+  account?: string;
   /** The session at the root of the tree. */
   sessionId: string;
   kind: "turn" | "worker";
@@ -46,6 +47,7 @@ export interface RunDetail extends RunInfo, Partial<Omit<Outcome, "runId" | "usa
 
 /** Picks runs. A run must pass every test that is given. */
 export interface RunFilter {
+  account?: string;
   sessionId?: string;
   treeId?: string;
   parentRunId?: string;
@@ -73,7 +75,7 @@ export interface RunFilter {
 
 export type RunRow = Omit<RunInfo, "ownUsage" | "orphaned"> & UsageRow & { owner: string | null };
 
-export const runColumns = `id AS "runId", parent_id AS "parentRunId", tree_id AS "treeId", host, session AS "sessionId", kind,
+export const runColumns = `id AS "runId", parent_id AS "parentRunId", tree_id AS "treeId", host, account, session AS "sessionId", kind,
   agent_id AS "agentId", label, worker_id AS "workerId", depth, phase, status, stop_reason AS "stopReason", owner,
   created_at AS "createdAt", started_at AS "startedAt", ended_at AS "endedAt",
   ${usageColumns}`;
@@ -139,6 +141,7 @@ export function matching(filter: RunFilter, host?: string): [sql: string, ...par
     // Ids sort by time, and a host with no name has no run older than its node.
     ["id > ?", host?.startsWith(namelessMark) ? host.slice(namelessMark.length) : undefined],
     [`session${unindexed} = ?`, filter.sessionId],
+    ["account = ?", filter.account],
     ["tree_id = ?", filter.treeId],
     ["parent_id = ?", filter.parentRunId],
     [`agent_id${unindexed} = ?`, filter.agentId],

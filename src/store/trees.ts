@@ -46,7 +46,14 @@ export interface TreeFilter extends RunFilter {
   /** Default `newest`. `spend` puts the highest cost first, and then the most tokens. */
   order?: "newest" | "spend";
   offset?: number;
+  /** Gives only the newest item of each batch of `delegateEach`, with the totals of them all as its `batch`. */
+  foldBatches?: boolean;
+  /** Only the items of that batch. */
+  batchId?: string;
 }
+
+const isNewestOfBatch = `(kind = 'turn' OR COALESCE(conversation, '') = '' OR NOT EXISTS (SELECT 1 FROM runs AS later
+  WHERE later.conversation = runs.conversation AND later.id > runs.id AND later.parent_id IS NULL))`;
 
 /** Tests whether `column` holds the id of a tree in which any run passes the filter. */
 function inTreeWith(column: "id" | "tree_id", filter: RunFilter): ReturnType<typeof matching> {
@@ -54,16 +61,19 @@ function inTreeWith(column: "id" | "tree_id", filter: RunFilter): ReturnType<typ
   return [test === matching({})[0] ? test : `${column} IN (SELECT tree_id FROM runs WHERE ${test})`, ...params];
 }
 
-export function* listRoots({ order, before, offset = 0, limit = 100, ...filter }: TreeFilter): Operation<RunInfo[]> {
+export function* listRoots(request: TreeFilter): Operation<RunInfo[]> {
+  const { order, before, offset = 0, limit = 100, foldBatches, batchId, ...filter } = request;
   const [rootTest, ...rootParams] = matching({ roots: true, before });
   const [test, ...params] = inTreeWith("id", filter);
   const sums = `JOIN (SELECT tree_id AS summed, COALESCE(SUM(cost), 0) AS spent, SUM(input + output) AS tokens
     FROM runs GROUP BY tree_id) AS sums ON summed = id`;
   const rows = yield* all<RunRow>(
     `SELECT ${runColumns} FROM runs ${order === "spend" ? sums : ""} WHERE ${rootTest} AND ${test}
+     ${batchId ? "AND conversation = ?" : foldBatches ? `AND ${isNewestOfBatch}` : ""}
      ORDER BY ${order === "spend" ? "spent DESC, tokens DESC, " : ""}id DESC LIMIT ? OFFSET ?`,
     ...rootParams,
     ...params,
+    ...(batchId ? [batchId] : []),
     Math.min(limit, 2 ** 31 - 1),
     offset,
   );

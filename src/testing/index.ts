@@ -1,6 +1,6 @@
 export { type ChatServer, type ChatServerOptions, startChatServer } from "./chat-server.ts";
 export type { ScriptedFile, ScriptedMessage } from "./message.ts";
-export { type ReplayOptions, replayModel } from "./replay/replay-model.ts";
+export { type ReplayModel, type ReplayOptions, replayModel } from "./replay/replay-model.ts";
 export type {
   Reply,
   Script,

@@ -6,7 +6,7 @@ import type { RunInfo } from "../store/queries.ts";
 export type Doing =
   /** `host` is an outage: the lack of a process. `held` is a model call that waited for a cause that was not stored. */
   | { kind: "queued"; reason: "slot" | "rate-limit" | "budget" | "retry" | "held" | "host" }
-  | { kind: "model"; reason?: "fault" | "extraction" | "cut-off" }
+  | { kind: "model"; reason?: "fault" | "extraction" | "summary" | "cut-off" }
   | { kind: "tools"; reason?: "cut-off" }
   /** `unbegun` is a call that could not begin yet, as when it had to follow others. */
   | { kind: "waiting"; reason: WaitReason | "unbegun" }

@@ -22,6 +22,8 @@ export interface RunTimeline extends ActiveRun {
   messagesRead: number;
   /** The place in the journal of each of the model's replies. */
   replyOffsets: number[];
+  /** The same for each summary that took the place of its older messages. */
+  summaryOffsets: number[];
 }
 
 const tracesKept = 10_000;
@@ -67,7 +69,15 @@ export class Timelines {
       }
       const marks = structuredClone(trace.marks).concat(joins.slice(0, marksKept));
       const { length: journalLength, messagesRead } = trace;
-      return { ...run, spans, marks, journalLength, messagesRead, replyOffsets: [...trace.replyOffsets] };
+      return {
+        ...run,
+        spans,
+        marks,
+        journalLength,
+        messagesRead,
+        replyOffsets: [...trace.replyOffsets],
+        summaryOffsets: [...trace.summaryOffsets],
+      };
     });
   }
 

@@ -28,6 +28,7 @@ export class Trace {
   readonly marks: Mark[] = [];
   /** The place in the journal of each reply. */
   readonly replyOffsets: number[] = [];
+  readonly summaryOffsets: number[] = [];
   /** The latest reply's unfinished calls, by their place in it. */
   readonly openCalls = new Map<number, OpenCall>();
   cutOff: CutOffCall[] = [];
@@ -57,6 +58,8 @@ export class Trace {
     else if (entry.type === "leg") this.#beginLeg(entry.at, entry.resumed);
     else if (entry.type === "reply") this.#reply(entry);
     else if (entry.type === "draft") this.#request(entry, "extraction");
+    else if (entry.type === "summary" && entry.messages) this.summaryOffsets.push(this.length);
+    else if (entry.type === "summary") this.#request(entry, "summary");
     else if (entry.type === "result") this.#result(entry);
     else if (entry.type === "fault") {
       this.#request(entry, "fault");
@@ -120,7 +123,7 @@ export class Trace {
     this.hold = undefined;
   }
 
-  #request({ startedAt, durationMs }: Timed, reason?: "fault" | "extraction"): void {
+  #request({ startedAt, durationMs }: Timed, reason?: "fault" | "extraction" | "summary"): void {
     if (startedAt - this.cursor >= leastWaitMs)
       this.#add({
         kind: "queued",
@@ -154,7 +157,8 @@ export class Trace {
     this.cursor = Math.max(this.cursor, at);
   }
 
-  #result({ index, startedAt, durationMs, waited, isError, code, text, cutOff }: ResultEntry): void {
+  #result({ index, startedAt, durationMs, waited, isError, code, text, cutOff, mail = 0 }: ResultEntry): void {
+    this.messagesRead += mail;
     const call = this.openCalls.get(index);
     if (!call) return;
     const { key, tool } = call;

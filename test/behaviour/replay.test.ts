@@ -1,7 +1,8 @@
-import { DelegationPool, type ExportedTree, Legate } from "legate";
+import { DelegationPool, type ExportedTree, Legate, type Question } from "legate";
 import { type ReplayOptions, replayModel, type ScriptFunction } from "legate/testing";
 import { expect, onTestFinished, test } from "vitest";
 import { z } from "zod";
+import { camera, pixel } from "../support/camera.ts";
 import { agent, ask, call, calling, doors, supervising, times, tool } from "../support/cast.ts";
 import { setUp } from "../support/fixture.ts";
 
@@ -144,4 +145,52 @@ test("a worker that its provider failed, and one that was cancelled in a call, e
   );
   expect(tree.runs.flatMap(({ calls }) => calls.flatMap((call) => call.unanswered ?? []))).toHaveLength(2);
   expect(await replay(tree, equip)).toBe("Done.");
+});
+
+test("a picture is compared by its bytes, whatever its id", async () => {
+  const { host } = await setUp(supervising([[call("shoot")]]));
+  host.registerTool("shoot", camera());
+  const tree = await host.operator.exportTree((await host.generate({ input: "job", sessionId: "other" })).runId);
+  expect(await replay(tree, (host) => host.registerTool("shoot", camera()))).toBe("Done.");
+  const retouched = camera(pixel.replace("Nk+M", "Nk+N"));
+  expect(await replay(tree, (host) => host.registerTool("shoot", retouched))).toMatch(/shoot differs:.*sha256/s);
+});
+
+test("a turn with files, a question, an approval and forks is a test of a few lines", async () => {
+  const steps = [
+    [call("ask_user", { question: "Which?" })],
+    [call("pay", { to: "a" })],
+    [call("delegate_each", { task: "Check", items: ["one", "two"], fork: true })],
+  ];
+  const { host } = await setUp(
+    ({ step, lastText }) =>
+      lastText.includes("Check") ? `Checked ${lastText.slice(-3)}` : steps[step] ? calling(...steps[step]) : "Done.",
+    { approvals: () => ({ approved: false, reason: "Not today" }) },
+  );
+  const equip = (host: Legate, answer: (question: Question) => string) => {
+    host.registerTool("pay", { ...tool(), needsApproval: true });
+    host.registerDelegationTools();
+    host.registerQuestionTools({ answer });
+  };
+  equip(host, () => "The red one");
+  const input = [
+    { type: "text", text: "job" },
+    { type: "image", image: pixel },
+    { type: "file", data: Buffer.from("Notes"), mediaType: "text/plain", filename: "a.txt" },
+  ] as const;
+  const tree = await host.exportTree((await host.generate({ input, sessionId: "live" })).runId);
+  expect(tree.runs).toHaveLength(3);
+
+  const model = replayModel(JSON.parse(JSON.stringify(tree)));
+  const again = new Legate({ model, store: ":memory:", approvals: model.approve });
+  onTestFinished(() => again.dispose());
+  equip(again, model.answer);
+  expect((await again.generate({ input: tree.input })).content).toBe("Done.");
+  model.assertDone();
+});
+
+test("a later turn of a conversation is replayed without those before it", async () => {
+  const { host } = await setUp(({ lastText }) => `Re: ${lastText}`);
+  const { runId } = await host.generate({ input: "job", continueFrom: (await host.generate("earlier")).runId });
+  expect(await replay(await host.exportTree(runId), () => {})).toBe("Re: job");
 });

@@ -106,6 +106,22 @@ inBrowser("a decision", (open) => {
     await shows(page, ".request:has(.verdict)").toMatch(/nothing runs yet.* calls recover\(\)\. Approved by you/);
   });
 
+  test("on a question is typed or picked, and reaches the run", async () => {
+    const { host, inspector } = await inspect([
+      calling(call("ask_user", { question: "Which?", choices: ["Red", "Blue"] })),
+      "Done.",
+    ]);
+    host.registerQuestionTools();
+    const turn = host.generate({ input: "Paint", account: "acme", sessionId: "s" });
+    const page = await open(inspector.url);
+    await shows(page, ".request").toMatch(/has a question acme · s .* Which\?/);
+    await shows(page, ".trees").toContain("A question for a person");
+    await press(page, "Blue");
+    await press(page, "Answer");
+    expect((await turn).toolExecutions[0]?.resultText).toContain("Blue");
+    await shows(page, ".verdict").toBe("Answered by you: Blue");
+  });
+
   test("on an edit is made on its diff", async () => {
     const edit = { path: "a.ts", oldText: "one\ntwo\nthree", newText: "one\n2\nthree" };
     const { host, inspector } = await inspect([calling(call("edit", edit)), "Done."]);

@@ -52,6 +52,26 @@ inBrowser("finding things", (open) => {
     await shows(page, ".turn .said > p:last-child").toBe("hens About hens fences About fences");
   });
 
+  test("a batch is one row that opens, in a tree and in the list", async () => {
+    const { host, inspector } = await inspect(({ task, step }) => {
+      if (task === "Grade")
+        return step ? "Done." : calling(call("delegate_each", { task: "Mark", items: ["a", "b", "bad"] }));
+      return task.includes("bad") ? { error: { status: 400 } } : "Marked.";
+    });
+    host.registerDelegationTools();
+    await host.generate("Grade");
+    await host.delegateEach({ task: "Sort", items: [1, 2, 3, 4] }).result;
+    const page = await open(inspector.url);
+    await shows(page, "a.tree .what").toMatch(/^Sort.* A batch of 4 items · 4 completed Grade/);
+    await follow(page, /A batch of 4/);
+    await expect.poll(() => page.locator("a.tree").count()).toBe(4);
+    await follow(page, "One batch ×");
+    await follow(page, /Grade/);
+    await shows(page, "a.lane .what").toMatch(/A batch of 3 workers Partial 2 completed, 1 did not complete$/);
+    await follow(page, /A batch of 3/);
+    await expect.poll(() => page.locator("a.lane:not(.batch)").count()).toBe(4);
+  });
+
   test("a paused run does not shrink the bars, which can be zoomed", async () => {
     const { host, inspector } = await inspect([{ ...calling(call("look")), delayMs: 100 }]);
     host.registerTool("look", tool());

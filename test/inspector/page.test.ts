@@ -2,6 +2,7 @@ import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { workspaceTools } from "legate/workspace";
 import { expect, test } from "vitest";
+import { camera } from "../support/camera.ts";
 import { agent, ask, call, calling, doors, supervising, times, tool } from "../support/cast.ts";
 import { temporaryFolder } from "../support/fixture.ts";
 import { inspect } from "./inspect.ts";
@@ -133,6 +134,21 @@ inBrowser("the inspector's page", (open) => {
       for (const from of ["task", "model", "input", "tool"]) await shows(page, selector).toContain(markup(from));
       expect(await page.locator(".injected").count()).toBe(0);
     }
+  });
+
+  test("shows a reply's model and reasoning, a tool's picture, and what the cache saved", async () => {
+    const usage = { input: 1_000_000, cachedInput: 500_000, output: 0 };
+    const { host, inspector } = await inspect(
+      [{ reasoning: "Look first.", ...calling(call("shoot")), usage }, "Done."],
+      {
+        modelInfo: { "scripted/model": { inputPrice: 2, cachedInputPrice: 1, outputPrice: 1 } },
+      },
+    );
+    host.registerTool("shoot", camera());
+    const page = await open(linkTo(inspector.url, (await host.generate("Shoot")).runId));
+    await shows(page, ".tab").toMatch(/Reasoning Look first\. scripted\/model 1M tokens · \$1\.50/);
+    await expect.poll(() => page.evaluate(`document.querySelector(".files img")?.naturalWidth`)).toBe(1);
+    await shows(page, ".summary").toContain("Saved by the cache $0.50");
   });
 
   test("shows the files that a worker changed, and its edits as diffs", async () => {

@@ -11,7 +11,12 @@ function keyOf({ id, requestedAt }: RequestView): string {
 }
 
 /** The requests of a session, a tree or a run. A card keeps its place until it is cleared, and new ones come last. */
-export function Approvals(scope: { session?: string; tree?: string; run?: string }): JSX.Element | null {
+export function Approvals(scope: {
+  account?: string;
+  session?: string;
+  tree?: string;
+  run?: string;
+}): JSX.Element | null {
   const { data } = useData<ApprovalList>(pathOf(["approvals"], scope));
   const cards = useRef(new Map<string, RequestView>()).current;
   const [, setCleared] = useState<string[]>();

@@ -14,6 +14,9 @@ export function Heading({ run }: { run: RunView }): JSX.Element {
       <h2>{run.label}</h2>
       <StandingLine {...standingOf(run)} />
       {problem && <p class="notice bad">{problem}</p>}
+      {run.phase === "paused" && run.question && (
+        <p class="notice approval">{`It asks its caller: ${run.question}\nThe guidance that continues it is the answer.`}</p>
+      )}
       {run.phase === "paused" && run.nextPlan && <p class="notice paused">Its latest words: {run.nextPlan.text}</p>}
       {need && <p class="notice warn">{need}</p>}
       {run.unread.map(({ text }, index) => (

@@ -33,7 +33,11 @@ function App(): JSX.Element {
         <main key={route.tree}>
           {/* Beside an open run, any other run's button would pass for its own. */}
           {!route.run &&
-            (route.tree ? <Approvals tree={route.tree} /> : <Approvals key={route.session} session={route.session} />)}
+            (route.tree ? (
+              <Approvals tree={route.tree} />
+            ) : (
+              <Approvals key={`${route.account} ${route.session}`} account={route.account} session={route.session} />
+            ))}
           {route.tree ? <TreeView route={route} runId={route.tree} /> : <TreeList route={route} />}
         </main>
         {route.run && <RunPanel key={route.run} route={route} runId={route.run} />}

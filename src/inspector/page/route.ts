@@ -2,9 +2,20 @@ import { useEffect, useState } from "preact/hooks";
 import { queryOf } from "./server.ts";
 
 /** What the list of trees shows. A view that is opened from the list keeps it, for the way back. */
-const listKeys = ["search", "show", "session", "since", "until", "order", "before", "skip"] as const;
-/** `tree` is any run of the tree, `match` and `only` are its search and filter, and `row` is the offset of its page. */
-const treeKeys = ["tree", "match", "only", "row", "zoom"] as const;
+const listKeys = [
+  "search",
+  "show",
+  "account",
+  "session",
+  "batch",
+  "since",
+  "until",
+  "order",
+  "before",
+  "skip",
+] as const;
+/** `tree` is any run of the tree, `match` and `only` are its search and filter, `row` is its page, and `open` its open batches. */
+const treeKeys = ["tree", "match", "only", "row", "zoom", "open"] as const;
 /** `at` is the offset of the page in the run's tab, and `hit` that of a line which a search found. */
 type RunKey = "run" | "tab" | "at" | "artifact" | "find" | "hit";
 

@@ -1,4 +1,4 @@
-import type { RunTimeline } from "legate";
+import type { BatchTotals, RunTimeline } from "legate";
 import type { JSX } from "preact";
 import { useState } from "preact/hooks";
 import { duration } from "./format.ts";
@@ -12,16 +12,18 @@ export interface Scale {
 }
 
 /** Ends soon after the latest work, so that a run which only waits does not shrink the bars of the others. */
-export function scaleOf(runs: RunTimeline[]): Scale {
+export function scaleOf(runs: (RunTimeline & { batch?: BatchTotals })[]): Scale {
   const from = Math.min(...runs.map((run) => run.createdAt));
+  const batchEnds = runs.flatMap(({ batch }) => (batch ? endOf(batch) : []));
   const lastWork = Math.max(
+    ...batchEnds,
     ...runs.flatMap(({ endedAt, present }) =>
       present.length === 0
         ? (endedAt ?? now())
         : present.map(({ kind, from }) => (kind === "model" || kind === "tools" ? now() : from)),
     ),
   );
-  const end = Math.max(...runs.map((run) => run.endedAt ?? now()));
+  const end = Math.max(...batchEnds, ...runs.map((run) => run.endedAt ?? now()));
   return { from, to: Math.max(from + 1, Math.min(end, lastWork + Math.max(100, (lastWork - from) / 4))) };
 }
 
@@ -108,4 +110,8 @@ export function Axis({ route, scale, origin }: { route: Route; scale: Scale; ori
       {drag && <i style={stretchOf(from, to, scale)} />}
     </span>
   );
+}
+
+export function endOf({ open, endedAt }: BatchTotals): number {
+  return (open === 0 && endedAt) || now();
 }

@@ -20,7 +20,7 @@ export function SessionConversation({ route }: { route: Route }): JSX.Element {
         }}
       />
       {loaded.data?.turns.length === 0 && <Empty title="This session has no turns" />}
-      {turns.map(({ root, asked, answer }) => (
+      {turns.map(({ root, asked, answer, summary }) => (
         <article key={root.runId} class="card turn">
           <div class="said user">
             <header>
@@ -32,6 +32,12 @@ export function SessionConversation({ route }: { route: Route }): JSX.Element {
             </header>
             <p>{asked.text + (asked.omitted ? "…" : "")}</p>
           </div>
+          {summary && (
+            <details class="said system">
+              <summary>A summary took the place of older messages</summary>
+              <p>{summary.text + (summary.omitted ? "…" : "")}</p>
+            </details>
+          )}
           <div class="said assistant">
             <StandingLine {...standingOfTree(root)} />
             <p>{answer.text + (answer.omitted ? "…" : "")}</p>

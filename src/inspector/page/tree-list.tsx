@@ -1,39 +1,42 @@
 import type { SessionTotals, TreeInfo } from "legate";
 import type { JSX } from "preact";
 import { Choices, Filters, filterOf } from "./filters.tsx";
-import { ago, cost, count, duration, moment, number, sessionName, shortMoment, spend, tokens } from "./format.ts";
-import { now } from "./freshness.ts";
-import { Badge, Empty, Pager, Trouble } from "./parts.tsx";
+import { count, sessionName, spend } from "./format.ts";
+import { Empty, Pager, Trouble } from "./parts.tsx";
 import { amendRoute, linkTo, listOf, type Route } from "./route.ts";
 import { pathOf, type Query, useData } from "./server.ts";
 import { SessionConversation } from "./session.tsx";
+import { TreeRow } from "./tree-row.tsx";
 import { useScrollMemory } from "./use-scroll.ts";
-import { standingOfTree } from "./wording.ts";
 
 const treesPerPage = 50;
 const firstPage = { before: undefined, skip: undefined };
 
 /** A day is the reader's own, and both ends of the range count. */
-function listFilterOf({ search, show, session, since, until }: Route): Query {
+function listFilterOf({ search, show, account, session, since, until }: Route): Query {
   const at = (day: string | undefined, time: string): number | undefined =>
     Math.max(0, Date.parse(`${day}T${time}`)) || undefined;
-  return { ...filterOf(search, show), session, since: at(since, "00:00"), until: at(until, "23:59:59.999") };
+  return { ...filterOf(search, show), account, session, since: at(since, "00:00"), until: at(until, "23:59:59.999") };
 }
 
 export function TreeList({ route }: { route: Route }): JSX.Element {
-  const { session, order } = route;
+  const { account, session, batch, order } = route;
   return (
     <>
       <div class="toolbar">
         <h1>Trees</h1>
-        {session && (
-          <a
-            class="button"
-            href={linkTo({ ...route, ...firstPage, session: undefined, order: undefined })}
-            title="Show every session"
-          >
-            {sessionName(session)} ×
-          </a>
+        {Object.entries({ account, session: session && sessionName(session), batch: batch && "One batch" }).map(
+          ([key, name]) =>
+            name && (
+              <a
+                key={key}
+                class="button"
+                href={linkTo({ ...route, ...firstPage, [key]: undefined })}
+                title={`Show every ${key}`}
+              >
+                {name} ×
+              </a>
+            ),
         )}
         <Choices
           label="Order"
@@ -51,7 +54,8 @@ function Trees({ route }: { route: Route }): JSX.Element {
   const filter = listFilterOf(route);
   const bySpend = route.order === "Costliest";
   // One more than a page shows whether there is another.
-  const page = { before: route.before, offset: route.skip, limit: treesPerPage + 1 };
+  const fold = !(route.search || route.show || bySpend);
+  const page = { fold, batchId: route.batch, before: route.before, offset: route.skip, limit: treesPerPage + 1 };
   const loaded = useData<TreeInfo[]>(pathOf(["runs"], { ...filter, ...page, order: bySpend ? "spend" : undefined }));
   const rows = useScrollMemory(loaded.path);
   const trees = loaded.data?.slice(0, treesPerPage) ?? [];
@@ -117,11 +121,13 @@ function Sessions({ route, trees }: { route: Route; trees: TreeInfo[] }): JSX.El
   return (
     <>
       {[...new Set(trees.map((root) => root.sessionId))].map((session) => {
+        const { account } = trees.find((root) => root.sessionId === session) ?? {};
         const total = totals?.find(({ sessionId }) => sessionId === session);
         return (
           <section key={session}>
             <h2>
               <a href={linkTo({ ...route, ...firstPage, session })} title="Show only this session">
+                {account && `${account} / `}
                 {sessionName(session)}
               </a>
               {total && <span class="subtotal">{`${count(total.trees, "tree")} · ${spend(total.usage)}`}</span>}
@@ -131,31 +137,6 @@ function Sessions({ route, trees }: { route: Route; trees: TreeInfo[] }): JSX.El
         );
       })}
     </>
-  );
-}
-
-function TreeRow({ route, root, showsSession }: { route: Route; root: TreeInfo; showsSession?: true }): JSX.Element {
-  const { tree, createdAt } = root;
-  const standing = standingOfTree(root);
-  return (
-    <a class="tree" data-row href={linkTo({ ...listOf(route), tree: root.runId })}>
-      <Badge {...standing} />
-      <span class="what">
-        <b>{root.label}</b>
-        <small>
-          {[showsSession && sessionName(root.sessionId), root.agentId, standing.reason].filter(Boolean).join(" · ")}
-          {tree.failed > 0 && tree.runs > 1 && <span class="toned bad"> · {count(tree.failed, "run")} failed</span>}
-        </small>
-      </span>
-      <span data-unit={tree.runs === 1 ? "run" : "runs"}>{number(tree.runs)}</span>
-      <span data-unit="tokens">{tokens(tree.usage)}</span>
-      <span>{cost(tree.usage)}</span>
-      <span>{duration((tree.endedAt ?? now()) - createdAt)}</span>
-      <time title={moment(createdAt)}>
-        {ago(createdAt)}
-        <small>{shortMoment(createdAt)}</small>
-      </time>
-    </a>
   );
 }
 

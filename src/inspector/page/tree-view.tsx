@@ -2,6 +2,7 @@ import type { TreeInfo, TreeTimeline } from "legate";
 import type { JSX } from "preact";
 import { useEffect } from "preact/hooks";
 import { Bar, Legend } from "./bar.tsx";
+import { BatchLane } from "./batch.tsx";
 import { Filters, filterOf } from "./filters.tsx";
 import {
   cost,
@@ -29,7 +30,13 @@ const runsPerPage = 100;
 /** The tree that `runId` is in, from the page that holds it. */
 export function TreeView({ route, runId }: { route: Route; runId: string }): JSX.Element {
   const loaded = useData<TreeTimeline>(
-    pathOf(["runs", runId, "tree"], { ...filterOf(route.match, route.only), offset: route.row, limit: runsPerPage }),
+    pathOf(["runs", runId, "tree"], {
+      ...filterOf(route.match, route.only),
+      fold: true,
+      batches: route.open,
+      offset: route.row,
+      limit: runsPerPage,
+    }),
   );
   const { data } = loaded;
   return (
@@ -78,6 +85,7 @@ function Summary({ root }: { root: TreeInfo }): JSX.Element {
           Requests: number(usage.requests),
           Duration: duration(endedAt - root.createdAt),
           Started: <time title={moment(root.createdAt)}>{shortMoment(root.createdAt)}</time>,
+          Account: root.account,
           Host: isNameless(root.host) ? undefined : root.host,
         }}
       />
@@ -99,10 +107,12 @@ function Timeline({ route, view, root, runs }: TreeTimeline & { route: Route; vi
         <Axis route={route} scale={scale} origin={root.createdAt} />
         <span class="spend">Spend</span>
       </div>
-      {runs.map((run) => {
+      {runs.flatMap((run) => {
         const standing = standingOf(run);
         const href = linkTo({ ...withoutRun(route), run: run.runId, tab: route.tab });
-        return (
+        const { batch, level } = run;
+        const heading = batch && <BatchLane key={batch.id} route={route} batch={batch} level={level} scale={scale} />;
+        const lane = (
           <a key={run.runId} class="lane" data-row href={href} aria-current={run.runId === route.run}>
             <span class="what" style={{ "--level": Math.min(run.level, 8) }}>
               <span>
@@ -119,6 +129,7 @@ function Timeline({ route, view, root, runs }: TreeTimeline & { route: Route; vi
             </span>
           </a>
         );
+        return [heading, batch?.isOpen !== false && lane];
       })}
       <Legend />
     </section>

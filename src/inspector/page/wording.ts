@@ -1,5 +1,5 @@
-import type { ActiveRun, Mark, RunInfo, Span, TreeInfo } from "legate";
-import { count, duration, isNameless } from "./format.ts";
+import type { ActiveRun, BatchTotals, Mark, RunInfo, Span, TreeInfo } from "legate";
+import { count, duration, isNameless, number } from "./format.ts";
 import { now } from "./freshness.ts";
 import { type StatusWord, statusWord, whyStopped } from "./shared.ts";
 
@@ -35,6 +35,7 @@ export function describeSpan(span: Span): string {
     case "model":
       if (span.reason === "cut-off") return "Cut off in the model";
       if (span.reason === "fault") return span.to ? "A request that failed" : "Retrying a failed request";
+      if (span.reason === "summary") return "Summarising older messages";
       return span.reason ? "Extracting data" : "In the model";
     case "waiting":
       return {
@@ -42,7 +43,7 @@ export function describeSpan(span: Span): string {
         join: `Waiting for ${calls > 1 ? count(calls, "joined run") : "a joined run"}`,
         collect: "Waiting for background workers",
         leg: "Waiting for a continued leg",
-        approval: `Approval for ${names}`,
+        approval: names === "ask_user" ? "A question for a person" : `Approval for ${names}`,
         unbegun: `Not begun: ${names}`,
       }[span.reason];
   }
@@ -120,4 +121,10 @@ export function standingOfTree(root: TreeInfo): Standing {
   if (orphaned > 0)
     return standing("interrupted", `${own.label}, with ${count(orphaned, "run")} that no living process has`);
   return root.phase === "done" ? standing("open", `${own.label}, with ${count(open, "run")} still open`) : own;
+}
+
+export function standingOfBatch({ items, open, completed }: BatchTotals): Standing {
+  const counts = { completed, open, "did not complete": items - open - completed };
+  const reason = Object.entries(counts).flatMap(([what, many]) => (many ? `${number(many)} ${what}` : []));
+  return standing(open ? "open" : completed === items ? "completed" : "partial", reason.join(", "));
 }

@@ -45,6 +45,11 @@ export class Likeness {
     return { recorded: alike, actual: alike + rest, ids };
   }
 
+  isAlike(recorded: string, actual: string): boolean {
+    const compared = this.compare(recorded, actual);
+    return compared.recorded === compared.actual;
+  }
+
   learn(ids: [string, string][]): void {
     for (const [recorded, actual] of ids) this.#newIds.set(recorded, actual);
   }

@@ -29,10 +29,6 @@ const taskChars = 100;
 export function match(cursor: Cursor, request: ScriptedRequest, tools: ToolDescription[], likeness: Likeness): Match {
   const { run, played } = cursor;
   const { sent } = run.calls[played] as ExportedCall;
-  const isAlike = (recorded: string, actual: string): boolean => {
-    const compared = likeness.compare(recorded, actual);
-    return compared.recorded === compared.actual;
-  };
   if (!sent) {
     const opening = likeness.renew(run.task).slice(0, taskChars);
     const extracts = request.tools.length === 0 && request.system !== run.system && request.task.includes(opening);
@@ -56,10 +52,10 @@ export function match(cursor: Cursor, request: ScriptedRequest, tools: ToolDescr
   const latest = request.messages.findLast((message) => message.role === "assistant");
   const earlier = run.calls.slice(0, played).findLast(({ sent, reply }) => sent && (reply.text || reply.toolCalls[0]));
   const signs = [
-    messages.some(({ role, text }) => role === "user" && isAlike(run.task, text)),
+    messages.some(({ role, text }) => role === "user" && likeness.isAlike(run.task, text)),
     earlier ? likeness.renew(earlier.reply.text) === latest?.text : request.toolResults.length === 0,
     earlier?.reply.toolCalls[0]?.id === latest?.toolCalls[0]?.id,
-    isAlike(run.system, system),
+    likeness.isAlike(run.system, system),
   ];
   result.score = signs.filter(Boolean).length;
   return result;
@@ -69,7 +65,7 @@ function messageParts(sent: ExportedMessage[], messages: ExportedMessage[], isFi
   const sinceReply = (all: ExportedMessage[]): ExportedMessage[] =>
     all.slice(all.findLastIndex(({ role }) => role === "assistant") + 1);
   // A test may play one turn of a conversation without those before it.
-  const whole = isFirst && messages.some(({ role }) => role === "assistant");
+  const whole = isFirst && [sent, messages].every((all) => all.some(({ role }) => role === "assistant"));
   const actual = whole ? messages : sinceReply(messages);
   const all = whole ? sent : sinceReply(sent);
   const recorded = all.length > actual.length ? all.filter(({ optional }) => !optional) : all;

@@ -1,5 +1,6 @@
 import { invalid } from "../../core/checks.ts";
-import type { ExportedCall, ExportedRun, ExportedTree } from "../../core/recording.ts";
+import type { ApprovalDecision, ApprovalRequest, Question } from "../../core/events.ts";
+import { askedIn, type ExportedCall, type ExportedRun, type ExportedTree } from "../../core/recording.ts";
 import { oneLine } from "../../core/text.ts";
 import type { Reply, ScriptedRequest } from "../script.ts";
 import { type ScriptedModel, scriptedModel } from "../scripted-model.ts";
@@ -13,6 +14,14 @@ export interface ReplayOptions {
   ignore?: readonly RegExp[];
 }
 
+/** A scripted model, with stand-ins for the people of the record. */
+export type ReplayModel = ScriptedModel & {
+  /** For the host's `approvals` option. It decides each request as it was decided. */
+  approve(request: ApprovalRequest): ApprovalDecision;
+  /** For `registerQuestionTools({ answer })`. It gives each question its recorded answer. */
+  answer(question: Question): string;
+};
+
 /**
  * A model that gives each run of an exported tree its recorded replies, once. The first request that differs from the
  * record fails with the difference, and so does every one after it.
@@ -22,7 +31,7 @@ export interface ReplayOptions {
  * await new Legate({ model, store: ":memory:" }).generate(tree.input);
  * model.assertDone();
  */
-export function replayModel(tree: ExportedTree, { ignore = [] }: ReplayOptions = {}): ScriptedModel {
+export function replayModel(tree: ExportedTree, { ignore = [] }: ReplayOptions = {}): ReplayModel {
   if (tree?.format !== 1 || !Array.isArray(tree.runs))
     throw invalid("replayModel takes what exportTree gives, or the parsed JSON that `legate export` prints.");
   const likeness = new Likeness(tree, ignore);
@@ -31,7 +40,7 @@ export function replayModel(tree: ExportedTree, { ignore = [] }: ReplayOptions =
   const unfinished = (): Cursor[] => cursors.filter(({ run, played }) => played < run.calls.length);
   let failure: Error | undefined;
 
-  async function answer(request: ScriptedRequest): Promise<Reply> {
+  async function play(request: ScriptedRequest): Promise<Reply> {
     if (failure) throw failure;
     const best = bestOf(unfinished().map((cursor) => match(cursor, request, tree.tools, likeness)));
     if (!best || best.differences.length > 0) {
@@ -45,9 +54,20 @@ export function replayModel(tree: ExportedTree, { ignore = [] }: ReplayOptions =
     return replyOf(call, likeness);
   }
 
-  const model = scriptedModel(answer, { modelId: "replay" });
+  const replies = [...tree.replies];
+  function replyTo(request: ApprovalRequest | Question): ApprovalDecision {
+    const index = replies.findIndex(({ asked }) => likeness.isAlike(asked, askedIn(request)));
+    const [reply] = index < 0 ? [] : replies.splice(index, 1);
+    if (reply) return { approved: reply.approved, reason: reply.reason };
+    failure ??= new Error(`Nobody in the record replied to this: ${oneLine(askedIn(request), 200)}`);
+    throw failure;
+  }
+
+  const model = scriptedModel(play, { modelId: "replay" });
   return {
     ...model,
+    approve: replyTo,
+    answer: (question) => replyTo(question).reason ?? "",
     assertDone() {
       if (failure) throw failure;
       model.assertDone();

@@ -1,0 +1,79 @@
+import type { BatchTotals, TreeInfo, Usage } from "legate";
+import type { ComponentChildren, JSX } from "preact";
+import { ago, cost, count, duration, moment, number, sessionName, shortMoment, tokens } from "./format.ts";
+import { now } from "./freshness.ts";
+import { Badge } from "./parts.tsx";
+import { linkTo, listOf, type Route } from "./route.ts";
+import { endOf } from "./scale.tsx";
+import { type Standing, standingOfBatch, standingOfTree } from "./wording.ts";
+
+export function TreeRow({
+  route,
+  root,
+  showsSession,
+}: {
+  route: Route;
+  root: TreeInfo;
+  showsSession?: true;
+}): JSX.Element {
+  if (root.batch) return <BatchRow route={route} label={root.label} batch={root.batch} />;
+  const { runs, failed, usage, endedAt = now() } = root.tree;
+  const standing = standingOfTree(root);
+  const to = { ...listOf(route), tree: root.runId };
+  return (
+    <Row to={to} standing={standing} label={root.label} runs={runs} usage={usage} from={root.createdAt} until={endedAt}>
+      {[showsSession && sessionName(root.sessionId), root.agentId, standing.reason].filter(Boolean).join(" · ")}
+      {failed > 0 && runs > 1 && <span class="toned bad"> · {count(failed, "run")} failed</span>}
+    </Row>
+  );
+}
+
+/** It opens as the list of its items. */
+function BatchRow({ route, label, batch }: { route: Route; label: string; batch: BatchTotals }): JSX.Element {
+  const standing = standingOfBatch(batch);
+  const to = { ...listOf(route), batch: batch.id, before: undefined };
+  return (
+    <Row
+      to={to}
+      standing={standing}
+      label={label}
+      runs={batch.items}
+      usage={batch.usage}
+      from={batch.createdAt}
+      until={endOf(batch)}
+    >
+      {`▸ A batch of ${count(batch.items, "item")} · ${standing.reason}`}
+    </Row>
+  );
+}
+
+interface RowProps {
+  to: Route;
+  standing: Standing;
+  label: string;
+  runs: number;
+  usage: Usage;
+  from: number;
+  until: number;
+  children: ComponentChildren;
+}
+
+function Row({ to, standing, label, runs, usage, from, until, children }: RowProps): JSX.Element {
+  return (
+    <a class="tree" data-row href={linkTo(to)}>
+      <Badge {...standing} />
+      <span class="what">
+        <b>{label}</b>
+        <small>{children}</small>
+      </span>
+      <span data-unit={runs === 1 ? "run" : "runs"}>{number(runs)}</span>
+      <span data-unit="tokens">{tokens(usage)}</span>
+      <span>{cost(usage)}</span>
+      <span>{duration(until - from)}</span>
+      <time title={moment(from)}>
+        {ago(from)}
+        <small>{shortMoment(from)}</small>
+      </time>
+    </a>
+  );
+}
