@@ -17,6 +17,7 @@ import { hostCaller } from "./runs/start/host-caller.ts";
 import { decide } from "./runs/tools/approvals.ts";
 import { type Page, type PageRequest, readPage } from "./runs/tools/artifacts.ts";
 import { enlargeBudget } from "./runs/turns/resume.ts";
+import { type ListedAccount, listAccounts } from "./store/activity.ts";
 import { openApprovals, openQuestions, readDecision } from "./store/approvals.ts";
 import { sendMail } from "./store/control.ts";
 import { readJournal } from "./store/entries.ts";
@@ -31,7 +32,7 @@ import { listTrees, type TimelineRequest, type TreeInfo, type TreeTimeline, time
 export type { ExportedCall, ExportedFile, ExportedMessage, ExportedRun, ExportedTree } from "./core/recording.ts";
 export type { BatchTotals } from "./store/batch-totals.ts";
 export type { RunBudget, RunNeeds } from "./timeline/needs.ts";
-export type { SessionTotals, TimelineRequest, TreeFilter, TreeInfo, TreeTimeline };
+export type { ListedAccount, SessionTotals, TimelineRequest, TreeFilter, TreeInfo, TreeTimeline };
 
 const checkTrees = shape(
   { order: oneOf("newest", "spend"), offset: is.countOrZero, foldBatches: is.flag, batchId: is.key },
@@ -82,7 +83,7 @@ export class Operator {
 
   /** What stands between a run and its going on: its budgets and its host. Also its unread messages and open workers. */
   async needsOf(runId: string): Promise<RunNeeds> {
-    return this.#store.read(needsOf, await this.runTimeline(runId));
+    return this.#store.read(needsOf, await this.runTimeline(runId), this.#runtime.node.clock.now());
   }
 
   /** How many runs are at work, waiting, queued and paused, and how full their pools are. */
@@ -103,6 +104,13 @@ export class Operator {
     is.key(sessionId, "The session");
     checks.runFilter(filter, "The filter of sessionTotals");
     return this.#store.read(totalsOfSession, sessionId, filter);
+  }
+
+  /** The accounts that have sessions, by name, with what each has spent. The default `limit` is 100. */
+  async listAccounts(range: { offset?: number; limit?: number } = {}): Promise<ListedAccount[]> {
+    checkRange(range, "The range of listAccounts");
+    const { offset = 0, limit = 100 } = range;
+    return this.#store.read(listAccounts, offset, Math.min(limit, 2 ** 31 - 1), this.#runtime.node.clock.now());
   }
 
   /** Where one run's time went, and what it is doing now. */

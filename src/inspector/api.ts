@@ -3,7 +3,7 @@ import { bodyLimit } from "hono/body-limit";
 import { limits, type Overview } from "../index.ts";
 import { approvals, openRequests } from "./approvals.ts";
 import { isPicture } from "./pictures.ts";
-import { type Env, numberOf } from "./requests.ts";
+import { type Env, limitOf, numberOf } from "./requests.ts";
 import { runs } from "./runs.ts";
 import { sessions } from "./sessions.ts";
 
@@ -29,6 +29,9 @@ export const api = new Hono<Env>()
     const [overview, open] = await Promise.all([c.var.operator.overview(), openRequests(c.var.operator)]);
     return c.json<InspectorStatus>({ ...overview, approvalCount: open.length });
   })
+  .get("/accounts", async (c) =>
+    c.json(await c.var.operator.listAccounts({ offset: numberOf(c, "offset"), limit: limitOf(c) })),
+  )
   // Only a picture keeps its type, so that no stored file can run as a page of this origin.
   .get("/files/:id", async (c) => {
     const { mediaType, data } = await c.var.operator.readFile(c.req.param("id"));

@@ -1,6 +1,7 @@
 import type { ApprovalDecision, ApprovalRequest, Question } from "../core/events.ts";
 import type { RunPhase, RunSpec } from "../core/run.ts";
 import type { Operation } from "../core/store.ts";
+import { type AccountInfo, readAccount } from "./accounts.ts";
 import { orphanTest } from "./queries.ts";
 import { all, execute, idsOf, livingOwners } from "./sql.ts";
 import { allFor } from "./trees.ts";
@@ -101,4 +102,19 @@ export function* recordPool(node: string, pool: string, capacity: number): Opera
     pool,
     capacity,
   );
+}
+
+/** An account of one host, with its ceiling and what it has used in the current period. */
+export interface ListedAccount extends AccountInfo {
+  host: string;
+  account: string;
+}
+
+export function* listAccounts(offset: number, limit: number, now: number): Operation<ListedAccount[]> {
+  const sql =
+    "SELECT DISTINCT account, host FROM sessions WHERE account IS NOT NULL ORDER BY account, host LIMIT ? OFFSET ?";
+  const accounts: ListedAccount[] = [];
+  for (const { host, account } of yield* all<Pick<ListedAccount, "host" | "account">>(sql, limit, offset))
+    accounts.push({ host, account, ...(yield* readAccount(host, account, now)) });
+  return accounts;
 }

@@ -1,8 +1,9 @@
 import type { Budget } from "../core/run.ts";
 import type { Operation } from "../core/store.ts";
+import { type AccountInfo, readAccount } from "../store/accounts.ts";
 import { type BudgetRow, readBudget } from "../store/budgets.ts";
 import { readMail } from "../store/control.ts";
-import { readSpec } from "../store/queries.ts";
+import { findRun, readSpec } from "../store/queries.ts";
 import { namelessMark } from "../store/retention.ts";
 import { isAlive } from "../store/sql.ts";
 import { countOpenBelow } from "../store/trees.ts";
@@ -21,8 +22,9 @@ export interface RunBudget {
 
 /** What stands between a run and its going on, and what it has left undone. */
 export interface RunNeeds {
-  /** Outermost first. */
+  /** Outermost first. That of a batch is left out, since it is raised by running the batch again. */
   budgets: RunBudget[];
+  accountInfo?: AccountInfo;
   /** Whether it is paused by a budget that has not been raised since. */
   lacksBudget: boolean;
   /** Whether its host had no name and has gone, so that no process can ever carry it on. */
@@ -33,15 +35,19 @@ export interface RunNeeds {
   openWorkers: number;
 }
 
-export function* needsOf({ runId, host, phase, stopReason, messagesRead }: RunTimeline): Operation<RunNeeds> {
+export function* needsOf(run: RunTimeline, now: number): Operation<RunNeeds> {
+  const { runId, host, account, phase, stopReason, messagesRead } = run;
   const budgets: RunBudget[] = [];
+  let isStarved = false;
   for (const id of (yield* readSpec(runId))?.budgets ?? []) {
     const row = yield* readBudget(id);
-    if (row) budgets.push(toBudget(row));
+    isStarved ||= row?.starved === 1;
+    if (row && (yield* findRun(id))) budgets.push(toBudget(row));
   }
   return {
     budgets,
-    lacksBudget: phase === "paused" && stopReason === "budget" && budgets.some(({ spent }) => spent),
+    accountInfo: account === undefined ? undefined : yield* readAccount(host, account, now),
+    lacksBudget: phase === "paused" && stopReason === "budget" && isStarved,
     abandoned: host.startsWith(namelessMark) && !(yield* isAlive(host.slice(namelessMark.length))),
     unread: yield* readMail(runId, messagesRead),
     openWorkers: yield* countOpenBelow(runId),

@@ -1,7 +1,8 @@
 import { LegateError } from "../core/errors.ts";
 import type { Store } from "../core/store.ts";
+import { labelOf } from "../core/text.ts";
 import { type BatchTotals, totalsOfBatch, totalsOfHostBatch } from "../store/batch-totals.ts";
-import type { RunFilter, RunInfo } from "../store/queries.ts";
+import { type RunFilter, type RunInfo, readSpec } from "../store/queries.ts";
 import { findRuns, listRoots, outline, type TreeFilter, type TreeTotals, totalsOf } from "../store/trees.ts";
 import { foldBatches, type Row } from "./batches.ts";
 import type { ActiveRun, RunTimeline, Timelines } from "./timelines.ts";
@@ -10,7 +11,7 @@ import type { ActiveRun, RunTimeline, Timelines } from "./timelines.ts";
 export interface TreeInfo extends ActiveRun {
   tree: TreeTotals;
   /** Set where this tree stands for a whole batch. */
-  batch?: BatchTotals;
+  batch?: BatchTotals & { task: string };
 }
 
 /** Which runs of a tree to give. */
@@ -38,8 +39,10 @@ export interface TreeTimeline {
 
 export async function listTrees(store: Store, timelines: Timelines, filter: TreeFilter): Promise<TreeInfo[]> {
   const trees = await withTotals(store, timelines, await store.read(listRoots, filter));
-  if (filter.foldBatches && !filter.batchId)
-    for (const tree of trees) if (tree.kind === "worker") tree.batch = await store.read(totalsOfHostBatch, tree.runId);
+  for (const tree of filter.foldBatches && !filter.batchId ? trees : []) {
+    const totals = tree.kind === "worker" && (await store.read(totalsOfHostBatch, tree.runId));
+    if (totals) tree.batch = { ...totals, task: labelOf((await store.read(readSpec, tree.runId))?.task ?? "") };
+  }
   return trees;
 }
 

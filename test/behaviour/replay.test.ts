@@ -164,7 +164,11 @@ test("a turn with files, a question, an approval and forks is a test of a few li
   ];
   const { host } = await setUp(
     ({ step, lastText }) =>
-      lastText.includes("Check") ? `Checked ${lastText.slice(-3)}` : steps[step] ? calling(...steps[step]) : "Done.",
+      lastText.includes("Check") && !lastText.startsWith("{")
+        ? `Checked ${lastText.slice(-3)}`
+        : steps[step]
+          ? calling(...steps[step])
+          : "Done.",
     { approvals: () => ({ approved: false, reason: "Not today" }) },
   );
   const equip = (host: Legate, answer: (question: Question) => string) => {

@@ -52,6 +52,18 @@ inBrowser("finding things", (open) => {
     await shows(page, ".turn .said > p:last-child").toBe("hens About hens fences About fences");
   });
 
+  test("accounts are listed with their spend and ceiling, and lead to their own trees", async () => {
+    const { host, inspector } = await inspect(() => ({ text: "Done.", usage: { input: 700, output: 0 } }));
+    await host.setAccountBudget("acme", { maxRequests: 10, period: "day" });
+    for (const account of ["acme", "bolt"])
+      await host.generate({ input: `For ${account}`, account, sessionId: account });
+    const page = await open(inspector.url);
+    await follow(page, "Accounts");
+    await shows(page, ".accounts tbody").toBe("acme 1 700 – 10 requests a day bolt 1 700 – None");
+    await follow(page, "bolt");
+    await shows(page, "a.tree b").toBe("For bolt");
+  });
+
   test("a batch is one row that opens, in a tree and in the list", async () => {
     const { host, inspector } = await inspect(({ task, step }) => {
       if (task === "Grade")

@@ -1,7 +1,7 @@
 import type { RunView } from "legate/inspector";
 import type { JSX } from "preact";
 import { StandingLine } from "./parts.tsx";
-import { standingOf, whatRevives } from "./wording.ts";
+import { describeCeiling, standingOf, whatRevives } from "./wording.ts";
 
 /** What a run is, how it stands, and what it needs in order to go on. */
 export function Heading({ run }: { run: RunView }): JSX.Element {
@@ -30,7 +30,12 @@ export function Heading({ run }: { run: RunView }): JSX.Element {
 
 function needOf(run: RunView): string | undefined {
   if (run.orphaned || (run.abandoned && run.phase !== "done")) return whatRevives(run);
-  if (run.lacksBudget) return "It can be continued once its budget has been raised.";
+  if (run.lacksBudget && run.budgets.some(({ spent }) => spent))
+    return "It can be continued once its budget has been raised.";
+  if (run.lacksBudget) return "Its batch's budget is spent. Run the batch again with its key and a larger budget.";
+  const ceiling = run.phase === "paused" && run.stopReason === "budget" && run.accountInfo?.budget;
+  if (ceiling)
+    return `Its account has a ceiling of ${describeCeiling(ceiling)}. If that is what ran out, it pauses again until a new period begins or setAccountBudget() raises it.`;
   if (run.phase === "done" && run.kind === "turn" && run.stopReason === "budget" && !run.abandoned)
     return `To carry it on, give it a larger budget with “legate resume ${run.runId}” or host.resume().`;
   return undefined;

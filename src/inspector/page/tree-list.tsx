@@ -1,5 +1,6 @@
 import type { SessionTotals, TreeInfo } from "legate";
 import type { JSX } from "preact";
+import { Accounts } from "./accounts.tsx";
 import { Choices, Filters, filterOf } from "./filters.tsx";
 import { count, sessionName, spend } from "./format.ts";
 import { Empty, Pager, Trouble } from "./parts.tsx";
@@ -21,6 +22,7 @@ function listFilterOf({ search, show, account, session, since, until }: Route): 
 
 export function TreeList({ route }: { route: Route }): JSX.Element {
   const { account, session, batch, order } = route;
+  const View = order === "Accounts" ? Accounts : session && order === "Conversation" ? SessionConversation : Trees;
   return (
     <>
       <div class="toolbar">
@@ -39,13 +41,13 @@ export function TreeList({ route }: { route: Route }): JSX.Element {
             ),
         )}
         <Choices
-          label="Order"
-          names={["Newest", "Costliest", ...(session ? ["Conversation"] : [])]}
+          label="View"
+          names={["Newest", "Costliest", session ? "Conversation" : "Accounts"]}
           value={order}
           to={(order) => ({ ...route, ...firstPage, order })}
         />
       </div>
-      {session && order === "Conversation" ? <SessionConversation route={route} /> : <Trees route={route} />}
+      <View route={route} />
     </>
   );
 }

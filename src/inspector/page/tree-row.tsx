@@ -16,7 +16,7 @@ export function TreeRow({
   root: TreeInfo;
   showsSession?: true;
 }): JSX.Element {
-  if (root.batch) return <BatchRow route={route} label={root.label} batch={root.batch} />;
+  if (root.batch) return <BatchRow route={route} label={root.batch.task} batch={root.batch} />;
   const { runs, failed, usage, endedAt = now() } = root.tree;
   const standing = standingOfTree(root);
   const to = { ...listOf(route), tree: root.runId };

@@ -1,5 +1,5 @@
-import type { ActiveRun, BatchTotals, Mark, RunInfo, Span, TreeInfo } from "legate";
-import { count, duration, isNameless, number } from "./format.ts";
+import type { AccountBudget, ActiveRun, BatchTotals, Mark, RunInfo, Span, TreeInfo } from "legate";
+import { count, dollars, duration, isNameless, number } from "./format.ts";
 import { now } from "./freshness.ts";
 import { type StatusWord, statusWord, whyStopped } from "./shared.ts";
 
@@ -127,4 +127,13 @@ export function standingOfBatch({ items, open, completed }: BatchTotals): Standi
   const counts = { completed, open, "did not complete": items - open - completed };
   const reason = Object.entries(counts).flatMap(([what, many]) => (many ? `${number(many)} ${what}` : []));
   return standing(open ? "open" : completed === items ? "completed" : "partial", reason.join(", "));
+}
+
+export function describeCeiling({ maxCostUsd, maxTokens, maxRequests, period }: AccountBudget): string {
+  const limits = [
+    maxCostUsd !== undefined && dollars(maxCostUsd),
+    maxTokens !== undefined && count(maxTokens, "token"),
+    maxRequests !== undefined && count(maxRequests, "request"),
+  ];
+  return `${limits.filter(Boolean).join(", ") || "No limit"} ${period ? `a ${period}` : "in all"}`;
 }
