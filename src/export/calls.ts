@@ -5,7 +5,7 @@ import type { Usage } from "../core/usage.ts";
 import type { RunState } from "../loop/state.ts";
 import type { StoredFiles } from "./files.ts";
 
-const optionalNotes = new Set<NoteKind>(["steering", "wrap-up", "meanwhile"]);
+const optionalNotes = new Set<NoteKind>(["steering", "wrap-up"]);
 
 /** Folds a journal into `state` as its run did, and notes at each model call what the conversation had gained. */
 export async function callsOf(
