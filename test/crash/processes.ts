@@ -16,7 +16,7 @@ async function bundleApp() {
   const dir = pathOf(`../.scratch/crash-${process.pid}`);
   await build({
     input: pathOf("app.ts"),
-    external: (id) => /^[^./\0]/.test(id) && id !== "legate",
+    external: (id) => /^[^./\0]/.test(id) && !/^legate\b/.test(id),
     platform: "node",
     tsconfig: pathOf("../../tsconfig.json"),
     output: { dir },

@@ -15,6 +15,8 @@ export function temporaryFolder() {
 export interface HostOptions extends LegateOptions {
   /** Registers a host's tools and agents, before it takes any work. */
   equip?(host: Legate): void;
+  /** False for a node of a fleet that takes no work. */
+  works?: boolean;
 }
 
 export interface SetUpOptions extends HostOptions {
@@ -32,7 +34,7 @@ export async function setUp(script?: Script, { capacity = 4, server: serverOptio
 
   /** Another host on the same store and server. */
   async function newHost(more: HostOptions = {}) {
-    const { equip, ...given } = { ...options, ...more };
+    const { equip, works = true, ...given } = { ...options, ...more };
     const host = new Legate({
       ...server.hostOptions,
       store: place.store(),
@@ -42,7 +44,7 @@ export async function setUp(script?: Script, { capacity = 4, server: serverOptio
     });
     hosts.push(host);
     equip?.(host);
-    await backend.start(host);
+    if (works) await backend.start(host);
     return host;
   }
 
@@ -52,7 +54,7 @@ export async function setUp(script?: Script, { capacity = 4, server: serverOptio
     await place.remove();
     expect(server.stats.refused).toEqual([]);
   });
-  return { host: await newHost(), server, newHost };
+  return { host: await newHost(), server, newHost, address: place.address, dump: place.dump };
 }
 
 /** Something to wait on that the test opens, in place of a sleep. */
