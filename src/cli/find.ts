@@ -1,4 +1,4 @@
-import type { Operator, RunDetail } from "../index.ts";
+import type { Operator, RunDetail, RunSpec } from "../index.ts";
 import { UsageError } from "./exit.ts";
 import type { StoreFlags } from "./flags.ts";
 import { commandLine, storeName } from "./hosts/store.ts";
@@ -28,6 +28,11 @@ export async function findRun(operator: Operator, typed: string | undefined, fla
   throw new UsageError(
     `There is no run "${typed}" in ${storeName(flags)}. \`${commandLine("runs", flags)}\` lists them.`,
   );
+}
+
+export async function specOf(operator: Operator, runId: string): Promise<RunSpec> {
+  const [start] = await operator.readJournal(runId, { limit: 1 });
+  return (start as { spec: RunSpec }).spec;
 }
 
 export function noRuns(flags: StoreFlags): string {

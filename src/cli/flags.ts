@@ -1,6 +1,6 @@
 // The flags that several commands share, each type beside its definition.
 import { InvalidArgumentError, Option } from "commander";
-import type { ModelInfo } from "../index.ts";
+import type { ModelInfo, Reasoning } from "../index.ts";
 import { UsageError } from "./exit.ts";
 
 export interface StoreFlags {
@@ -45,6 +45,10 @@ export interface HostFlags extends StoreFlags, ModelFlags, ApprovalFlags, Connec
   shell?: boolean;
   deny?: string[];
   name?: string;
+}
+
+export interface ReasoningFlags {
+  reasoning?: Reasoning;
 }
 
 export interface BudgetFlags {
@@ -113,7 +117,7 @@ function notBlank(text: string): string {
 }
 
 /** For a flag that may be given more than once. */
-function repeated(syntax: string, description: string, parse: (text: string) => unknown = notBlank): Option {
+export function repeated(syntax: string, description: string, parse: (text: string) => unknown = notBlank): Option {
   return new Option(syntax, description).argParser((text, earlier: unknown[] = []) => [...earlier, parse(text)]);
 }
 

@@ -1,30 +1,53 @@
-// Text that the user hands over on stdin or in a file.
+// What the user hands over on stdin or in a file.
+import { isUtf8 } from "node:buffer";
 import { once } from "node:events";
+import { createReadStream } from "node:fs";
+import { basename } from "node:path";
 import { setTimeout as delay } from "node:timers/promises";
+import { type InputPart, limits } from "../index.ts";
+import { mediaTypeOf } from "../workspace/index.ts";
 import { UsageError } from "./exit.ts";
 import { stderr } from "./terminal/output.ts";
 
-/** Far more than any model's context holds. */
-const maxPipedBytes = 32 * 2 ** 20;
 const firstByteMs = 3000;
 
-/** Decodes UTF-8, or UTF-16 behind its byte-order mark, as PowerShell writes it. */
-export function decode(bytes: Buffer, source: string): string {
+/** Reads stdin, or the file at `path`. */
+export async function readBytes(path?: string): Promise<Buffer> {
+  const source = path ?? "The piped input";
+  const chunks: Buffer[] = [];
+  let size = 0;
+  try {
+    for await (const chunk of path === undefined ? process.stdin : createReadStream(path)) {
+      size += chunk.length;
+      if (size > limits.fileBytes) throw new Error(`it is larger than ${limits.fileBytes / 2 ** 20} MB`);
+      chunks.push(chunk);
+    }
+  } catch (cause) {
+    throw new UsageError(`${source} cannot be read: ${Object(cause).message}.`, { cause });
+  }
+  return Buffer.concat(chunks);
+}
+
+/**
+ * Decodes UTF-8, or UTF-16 behind its byte-order mark, as PowerShell writes it. A diff may quote files in other
+ * encodings, so a stray byte is refused only where the text must be `exact`.
+ */
+export function decode(bytes: Buffer, source: string, exact = false): string {
   const encoding = { fffe: "utf-16le", feff: "utf-16be" }[bytes.toString("hex", 0, 2)] ?? "utf-8";
   const text = new TextDecoder(encoding).decode(bytes);
-  if (text.includes("\0")) throw new UsageError(`${source} is not text. Give an image or a PDF with --file.`);
+  if (text.includes("\0") || (exact && encoding === "utf-8" && !isUtf8(bytes))) {
+    throw new UsageError(
+      `${source} is not text in UTF-8. Save text as UTF-8. \`legate run --file\` takes images and PDFs.`,
+    );
+  }
   return text;
 }
 
-export async function readStdin(): Promise<string> {
-  const chunks: Buffer[] = [];
-  let size = 0;
-  for await (const chunk of process.stdin) {
-    size += chunk.length;
-    if (size > maxPipedBytes) throw new UsageError(`The piped input is larger than ${maxPipedBytes / 2 ** 20} MB.`);
-    chunks.push(chunk);
-  }
-  return decode(Buffer.concat(chunks), "The piped input");
+export async function readAttachment(path: string): Promise<InputPart> {
+  const data = await readBytes(path);
+  const mediaType = mediaTypeOf(data);
+  if (mediaType) return { type: "file", data, mediaType, filename: basename(path) };
+  return { type: "text", text: `The file ${path}:\n${decode(data, path)}` };
 }
 
 export interface Task {
@@ -47,7 +70,7 @@ async function withPipedInput(typed: string, mustWait: boolean): Promise<Task> {
   if (stdin.isTTY && !mustWait) return { text: typed };
   // A program that starts this one often leaves stdin open, and never writes to it.
   const begins = once(stdin, "readable").then(() => true);
-  const reading = readStdin();
+  const reading = readBytes().then((bytes) => decode(bytes, "The piped input"));
   // Whoever awaits it later hears of a failure.
   reading.catch(() => {});
   const isSilent =

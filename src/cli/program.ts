@@ -1,7 +1,7 @@
 import { createRequire } from "node:module";
 import { Command, type Option } from "commander";
 import { exitCodes } from "./exit.ts";
-import { count, duration, flag, flags, port } from "./flags.ts";
+import { count, duration, flag, flags, port, repeated } from "./flags.ts";
 import { safeText } from "./terminal/text.ts";
 
 /** Takes the command's arguments and then its flags, and gives its exit code if that is not 0. */
@@ -54,6 +54,8 @@ export function buildProgram(): Command {
     "run [task...]",
     "give a supervisor a task in this folder",
     [
+      flag("-c, --continue [run]", "carry on this folder's latest conversation, or that run's"),
+      repeated("--file <path>", "attach an image, a PDF or a text file"),
       ...hostFlags(flags.model(), ["ask", "deny", "queue"]),
       flags.reasoning(),
       ...flags.budget(),
@@ -66,6 +68,20 @@ export function buildProgram(): Command {
     ],
     async () => (await import("./commands/run.ts")).run,
   ).addHelpText("after", "\nExit codes: 0 completed, 3 partial, 1 failed, 2 bad input, 130 interrupted.");
+  add(
+    program,
+    "each <task> [items...]",
+    "do one task for each item, or for each line of stdin",
+    [
+      flag("--schema <file>", "a JSON Schema that each answer must fit, as a file or as JSON"),
+      flag("--agent <name>", "the agent that does each item (default: a plain worker)"),
+      flag("--fresh", "also do the items that an earlier run completed"),
+      ...hostFlags(flags.model(), ["ask", "deny", "queue"]),
+      flags.reasoning(),
+      ...flags.budget(),
+    ],
+    async () => (await import("./commands/each.ts")).each,
+  ).addHelpText("after", "\nPrints a line of JSON for each item. Run it again to do only what is unfinished.");
   add(
     program,
     "demo [folder]",
@@ -163,6 +179,21 @@ export function buildProgram(): Command {
   add(approvals, "deny <id>", "refuse a call", [flag("--reason <text>", "what the model is told")], async () => {
     return (await deciding()).deny;
   });
+  const asked = (): Promise<typeof import("./commands/questions.ts")> => import("./commands/questions.ts");
+  const questions = add(
+    program,
+    "questions",
+    "list and answer waiting questions",
+    [flags.json()],
+    async () => (await asked()).questions,
+  );
+  add(
+    questions,
+    "answer <id> <words...>",
+    "answer in words, or with a choice's number",
+    [],
+    async () => (await asked()).answer,
+  );
   add(
     program,
     "prune",

@@ -1,3 +1,4 @@
+import { once } from "node:events";
 import { exitCodes } from "./exit.ts";
 
 /** npm and npx pass on the Ctrl-C that the terminal has sent already, so one press can arrive twice. */
@@ -26,4 +27,10 @@ export function listenForStop(): StopRequest {
     }
   });
   return { signal: stop.signal, asked };
+}
+
+/** Waits for the work or for a stop, and says whether the stop came first. */
+export async function stopsFirst({ signal }: StopRequest, work: Promise<unknown>): Promise<boolean> {
+  await Promise.race([work, signal.aborted || once(signal, "abort")]);
+  return signal.aborted;
 }

@@ -286,6 +286,25 @@ describe("what a run is given", () => {
     expect(server.requests[0]?.tools).toContain("mine");
   });
 
+  test("the images, PDFs and text of --file, known by their bytes", async () => {
+    const png = Buffer.from("89504e470d0a1a0a0000000d49484452000000010000000108060000001f15c489", "hex");
+    const { legate, server, folder } = await newProject(["Seen."], {
+      "paper.pdf": "%PDF-1.4\n",
+      "notes.txt": "Apples",
+    });
+    writeFileSync(join(folder, "shot.jpg"), png);
+    const files = ["shot.jpg", "paper.pdf", "notes.txt"].flatMap((name) => ["--file", name]);
+    expect((await legate(["run", "Look", ...files])).code).toBe(0);
+    const sent = JSON.stringify(server.requests[0]?.body.messages.at(-1));
+    for (const part of [
+      `data:image/png;base64,${png.toString("base64")}`,
+      "data:application/pdf",
+      "notes.txt:\\nApples",
+    ]) {
+      expect(sent).toContain(part);
+    }
+  });
+
   test("the model of --alias, for an agent file that names it", async () => {
     const { legate, server } = await newProject([call("scout", { task: "Look" }), "Seen.", "Done."], {
       ".claude/agents/scout.md": "---\ndescription: Looks\nmodel: haiku\n---\nLook.",
@@ -333,6 +352,9 @@ describe("bad input", () => {
     ],
     [["run", "Hi", "--allow", "ls"], /--allow is about commands. Add --shell/],
     [["diff"], /not in a git repository/],
+    [["run", "Hi", "--file", "none.png"], /none\.png cannot be read/],
+    [["each", "Hi", "a", "--schema", "{oops"], /--schema is not JSON/],
+    [["each", "Hi", "a", "--agent", "nobody"], /no agent "nobody"/],
     [["run", " "], /There is no task/],
     [["run", "Hi", "--max-cost", "1"], /--max-cost needs a price.*--price/],
     [["run", "Hi", "--price", "0,5/1"], /decimals with a point/],

@@ -1,4 +1,4 @@
-import type { ApprovalDecision, ApprovalRequest } from "../../index.ts";
+import type { ApprovalDecision, ApprovalRequest, Operator, Question } from "../../index.ts";
 import { UsageError } from "../exit.ts";
 import { matchId } from "../find.ts";
 import type { ListingFlags } from "../flags.ts";
@@ -15,16 +15,24 @@ export function approvals(flags: ListingFlags): Promise<void> {
     if (flags.json) return stdout.json(requests);
     if (requests.length === 0) return stderr.print("No call is waiting for approval.");
     for (const request of requests) {
-      const { id, runId, agentId, toolName, requestedAt } = request;
-      const run = await operator.getRun(runId);
-      const who = run ? `${nameOf(run)} (${safeLine(run.label, 60)})` : safeLine(agentId);
-      const session = run && sessionOf(run);
-      const asker = session ? `${who} in session ${session}` : who;
-      const heading = `${stdout.paint("bold", safeLine(id))}  ${safeLine(toolName)}, for ${asker}, ${ago(requestedAt)}`;
-      stdout.print([heading, ...describeCall(request), ""]);
+      stdout.print([await headingOf(operator, request, safeLine(request.toolName)), ...describeCall(request), ""]);
     }
     stderr.print(`Decide with: ${commandLine("approvals approve|deny <id>", flags)}`);
   });
+}
+
+/** Says which run waits for what, and since when. */
+export async function headingOf(
+  operator: Operator,
+  waiting: ApprovalRequest | Question,
+  what: string,
+): Promise<string> {
+  const { id, runId, agentId, requestedAt } = waiting;
+  const run = await operator.getRun(runId);
+  const who = run ? `${nameOf(run)} (${safeLine(run.label, 60)})` : safeLine(agentId);
+  const session = run && sessionOf(run);
+  const asker = session ? `${who} in session ${session}` : who;
+  return `${stdout.paint("bold", safeLine(id))}  ${what}, for ${asker}, ${ago(requestedAt)}`;
 }
 
 export function approve(typed: string, flags: ListingFlags): Promise<void> {

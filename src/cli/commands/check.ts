@@ -1,7 +1,6 @@
-import type { Reasoning } from "../../index.ts";
 import { type Finding, type Probe, plainCall, registerProbeTool, rounds, type Trial } from "../check/probes.ts";
 import { exitCodes } from "../exit.ts";
-import type { ListingFlags, ModelFlags } from "../flags.ts";
+import type { ListingFlags, ModelFlags, ReasoningFlags } from "../flags.ts";
 import { newHost } from "../hosts/build.ts";
 import { loadConfig } from "../hosts/config.ts";
 import { modelOf } from "../hosts/models.ts";
@@ -19,7 +18,7 @@ const looks: Record<Finding["verdict"], [mark: string, color: Color]> = {
 export async function check({
   timeout = 55_000,
   ...flags
-}: ModelFlags & ListingFlags & { timeout?: number; reasoning?: Reasoning }): Promise<number> {
+}: ModelFlags & ListingFlags & ReasoningFlags & { timeout?: number }): Promise<number> {
   const model = modelOf(flags);
   const host = await (flags.config ? loadConfig(flags.config) : newHost({ ...flags, model, store: ":memory:" }));
   try {

@@ -10,7 +10,8 @@ import { logRuns } from "../watch/log.ts";
 
 export async function mcp(flags: HostFlags): Promise<void> {
   const askClient = !flags.approvals && !flags.config;
-  const settings = await settingsHere({ ...flags, model: modelOf(flags) }, unattended(flags.approvals ?? "queue"));
+  const { approvals } = unattended(flags.approvals ?? "queue");
+  const settings = await settingsHere({ ...flags, model: modelOf(flags) }, { approvals });
   await withHost(settings, async (host) => {
     host.onEvent(logRuns);
     if (isPostgres(flags.store)) await work(host);

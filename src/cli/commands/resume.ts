@@ -1,6 +1,6 @@
-import type { Legate, Operator, RunInfo, RunSpec } from "../../index.ts";
+import type { Legate, Operator, RunInfo } from "../../index.ts";
 import { UsageError } from "../exit.ts";
-import { findRun } from "../find.ts";
+import { findRun, specOf } from "../find.ts";
 import type { ApprovalFlags, BudgetFlags, ConnectionFlags, GrantFlags, ListingFlags } from "../flags.ts";
 import { withHost } from "../hosts/build.ts";
 import { restoreSetup, setupOf } from "../hosts/setup.ts";
@@ -52,19 +52,18 @@ async function carryOn(reader: Legate, turn: RunInfo, flags: ResumeFlags): Promi
       `${runId} ran out of budget. Give a larger --max-cost, --max-tokens or --max-requests, counting what it has spent.`,
     );
   }
-  const [start] = await reader.operator.readJournal(runId, { limit: 1 });
-  const { spec } = start as { spec: RunSpec };
+  const spec = await specOf(reader.operator, runId);
   const setup = setupOf(spec);
   const settings = await restoreSetup(spec, flags);
   const queued = setup?.approvals === "ask" ? undefined : setup?.approvals;
-  const { approvals, begin } = prepareWatch({ ...flags, approvals: flags.approvals ?? queued });
+  const { asking, begin } = prepareWatch({ ...flags, approvals: flags.approvals ?? queued });
 
   const reach = [settings.write && "--write", settings.shell && "--shell"].filter(Boolean).join(" ") || "read-only";
   const where = flags.config ? "" : ` in ${safeLine(settings.root, 4096)} (${reach})`;
   stderr.print(`Resuming ${safeLine(runId)}${where}: ${safeLine(turn.label, 60)}`);
   // A config file runs once, so its host is the one that read the store.
   const configured = flags.config ? reader : undefined;
-  return withHost({ ...settings, name: turn.host, approvals, configured }, async (host) => {
+  return withHost({ ...settings, name: turn.host, ...asking, configured }, async (host) => {
     if (!(await host.getRun(runId))) {
       throw new UsageError(
         `${runId} belongs to the host named "${turn.host}". Give --config the file that exports it.`,

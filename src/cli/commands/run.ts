@@ -1,19 +1,24 @@
 import { randomUUID } from "node:crypto";
-import type { GenerateOptions, Legate, Reasoning } from "../../index.ts";
+import type { GenerateOptions, Legate, Operator } from "../../index.ts";
+import { type EarlierTurn, findEarlierTurn, namesARun, withEarlierModel } from "../conversation.ts";
 import { UsageError } from "../exit.ts";
-import type { BudgetFlags, HostFlags, ListingFlags } from "../flags.ts";
+import type { BudgetFlags, HostFlags, ListingFlags, ReasoningFlags } from "../flags.ts";
 import { type HostSettings, settingsHere, withHost } from "../hosts/build.ts";
-import { modelOf } from "../hosts/models.ts";
+import { loadConfig } from "../hosts/config.ts";
+import { modelOf, modelOptions } from "../hosts/models.ts";
 import { describeSetup, hostName, setupKey } from "../hosts/setup.ts";
-import { isPostgres, work } from "../hosts/store.ts";
-import { readTask } from "../input.ts";
+import { isPostgres, withOperator, work } from "../hosts/store.ts";
+import { readAttachment, readTask } from "../input.ts";
+import { stderr } from "../terminal/output.ts";
+import { safeLine } from "../terminal/text.ts";
 import { warningOf } from "../watch/log.ts";
 import { budgetOf, prepareWatch } from "../watch/prepare.ts";
 import type { Progress } from "../watch/progress.ts";
 import { watchTurn } from "../watch/turn.ts";
 
-interface RunFlags extends HostFlags, BudgetFlags, ListingFlags {
-  reasoning?: Reasoning;
+interface RunFlags extends HostFlags, BudgetFlags, ListingFlags, ReasoningFlags {
+  continue?: string | true;
+  file?: string[];
   timeout?: number;
   stallTimeout?: number;
   maxSteps?: number;
@@ -29,23 +34,35 @@ function systemPromptFor({ write, isolated }: HostSettings): string {
   ].join(" ");
 }
 
-export async function run(words: string[], flags: RunFlags): Promise<number> {
+export async function run(words: string[], given: RunFlags): Promise<number> {
+  if (given.name && !isPostgres(given.store)) throw new UsageError("--name is for a fleet. Add --store postgres://….");
+  const word = typeof given.continue === "string" ? given.continue : undefined;
+  const named = word && namesARun(word) ? word : undefined;
+  // A config file runs once, so its host is the one that reads the store.
+  const configured = given.config ? await loadConfig(given.config) : undefined;
+  const find = (operator: Operator): Promise<EarlierTurn> => findEarlierTurn(operator, named, given);
+  const earlier = given.continue
+    ? await (configured ? find(configured.operator) : withOperator(given, find))
+    : undefined;
+  const flags = withEarlierModel(given, earlier?.setup);
   const model = modelOf(flags);
-  if (flags.name && !isPostgres(flags.store)) throw new UsageError("--name is for a fleet. Add --store postgres://….");
-  const task = await readTask(words);
-  const sessionId = randomUUID();
-  const { approvals, begin } = prepareWatch(flags);
-  const settings = await settingsHere({ ...flags, model }, approvals);
-  settings.name ??= hostName(settings, sessionId);
+  const attachments = await Promise.all((flags.file ?? []).map(readAttachment));
+  const task = await readTask(word && !named ? [word, ...words] : words);
+  const sessionId = earlier?.sessionId ?? randomUUID();
+  const { asking, begin } = prepareWatch(flags);
+  const settings = await settingsHere({ ...flags, model }, asking);
+  settings.name = earlier?.host ?? flags.name ?? hostName(settings, sessionId);
+  if (earlier) stderr.print(`Continuing from ${safeLine(earlier.runId)}: ${safeLine(earlier.label, 60)}`);
 
-  return withHost(settings, async (host) => {
+  return withHost({ ...settings, configured }, async (host) => {
     const setup = describeSetup(settings, flags);
     if (isPostgres(flags.store) && !setup.onFleet) await work(host);
     const turn: GenerateOptions = {
-      input: task.text,
+      input: [{ type: "text", text: task.text }, ...attachments],
+      continueFrom: earlier?.runId,
       systemPrompt: systemPromptFor(settings),
       sessionId,
-      model: flags.config && model,
+      model: flags.config ? model : modelOptions(settings).model,
       context: { [setupKey]: setup },
       budget: budgetOf(flags),
       reasoning: flags.reasoning,

@@ -1,16 +1,11 @@
 // Builds the host that `run`, `resume`, `mcp` and `worker` work with.
-import { type Approver, DelegationPool, Legate } from "../../index.ts";
-import {
-  type AgentFiles,
-  findAgentFiles,
-  type WorkspaceOptions,
-  whyNoIsolation,
-  workspaceTools,
-} from "../../workspace/index.ts";
+import { type AgentDefinition, DelegationPool, Legate } from "../../index.ts";
+import { findAgentFiles, type WorkspaceOptions, whyNoIsolation, workspaceTools } from "../../workspace/index.ts";
 import { UsageError } from "../exit.ts";
 import type { HostFlags } from "../flags.ts";
 import { counted } from "../terminal/figures.ts";
 import { stderr } from "../terminal/output.ts";
+import type { Asking } from "../watch/ask.ts";
 import { printWarning, warningOf } from "../watch/log.ts";
 import { loadConfig } from "./config.ts";
 import { modelOptions } from "./models.ts";
@@ -19,18 +14,17 @@ import { storeOption } from "./store.ts";
 /** Enough to edit, test and mend a feature. */
 const defaultWorkerSteps = 200;
 
-export interface HostSettings extends Omit<HostFlags, "approvals"> {
+export interface HostSettings extends Omit<HostFlags, "approvals">, Partial<Asking> {
   root: string;
   /** Whether each worker gets a git worktree of its own. */
   isolated?: boolean;
-  approvals?: Approver | "queue";
-  agents: AgentFiles["agents"];
+  agents: AgentDefinition[];
   /** The host of `config`, if that has been loaded already. */
   configured?: Legate;
 }
 
 /** The settings for a new host that works in the current folder. */
-export async function settingsHere(flags: HostFlags, approvals: HostSettings["approvals"]): Promise<HostSettings> {
+export async function settingsHere(flags: HostFlags, asking: Asking): Promise<HostSettings> {
   const root = process.cwd();
   const wantsIsolation = flags.write && !flags.sharedCheckout;
   const obstacle = wantsIsolation ? await whyNoIsolation(root) : undefined;
@@ -38,11 +32,11 @@ export async function settingsHere(flags: HostFlags, approvals: HostSettings["ap
     const risk = "A command can overwrite another worker's edits, and nothing can be undone.";
     stderr.print(warningOf(`All workers share this folder, because ${obstacle}. ${risk}`));
   }
-  return { ...flags, root, approvals, isolated: wantsIsolation && !obstacle, agents: await agentsFor(root, flags) };
+  return { ...flags, ...asking, root, isolated: wantsIsolation && !obstacle, agents: await agentsFor(root, flags) };
 }
 
 /** A config file decides on its own agents. */
-export async function agentsFor(root: string, { config }: HostFlags): Promise<AgentFiles["agents"]> {
+export async function agentsFor(root: string, { config }: HostFlags): Promise<AgentDefinition[]> {
   if (config) return [];
   const { agents, problems } = await findAgentFiles(root);
   if (problems.length > 0) {
@@ -56,7 +50,7 @@ export async function withHost<Result>(
   settings: HostSettings,
   use: (host: Legate) => Promise<Result>,
 ): Promise<Result> {
-  const { config, write, shell, concurrency, mcpConfig } = settings;
+  const { config, write, shell, concurrency, mcpConfig, answers } = settings;
   const host = settings.configured ?? (await (config ? loadConfig(config) : newHost(settings)));
   try {
     if (config && concurrency && concurrency < host.poolStats().capacity) {
@@ -71,6 +65,7 @@ export async function withHost<Result>(
       ...(config && concurrency && { maxConcurrent: concurrency }),
     });
     host.registerTaskTools();
+    if (answers && !config) host.registerQuestionTools(answers === "queue" ? {} : { answer: answers });
     if (!config || write || shell) host.registerTools(workspaceTools(workspaceOptions(settings)));
     if (mcpConfig) await connectServers(host, mcpConfig);
     for (const agent of settings.agents) host.registerAgentTool({ maxSteps, ...agent });

@@ -129,15 +129,13 @@ export async function restoreSetup(
 ): Promise<HostSettings> {
   const { store, config, mcpConfig } = flags;
   const setup = setupOf(spec);
-  if (!config && (!setup || setup.configured)) {
-    throw new UsageError("That run was started by a host of your own. Name the file that exports it with --config.");
-  }
+  checkConfig(setup, config);
   if (!setup) return { config, mcpConfig, root: process.cwd(), agents: [] };
-  if (config && !setup.configured) throw new UsageError("That run was started without --config. Resume it without.");
   if (!statSync(setup.root, { throwIfNoEntry: false })?.isDirectory()) {
     throw new UsageError(`That run worked in ${setup.root}, which is gone. Put the folder back, or start a new run.`);
   }
-  checkConnections(setup, flags);
+  checkServer(setup, flags.baseUrl);
+  checkMcpConfig(setup, mcpConfig);
 
   const found = await agentsFor(setup.root, { config });
   const agents = found.filter(({ id }) => spec.tools.includes(id));
@@ -151,18 +149,30 @@ export async function restoreSetup(
   return { ...keptOf(setup), ...grantsOf(flags), store, config, baseUrl, mcpConfig, agents };
 }
 
-function checkConnections(setup: Setup, { baseUrl, mcpConfig }: ConnectionFlags): void {
+export function checkConfig(setup: Setup | undefined, config: string | undefined): void {
+  if (!config && (!setup || setup.configured)) {
+    throw new UsageError("That run was started by a host of your own. Name the file that exports it with --config.");
+  }
+  if (config && setup && !setup.configured)
+    throw new UsageError("That run was started without --config. Leave it out.");
+}
+
+/** A conversation must not go to another server unasked. */
+export function checkServer(setup: Setup, baseUrl: string | undefined): void {
   if (setup.baseUrl === true && !baseUrl) {
     throw new UsageError("That run's --base-url may hold a secret, so it was not stored. Give it again.");
   }
-  if (baseUrl && !setup.baseUrl) throw new UsageError("That run was started without --base-url. Resume it without.");
+  if (baseUrl && !setup.baseUrl) throw new UsageError("That run was started without --base-url. Leave it out.");
   if (setup.redirected !== isRedirected(setup)) {
     throw new UsageError(
       `That run was started with OPENAI_BASE_URL ${setup.redirected ? "set. Set" : "unset. Unset"} it again, or its conversation would go to another server.`,
     );
   }
+}
+
+function checkMcpConfig(setup: Setup, mcpConfig: string | undefined): void {
   if (!setup.mcp) {
-    if (mcpConfig) throw new UsageError("That run was started without --mcp-config. Resume it without.");
+    if (mcpConfig) throw new UsageError("That run was started without --mcp-config. Leave it out.");
   } else if (!mcpConfig) {
     throw new UsageError(`That run used MCP servers, which start only when you name them. Add${flagsToRepeat(setup)}.`);
   } else if (

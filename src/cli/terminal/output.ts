@@ -30,7 +30,7 @@ export class Output {
   }
 
   json(value: unknown): void {
-    this.print(safeJson(value));
+    this.print(safeJson(JSON.stringify(value, null, 2)));
   }
 }
 

@@ -25,8 +25,8 @@ export function safeLine(text: string, length = 200): string {
 }
 
 /** Parses back to the exact value. */
-export function safeJson(value: unknown): string {
-  return JSON.stringify(value, null, 2).replace(active, spelledOut);
+export function safeJson(json: string): string {
+  return json.replace(active, spelledOut);
 }
 
 /** A word as a POSIX shell needs it. */

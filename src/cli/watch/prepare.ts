@@ -1,15 +1,15 @@
-// What `run` and `resume` set up before their turn begins: its display, its approvals and its signals.
-import type { Approver, Budget, RunInfo } from "../../index.ts";
+// What `run`, `resume` and `each` set up before their work begins: its display, its approvals and its signals.
+import type { Budget, RunInfo } from "../../index.ts";
 import type { ApprovalFlags, BudgetFlags, ListingFlags } from "../flags.ts";
 import { flagsToRepeat, type Setup } from "../hosts/setup.ts";
 import { commandLine } from "../hosts/store.ts";
 import { listenForStop } from "../signals.ts";
-import { approverFor, asksHere } from "./ask.ts";
+import { type Asking, askingFor, asksHere } from "./ask.ts";
 import { Progress } from "./progress.ts";
 import type { WatchOptions } from "./turn.ts";
 
 export interface PreparedWatch {
-  approvals: Approver | "queue";
+  asking: Asking;
   /** From here on, a first signal stops the turn gracefully. */
   begin(setup: Setup | undefined): WatchOptions;
 }
@@ -19,7 +19,7 @@ export function prepareWatch(flags: ListingFlags & ApprovalFlags): PreparedWatch
   const stopping = new AbortController();
   if (flags.config || flags.approvals === "queue") progress.queue = flags;
   return {
-    approvals: approverFor(flags.approvals, progress.screen, progress.describeAsker, stopping.signal),
+    asking: askingFor(flags.approvals, progress.screen, progress.describeAsker, stopping.signal),
     begin(setup) {
       const stop = listenForStop();
       stop.signal.addEventListener("abort", () => stopping.abort());

@@ -1,4 +1,4 @@
-import type { ApprovalRequest, LegateEvent, Operator, RunInfo } from "../../index.ts";
+import type { LegateEvent, Operator, RunInfo } from "../../index.ts";
 import type { StoreFlags } from "../flags.ts";
 import { commandLine } from "../hosts/store.ts";
 import { errorText } from "../terminal/errors.ts";
@@ -69,8 +69,7 @@ export class Progress {
     }
     const run = this.#runs.get(event.runId);
     if (run) track(run, event);
-    if (this.narrator) this.narrator(event);
-    else this.#remark(event);
+    (this.narrator ?? this.remark)(event);
     if (run && !stderr.isLive) this.#log(run, event);
   };
 
@@ -78,11 +77,13 @@ export class Progress {
     return this.#runs.get(runId)?.name ?? safeLine(runId);
   }
 
-  readonly describeAsker = ({ runId }: ApprovalRequest): string =>
-    `${stderr.paint("bold", this.nameOf(runId))} (${this.#runs.get(runId)?.label})`;
+  readonly describeAsker = ({ runId }: { runId: string }): string => {
+    const run = this.#runs.get(runId);
+    return run ? `${stderr.paint("bold", run.name)} (${run.label})` : "A worker";
+  };
 
   /** What is worth keeping on the screen. */
-  #remark(event: LegateEvent): void {
+  readonly remark = (event: LegateEvent): void => {
     const say = (color: Color, text: string): void =>
       this.screen.say(`${stderr.paint(color, `[${this.nameOf(event.runId)}]`)} ${text}`);
     if (event.type === "warning") this.screen.say(warningOf(event.message));
@@ -99,8 +100,10 @@ export class Progress {
     } else if (event.type === "tool-result" && event.code && (event.code === "denied" || !stderr.isLive)) {
       const { error = event.resultText } = fieldsOf(event.resultText);
       say("yellow", `${safeLine(event.toolName)} refused (${safeLine(event.code)}): ${safeLine(String(error))}`);
+    } else if (event.type === "question" && this.queue) {
+      say("yellow", `asks: ${safeLine(event.question.question)} Answer with: ${commandLine("questions", this.queue)}`);
     }
-  }
+  };
 
   #log({ name, label }: RunActivity, event: LegateEvent): void {
     const say = (text: string): void => this.screen.say(`[${name}] ${text}`);
@@ -115,7 +118,7 @@ export class Progress {
     const { calls, activity = "running" } = this.#runs.get(run.runId) ?? {};
     const [tool] = calls?.values() ?? [];
     const calling =
-      tool && activity !== "needs approval" && `${tool}${calls?.size === 1 ? "" : ` +${(calls?.size ?? 0) - 1}`}`;
+      tool && activity !== "needs you" && `${tool}${calls?.size === 1 ? "" : ` +${(calls?.size ?? 0) - 1}`}`;
     return {
       mark: spinner.charAt(Math.floor(Date.now() / frameMs) % spinner.length),
       word: safeLine(calling || activity, activityChars),
@@ -128,7 +131,7 @@ function track(run: RunActivity, event: LegateEvent): void {
   if (event.type === "model-call" || event.type === "reasoning-delta") run.activity = "thinking";
   else if (event.type === "text-delta") run.activity = "writing";
   else if (event.type === "retry") run.activity = "retrying";
-  else if (event.type === "approval-request") run.activity = "needs approval";
+  else if (event.type === "approval-request" || event.type === "question") run.activity = "needs you";
   else if (event.type === "model-reply") run.activity = "waiting";
   else if (event.type === "tool-call") run.calls.set(event.callId, event.toolName);
   else if (event.type === "tool-result") run.calls.delete(event.callId);

@@ -56,12 +56,15 @@ export async function printResult(operator: Operator, runId: string, options: Re
   if (changes.length > 0) stderr.print(["", ...changes]);
   if (status === "completed") return exitCodes.completed;
 
-  const heading = hasFailed ? stderr.paint("red", "error:") : stderr.paint("yellow", "partial:");
   const next = resume
     ? `Carry on with: ${resume}`
     : workers.length > 0 && `See more with: ${options.command(`show ${runId}`)}`;
-  stderr.print(["", `${heading} ${shortfalls.join(" ")}`, ...(next ? [next] : [])]);
+  stderr.print(["", shortfallLine(status, shortfalls), ...(next ? [next] : [])]);
   return exitCodes[status];
+}
+
+export function shortfallLine(status: "partial" | "failed", shortfalls: string[]): string {
+  return `${status === "failed" ? stderr.paint("red", "error:") : stderr.paint("yellow", "partial:")} ${shortfalls.join(" ")}`;
 }
 
 function describeChanges({ runId, changed = [] }: RunDetail, { command, isRecorded }: ResultOptions): string[] {
@@ -82,7 +85,7 @@ function whyUnfinished({ error, stopReason = "completed", usage }: RunDetail): s
 }
 
 /** The journals also hold what was denied before a resume, or on another node. */
-async function countDenials(operator: Operator, treeId: string): Promise<number> {
+export async function countDenials(operator: Operator, treeId: string): Promise<number> {
   let denied = 0;
   for (const { runId } of await operator.listRuns({ treeId, refused: true })) {
     const journal = await operator.readJournal(runId);

@@ -1,6 +1,5 @@
-import { once } from "node:events";
 import { type Legate, LegateError, type RunInfo } from "../../index.ts";
-import type { StopRequest } from "../signals.ts";
+import { type StopRequest, stopsFirst } from "../signals.ts";
 import { stderr, stdout } from "../terminal/output.ts";
 import type { Progress } from "./progress.ts";
 import { canResume, printResult, type ResultOptions } from "./result.ts";
@@ -16,16 +15,14 @@ export interface WatchOptions extends ResultOptions {
 export async function watchTurn(host: Legate, start: () => Promise<unknown>, how: WatchOptions): Promise<number> {
   const { progress, stop } = how;
   if (stop.signal.aborted) return stop.asked;
-  const stopped = once(stop.signal, "abort");
   host.onEvent(progress.onEvent);
   const unfollow = progress.follow(host.operator);
   const ended = start().catch((error) => {
     // The store has what a failed turn got done, and its error.
-    if (!(LegateError.is(error, "provider-error") && error.runId)) throw error;
+    if (!(LegateError.is(error) && error.runId && ["provider-error", "failed"].includes(error.code))) throw error;
   });
   try {
-    await Promise.race([ended, stopped]);
-    if (stop.signal.aborted) return await interrupt(host, how);
+    if (await stopsFirst(stop, ended)) return await interrupt(host, how);
   } finally {
     unfollow();
   }
@@ -41,20 +38,32 @@ async function cancelLeftovers({ operator }: Legate, runId: string): Promise<voi
   await Promise.all(open.map((run) => operator.cancel(run.runId)));
 }
 
-async function interrupt(host: Legate, how: WatchOptions): Promise<number> {
-  const { progress, stop, graceMs = 10_000 } = how;
-  const { runId } = progress;
+function interrupt(host: Legate, how: WatchOptions): Promise<number> {
+  const { runId } = how.progress;
   const reading = runId ? host.operator.getRun(runId).catch(() => undefined) : undefined;
+  return stopGracefully(host, how, async () => {
+    const turn = await reading;
+    const resume = turn && how.resumeCommand?.({ ...turn, stopReason: undefined });
+    if (how.json) stdout.json({ runId, status: "interrupted", resume });
+    return resume && `Carry on with: ${stderr.paint("bold", resume)}`;
+  });
+}
+
+/** Lets the steps in flight finish after a signal, says how to carry on, and gives the exit code. */
+export async function stopGracefully(
+  host: Legate,
+  how: WatchOptions,
+  advise: () => Promise<string | undefined>,
+): Promise<number> {
+  const { progress, stop, graceMs = 10_000 } = how;
   const disposing = host.dispose({ graceMs });
-  const [turn, code] = await Promise.all([reading, stop.asked]);
-  const resume = turn && how.resumeCommand?.({ ...turn, stopReason: undefined });
+  const [advice, code] = await Promise.all([advise(), stop.asked]);
   // Said before the wait, which a second Ctrl-C cuts short.
   const lines = [
     graceMs > 0 && `Stopping: steps in flight have ${graceMs / 1000}s to finish. Press Ctrl-C again to quit now.`,
-    resume && `Carry on with: ${stderr.paint("bold", resume)}`,
+    advice,
   ];
   for (const line of lines) if (line) progress.screen.say(line);
-  if (how.json) stdout.json({ runId, status: "interrupted", resume });
   await disposing;
   return code;
 }

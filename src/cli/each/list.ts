@@ -1,0 +1,46 @@
+import { parseTree } from "jsonc-parser";
+import { UsageError } from "../exit.ts";
+
+export interface Item {
+  /** What its worker is sent. */
+  text: string;
+  /** The item as JSON on one line. It is never parsed and written again, which would round long numbers. */
+  json: string;
+}
+
+export function textItem(text: string): Item {
+  return { text, json: JSON.stringify(text) };
+}
+
+/** Reads a list with an item on each line, as text or as JSON, or a list that is one JSON array. */
+export function readList(list: string): Item[] {
+  if (isJson(list)) {
+    const root = parseTree(list);
+    const nodes = root?.type === "array" ? (root.children ?? []) : root?.type === "object" ? [root] : undefined;
+    if (nodes) return nodes.map(({ offset, length }) => jsonItem(list.slice(offset, offset + length)));
+  }
+  const lines = list.split(/\r\n?|\n/).map((line) => line.trim());
+  // Among records, a line that only begins like one is a record that was cut or spread over lines.
+  const hasRecords = lines.some((line) => line === "{" || (line.startsWith("{") && isJson(line)));
+  return lines.flatMap((line, index) => {
+    if (line === "") return [];
+    if (/^["[{]/.test(line) && isJson(line)) return jsonItem(line);
+    if (!(hasRecords && line.startsWith("{"))) return textItem(line);
+    throw new UsageError(`Line ${index + 1} of the list is not whole JSON. Put each item on one line, as jq -c does.`);
+  });
+}
+
+function jsonItem(source: string): Item {
+  if (source.startsWith('"')) return textItem(JSON.parse(source));
+  const json = source.replace(/("(?:[^"\\]|\\.)*")|\s+/g, "$1");
+  return { text: json, json };
+}
+
+function isJson(text: string): boolean {
+  try {
+    JSON.parse(text);
+    return true;
+  } catch {
+    return false;
+  }
+}
