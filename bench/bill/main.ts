@@ -8,7 +8,7 @@ import { floorOf } from "./floor.ts";
 import { type Contender, range } from "./job.ts";
 import { legate } from "./legate.ts";
 import { legateFleet } from "./legate-fleet.ts";
-import { type Sample, takeSample } from "./sample.ts";
+import { type Sample, takeSample, warmUp } from "./sample.ts";
 
 const mostWallTime = 1.25;
 
@@ -55,6 +55,7 @@ async function compare(name: string, job: Case): Promise<string> {
     ["AI SDK", aiSdk({ marksLatest: true })],
     ["AI SDK, only instructions marked", aiSdk({ marksLatest: false })],
   ];
+  await Promise.all([warmUp(job, legate), warmUp(job, aiSdk({ marksLatest: true }))]);
   const samples = contenders.map((): Sample[] => []);
   for (const _ of range(repeats))
     for (const [index, [, contender]] of contenders.entries()) samples[index]?.push(await takeSample(job, contender));

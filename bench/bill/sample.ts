@@ -31,3 +31,8 @@ export async function takeSample(job: Job, contender: Contender): Promise<Sample
   const tokens = { uncached: sum("uncached"), written: sum("written"), read: sum("read"), output: sum("output") };
   return { dollars: dollarsFor(tokens, apis[job.api].rules), wallMs, tokens, requests, work };
 }
+
+/** Runs a small job of the same kind, so that no sample pays for loading code. */
+export async function warmUp(job: Job, contender: Contender): Promise<void> {
+  await takeSample({ ...job, workers: 2, leads: 0, steps: 1 }, contender);
+}

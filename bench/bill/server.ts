@@ -54,6 +54,7 @@ export async function startBillingServer(job: Job) {
     }),
   );
   await once(server.listen({ port: 0, host: "127.0.0.1", backlog: 4096 }), "listening");
+  server.unref();
   const baseURL = `http://127.0.0.1:${(server.address() as AddressInfo).port}/v1`;
   const close = (): void => void server.close().closeAllConnections();
   return { baseURL, model, requests, refusals, close };
