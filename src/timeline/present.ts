@@ -1,7 +1,7 @@
 import { callId, outermostCallId } from "../core/call-key.ts";
 import type { Awaited } from "../store/activity.ts";
 import type { RunInfo } from "../store/queries.ts";
-import { mergeCall, type Span } from "./spans.ts";
+import { mergeCall, type Span, takesSlot } from "./spans.ts";
 import type { CutOffCall, Trace } from "./trace.ts";
 
 type Wait = Pick<Span & { kind: "waiting" }, "kind" | "reason" | "runId">;
@@ -31,7 +31,7 @@ export function presentOf(run: RunInfo, trace: Trace, waits: OpenWaits): Span[] 
   if (run.phase === "paused")
     return [{ kind: "paused", reason: run.stopReason ?? "stopped", from: trace.rest?.at ?? from }];
   if (run.orphaned) return [{ ...trace.outage().outage, from }];
-  if (run.phase === "queued") return [{ kind: "queued", reason: "slot", from }];
+  if (run.phase === "queued") return [{ kind: "queued", reason: takesSlot(run) ? "slot" : "turn", from }];
   if (trace.hold) return [{ ...trace.hold }];
   if (trace.pending === "answer" && run.kind === "turn") return [{ kind: "waiting", reason: "collect", from }];
   if (trace.openCalls.size === 0)

@@ -5,7 +5,7 @@ import type { RunInfo } from "../store/queries.ts";
 /** What a run was doing, and why. */
 export type Doing =
   /** `host` is an outage: the lack of a process. `held` is a model call that waited for a cause that was not stored. */
-  | { kind: "queued"; reason: "slot" | "rate-limit" | "budget" | "retry" | "held" | "host" }
+  | { kind: "queued"; reason: "slot" | "turn" | "rate-limit" | "budget" | "retry" | "held" | "host" }
   | { kind: "model"; reason?: "fault" | "extraction" | "summary" | "cut-off" }
   | { kind: "tools"; reason?: "cut-off" }
   /** `unbegun` is a call that could not begin yet, as when it had to follow others. */

@@ -46,6 +46,7 @@ export class Trace {
   readonly #takesSlot: boolean;
   #stepSpans: Span[] = [];
   #isInLeg = false;
+  #followsAnother = false;
 
   constructor(run: RunInfo) {
     this.cursor = run.createdAt;
@@ -55,6 +56,7 @@ export class Trace {
   apply(entry: JournalEntry): void {
     if (entry.type === "released" || entry.type === "outcome" || entry.type === "held") this.#release(entry.at);
     if (entry.type === "held") this.hold = { kind: "queued", reason: entry.reason, from: entry.at };
+    else if (entry.type === "base") this.#followsAnother = true;
     else if (entry.type === "leg") this.#beginLeg(entry.at, entry.resumed);
     else if (entry.type === "reply") this.#reply(entry);
     else if (entry.type === "draft") this.#request(entry, "extraction");
@@ -112,6 +114,7 @@ export class Trace {
     if (this.rest) this.#add({ kind: "paused", reason: this.rest.reason, from: this.rest.at, to: at });
     else if (resumed) this.#endOutage(at);
     else if (this.#takesSlot) this.#add({ kind: "queued", reason: "slot", from: this.cursor, to: at });
+    else if (this.#followsAnother) this.#add({ kind: "queued", reason: "turn", from: this.cursor, to: at });
     this.cursor = Math.max(this.cursor, at);
     this.rest = undefined;
     this.pending = undefined;

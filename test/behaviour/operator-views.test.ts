@@ -299,3 +299,43 @@ test("a store of format 1 is searched by words, and its killed run is drawn with
   expect((await runOf(operator, "Charge the card")).spans.at(-1)).toMatchObject({ tools: ["charge"], unknown: "to" });
   expect((await runOf(operator, "Ship it")).spans.at(-1)?.kind).not.toBe("tools");
 });
+
+test("a batch folds into one row with its totals, in a tree and among the trees", async () => {
+  const { host } = await setUp(
+    supervising([[call("delegate_each", { task: "Mark", items: ["a", "b", "c"] }), ask("digger", "dig")]], () => ({
+      text: "Marked.",
+      usage: { input: 10, output: 0 },
+    })),
+  );
+  host.registerDelegationTools();
+  host.registerAgentTool(agent("digger"));
+  const { runId } = await host.generate({ input: "job", account: "acme", sessionId: "s" });
+  const { operator } = host;
+  const { runs } = await operator.treeTimeline(runId, { openBatches: [] });
+  const batch = runs.find((run) => run.batch)?.batch;
+  expect(runs).toHaveLength(3);
+  expect(batch).toMatchObject({ items: 3, completed: 3, isOpen: false, usage: { total: 30 } });
+  expect((await operator.treeTimeline(runId, { openBatches: [batch?.id ?? ""] })).total).toBe(5);
+
+  host.registerAgentTool(agent("sorter"));
+  await host.delegateEach({ task: "Sort", agent: "sorter", items: [1, 2] }).result;
+  await host.runIsolatedAgent(agent("scout"), "alone");
+  const trees = await operator.listTrees({ foldBatches: true });
+  expect(trees.map((tree) => tree.batch?.items)).toEqual([undefined, 2, undefined]);
+  expect(await operator.listTrees({ batchId: trees[1]?.batch?.id })).toHaveLength(2);
+  expect(await operator.listTrees({ account: "acme" })).toMatchObject([{ runId, account: "acme" }]);
+  expect(await operator.listAccounts()).toMatchObject([{ account: "acme" }]);
+});
+
+test("a session's turn that waits for the one before it says so", async () => {
+  const door = doors();
+  const { host } = await setUp(({ lastText }) => door.pass(lastText).then(() => "Done."));
+  const chat = host.session("chat");
+  const first = chat.send("first");
+  await door.reached("first");
+  const second = chat.send("second");
+  await expect.poll(() => presentOf(host.operator, "second")).toEqual(["queued turn"]);
+  door.open("first", "second");
+  await Promise.all([first.result, second.result]);
+  expect(past((await runOf(host.operator, "second")).spans)).toEqual(["queued turn", "model"]);
+});

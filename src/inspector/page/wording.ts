@@ -15,6 +15,7 @@ export interface Standing {
 
 const queueReasons = {
   slot: "Waiting for a slot",
+  turn: "Waiting for the turn before it",
   held: "Held for a slot, a rate limit or the budget",
   "rate-limit": "Held by the provider's rate limit",
   budget: "Held until the budget has room",
@@ -29,7 +30,7 @@ export function describeSpan(span: Span): string {
       if (span.reason !== "host") return queueReasons[span.reason];
       return span.to ? "Outage: no living process had it" : "No living process has it";
     case "paused":
-      return whyStopped(span.reason);
+      return span.reason === "completed" ? "Had answered, until a follow-up came" : whyStopped(span.reason);
     case "tools":
       return `${span.reason ? "Cut off in" : "In"} ${names}`;
     case "model":

@@ -22,7 +22,7 @@ export interface Match {
 
 type Part = [name: string, recorded: string, actual: string];
 
-/** The opening of a task that a pass which extracts data is sure to hold. */
+/** The opening of a task by which a call beside the conversation is told from that of another run. */
 const taskChars = 100;
 
 /** Holds a request against the next call of a run. */
@@ -31,8 +31,9 @@ export function match(cursor: Cursor, request: ScriptedRequest, tools: ToolDescr
   const { sent } = run.calls[played] as ExportedCall;
   if (!sent) {
     const opening = likeness.renew(run.task).slice(0, taskChars);
-    const extracts = request.tools.length === 0 && request.system !== run.system && request.task.includes(opening);
-    return { cursor, score: extracts ? 0 : -1, differences: extracts ? [] : ["It extracted data here."], ids: [] };
+    const isAside = request.tools.length === 0 && request.system !== run.system && request.system !== "";
+    const differences = isAside ? [] : ["It made a call beside its conversation here, for a summary or to extract data."];
+    return { cursor, score: isAside ? Number(request.task.includes(opening)) : -1, differences, ids: [] };
   }
   const paragraphs = run.system ? run.system.split("\n\n").length : 0;
   const system = run.systemGoesOn ? request.system.split("\n\n", paragraphs).join("\n\n") : request.system;
