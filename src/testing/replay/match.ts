@@ -32,7 +32,9 @@ export function match(cursor: Cursor, request: ScriptedRequest, tools: ToolDescr
   if (!sent) {
     const opening = likeness.renew(run.task).slice(0, taskChars);
     const isAside = request.tools.length === 0 && request.system !== run.system && request.system !== "";
-    const differences = isAside ? [] : ["It made a call beside its conversation here, for a summary or to extract data."];
+    const differences = isAside
+      ? []
+      : ["It made a call beside its conversation here, for a summary or to extract data."];
     return { cursor, score: isAside ? Number(request.task.includes(opening)) : -1, differences, ids: [] };
   }
   const paragraphs = run.system ? run.system.split("\n\n").length : 0;
