@@ -6,7 +6,7 @@ import { join } from "node:path";
 import { setTimeout as delay } from "node:timers/promises";
 import { DelegationPool, Legate } from "legate";
 import { startInspector } from "legate/inspector";
-import { startChatServer } from "legate/testing";
+import { type ScriptedAnswer, type ScriptedError, startChatServer } from "legate/testing";
 import { launchBrowser } from "./browser.ts";
 
 const call = (name: string, input: object) => ({ name, input });
@@ -15,7 +15,7 @@ const step = (delayMs: number, text: string, ...toolCalls: ReturnType<typeof cal
 const history = call("researcher", { task: "Find how refunds were retried before" });
 const release = "Review the refunds change before release";
 
-const scripts: Record<string, object[]> = {
+const scripts: Record<string, (ScriptedAnswer | ScriptedError)[]> = {
   [release]: [
     step(
       900,
