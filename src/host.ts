@@ -76,7 +76,14 @@ function ofAccount<Request extends { account?: string }>(
 /** For the package's own parts that stand beside the host. */
 export let runtimeOf: (host: Legate) => Runtime;
 
-/** Holds tools and agents, and runs them: under one pool, into one store. Constructing it does no I/O. */
+/**
+ * Holds tools and agents, and runs them: under one pool, into one store. Constructing it does no I/O.
+ *
+ * @example
+ * await using host = new Legate({ name: "app", model: "anthropic/claude-sonnet-5-5" });
+ * host.registerDelegationTools();
+ * console.log((await host.generate("Compare three databases, with a worker for each.")).content);
+ */
 export class Legate {
   /** Reads and steers every run in the store, other hosts' included. */
   readonly operator: Operator;
@@ -117,6 +124,12 @@ export class Legate {
 
   // Tools
 
+  /**
+   * Offers a tool to this host's turns, and to the workers that inherit their tools.
+   *
+   * @example
+   * host.registerTool("weather", { description: "Today's weather.", inputSchema: z.object({ city: z.string() }), execute });
+   */
   registerTool<S extends Schema>(name: string, tool: AnyTool<S>): void {
     this.registerTools({ [name]: tool });
   }
@@ -131,7 +144,12 @@ export class Legate {
     this.#runtime.binder.catalog.add(tools as ToolSet);
   }
 
-  /** Makes an agent an ordinary tool. */
+  /**
+   * Makes an agent an ordinary tool.
+   *
+   * @example
+   * host.registerAgentTool({ id: "researcher", description: "Looks things up.", instructions: "Cite your sources." });
+   */
   registerAgentTool<Input extends Schema = Schema>(
     definition: AgentDefinition<Schema, Input>,
     options: AgentToolOptions = {},
@@ -188,6 +206,7 @@ export class Legate {
     return { ...this.#runtime.binder.hostContext.given };
   }
 
+  /** The tools that a turn is offered, as its model sees them. */
   listTools(): Promise<ListedTool[]> {
     return this.#call({}, (caller) => listOffered(this.#runtime, caller));
   }
@@ -218,12 +237,24 @@ export class Legate {
 
   // Turns
 
+  /**
+   * Runs one turn to its end, with all that it delegates.
+   *
+   * @example
+   * const { status, content } = await host.generate({ input: "Plan a trip.", budget: { maxCostUsd: 1 } });
+   */
   generate<Output extends Schema = Schema>(
     options: GenerateOptions<Output> | string,
   ): Promise<GenerateResult<Infer<Output>>> {
     return this.#turn(options) as Promise<GenerateResult<Infer<Output>>>;
   }
 
+  /**
+   * Like `generate`, with the events of the turn and its workers as they happen.
+   *
+   * @example
+   * for await (const event of host.stream("Plan a trip.")) console.log(event.type);
+   */
   stream<Output extends Schema = Schema>(options: GenerateOptions<Output> | string): TurnStream<Infer<Output>> {
     return streamOf((listener) => this.#turn(options, listener)) as TurnStream<Infer<Output>>;
   }
@@ -267,6 +298,7 @@ export class Legate {
 
   // Isolated runs and legs
 
+  /** Runs an agent on one input, with no model above it. */
   async runIsolatedAgent<Data extends Schema = Schema, Input extends Schema = Schema>(
     definition: AgentDefinition<Data, Input>,
     input: AgentInput<NoInfer<Input>>,
@@ -303,6 +335,7 @@ export class Legate {
 
   // Background workers
 
+  /** Starts a background worker, whose outcome waits for `collectDelegates`. */
   async spawnDelegate(options: DelegateSpawnOptions): Promise<DelegateHandle> {
     checks.spawn(options, "spawnDelegate options");
     const { account, sessionId, abortSignal, task, toolContext: context } = options;
@@ -334,6 +367,7 @@ export class Legate {
     return this.#call({}, (caller) => cancelWorkers(this.#runtime, caller, workerId));
   }
 
+  /** Gives a worker a message before its next model call. Not delivered if it has ended. */
   async steerDelegate(workerId: string, message: string): Promise<{ delivered: boolean }> {
     is.task(message, "The message");
     return this.#call({}, (caller) => steer(caller, workerId, message));
@@ -360,6 +394,7 @@ export class Legate {
     return this.#call({}, async (caller) => (await readSlice(caller, artifactId)).text);
   }
 
+  /** A run of this host's name, with its outcome if it has one. */
   async getRun(runId: string): Promise<RunDetail | undefined> {
     const run = await this.operator.getRun(runId);
     return run?.host === this.#runtime.node.host ? run : undefined;
@@ -383,6 +418,7 @@ export class Legate {
     return ofAccount(await store.read(openApprovals, host, filter.sessionId), filter);
   }
 
+  /** Decides an open request. The first decision stands. */
   async resolveApproval(id: string, decision: ApprovalDecision): Promise<void> {
     checks.decision(decision, "The decision");
     await decide(this.#runtime.node, this.#runtime.node.host, id, decision);

@@ -7,6 +7,7 @@ import { AgentTool } from "./delegation/agent-tool.ts";
 import type { DelegationPorts } from "./delegation/ports.ts";
 import { type Legate, runtimeOf } from "./host.ts";
 import { checks } from "./options.ts";
+import type { Catalog } from "./runs/bindings/catalog.ts";
 import type { ModelSelection } from "./runs/bindings/model-routes.ts";
 import { runTurn } from "./runs/turns/generate.ts";
 
@@ -41,11 +42,13 @@ export interface AgentNetworkResult {
   trace: (ToolExecution & { agentId: string })[];
 }
 
+const namesAtWork = new WeakMap<Catalog, Map<string, { network: AgentNetwork; turns: number }>>();
+
 /** A turn whose only tools are the given agents, under the host's pool and depth rules. */
 export class AgentNetwork {
   readonly #ports: DelegationPorts;
   readonly #options: AgentNetworkOptions;
-  readonly #own = new Map<string, AgentTool>();
+  readonly #own: AgentTool[] = [];
 
   constructor(host: Legate, options: AgentNetworkOptions) {
     checks.network(options, "AgentNetwork options");
@@ -58,27 +61,25 @@ export class AgentNetwork {
       if (typeof agent === "string") continue;
       is.toolName(agent.id, "The id of a network's agent");
       this.#ports.binder.routes.introduce(`agent:${options.name}/${agent.id}`, agent);
-      this.#own.set(
-        `${options.name}/${agent.id}`,
+      this.#own.push(
         Object.assign(new AgentTool(this.#ports, agent, {}), { offeredAs: agent.id, givesHandles: undefined }),
       );
     }
-    this.#file();
+    // Filed now as well, so that a turn that a crash cut short can be recovered.
+    this.#file().release();
   }
 
   async execute(request: AgentNetworkRequest): Promise<AgentNetworkResult> {
     checks.networkCall(request, "The request of execute");
     const { message, ...call } = request;
     const { name, agents, router: { instructions = prompts.router, ...model } = {} } = this.#options;
-    const toolKeys = [
-      ...this.#file(),
-      ...this.#ports.binder.catalog.require(agents.filter((agent) => typeof agent === "string")),
-    ];
+    const registered = this.#ports.binder.catalog.require(agents.filter((agent) => typeof agent === "string"));
+    const { keys, release } = this.#file();
     const turn = runTurn(
       this.#ports,
       { ...call, ...model, input: message, systemPrompt: instructions },
-      { agentId: name, toolKeys },
-    );
+      { agentId: name, toolKeys: [...keys, ...registered] },
+    ).finally(release);
     const { runId, status, content, stopReason, usage, toolExecutions } = await this.#ports.node.serve(turn);
     return {
       runId,
@@ -90,13 +91,22 @@ export class AgentNetwork {
     };
   }
 
-  /** At construction, so that a crashed turn can be recovered, and again for each turn, in case a namesake was made since. */
-  #file(): string[] {
+  /** Files its agents under its name, or under a numbered one while a namesake has a turn at work. */
+  #file(): { keys: string[]; release(): void } {
     const { catalog } = this.#ports.binder;
-    for (const [key, tool] of this.#own) {
+    const taken = namesAtWork.get(catalog) ?? new Map();
+    let name = this.#options.name;
+    for (let number = 2; (taken.get(name)?.network ?? this) !== this; number++)
+      name = `${this.#options.name}~${number}`;
+    const use = taken.get(name) ?? { network: this, turns: 0 };
+    namesAtWork.set(catalog, taken.set(name, use));
+    use.turns++;
+    const keys = this.#own.map((tool) => {
+      const key = `${name}/${tool.definition.id}`;
       catalog.putPrivate(key, tool);
       catalog.agents.set(key, tool.definition);
-    }
-    return [...this.#own.keys()];
+      return key;
+    });
+    return { keys, release: () => --use.turns === 0 && taken.delete(name) };
   }
 }

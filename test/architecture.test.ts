@@ -8,9 +8,19 @@ const layers = [
   ...["base", "bindings", "recovery", "control", "tools", "budgets", "execute", "start", "turns", "fleet"].map(
     (folder) => `runs/${folder}`,
   ),
-  ...["runs", "delegation", "sessions"],
+  ...["runs", "delegation"],
   ...["pool", "models", "telemetry", "timeline", "workspace", "postgres", "testing", "export", "remote"],
-  ...["mcp", "mcp/client", "options.ts", "event-stream.ts", "operator.ts", "host.ts", "network.ts", "index.ts"],
+  ...[
+    "mcp",
+    "mcp/client",
+    "options.ts",
+    "event-stream.ts",
+    "sessions",
+    "operator.ts",
+    "host.ts",
+    "network.ts",
+    "index.ts",
+  ],
   ...["mcp/server", "mcp/index.ts", "server", "inspector", "cli"],
 ];
 

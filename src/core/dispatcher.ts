@@ -33,6 +33,7 @@ export interface Lender {
   readonly awaited: Iterable<string>;
 }
 
+/** How many workers may work at once, how many do, and how many wait. */
 export interface PoolStats {
   capacity: number;
   inUse: number;

@@ -15,6 +15,7 @@ interface ModelCall extends Timed {
   model?: string;
 }
 
+/** A model's reply, as the journal keeps it. */
 export interface ReplyEntry extends ModelCall {
   type: "reply";
   message: AssistantMessage;
@@ -27,8 +28,10 @@ export interface ReplyEntry extends ModelCall {
   usage: Usage;
 }
 
+/** What a call waited for, without holding a slot. */
 export type WaitReason = "worker" | "join" | "collect" | "leg" | "approval";
 
+/** A tool call's result, as the journal keeps it. */
 export interface ResultEntry extends Timed {
   type: "result";
   /** The call's place in the latest reply. */
@@ -52,6 +55,7 @@ export interface ResultEntry extends Timed {
   waited?: { reason: WaitReason; runId?: string };
 }
 
+/** Why the runtime added a message to a conversation. */
 export type NoteKind =
   | "steering"
   | "wrap-up"
@@ -93,7 +97,7 @@ export type JournalEntry =
    */
   | { type: "base"; at: number; base?: Base; between?: Message[]; open?: string[] }
   /** With `messages`, these take the place of the whole conversation, which had reached `position`. */
-  | ({ type: "summary"; usage: Usage; messages?: Message[]; position?: number } & ModelCall)
+  | ({ type: "summary"; text?: string; usage: Usage; messages?: Message[]; position?: number } & ModelCall)
   /** A hook put this in the place of the model's answer. */
   | { type: "revision"; at: number; text: string }
   /** Tool results, by their place in the conversation, gave way to pointers. */

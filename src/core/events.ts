@@ -2,6 +2,7 @@ import type { ModelFault } from "./model.ts";
 import type { Outcome, ToolExecution } from "./run.ts";
 import type { Usage } from "./usage.ts";
 
+/** A tool call that waits for a person's decision. */
 export interface ApprovalRequest {
   id: string;
   runId: string;
@@ -23,6 +24,7 @@ export interface Question extends Omit<ApprovalRequest, "toolName" | "input" | "
   choices?: readonly string[];
 }
 
+/** A person's answer to a request. The model is told the reason for a denial. */
 export interface ApprovalDecision {
   approved: boolean;
   reason?: string;
@@ -57,6 +59,8 @@ export interface EventSource {
   depth: number;
 }
 
+/** Something that happened in a run, with the run that it happened in. */
 export type LegateEvent = EventSource & EventBody;
 
+/** Hears events. One that throws is reported, and stops no run. */
 export type EventListener = (event: LegateEvent) => unknown;

@@ -5,8 +5,10 @@ import type { CallSettings } from "./model.ts";
 import type { JsonSchema } from "./schema.ts";
 import type { Usage } from "./usage.ts";
 
+/** What a result is worth. Only `completed` is a whole answer. */
 export type AgentRunStatus = "completed" | "partial" | "in_progress" | "insufficient_data" | "error";
 
+/** Why a run, or one leg of it, stopped. */
 export type StopReason =
   | "completed"
   | "step-cap"
@@ -37,8 +39,10 @@ export function isResumable(reason: StopReason | undefined): boolean {
   return reason === "budget" || isProviderFailure(reason);
 }
 
+/** Where a run is in its life. */
 export type RunPhase = "queued" | "running" | "paused" | "done";
 
+/** Hard limits on a run and all that it starts. */
 export interface Budget {
   maxRequests?: number;
   maxTokens?: number;
@@ -47,11 +51,13 @@ export interface Budget {
   maxRuns?: number;
 }
 
+/** How long a worker goes on before it pauses to report. */
 export interface LegOptions {
   budgetMs?: number;
   budgetToolCalls?: number;
 }
 
+/** How much fruitless work passes before a worker is warned, and then stopped. */
 export interface WasteOptions {
   /** Identical calls with an identical result that pass unremarked. Default 2. */
   duplicateCallLimit?: number;
@@ -63,8 +69,10 @@ export interface WasteOptions {
   noNewResultsLimit?: number;
 }
 
+/** A kind of fruitless work that a worker was seen to do. */
 export type WasteSignal = "duplicate-calls" | "empty-results" | "error-streak" | "no-new-results";
 
+/** Names a stored text, which models read with `retrieve_context`. */
 export interface ArtifactRef {
   artifactId: string;
   kind: string;
@@ -74,6 +82,7 @@ export interface ArtifactRef {
   readBackHint: string;
 }
 
+/** One tool call of a run, with its result. */
 export interface ToolExecution {
   toolName: string;
   params: unknown;

@@ -78,7 +78,6 @@ export const results = {
     `${shown}\n[${shown.length} of ${size} characters. The rest: retrieve_context({"artifactId":"${artifactId}","offset":${shown.length}})]`,
   trimmed: (shown: string, artifactId: string): string =>
     `${shown}\n[The rest: retrieve_context({"artifactId":"${artifactId}","offset":${shown.length}})]`,
-  fileElided: (id: string): string => `[Moved out to save room: ${results.readBack(id)}]`,
   elided: (artifactId: string): string => `[Moved out to save room: ${results.readBack(artifactId)}]`,
 };
 

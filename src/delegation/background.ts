@@ -55,6 +55,7 @@ export interface DelegateSpawnOptions extends ModelSelection {
   budget?: Budget;
 }
 
+/** Names a background worker that has been started. */
 export interface DelegateHandle {
   workerId: string;
   runId: string;
@@ -65,6 +66,7 @@ export interface DelegateHandle {
   joined?: true;
 }
 
+/** What `collectDelegates` takes. */
 export interface DelegateCollectRequest {
   /** `any`, the default, takes the earliest outcome; `all` waits for every one. */
   mode?: "any" | "all";

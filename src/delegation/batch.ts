@@ -34,7 +34,7 @@ export interface DelegateEachOptions extends ModelSelection {
   toolContext?: Record<string, unknown>;
   /** Binds all items together. A rerun's counts what earlier runs have spent. */
   budget?: Budget;
-  /** Ends the workers that are at work, and starts no more. */
+  /** Ends the workers that are at work. If items are left, the batch rejects with its reason. */
   abortSignal?: AbortSignal;
 }
 
@@ -137,6 +137,8 @@ export class RunningBatch implements Batch {
       let index = 0;
       for await (const item of this.#options.items) {
         while (this.#isAhead() && !stopping.aborted) await this.#change;
+        // What was done of a list must not pass for the whole of it.
+        this.#options.abortSignal?.throwIfAborted();
         if (stopping.aborted || failure) break;
         this.#atWork++;
         void this.#doItem(index++, textOf(item))
@@ -194,7 +196,7 @@ export class RunningBatch implements Batch {
       plan.key = {
         name: `${key}\0${digest}\0${occurrence}`,
         asked: digest,
-        freedBy: ["aborted", "queue-timeout", "handle-expired"],
+        untilSuccess: true,
       };
     }
     const { runId, started } = await admitWorker(ports, caller, plan, "delegateEach");

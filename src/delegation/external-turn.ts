@@ -40,6 +40,7 @@ export async function callAsModel(
   }
 }
 
+/** A tool as a model is shown it. */
 export interface ListedTool extends ToolDescription {
   /** True for agents and the runtime's own tools; false for those that the application registered. */
   builtIn: boolean;
@@ -54,6 +55,7 @@ export async function listOffered({ binder }: DelegationPorts, { lineage }: Call
   });
 }
 
+/** Whose turn of another loop it is, and what its tools find in their context. */
 export type ExternalTurnOptions = Pick<CallOptions, "account" | "sessionId" | "context">;
 
 /** One turn of a loop that is not ours. Its calls share the caps and the joins of a turn. */

@@ -12,6 +12,7 @@ import { compileSchema } from "../schemas/compile.ts";
 import type { DelegationPorts } from "./ports.ts";
 import { admitWorker, isSharedSession, type Leash, taskOf, workerPlan } from "./workers.ts";
 
+/** What `runIsolatedAgent` takes. */
 export interface IsolatedRunOptions extends Leash {
   abortSignal?: AbortSignal;
   /** Names the run within its session. A repeat gets the same one. */
@@ -25,6 +26,7 @@ export interface IsolatedRunOptions extends Leash {
   onEvent?: EventListener;
 }
 
+/** How an agent's run, or one leg of it, ended. */
 export interface AgentRunResult<Data = unknown> extends Omit<WorkerOutcome, "data"> {
   /** Valid by the definition's extraction schema, or absent. */
   data?: Data;

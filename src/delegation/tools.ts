@@ -191,8 +191,7 @@ export function backgroundTools(ports: DelegationPorts, options: DelegationToolO
       description: descriptions.cancel_worker,
       inputSchema: fields({ workerId: text }, "workerId"),
       maxDepth,
-      leads: true,
-      follows: true,
+      ordered: true,
       run: async ({ workerId }, caller) => ({ cancelled: (await cancelWorkers(ports, caller, workerId)) > 0 }),
     },
   };

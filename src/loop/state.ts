@@ -61,6 +61,8 @@ export class RunState {
   outcome: Outcome | undefined;
   /** What earlier outcomes have covered. */
   reported = { outcomes: 0, calls: 0, narrative: 0, durationMs: 0 };
+  /** What its last whole answer covered, which says nothing of a follow-up. */
+  answered = { calls: 0, narrative: 0 };
   mailRead = 0;
   /** Whether the model has been told that the budget is nearly spent, and not yet that it was raised. */
   hurried = false;
@@ -157,7 +159,7 @@ export class RunState {
           this.messages[this.messages.length - 1] = { role: "assistant", text: entry.text, toolCalls: [] };
         this.answer = entry.text;
         this.asides = [];
-        this.narrative.splice(0, Infinity, entry.text);
+        this.narrative.splice(this.answered.narrative, Infinity, entry.text);
         return;
       case "elision":
         for (const [position, text] of entry.pointers) {
@@ -212,6 +214,7 @@ export class RunState {
   }
 
   #forgetAnswer(): void {
+    this.answered = { calls: this.calls.length, narrative: this.narrative.length };
     this.ending = undefined;
     this.answer = "";
     this.asides = [];

@@ -15,6 +15,7 @@ import { defaultSession } from "../core/session.ts";
 import { refusals } from "../core/wording.ts";
 import { Turns } from "./turns.ts";
 
+/** What a `DelegationPool` is made with. */
 export interface DelegationPoolOptions {
   /** Default 4. `Infinity` means 1024. */
   capacity?: number;

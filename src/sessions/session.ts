@@ -144,7 +144,16 @@ export class Session {
     result.catch((error) => error?.code === "provider-error" || failed.abort());
     for await (const event of readEvents(this.#ports, this.id, { seq, read: 0 }, failed.signal)) {
       if (event.treeId === runId) yield event;
-      if (event.type === "run-end" && event.runId === runId) break;
+      if (event.type !== "run-end" || event.runId !== runId) continue;
+      // A turn that failed may have been carried on since.
+      if (
+        !event.outcome.error ||
+        (await result.then(
+          () => false,
+          () => true,
+        ))
+      )
+        break;
     }
     await result;
   }

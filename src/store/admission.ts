@@ -7,7 +7,7 @@ import { type Quota, reserveQuotas } from "./counters.ts";
 import { addToFeed, openFeed } from "./feed.ts";
 import { type GivenFile, putFiles } from "./files.ts";
 import { addWorker, findRepeat } from "./inboxes.ts";
-import { awaitsBudget, checkLease, type Lease } from "./leases.ts";
+import { checkLease, isParked, type Lease } from "./leases.ts";
 import { findKeyed, putKey, type RunKey } from "./run-keys.ts";
 import { indexRun } from "./search.ts";
 import { findSession, openSession } from "./sessions.ts";
@@ -99,7 +99,7 @@ function* findCollision(
     if (id > joinAfter && !(yield* wouldDeadlock(id, spec.ancestors))) return { id, join: true };
   if (!exclusive) return undefined;
   const others = yield* all<{ id: string }>(
-    `${open} AND fingerprint IS NOT NULL AND NOT ${awaitsBudget("runs")} AND (expires_at IS NULL OR expires_at > ?)`,
+    `${open} AND fingerprint IS NOT NULL AND NOT ${isParked("runs")} AND (expires_at IS NULL OR expires_at > ?)`,
     ...agent,
     at,
   );

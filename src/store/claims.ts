@@ -1,5 +1,5 @@
 import type { Operation } from "../core/store.ts";
-import { awaitsBudget } from "./leases.ts";
+import { isParked } from "./leases.ts";
 import { all, columnText, execute, isAlive, lock, one } from "./sql.ts";
 
 export interface Claimant {
@@ -52,7 +52,7 @@ export function* takeClaims(
 /** A claim stands while a living node executes its run, or has it between two legs. Otherwise it yields. */
 function* isHeld({ holder, lapsesWith }: Claimant): Operation<boolean> {
   const run = yield* one<{ owner: string | null; starved: 0 | 1 }>(
-    `SELECT owner, CASE WHEN ${awaitsBudget("runs")} THEN 1 ELSE 0 END AS starved FROM runs WHERE id = ?`,
+    `SELECT owner, CASE WHEN ${isParked("runs")} THEN 1 ELSE 0 END AS starved FROM runs WHERE id = ?`,
     holder,
   );
   return !run?.starved && (yield* isAlive(run?.owner ?? lapsesWith));

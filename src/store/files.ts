@@ -19,9 +19,21 @@ export function* putFiles(runId: string, host: string, session: string, files: r
   }
 }
 
-export function* findFile(id: string): Operation<{ host: string; session: string; part: FilePart } | undefined> {
-  const sql = "SELECT host, session, part FROM files WHERE id = ?";
-  const row = yield* one<{ host: string; session: string; part: string }>(sql, id);
+interface StoredFile<Part> {
+  host: string;
+  session: string;
+  /** A run that was given it: one of the conversation that asks, if there is one. */
+  holder: string;
+  part: Part;
+}
+
+export function* findFile(id: string, conversation = ""): Operation<StoredFile<FilePart> | undefined> {
+  const sql = `SELECT host, session, part, COALESCE(
+      (SELECT run_id FROM file_uses JOIN runs ON runs.id = run_id
+        WHERE file_id = files.id AND COALESCE(conversation, turn_id) = ? LIMIT 1),
+      (SELECT MAX(run_id) FROM file_uses WHERE file_id = files.id)) AS holder
+    FROM files WHERE id = ?`;
+  const row = yield* one<StoredFile<string>>(sql, conversation, id);
   return row && { ...row, part: JSON.parse(row.part) };
 }
 

@@ -103,9 +103,9 @@ export function fromSubtree(columns: string): string {
 /** Tests a row of `runs`. It waits in a fleet's queue for its first owner, and so has lost none. */
 export const onOffer = "(owner IS NULL AND epoch = 0 AND cancel IS NULL)";
 
-/** Tests a row of `runs`. It is paused until its budget is raised, which may be never, and so must hold up nothing. */
-export function awaitsBudget(table: string): string {
-  return `(${table}.phase = 'paused' AND ${table}.stop_reason = 'budget')`;
+/** Tests a row of `runs`. It waits for more budget or for an answer, which may never come, and so must hold up nothing. */
+export function isParked(table: string): string {
+  return `(${table}.phase = 'paused' AND ${table}.stop_reason IN ('budget', 'question'))`;
 }
 
 export function* findOffered(host: string): Operation<string[]> {

@@ -2,7 +2,7 @@ import { everyDefaultScope } from "../core/session.ts";
 import type { Operation } from "../core/store.ts";
 import { dropLapsedApprovals } from "./approvals.ts";
 import { deleteRuns, type StoredRun, selectRuns } from "./deletion.ts";
-import { awaitsBudget } from "./leases.ts";
+import { isParked } from "./leases.ts";
 import { all, execute, idsOf, isAlive, one } from "./sql.ts";
 
 /** A host with no name is known by its node, behind this mark. */
@@ -81,7 +81,7 @@ export function* pruneTrees({ host, before, after, unfinished }: PruneRequest): 
 
 function* mustKeep({ id, conversation }: Root, before: number, abandoned: boolean): Operation<boolean> {
   const time = Math.floor(before);
-  const isOpen = (run: string): string => `(${run}.ended_at IS NULL AND NOT ${awaitsBudget(run)})`;
+  const isOpen = (run: string): string => `(${run}.ended_at IS NULL AND NOT ${isParked(run)})`;
   const wanted = `OR ${isOpen("runs")}
     OR (ended_at IS NOT NULL AND EXISTS (SELECT 1 FROM workers WHERE run_id = runs.id AND claimed_by IS NULL
         AND NOT EXISTS (SELECT 1 FROM runs AS collector WHERE collector.id = inbox)))
@@ -98,7 +98,7 @@ function* mustKeep({ id, conversation }: Root, before: number, abandoned: boolea
     return true;
   // Later turns go on from this one's journal, and point to what it has stored.
   const latest = yield* one<{ at: number | null }>(
-    `SELECT CASE WHEN ${awaitsBudget("runs")} THEN created_at ELSE ended_at END AS at FROM runs WHERE conversation = ? ORDER BY id DESC LIMIT 1`,
+    `SELECT CASE WHEN ${isParked("runs")} THEN created_at ELSE ended_at END AS at FROM runs WHERE conversation = ? ORDER BY id DESC LIMIT 1`,
     conversation,
   );
   return latest !== undefined && (latest.at ?? Infinity) > time;

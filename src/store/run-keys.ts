@@ -1,4 +1,4 @@
-import type { StopReason } from "../core/run.ts";
+import { isResumable, type StopReason } from "../core/run.ts";
 import type { Operation } from "../core/store.ts";
 import type { Linked } from "./callers.ts";
 import { execute, one } from "./sql.ts";
@@ -9,17 +9,18 @@ export interface RunKey {
   id: string;
   /** A digest of what was asked, which a repeat must agree with. */
   digest: string;
-  /** Frees the name of a run that ended for one of these reasons. */
-  freedBy?: readonly StopReason[];
+  /** Frees the name of a run that has ended short of success, and cannot be carried on. */
+  untilSuccess?: boolean;
 }
 
-export function* findKeyed({ id, freedBy }: RunKey): Operation<(Linked & { digest: string }) | undefined> {
-  const row = yield* one<Linked & { digest: string; stopReason: StopReason; phase: string }>(
-    `SELECT run_id AS "runId", run_keys.worker_id AS "workerId", 0 AS joined, created_at AS "createdAt", digest, phase,
+export function* findKeyed({ id, untilSuccess }: RunKey): Operation<(Linked & { digest: string }) | undefined> {
+  const row = yield* one<Linked & { digest: string; stopReason: StopReason; phase: string; status: string }>(
+    `SELECT run_id AS "runId", run_keys.worker_id AS "workerId", 0 AS joined, created_at AS "createdAt", digest, phase, status,
        stop_reason AS "stopReason" FROM run_keys JOIN runs ON runs.id = run_id WHERE run_keys.id = ?`,
     id,
   );
-  return row?.phase === "done" && freedBy?.includes(row.stopReason) ? undefined : row;
+  const isLost = row?.phase === "done" && row.status !== "completed" && !isResumable(row.stopReason);
+  return untilSuccess && isLost ? undefined : row;
 }
 
 export function* putKey({ id, digest }: RunKey, { runId, workerId }: Linked): Operation<void> {

@@ -9,6 +9,7 @@ export interface ResolverRequest {
   context: Record<string, unknown>;
 }
 
+/** A tenant's key for the model, a model of its own, or undefined for the host's. */
 export type ResolvedModel = { apiKey: string } | LanguageModelObject | undefined;
 
 /**

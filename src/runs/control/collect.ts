@@ -42,6 +42,7 @@ export interface DelegateOutcome extends Partial<Changes> {
   error?: string;
 }
 
+/** The outcomes that one collect has claimed, and what is left. */
 export interface DelegateCollectResult {
   /** In the order that they finished. */
   completed: DelegateOutcome[];

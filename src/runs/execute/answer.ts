@@ -30,15 +30,24 @@ export function answerOf({ leg, hurried, answer }: RunState): string {
 
 /** The answer, else all that the model said, else what it did: work never comes back empty. */
 export function contentOf(state: RunState, reason: StopReason, pauses: boolean): string {
-  const { spec, reported } = state;
+  const { spec } = state;
   const answer = answerOf(state);
   if (answer && (reason === "completed" || spec.kind === "turn"))
     return [...findingsBefore(answer, state.asides), answer].join("\n\n");
   // Earlier legs have told the caller what they found.
-  const narrative = state.narrative.slice(pauses ? reported.narrative : 0);
+  const { narrative, calls } = workSince(state, pauses ? state.reported : state.answered);
   if (narrative.length > 0) return narrative.join("\n\n");
-  const calls = state.calls.slice(pauses ? reported.calls : 0);
+
   return calls.length > 0 ? `No answer was written. Tool calls:\n${digestOf(calls).join("\n")}` : "";
+}
+
+/** What a run has said and done since a mark: by default, on the question that it has now. */
+export function workSince(state: RunState, mark = state.answered): Pick<RunState, "narrative" | "calls"> {
+  return { narrative: state.narrative.slice(mark.narrative), calls: state.calls.slice(mark.calls) };
+}
+
+export function hasWorked({ narrative, calls, answered }: RunState): boolean {
+  return narrative.length > answered.narrative || calls.length > answered.calls;
 }
 
 /** Models often write their findings beside a last call, and then only sign off. */

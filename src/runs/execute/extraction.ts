@@ -10,7 +10,7 @@ import type { Prompt } from "../../loop/prompt.ts";
 import { findData } from "../../schemas/find-data.ts";
 import { isInterruption } from "../tools/invoke.ts";
 import type { Activation } from "./activation.ts";
-import { answerOf } from "./answer.ts";
+import { answerOf, hasWorked } from "./answer.ts";
 import type { Extracted } from "./outcome.ts";
 import type { ExecutionPorts } from "./ports.ts";
 
@@ -22,8 +22,7 @@ const evidenceChars = { least: 1000, most: 120_000 };
 export async function extract({ node }: ExecutionPorts, run: Activation): Promise<Extracted> {
   const { state, spec } = run;
   const { maxRetries, timeoutMs, schema: json } = spec.extraction as NonNullable<RunSpec["extraction"]>;
-  if (state.narrative.length === 0 && state.calls.length === 0)
-    return { ok: false, problem: "The run left no evidence." };
+  if (!hasWorked(state)) return { ok: false, problem: "The run left no evidence." };
   const cancelTimer = run.clock.after(timeoutMs, () => run.halt("time-limit"));
   try {
     const schema = (await run.bind()).extractionSchema;

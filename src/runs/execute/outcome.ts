@@ -4,7 +4,7 @@ import { refusals } from "../../core/wording.ts";
 import type { RunState } from "../../loop/state.ts";
 import { parseArguments } from "../../schemas/arguments.ts";
 import type { LiveRun } from "../base/caller.ts";
-import { contentOf, digestOf, wasRushed } from "./answer.ts";
+import { contentOf, digestOf, hasWorked, wasRushed } from "./answer.ts";
 
 export interface Stop {
   reason: StopReason;
@@ -75,6 +75,6 @@ function statusOf(state: RunState, ending: Ending): AgentRunStatus {
   if (isSuccess(state, ending)) return "completed";
   if (extracted?.ok) return "partial";
   if (reason === "provider-error" || reason === "queue-timeout") return "error";
-  if (state.narrative.length > 0 || state.calls.length > 0) return "partial";
+  if (hasWorked(state)) return "partial";
   return isProviderFailure(reason) ? "error" : "insufficient_data";
 }

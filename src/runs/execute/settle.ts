@@ -10,8 +10,8 @@ import { renderReport } from "./report.ts";
 const defaultHandleTtlMs = 600_000;
 /** How long this process holds what a call was given, for a run that may go on and has no handle that says until when. */
 const keptMs = 600_000;
-/** The same for a turn whose workers will wake its conversation. */
-const keptForWakeMs = 86_400_000;
+/** The same for a worker that has asked something, and for a turn whose workers will wake its conversation. */
+const keptLongMs = 86_400_000;
 
 /** Stores a run's outcome. False if it was asked something meanwhile. `early` is for a pause with a step in flight. */
 export async function settleRun(
@@ -34,13 +34,15 @@ export async function settleRun(
   if (spec.audience) await node.relay.flush();
 
   const at = run.clock.now();
-  const ttlMs = ending.pauses && ending.reason !== "budget" ? (spec.handleTtlMs ?? defaultHandleTtlMs) : undefined;
+  // A question may be on its way to a person, who can take any time.
+  const defaultTtlMs = ending.reason === "question" ? undefined : defaultHandleTtlMs;
+  const ttlMs = ending.pauses && ending.reason !== "budget" ? (spec.handleTtlMs ?? defaultTtlMs) : undefined;
   const expiresAt = ttlMs !== undefined && ttlMs < Number.MAX_SAFE_INTEGER ? Math.ceil(at + ttlMs) : null;
   // Held first, since whoever hears of the outcome may continue the run at once.
   binder.keep(
     id,
     worthKeeping(ports, run, outcome),
-    (ttlMs ?? 0) + (spec.sent?.wake && run.spawned?.size ? keptForWakeMs : keptMs),
+    (ttlMs ?? 0) + (ending.reason === "question" || (spec.sent?.wake && run.spawned?.size) ? keptLongMs : keptMs),
   );
   const settled = await run.journal.settle({
     host: run.host,

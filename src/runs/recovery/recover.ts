@@ -6,6 +6,7 @@ import type { HostNode } from "../base/node.ts";
 import { place, sharesWork } from "./placement.ts";
 import type { RecoveryPorts } from "./ports.ts";
 
+/** The ids of the runs that `recover` has taken over. */
 export interface Recovered {
   /** Pass each to `resume` for its result. */
   turns: string[];

@@ -5,21 +5,24 @@ import type { EventListener } from "../../core/events.ts";
 import { newId } from "../../core/ids.ts";
 import { fingerprintOf } from "../../core/json.ts";
 import { limits } from "../../core/limits.ts";
-import type { Lineage, RunSpec } from "../../core/run.ts";
+import { isProviderFailure, type Lineage, type RunSpec } from "../../core/run.ts";
 import { refusals } from "../../core/wording.ts";
 import { compileSchema } from "../../schemas/compile.ts";
 import { type Admission, admit, type Verdict } from "../../store/admission.ts";
+import { requeue } from "../../store/control.ts";
 import { runsCounter } from "../../store/counters.ts";
 import type { Control } from "../../store/leases.ts";
+import { findRun } from "../../store/queries.ts";
 import { type Caller, linkOf } from "../base/caller.ts";
 import { eventOf, queuedEvent } from "../base/listeners.ts";
 import type { HostNode } from "../base/node.ts";
 import { unlessCutOff } from "../base/until.ts";
-import { unresolved } from "../bindings/binder.ts";
+import { type OwnValues, unresolved } from "../bindings/binder.ts";
 import type { ActivationOptions } from "../execute/activation.ts";
 import { fold, type RecentFolds } from "../execute/folds.ts";
 import { sharesWork } from "../recovery/placement.ts";
 import type { RecoveryPorts } from "../recovery/ports.ts";
+import { recoverRuns } from "../recovery/recover.ts";
 import { joinAccount, needsAccount, othersSession } from "./host-caller.ts";
 import { lineageOf, type Plan, specOf } from "./plan.ts";
 
@@ -31,6 +34,8 @@ export interface StartPorts extends RecoveryPorts {
   /** Sets a run going here. `control` is what has been asked of it already. */
   activate(options: ActivationOptions, control?: Control): void;
 }
+
+const keptForRepeatMs = 600_000;
 
 export type Launched = Exclude<Verdict, { refused: "cancelled" | "key" | "account" }>;
 
@@ -98,7 +103,7 @@ async function admitAndStart(ports: StartPorts, caller: Caller, plan: Plan): Pro
     key: plan.key && {
       id: fingerprintOf(node.host, spec.account, spec.rootSession, plan.key.name),
       digest: fingerprintOf(plan.key.asked),
-      freedBy: plan.key.freedBy,
+      untilSuccess: plan.key.untilSuccess,
     },
   });
   if (verdict.refused === "cancelled") throw Halt.for("aborted");
@@ -109,7 +114,10 @@ async function admitAndStart(ports: StartPorts, caller: Caller, plan: Plan): Pro
     );
   if (verdict.refused) return verdict;
   if (verdict.joined) parent?.emit({ type: "run-joined", joinedRunId: verdict.runId });
-  if (!verdict.started) return verdict;
+  if (!verdict.started) {
+    if (plan.key) await takeUp(ports, verdict.runId, { models: plan.models, context, extractionSchema });
+    return verdict;
+  }
 
   const { workerId } = verdict;
   if (beginsHere) {
@@ -126,6 +134,17 @@ async function admitAndStart(ports: StartPorts, caller: Caller, plan: Plan): Pro
     ports.activate(run, aborted ? { cancel: "aborted", mail: 0 } : undefined);
   } else await offerToFleet(node, { runId, spec, workerId, listeners });
   return verdict;
+}
+
+/** Whoever repeats a key is trying again, so its run goes on if a crash, or for a turn its provider, cut it short. */
+async function takeUp(ports: StartPorts, runId: string, values: OwnValues): Promise<void> {
+  const { node, binder } = ports;
+  const info = await node.store.read(findRun, runId);
+  const failed = info?.kind === "turn" && info.phase === "done" && isProviderFailure(info.stopReason);
+  if (!failed && !info?.orphaned) return;
+  binder.keep(runId, values, keptForRepeatMs);
+  if (failed) await node.store.write(requeue, runId, "done");
+  await recoverRuns(ports, runId);
 }
 
 /** The counters that a new run counts against. Only the runs that models start use up `maxRuns`. */

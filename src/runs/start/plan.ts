@@ -57,7 +57,7 @@ export interface Plan
   /** The state that `settings.base` stands for. */
   earlier?: RunState;
   /** The application's name for it, within its session. */
-  key?: { name: string; asked: unknown } & Pick<RunKey, "freedBy">;
+  key?: { name: string; asked: unknown } & Pick<RunKey, "untilSuccess">;
   listener?: EventListener;
   streamed?: boolean;
   /** Whether it must begin on this node. */

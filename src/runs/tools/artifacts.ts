@@ -44,6 +44,7 @@ export function referenceTo(artifact: Artifact, kind: string): ArtifactRef {
   };
 }
 
+/** What `bankArtifact` takes. */
 export interface BankOptions {
   /** What sort of text it is, in a word of the caller's choosing. */
   kind: string;
@@ -72,6 +73,7 @@ export async function bank(caller: Caller, text: string, { kind, label }: BankOp
   return { ...referenceTo(artifact, kind), ...(label && { label }) };
 }
 
+/** Which part of a stored text to read, in characters. */
 export interface PageRequest {
   offset?: number;
   /** Default 50,000; at most 200,000. */
@@ -80,6 +82,7 @@ export interface PageRequest {
   search?: string;
 }
 
+/** A part of a stored text. */
 export interface Page {
   content: string;
   offset: number;

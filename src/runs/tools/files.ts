@@ -14,8 +14,8 @@ export function fileOwnerOf({ node, lineage }: Caller): string {
 
 /** Undefined if the caller's session has no such file. */
 export async function visibleFile(caller: Caller, id: string): Promise<FilePart | undefined> {
-  const file = isKey(id) ? await caller.node.store.read(findFile, id) : undefined;
-  return file && (await mayReach(caller, file.host, file.session)) ? file.part : undefined;
+  const file = isKey(id) ? await caller.node.store.read(findFile, id, caller.lineage.conversation) : undefined;
+  return file && (await mayReach(caller, file.host, file.session, file.holder)) ? file.part : undefined;
 }
 
 export async function readFile({ store }: HostNode, id: string): Promise<Uint8Array> {

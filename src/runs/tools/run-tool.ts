@@ -45,9 +45,9 @@ export function runTool(ports: ToolPorts, caller: Caller, name: string, tool: To
   });
   return unlessCutOff(caller, inTime)
     .catch((error) => {
-      throw error !== undefined && (error === outer.reason || error === node.lifetime.signal.reason)
-        ? new LegateError("failed", refusals.interrupted(name))
-        : error;
+      const isDisposed = error === node.lifetime.signal.reason;
+      const isCutOff = error !== undefined && (isDisposed ? run : error === outer.reason);
+      throw isCutOff ? new LegateError("failed", refusals.interrupted(name)) : error;
     })
     .finally(() => {
       cancelTimer();
