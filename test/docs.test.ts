@@ -1,28 +1,16 @@
 import { execFile } from "node:child_process";
-import { existsSync, mkdirSync, mkdtempSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { existsSync, mkdirSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { createRequire } from "node:module";
 import { dirname, join } from "node:path";
-import { fileURLToPath, pathToFileURL } from "node:url";
+import { pathToFileURL } from "node:url";
 import { promisify } from "node:util";
 import { startChatServer } from "legate/testing";
 import { afterAll, beforeAll, expect, test } from "vitest";
 import { temporaryFolder } from "./support/fixture.ts";
+import { examples, improvising, pages, playing, root } from "./support/manual.ts";
 
 const run = promisify(execFile);
-const root = fileURLToPath(new URL("..", import.meta.url));
-const pages = [
-  "README.md",
-  "CONTRIBUTING.md",
-  ...readdirSync(join(root, "docs"), { recursive: true }).map((name) => `docs/${name}`),
-]
-  .filter((path) => path.endsWith(".md"))
-  .map((path) => ({ path, text: readFileSync(join(root, path), "utf8") }));
-const examples = pages.flatMap(({ path, text }) =>
-  [...text.matchAll(/^```ts\n(.*?)^```/gms)].map(([, code], index) => ({
-    name: `${path.replace(/\W/g, "-")}-${index + 1}`,
-    code,
-  })),
-);
+const loader = pathToFileURL(createRequire(import.meta.url).resolve("tsx")).href;
 
 // Inside the checkout, so that the examples find the packages that they import.
 let folder: string;
@@ -37,22 +25,45 @@ beforeAll(() => {
 });
 afterAll(() => rmSync(folder, { recursive: true, force: true }));
 
-test.each(examples)("$name runs to its end", async ({ name }) => {
-  await using server = await startChatServer();
-  const loader = pathToFileURL(createRequire(import.meta.url).resolve("tsx")).href;
+test.for(examples)("$name runs as its page says", async ({ name, script, outputs }, { signal }) => {
+  const played = script && playing(script);
+  await using server = await startChatServer(played?.reply ?? improvising());
   const env = {
     PATH: process.env.PATH,
     TSX_TSCONFIG_PATH: join(folder, "tsconfig.json"),
     LEGATE_MODEL: "openai/scripted",
     OPENAI_BASE_URL: server.baseURL,
   };
-  await run(process.execPath, ["--import", loader, join(folder, `${name}.ts`)], { cwd: temporaryFolder(), env });
-  expect(server.stats.refused).toEqual([]);
+  const cwd = temporaryFolder();
+  const start = () => run(process.execPath, ["--import", loader, join(folder, `${name}.ts`)], { cwd, env, signal });
+
+  const printed: string[] = [];
+  // An example that is run again may have killed itself, to show a crash.
+  for (const _ of outputs.slice(1))
+    printed.push((await start().catch((error) => (error.signal === "SIGKILL" ? error : Promise.reject(error)))).stdout);
+  printed.push((await start()).stdout);
+
+  if (outputs.length > 0) expect(printed).toEqual(outputs);
+  server.assertDone();
+  expect([...(played?.unused ?? [])]).toEqual([]);
+  const results = server.requests.flatMap(({ toolResults }) => toolResults);
+  expect(results.length > 0).toBe(server.requests.some(({ tools }) => tools.length > 0));
+  if (script) expect(results.filter(({ json }) => ["invalid-input", "not-found"].includes(json?.code))).toEqual([]);
 });
 
-test("the examples pass the type checker", async () => {
-  const checked = await run("npx", ["tsc", "-p", folder], { cwd: root }).catch((error) => error);
-  expect(checked.stdout).toBe("");
+test("every example and every script on the pages is found", () => {
+  const count = (opening: RegExp): number => pages.flatMap(({ text }) => text.match(opening) ?? []).length;
+  expect(examples).toHaveLength(count(/^```ts$/gm));
+  expect(examples.filter(({ script }) => script)).toHaveLength(count(/^<!-- script/gm));
+});
+
+test("the examples pass the type checker", { timeout: 180_000 }, async () => {
+  const { stdout, code = 0 } = await run("npx", ["tsc", "-p", folder, "--listFiles"], { cwd: root }).catch(
+    (error) => error,
+  );
+  expect(stdout.match(/^.*error TS.*$/gm)).toBeNull();
+  expect(code).toBe(0);
+  expect(examples.filter(({ name }) => !stdout.includes(`${name}.ts`))).toEqual([]);
 });
 
 test("every link between pages leads somewhere", () => {
