@@ -135,7 +135,7 @@ async function write(
       messages,
       shrink,
     });
-    run.record({ type: "summary", usage, model, startedAt, durationMs });
+    run.record({ type: "summary", text: message.text, usage, model, startedAt, durationMs });
     if (finishReason === "budget") throw Halt.for("budget");
 
     const words = finishReason === "content-filter" ? "" : message.text.trim();
