@@ -1,17 +1,27 @@
 import fc from "fast-check";
+import type { SendOptions } from "legate";
 import type { Fault } from "../crash/faulty-store.ts";
 
 /** What a scripted run does: a list of calls for each step, and then an answer. */
 export type Program = Action[][];
 
 export type Action =
-  | { tool: "write" | "read" | "deploy" | "edit" | "collect_results" | "continue_agent" }
+  | { tool: "write" | "read" | "deploy" | "edit" | "collect_results" | "continue_agent" | "ask_user" | "ask_caller" }
   /** With no program, every such call has the same task, so that calls join. */
   | { tool: "helper" | "stepper" | "delegate_task"; program?: Program };
 
 function programs(depth: number): fc.Arbitrary<Program> {
   const own = fc.record({
-    tool: fc.constantFrom("write", "read", "deploy", "edit", "collect_results", "continue_agent"),
+    tool: fc.constantFrom(
+      "write",
+      "read",
+      "deploy",
+      "edit",
+      "collect_results",
+      "continue_agent",
+      "ask_user",
+      "ask_caller",
+    ),
   });
   const delegation = () =>
     fc.record({
@@ -35,8 +45,12 @@ export interface Release {
 export type Command =
   | { type: "turn"; session: string; program: Program; maxRequests: number | undefined; awaitDelegates: boolean }
   | { type: "spawn"; session: string; program: Program }
-  | { type: "join" | "collect"; session: string }
-  | { type: "continue" | "stop" | "steer" | "cancel" | "abort" | "approve" | "deny"; pick: number }
+  | { type: "send"; session: string; program: Program; whenBusy: SendOptions["whenBusy"] }
+  | { type: "join" | "collect" | "erase"; session: string }
+  | {
+      type: "continue" | "stop" | "steer" | "cancel" | "abort" | "approve" | "deny" | "answer" | "resend";
+      pick: number;
+    }
   | { type: "release"; pick: number; count: number; status: number | undefined }
   | { type: "advance"; ms: number }
   | { type: "fault"; fault: Fault; afterWrites: number }
@@ -73,6 +87,9 @@ const releases: fc.Arbitrary<Release> = fc.record({
 const weighted: [number, fc.Arbitrary<Command>][] = [
   [2, turn],
   [2, fc.record({ type: type("spawn"), session, program: programs(1) })],
+  [4, fc.record({ type: type("send"), session, program: programs(1), whenBusy: type("queue", "steer", "interrupt") })],
+  [2, fc.record({ type: type("answer", "resend", "resend"), pick })],
+  [1, fc.record({ type: type("erase", "join", "join"), session })],
   [2, fc.record({ type: type("join", "collect"), session })],
   [5, fc.record({ type: type("continue", "stop", "steer", "cancel", "abort", "approve", "deny"), pick })],
   [9, fc.record({ type: type("release"), pick, count: fc.integer({ min: 1, max: 4 }), status: type(undefined) })],

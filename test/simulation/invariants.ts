@@ -1,8 +1,10 @@
 import assert from "node:assert/strict";
 import { readdirSync } from "node:fs";
-import type { JournalEntry, RunInfo } from "legate";
+import type { JournalEntry, RunInfo, SendOptions } from "legate";
 import { runtimeOf } from "../../src/host.ts";
 import { all } from "../../src/store/sql.ts";
+import { dueWake } from "../../src/store/turn-order.ts";
+import { transcriptOf } from "../support/chat.ts";
 import { helpersPerTurn, type Life, tenants, type World } from "./world.ts";
 
 /** What the host's own calls were promised or given. */
@@ -11,8 +13,17 @@ export interface Promises {
   budgets: Map<string, number>;
   steered: { runId: string; text: string }[];
   collected: string[];
+  /** The messages that were sent, each with the turn that took it once that is known. */
+  sent: Sent[];
   /** Host code that dies in the middle of a collect may have claimed an outcome that it never saw. */
   collectsCutOff: number;
+}
+
+export interface Sent {
+  session: string;
+  text: string;
+  whenBusy: SendOptions["whenBusy"];
+  runId?: string;
 }
 
 type Run = RunInfo & { entries: JournalEntry[] };
@@ -58,6 +69,7 @@ export async function checkHistory(world: World, life: Life, promises: Promises)
   checkApprovals(world);
   checkLimits(world, runs, promises);
   await checkOutcomes(life, runs, promises);
+  await checkConversations(life, promises);
 }
 
 function checkSettledOnce(world: World, { runId, label, entries, stopReason }: Run, { steered }: Promises) {
@@ -81,8 +93,14 @@ function checkCalls({ executions, finished }: World, runs: Run[]) {
     let step = 0;
     for (const entry of entries) {
       if (entry.type === "result" && !entry.isError) stored.push(`${runId}.${step}.${entry.index}`);
+      if (entry.type === "result" && entry.text.startsWith("Answer to "))
+        assert.ok(
+          entry.text.includes(`${runId}.${step}.${entry.index}`),
+          `${label} got the answer to another question`,
+        );
       if (entry.type !== "reply") continue;
-      assert.ok(entry.message.text.startsWith(`${label} ${step++} `), `${label} repeated or skipped a step`);
+      const isNext = entry.message.text.startsWith(`${label} ${step++} `);
+      assert.ok(isNext || /^(wake|s\d+) /.test(entry.message.text), `${label} repeated or skipped a step`);
       stored.push(entry.message.text);
       for (const index of entry.message.toolCalls.keys()) asked.add(`${runId}.${step}.${index}`);
     }
@@ -115,7 +133,7 @@ function checkApprovals({ executions }: World) {
 function checkLimits({ requests }: World, runs: Run[], { budgets }: Promises) {
   const labels = runs.map(({ label }) => label);
   for (const label of labels)
-    assert.ok(label === "shared" || times(labels, label) === 1, `${label} was started twice for one call`);
+    assert.ok(!/\d/.test(label) || times(labels, label) === 1, `${label} was started twice for one call`);
   const helpers = runs.flatMap(({ agentId, startedAt, treeId }) => (agentId === "helper" && startedAt ? treeId : []));
   for (const treeId of helpers) assert.ok(times(helpers, treeId) <= helpersPerTurn, "A turn passed its cap");
   const roots = requests.map((task) => task.split(".")[0]);
@@ -138,6 +156,31 @@ async function checkOutcomes({ host }: Life, runs: Run[], { collected, collectsC
   }
   for (const rows of ["claims", "approvals WHERE decision IS NULL", "reservations", "inboxes WHERE pending <> 0"])
     assert.deepEqual(await store.read(all, `SELECT * FROM ${rows}`), [], `Rows are left in ${rows}`);
+}
+
+async function checkConversations({ host }: Life, { sent }: Promises) {
+  const { store } = runtimeOf(host).node;
+  for (const session of tenants) {
+    const said = await transcriptOf(host.session(session));
+    for (const { text, runId } of sent.filter((message) => message.session === session))
+      assert.ok(
+        times(said, text) === 1 || (!runId && times(said, text) === 0),
+        `${text} is ${times(said, text)} times in its conversation`,
+      );
+    assert.equal(
+      (await store.read(dueWake, "app", session))?.runId,
+      undefined,
+      "A worker has not woken its conversation",
+    );
+  }
+  const unfed = `SELECT label, seq FROM runs JOIN entries ON run_id = id
+    WHERE fed = 1 AND json_extract(body, '$.type') IN ('start', 'reply', 'result', 'outcome')
+    AND (SELECT COUNT(*) FROM feed WHERE feed.run_id = id AND entry = entries.seq) <> 1`;
+  assert.deepEqual(await store.read(all, unfed), [], "The feed has lost or repeated an entry");
+  for (const table of ["entries", "workers", "callers", "feed"]) {
+    const strays = await store.read(all, `SELECT * FROM ${table} WHERE run_id NOT IN (SELECT id FROM runs)`);
+    assert.deepEqual(strays, [], `An erased run has left rows in ${table}`);
+  }
 }
 
 export async function checkNothingLeft({ clock, path }: World, life: Life) {

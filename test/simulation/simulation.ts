@@ -1,8 +1,8 @@
 import assert from "node:assert/strict";
 import { setImmediate as tick } from "node:timers/promises";
-import { type ApprovalRequest, type DelegateCollectResult, LegateError, type RunFilter } from "legate";
+import { type ApprovalRequest, type DelegateCollectResult, LegateError, type Question, type RunFilter } from "legate";
 import type { Command, Program, Scenario } from "./commands.ts";
-import { checkAtRest, checkHistory, checkNothingLeft, type Promises } from "./invariants.ts";
+import { checkAtRest, checkHistory, checkNothingLeft, type Promises, type Sent } from "./invariants.ts";
 import { Life, tenants, World } from "./world.ts";
 
 /** The errors that a caller may rightly get in these scenarios. */
@@ -11,7 +11,7 @@ const expectedCodes = ["store-error", "disposed", "provider-error", "not-found",
 /** Plays one scenario against a real host, lets all the work finish, and checks the invariants. */
 export class Simulation {
   readonly #world: World;
-  readonly #promises: Promises = { budgets: new Map(), steered: [], collected: [], collectsCutOff: 0 };
+  readonly #promises: Promises = { budgets: new Map(), steered: [], collected: [], sent: [], collectsCutOff: 0 };
   readonly #calls = new Set<Promise<unknown>>();
   readonly #aborters: AbortController[] = [];
   readonly #scenario: Scenario;
@@ -52,7 +52,7 @@ export class Simulation {
     const among = <Item>(items: Item[]) => items[("pick" in command ? command.pick : 0) % items.length];
     const withRun = (filter: RunFilter, act: (runId: string) => Promise<unknown>) =>
       this.#start(host.listRuns(filter).then((runs) => runs.length > 0 && act(among(runs)?.runId as string)));
-    this.#disturbed ||= ["stop", "cancel", "abort", "redeploy", "advance"].includes(command.type);
+    this.#disturbed ||= ["stop", "cancel", "abort", "redeploy", "advance", "send"].includes(command.type);
 
     switch (command.type) {
       case "turn": {
@@ -65,6 +65,20 @@ export class Simulation {
         const task = this.#taskFor(command);
         return this.#start(host.spawnDelegate({ task, ...this.#callOf(command) }));
       }
+      case "send": {
+        const { session, whenBusy } = command;
+        // A message that may steer a turn has no program, since that turn is in the middle of its own.
+        const text = whenBusy === "steer" ? `s${++this.#ids}` : this.#taskFor(command);
+        const message = { session, text, whenBusy };
+        this.#promises.sent.push(message);
+        return this.#send(message);
+      }
+      case "resend":
+        return this.#send(among(this.#promises.sent));
+      case "erase":
+        return this.#erase(command.session);
+      case "answer":
+        return this.#start(host.listQuestions().then((open) => this.#answer(among(open))));
       case "join":
         return this.#start(host.executeTool("helper", { task: "shared" }, { sessionId: command.session }));
       case "collect": {
@@ -165,13 +179,14 @@ export class Simulation {
     for (let stuck = 0, rounds = 0; ; rounds++) {
       await this.#rest();
       const { host, flights } = this.#life;
-      const [open, approvals] = [await host.listRuns({ open: true }), await host.listApprovals()];
+      const open = await host.listRuns({ open: true });
+      const [approvals, questions] = [await host.listApprovals(), await host.listQuestions()];
       if (open.length === 0 && this.#calls.size === 0) break;
       const paused = open.filter(({ phase }) => phase === "paused");
       const states = open.map(({ label, phase }) => `${label}: ${phase}`);
       assert.ok(stuck < 4 && rounds < 300, `Deadlock, with ${this.#calls.size} calls and these runs open: ${states}`);
 
-      if (flights.size + approvals.length > 0) stuck = 0;
+      if (flights.size + approvals.length + questions.length > 0) stuck = 0;
       else if (stuck++ === 0) this.#world.clock.advance(1);
       else if (paused.length > 0) {
         stuck = 0;
@@ -180,6 +195,7 @@ export class Simulation {
       }
       for (const flight of [...flights]) flight.finish();
       for (const request of approvals) this.#start(this.#decide(request, true));
+      for (const question of questions) this.#start(this.#answer(question));
     }
     this.#life.store.faultAt = () => undefined;
   }
@@ -199,6 +215,46 @@ export class Simulation {
     this.#promises.collected.push(...completed.map(({ workerId }) => workerId));
   }
 
+  #send(message: Sent | undefined) {
+    if (!message) return;
+    const { session, text, whenBusy } = message;
+    const model = this.#world.keys === "aliases" ? session : undefined;
+    const reply = this.#life.host.session(session, { account: session, model }).send(text, { key: text, whenBusy });
+    this.#start(reply.result);
+    this.#start(
+      reply.runId.then((runId) => {
+        message.runId ??= runId;
+        assert.equal(runId, message.runId, `The key ${text} names two turns`);
+      }),
+    );
+  }
+
+  /** Erases a session with its work in flight, and tries again after each fault, as an application would. */
+  async #erase(sessionId: string) {
+    await this.#rest();
+    const others = async () =>
+      (await this.#life.host.listRuns({ limit: 10_000 })).filter((run) => run.sessionId !== sessionId);
+    const before = await others();
+    for (let erased = false, tries = 0; !erased; tries++) {
+      assert.ok(tries < 5, "erase never ends");
+      this.#disturbed = true;
+      this.#start(this.#life.host.erase({ sessionId }).then(() => (erased = true)));
+      await this.#rest();
+    }
+    const kept = (await others()).map(({ runId }) => runId);
+    assert.ok(
+      before.every(({ runId }) => kept.includes(runId)),
+      "Another session's run was erased",
+    );
+    assert.deepEqual(await this.#life.host.listRuns({ sessionId }), [], "An erased session has runs");
+    this.#world.forget(sessionId);
+    this.#promises.sent = this.#promises.sent.filter(({ session }) => session !== sessionId);
+  }
+
+  async #answer(question: Question | undefined) {
+    if (question) await this.#life.host.answer(question.id, `Answer to ${question.id}`);
+  }
+
   async #decide({ id, input }: ApprovalRequest, approved: boolean) {
     if (approved) this.#world.approved.set(id, input);
     await this.#life.host.resolveApproval(id, { approved });
@@ -215,6 +271,7 @@ export class Simulation {
     const aborter = new AbortController();
     this.#aborters.push(aborter);
     return {
+      account: session,
       sessionId: session,
       abortSignal: aborter.signal,
       ...(this.#world.keys === "aliases" && { model: session }),

@@ -2,6 +2,7 @@ import { DelegationPool, Legate, type ToolContext } from "legate";
 import { type Reply, type ScriptedRequest, scriptedModel } from "legate/testing";
 import { z } from "zod";
 import { userMessage } from "../../src/core/messages.ts";
+import { prompts } from "../../src/core/wording.ts";
 import { runtimeOf } from "../../src/host.ts";
 import { FaultyStore } from "../crash/faulty-store.ts";
 import { manualClock } from "../support/manual-clock.ts";
@@ -32,13 +33,21 @@ export interface Execution {
   approved: unknown;
 }
 
+/** What a model is working on, and how far it is. In a conversation that is its latest message or wake. */
+function placeOf({ messages }: ScriptedRequest) {
+  const taskIn = (text: string) => (text === prompts.woken ? "wake" : /^([ts][\d.]+|shared)$/.exec(text)?.[0]);
+  const start = messages.findLastIndex(({ role, text }) => role === "user" && taskIn(text));
+  const step = messages.slice(start).filter(({ role }) => role === "assistant").length;
+  return { task: taskIn(messages[start]?.text ?? "") as string, step };
+}
+
 /** All that lies outside a process and outlives it: the clock, the store's file, and the record of what was done. */
 export class World {
   readonly clock = manualClock();
   readonly programs = new Map<string, Program>([["shared", [[{ tool: "read" }], [{ tool: "write" }]]]]);
   /** The task of each model request. */
   readonly requests: string[] = [];
-  readonly executions: Execution[] = [];
+  executions: Execution[] = [];
   /** The tenant of each task that host code gave. */
   readonly owners = new Map<string, string>();
   /** The calls that were put to an approver, and the input that the approver saw for each that it approved. */
@@ -47,7 +56,7 @@ export class World {
   release: Release = { dryRun: true, needApproval: ["deploy"], stricter: [] };
   readonly keys: Scenario["keys"];
   /** The calls that have finished with time to be stored, by name and once for each time. */
-  readonly finished: string[] = [];
+  finished: string[] = [];
   /** Those that have only just finished, which a crash or an abort may yet cut off. */
   landing: string[] = [];
   readonly endings: string[] = [];
@@ -61,10 +70,24 @@ export class World {
     this.capacity = capacity;
   }
 
-  replyTo(tenant: string, { task, step, messages }: ScriptedRequest): Reply {
+  /** Drops the record of what an erased session has done. An agent that host code calls may have had the host's model. */
+  forget(tenant: string) {
+    const erased = new Set(
+      this.executions.filter(({ token }) => token === `secret of ${tenant}`).map(({ key }) => key),
+    );
+    this.executions = this.executions.filter(({ key }) => !erased.has(key));
+    this.finished = this.finished.filter(
+      (name) => !erased.has(name) && !new RegExp(` for (${tenant}|host)$`).test(name),
+    );
+  }
+
+  replyTo(tenant: string, request: ScriptedRequest): Reply {
+    const { messages } = request;
+    const { task, step } = placeOf(request);
     const handles = messages.flatMap(({ text }) => /"handle":"(\w+)"/.exec(text)?.[1] ?? []);
     const toolCalls = this.programs.get(task)?.[step]?.map((action, index) => {
       if (action.tool === "continue_agent") return { name: action.tool, input: { handle: handles.at(-1) ?? "none" } };
+      if (action.tool.startsWith("ask_")) return { name: action.tool, input: { question: "Which?" } };
       if (!["helper", "stepper", "delegate_task"].includes(action.tool)) return { name: action.tool, input: {} };
       const program = "program" in action ? action.program : undefined;
       const child = program ? `${task}.${step}${index}` : "shared";
@@ -121,8 +144,12 @@ export class Life {
     }
     const agent = (id: string) => ({ id, description: "An agent.", instructions: "Work." });
     host.registerAgentTool(agent("helper"), { maxDelegationsPerTurn: helpersPerTurn });
-    host.registerAgentTool(agent("stepper"), { leg: { budgetToolCalls: 1, budgetMs: 3000 }, handleTtlMs: 4000 });
+    host.registerAgentTool(
+      { ...agent("stepper"), canAsk: true },
+      { leg: { budgetToolCalls: 1, budgetMs: 3000 }, handleTtlMs: 4000 },
+    );
     host.registerDelegationTools({ maxDepth: 2 });
+    host.registerQuestionTools();
     host.onEvent((event) => {
       if (event.type === "run-end" && event.outcome.status !== "in_progress") world.endings.push(event.runId);
       if (event.type === "approval-request") world.asked.add(event.request.id);
@@ -141,12 +168,16 @@ export class Life {
   }
 
   async #answer(tenant: string, request: ScriptedRequest): Promise<Reply> {
-    const { task, step, system, signal, messages } = request;
-    if (task === warmUpTask) return "Ready.";
+    const { system, signal, messages } = request;
+    if (request.task === warmUpTask) return "Ready.";
+    const { task, step } = placeOf(request);
     if (!this.store.crashed) this.#world.requests.push(task);
     const owner = this.#world.owners.get(task.split(".")[0] as string) ?? tenant;
     const strangers = tenants.filter((other) => other !== tenant && tenant !== "host");
-    if (owner !== tenant || strangers.some((other) => messages.some(({ text }) => text.includes(` for ${other}`))))
+    if (
+      owner !== tenant ||
+      strangers.some((other) => messages.some(({ text }) => new RegExp(`\\d for ${other}\\b`).test(text)))
+    )
       this.#world.violations.push(`Another tenant's conversation, ${task}, was sent with the key of ${tenant}`);
     const status = await this.#fly(`${task} ${step} for ${tenant}`, system && request, signal);
     return status ? { error: { status } } : this.#world.replyTo(tenant, request);
