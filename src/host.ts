@@ -1,4 +1,4 @@
-import { invalid, is } from "./core/checks.ts";
+import { invalid, is, isKey } from "./core/checks.ts";
 import { systemClock } from "./core/clock.ts";
 import type { PoolStats } from "./core/dispatcher.ts";
 import type { Refusal } from "./core/errors.ts";
@@ -211,14 +211,15 @@ export class Legate {
     return this.#call({}, (caller) => listOffered(this.#runtime, caller));
   }
 
-  /** Takes the path of a model's call, and gives the tool's own value or a `Refusal`. */
+  /** Takes the path of a model's call, and gives the tool's own value or a `Refusal`. `context` may name the `sessionId` and `account`. */
   executeTool<Value = unknown>(
     name: string,
     input?: unknown,
     context?: Record<string, unknown>,
   ): Promise<Value | Refusal> {
+    const account = isKey(context?.account) ? (context?.account as string) : undefined;
     return this.#call(
-      { context, subject: [name, input] },
+      { account, context, subject: [name, input] },
       (caller) => callAsModel(this.#runtime, { ...caller, isHostCode: true }, name, input) as Promise<Value>,
     );
   }

@@ -14,6 +14,11 @@ export function accountScope(account: string): string {
   return `${everyDefaultScope}@${account}`;
 }
 
+/** The scope of a turn of another loop with no session. It has no run, so only its name can lead an erasure to it. */
+export function turnScope(turnId: string, account: string | undefined): string {
+  return account === undefined ? everyDefaultScope + turnId : `${accountScope(account)}\t${turnId}`;
+}
+
 export function isDefaultScope(scope: string): boolean {
   return scope === defaultSession || scope.startsWith(everyDefaultScope);
 }

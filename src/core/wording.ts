@@ -15,7 +15,7 @@ export const prompts = {
     "Hands self-contained work to other models. Start workers with delegate_task, carry on, then call collect_results, again while timedOut is true.",
   answerLimit: `Keep your answer within ${limits.summaryChars} characters.`,
   fork: (task: string): string =>
-    `You are now a worker, started from this conversation. Do only this task, and put every finding in your last message:\n${task}`,
+    `You are now a worker, started from this conversation. Do only this task, yourself, and put every finding in your last message, within ${limits.summaryChars} characters:\n${task}`,
   woken: "Workers that you started have finished. Tell the user what they found, or carry on with it.",
   router: "Answer the request, handing work to the agents that suit it.",
   task: (task: string, scope?: string, context?: string): string =>
@@ -66,9 +66,10 @@ export const results = {
   file: "The file:",
   withheld: "(withheld)",
   joined:
-    "This shares a run of the same task that was already at work. For an independent one, word the task differently.",
+    "The same task was already at work, so this shares its run. For independent opinions, use delegate_each if you have it.",
   without: (tools: readonly string[]): string => `It works without ${tools.join(", ")}, which you do not have.`,
-  notMerged: "Its changes were not merged into your files.",
+  retryItems: "To try the failed again, call delegate_each with just those items.",
+  notMerged: "None of its changes were merged into your files. Have it mend that, or delegate the task again.",
   readBack: (artifactId: string): string => `retrieve_context({"artifactId":"${artifactId}"})`,
   readRange: (artifactId: string, offset: number, limit: number): string =>
     `retrieve_context({"artifactId":"${artifactId}","offset":${offset},"limit":${limit}})`,
@@ -120,6 +121,8 @@ export const refusals = {
     `${resource} is held by ${holder ? `run ${holder.runId} (${holder.task})` : "another run"} until that ends. Leave it alone, and say so in your answer.`,
   notFound: (what: string, id: string): string =>
     `There is no ${what} ${id} here. Use an id exactly as you were given it.`,
+  notAFile: (id: string): string =>
+    `There is no file ${id} here. files takes the ids of attachments; a path goes in the task.`,
   waitsOnYou: (handle: string): string => `Run ${handle} is waiting for you, so you cannot wait for it. ${orAnswer}`,
   notAChoice: (what: string, given: string, choices: readonly string[]): string =>
     `You cannot pick the ${what} "${given}". Leave it out${choices.length > 0 ? `, or pick one of: ${choices.join(", ")}` : ""}.`,
@@ -139,14 +142,14 @@ export const fieldHints = {
   context: "Facts that it needs",
   tools: "Names of your tools. Default: all",
   fork: "true: it starts with this whole conversation, cheaply, so repeat nothing that you have read",
-  files: "Ids of files to show it",
+  files: "Ids of images or PDFs in this conversation, not paths",
   eachTask: "Said once; each worker gets this, then its item",
 };
 
 export const descriptions = {
   delegate_task: "Start a background worker and get its id at once. It sees only what you write here.",
   delegate_each:
-    "Do one task for each item, each in its own worker, and wait for the answers. Use it for any list, and for independent opinions (repeat the item).",
+    "Do one task for each item, each in its own worker, and wait for the answers. Use it when each item of a list needs its own reading or judgment, and for independent opinions (repeat the item, with no fork).",
   collect_results:
     "Wait for background workers and take their results, each once. It takes all that are ready; mode all waits for every one, and waitMs 0 for none.",
   message_worker:

@@ -3,7 +3,7 @@ import { invalid } from "../core/checks.ts";
 import { LegateError } from "../core/errors.ts";
 import { limits } from "../core/limits.ts";
 import type { Outcome } from "../core/run.ts";
-import { labelOf } from "../core/text.ts";
+import { labelOf, oneLine } from "../core/text.ts";
 import { refusals, results } from "../core/wording.ts";
 import { type Caller, writeFor } from "../runs/base/caller.ts";
 import { awaitChild } from "../runs/control/await-child.ts";
@@ -72,34 +72,44 @@ async function reserveAll(caller: Caller, plans: readonly Plan[]): Promise<void>
     );
 }
 
-/** Answers go by their item's number, from 1. Failures come first, so that no cut can hide one. */
+/**
+ * What each answer goes by, since a model cannot be trusted to count to its 37th item: the item itself, or else its number
+ * and first words. A name that is only digits would lose its place in an object.
+ */
+function namesOf(items: readonly string[]): string[] {
+  const areNames = new Set(items).size === items.length && items.every((item) => /^(?!\d*$).{1,60}$/.test(item));
+  return items.map((item, index) => (areNames ? item : `${index + 1}. ${oneLine(item, 24)}`));
+}
+
+/** Failures come first, so that no cut can hide one. */
 async function answersOf(caller: Caller, items: readonly string[], outcomes: readonly Outcome[]): Promise<object> {
-  const failed = outcomes.flatMap(({ status, stopReason, error, extractionError, conflicts }, index) =>
+  const failed = outcomes.flatMap(({ status, stopReason, error, extractionError, conflicts, kept }, index) =>
     status === "completed"
       ? []
       : {
           number: index + 1,
           item: labelOf(items[index] ?? ""),
           status,
-          why: labelOf(error ?? extractionError ?? stopReason),
+          why: kept ? results.notMerged : labelOf(error ?? extractionError ?? stopReason),
           conflicts,
         },
   );
-  const changed = [...new Set(outcomes.flatMap((outcome) => outcome.changed ?? []))];
-  const answers: Record<number, unknown> = {};
+  const changed = [...new Set(outcomes.flatMap(({ changed = [], kept }) => (kept ? [] : changed)))];
+  const names = namesOf(items);
+  const answers: [string, unknown][] = [];
   const rest: string[] = failed.slice(mostFailuresShown).map((failure) => `failed: ${JSON.stringify(failure)}`);
   let room = shownChars;
   for (const [index, { content, data = content }] of outcomes.entries()) {
     if (data === "") continue;
     const json = JSON.stringify(data);
-    room -= json.length;
-    if (room >= 0) answers[index + 1] = data;
-    else rest.push(`${index + 1}: ${json}`);
+    room -= json.length + (names[index] as string).length;
+    if (room >= 0) answers.push([names[index] as string, data]);
+    else rest.push(`${names[index]}: ${json}`);
   }
   const more = rest.length > 0 && (await bank(caller, rest.join("\n"), { kind: "answers" }));
   return {
-    ...(failed.length > 0 && { failed: failed.slice(0, mostFailuresShown) }),
-    answers,
+    ...(failed.length > 0 && { failed: failed.slice(0, mostFailuresShown), note: results.retryItems }),
+    answers: Object.fromEntries(answers),
     ...(changed.length > 0 && { changed }),
     ...(more && { rest: `${rest.length} more: ${results.readBack(more.artifactId)}` }),
   };

@@ -1,7 +1,7 @@
 import { callKeys } from "../core/call-key.ts";
 import { newId } from "../core/ids.ts";
 import type { ToolDescription } from "../core/model.ts";
-import { defaultSession, everyDefaultScope } from "../core/session.ts";
+import { defaultSession, turnScope } from "../core/session.ts";
 import { type Caller, callIdOf } from "../runs/base/caller.ts";
 import { unlessCutOff } from "../runs/base/until.ts";
 import { isBuiltIn } from "../runs/bindings/toolbox.ts";
@@ -70,7 +70,8 @@ export function beginTurn(ports: DelegationPorts, options: ExternalTurnOptions):
   const turnId = newId();
   if (base.run) return base;
   const runQuotas = [{ scope: turnId, max: defaultMaxRuns }];
-  const scope = base.lineage.sessionId === defaultSession ? everyDefaultScope + turnId : base.scope;
+  const { account, sessionId } = base.lineage;
+  const scope = sessionId === defaultSession ? turnScope(turnId, account) : base.scope;
   return { ...base, scope, lineage: { ...base.lineage, turnId, conversation: turnId, runQuotas } };
 }
 

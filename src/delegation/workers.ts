@@ -136,7 +136,7 @@ export function makeFork({ run, lineage }: Caller, plan: Plan): void {
 /** The files that a call passes on by their ids. */
 export function filesOf(caller: Caller, ids: readonly string[]): Promise<FilePart[]> {
   const find = async (id: string): Promise<FilePart> =>
-    (await visibleFile(caller, id)) ?? Promise.reject(new LegateError("not-found", refusals.notFound("file", id)));
+    (await visibleFile(caller, id)) ?? Promise.reject(new LegateError("not-found", refusals.notAFile(id)));
   return Promise.all([...new Set(ids)].map(find));
 }
 

@@ -1,15 +1,18 @@
 import { type JournalEntry, specIn } from "../core/entries.ts";
-import type { Message } from "../core/messages.ts";
+import { type Message, userMessage } from "../core/messages.ts";
 import type { Operation } from "../core/store.ts";
 import { RunState } from "../loop/state.ts";
 import { fold } from "../runs/execute/folds.ts";
 import { sliceArtifact } from "../store/artifacts.ts";
+import { readMail } from "../store/control.ts";
 import { readJournal } from "../store/entries.ts";
 import { readHead } from "../store/turn-order.ts";
 
 export interface StoredTurn {
   runId: string;
   entries: JournalEntry[];
+  /** All that was sent to steer it, read or not. */
+  mail: string[];
 }
 
 /** The journals of a session's conversation, oldest first, with each result that was banked made whole again. */
@@ -21,14 +24,14 @@ export function* readTurns(host: string, session: string): Operation<StoredTurn[
     for (const entry of entries)
       if (entry.type === "result" && entry.artifactId)
         entry.text = (yield* sliceArtifact(entry.artifactId))?.text ?? entry.text;
-    turns.push({ runId, entries });
+    turns.push({ runId, entries, mail: yield* readMail(runId, 0) });
     runId = specIn(entries).after;
   }
   return turns.reverse();
 }
 
 /** What was said in one turn, as it was said: without the runtime's own notes, and before anything gave way to make room. */
-export function messagesOf({ entries }: StoredTurn): Message[] {
+export function messagesOf({ entries, mail }: StoredTurn): Message[] {
   const isSaid = (entry: JournalEntry): boolean =>
     entry.type === "note"
       ? entry.kind === "steering"
@@ -37,5 +40,5 @@ export function messagesOf({ entries }: StoredTurn): Message[] {
   // As a later turn would see it, a call that is still open has a result that says so.
   const later = new RunState({ ...state.spec, history: undefined });
   later.inherit(state, {});
-  return later.messages.slice(state.spec.sent?.wakes ? 1 : 0, -1);
+  return [...later.messages.slice(state.spec.sent?.wakes ? 1 : 0, -1), ...mail.slice(state.mailRead).map(userMessage)];
 }

@@ -1,4 +1,4 @@
-import { accountScope, everyDefaultScope } from "../core/session.ts";
+import { accountScope, everyDefaultScope, turnScope } from "../core/session.ts";
 import type { Operation } from "../core/store.ts";
 import { dropReservations } from "./budgets.ts";
 import { deleteRuns, type StoredRun } from "./deletion.ts";
@@ -70,6 +70,10 @@ export function* eraseSession(host: string, session: string): Operation<boolean>
 
 export function* eraseAccountScope(host: string, account: string): Operation<void> {
   yield* eraseScope(host, accountScope(account));
+  const prefix = turnScope("", account);
+  const isOfTurn = (column: string): string => `host = ? AND SUBSTR(${column}, 1, ${[...prefix].length}) = ?`;
+  yield* execute(`DELETE FROM checklists WHERE ${isOfTurn("scope")}`, host, prefix);
+  yield* execute(`DELETE FROM inboxes WHERE ${isOfTurn("inbox")}`, host, prefix);
 }
 
 function* eraseScope(host: string, scope: string): Operation<void> {

@@ -23,7 +23,7 @@ describe("delegate_each", () => {
     await expect.poll(() => host.listRuns({ phase: "done" })).toHaveLength(2);
     door.open("a");
 
-    expect((await turn).toolExecutions[0]?.resultText).toBe('{"answers":{"1":"On a","2":"On b","3":"On b"}}');
+    expect((await turn).toolExecutions[0]?.resultText).toBe('{"answers":{"1. a":"On a","2. b":"On b","3. b":"On b"}}');
     expect(
       server.requests
         .slice(1, 4)
@@ -47,7 +47,7 @@ describe("delegate_each", () => {
         { number: 2, item: "b", why: expect.stringContaining("Too rude") },
         { number: 3, item: "c", why: "length" },
       ],
-      answers: { 1: "Fine.", 3: "Hal" },
+      answers: { a: "Fine.", c: "Hal" },
     });
   });
 
@@ -78,7 +78,7 @@ describe("delegate_each", () => {
     });
     host.registerAgentTool(agent("judge"), { maxDelegationsPerTurn: 3 });
     const [refused, taken] = resultsOf(await host.generate({ input: "Go", budget }));
-    expect([refused.code, Object.keys(taken.answers)]).toEqual([code, ["1", "2", "3"]]);
+    expect([refused.code, Object.keys(taken.answers)]).toEqual([code, ["1. 0", "2. 1", "3. 2"]]);
     expect(await host.listRuns({ kind: "worker" })).toHaveLength(3);
   });
 
@@ -95,7 +95,7 @@ describe("delegate_each", () => {
     lost = true;
 
     expect(resultsOf(await (await newHost()).resume((await turn).runId))).toEqual([
-      { answers: { 1: "a", 2: "b", 3: "c", 4: "d" } },
+      { answers: { a: "a", b: "b", c: "c", d: "d" } },
     ]);
     expect(server.requests.filter(({ system }) => system)).toHaveLength(5);
   });
