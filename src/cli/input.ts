@@ -7,6 +7,7 @@ import { setTimeout as delay } from "node:timers/promises";
 import { type InputPart, limits } from "../index.ts";
 import { mediaTypeOf } from "../workspace/index.ts";
 import { UsageError } from "./exit.ts";
+import { number } from "./terminal/figures.ts";
 import { stderr } from "./terminal/output.ts";
 
 const firstByteMs = 3000;
@@ -35,11 +36,12 @@ export async function readBytes(path?: string): Promise<Buffer> {
 export function decode(bytes: Buffer, source: string, exact = false): string {
   const encoding = { fffe: "utf-16le", feff: "utf-16be" }[bytes.toString("hex", 0, 2)] ?? "utf-8";
   const text = new TextDecoder(encoding).decode(bytes);
-  if (text.includes("\0") || (exact && encoding === "utf-8" && !isUtf8(bytes))) {
+  if (exact && encoding === "utf-8" && !isUtf8(bytes))
+    throw new UsageError(`${source} is not text in UTF-8. Save it as UTF-8.`);
+  if (text.includes("\0"))
     throw new UsageError(
-      `${source} is not text in UTF-8. Save text as UTF-8. \`legate run --file\` takes images and PDFs.`,
+      `${source} is not text, since it holds a NUL byte. Only images and PDFs can be given, with \`run --file\`.`,
     );
-  }
   return text;
 }
 
@@ -61,6 +63,9 @@ export async function readTask(words: string[]): Promise<Task> {
   const typed = words.filter((word) => word !== "-").join(" ");
   const mustWait = words.includes("-");
   const task = await withPipedInput(typed, mustWait);
+  if (task.text.length > limits.taskChars) {
+    throw new UsageError(`The task is longer than ${number(limits.taskChars)} characters. Save it to a file, and name that in the task.`);
+  }
   if (task.text.trim()) return task;
   throw new UsageError('There is no task. Give one, as in: legate run "Summarize this project"');
 }

@@ -45,6 +45,7 @@ describe("a list", () => {
 
   test.each([
     ['{"id":1}\n{"id":\n2}', /Line 2 of the list is not whole JSON/],
+    ['// exported today\n{"id":1}\n{"id":2}', /Line 1 of the list is not whole JSON/],
     [Buffer.from("café", "latin1"), /not text in UTF-8/],
     ["\n\n", /There are no items/],
   ])("%j is refused before any work", async (input, message) => {

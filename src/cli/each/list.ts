@@ -20,19 +20,21 @@ export function readList(list: string): Item[] {
     if (nodes) return nodes.map(({ offset, length }) => jsonItem(list.slice(offset, offset + length)));
   }
   const lines = list.split(/\r\n?|\n/).map((line) => line.trim());
-  // Among records, a line that only begins like one is a record that was cut or spread over lines.
-  const hasRecords = lines.some((line) => line === "{" || (line.startsWith("{") && isJson(line)));
+  const records = lines.filter((line) => line.startsWith("{") && isJson(line)).length;
+  const isMostlyRecords = records * 2 > lines.filter(Boolean).length;
   return lines.flatMap((line, index) => {
     if (line === "") return [];
-    if (/^["[{]/.test(line) && isJson(line)) return jsonItem(line);
-    if (!(hasRecords && line.startsWith("{"))) return textItem(line);
-    throw new UsageError(`Line ${index + 1} of the list is not whole JSON. Put each item on one line, as jq -c does.`);
+    if (isJson(line)) return /^["[{]/.test(line) ? jsonItem(line) : textItem(line);
+    // Among records, any other line is a comment, a fence or a piece of a record, and no item to pay for.
+    const isStray = isMostlyRecords || line === "{" || (records > 0 && line.startsWith("{"));
+    if (!isStray) return textItem(line);
+    throw new UsageError(`Line ${index + 1} of the list is not whole JSON. Give one item on each line, as jq -c does.`);
   });
 }
 
 function jsonItem(source: string): Item {
   if (source.startsWith('"')) return textItem(JSON.parse(source));
-  const json = source.replace(/("(?:[^"\\]|\\.)*")|\s+/g, "$1");
+  const json = source.replace(/("[^"\\]*(?:\\.[^"\\]*)*")|\s+/g, "$1");
   return { text: json, json };
 }
 
