@@ -1,4 +1,5 @@
 // Stores that the first release wrote, opened and carried on by today's code. See test/formats/make.ts.
+
 import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { text } from "node:stream/consumers";
@@ -6,6 +7,7 @@ import { type GenerateOptions, Legate } from "legate";
 import { describe, expect, it } from "vitest";
 import { longText, secret } from "../formats/app.ts";
 import { copyKeptStore, ids, imitateOldNode, restartApp, storeAt } from "../formats/kept-store.ts";
+import { transcriptOf } from "../support/chat.ts";
 
 /** Has the scripted model make one call in a new turn, and gives what it was told. */
 async function ask(host: Legate, tool: string, input: object, options: Partial<GenerateOptions>) {
@@ -42,6 +44,22 @@ describe("a store of format 1", () => {
       "Where do I live?",
     ]);
     expect(await host.getRun(runId)).toMatchObject({ sessionId: "chat" });
+  });
+
+  it("carries a conversation on through its session, with its transcript and its events, and erases it", async () => {
+    const { host, server } = await restartApp();
+    const chat = host.session("chat");
+    const earlier = ["My name is Ada", "Answered: My name is Ada", "I live in Turin", "Answered: I live in Turin"];
+    const { content } = await chat.send("Where do I live?").result;
+    const request = server.requests.find(({ task }) => task === "My name is Ada");
+    expect(request?.messages.map((message) => message.text)).toEqual([...earlier, "Where do I live?"]);
+    expect(await transcriptOf(chat)).toEqual([...earlier, "Where do I live?", content]);
+    const replies: string[] = [];
+    for await (const event of chat.events()) if (event.type === "model-reply" && replies.push(event.text) === 3) break;
+    expect(replies).toEqual([earlier[1], earlier[3], content]);
+
+    await host.erase({ sessionId: "chat" });
+    expect([await chat.messages(), await host.getRun(ids.chat)]).toEqual([[], undefined]);
   });
 
   it.each([
