@@ -46,8 +46,8 @@ export async function callsOf(
       add(entry, { sent: await sent(), reply: { text, toolCalls, finishReason: entry.finishReason } });
     } else if (entry.type === "fault" && next?.type === "outcome" && next.outcome.stopReason !== "budget") {
       add(entry, { sent: await sent(), unanswered: { error: next.outcome.error } });
-    } else if (entry.type === "draft") {
-      add(entry, { reply: { text: entry.text, toolCalls: [], finishReason: "stop" } });
+    } else if (entry.type === "draft" || (entry.type === "summary" && !entry.messages)) {
+      add(entry, { reply: { text: entry.text ?? "", toolCalls: [], finishReason: "stop" } });
     }
     state.apply(entry);
     if (entry.type === "note" && optionalNotes.has(entry.kind)) optional.add(state.messages.at(-1));

@@ -198,3 +198,26 @@ test("a later turn of a conversation is replayed without those before it", async
   const { runId } = await host.generate({ input: "job", continueFrom: (await host.generate("earlier")).runId });
   expect(await replay(await host.exportTree(runId), () => {})).toBe("Re: job");
 });
+
+test("a run that was summarised is replayed under the same window", async () => {
+  const info = { contextWindow: 4000 };
+  const { host } = await setUp(
+    ({ system, lastText }) => {
+      if (system) return "So far it looked.";
+      const looks = Number(lastText) || 0;
+      return looks < 12 ? { text: "Thinking. ".repeat(150), ...calling(call("look", { looks })) } : "Done.";
+    },
+    { modelInfo: { "scripted/model": info } },
+  );
+  const look = tool(({ looks }) => String(looks + 1));
+  host.registerTool("look", look);
+  const tree = await host.exportTree((await host.generate({ input: "job", maxSteps: 20 })).runId);
+  expect(JSON.stringify(tree)).toContain("So far it looked.");
+
+  const model = replayModel(tree);
+  const again = new Legate({ model, store: ":memory:", modelInfo: { "scripted/replay": info } });
+  onTestFinished(() => again.dispose());
+  again.registerTool("look", look);
+  await again.generate({ input: tree.input, maxSteps: 20 });
+  model.assertDone();
+});

@@ -52,6 +52,18 @@ inBrowser("finding things", (open) => {
     await shows(page, ".turn .said > p:last-child").toBe("hens About hens fences About fences");
   });
 
+  test("a long session shows its summary, and each turn's answer", async () => {
+    const { host, inspector } = await inspect(({ system }) => (system ? "They spoke of hens." : "Noted."), {
+      modelInfo: { "scripted/model": { contextWindow: 4000 } },
+    });
+    for (const index of times(10, (index) => index))
+      await host.session("farm").send(`${index} ${"hens ".repeat(400)}`).result;
+    const page = await open(`${inspector.url}#session=farm&order=Conversation`);
+    await page.locator(".turn summary").first().click();
+    await shows(page, ".turn details[open]").toContain("They spoke of hens.");
+    expect(await page.getByText("Noted.", { exact: true }).count()).toBe(10);
+  });
+
   test("accounts are listed with their spend and ceiling, and lead to their own trees", async () => {
     const { host, inspector } = await inspect(() => ({ text: "Done.", usage: { input: 700, output: 0 } }));
     await host.setAccountBudget("acme", { maxRequests: 10, period: "day" });
