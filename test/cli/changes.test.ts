@@ -82,6 +82,22 @@ test("the work of a worker that was cut short is kept aside, until it is applied
   expect(existsSync(join(folder, "0.txt"))).toBe(true);
 });
 
+test("an item of a list whose conflict is not mended is named, and shown as not merged", async () => {
+  const written = { pear: latch(), plum: latch() };
+  const { legate, folder } = await newProject(async ({ task, step }) => {
+    if (task === "Whole") return step === 0 ? call("delegate_each", { task: "Write", items: ["pear", "plum"] }) : "Done.";
+    const item = task.slice(-4) as keyof typeof written;
+    if (step === 0) return call("write_file", { path: "fruit.txt", content: item });
+    written[item].open();
+    await Promise.all(Object.values(written).map(({ opened }) => opened));
+    return "Written.";
+  });
+  execFileSync("git", ["init", "--quiet", folder], { env: { PATH: process.env.PATH } });
+  const { code, stderr } = await legate(["run", "Whole", "--write"]);
+  expect(code).toBe(3);
+  expect(stderr).toMatch(/\[worker: p\w+\] completed.*partial: not merged.*The work of worker: p\w+ was not merged/s);
+});
+
 test("outside a repository, --write says what a shared folder cannot protect", async () => {
   const { legate } = await newProject(["Done."]);
   expect((await legate(["run", "Go", "--write"])).stderr).toMatch(

@@ -61,6 +61,7 @@ export async function withHost<Result>(
     // What a config file has set stands, unless a flag says otherwise.
     const maxSteps = settings.workerSteps ?? (config ? undefined : defaultWorkerSteps);
     host.registerDelegationTools({
+      ...(!config && { canAsk: true }),
       ...(maxSteps && { maxSteps }),
       ...(config && concurrency && { maxConcurrent: concurrency }),
     });

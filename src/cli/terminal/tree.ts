@@ -35,6 +35,11 @@ export function nameOf({ agentId, workerId }: Pick<RunInfo, "agentId" | "workerI
   return safeLine(workerId && agentId === "worker" ? workerId : `${workerId ?? ""} ${agentId}`, 40);
 }
 
+/** A name to tell a run by where its label is not shown. The workers of a list have no number, and all one agent. */
+export function fullNameOf(run: Pick<RunInfo, "agentId" | "workerId" | "kind" | "label">): string {
+  return run.kind === "worker" && !run.workerId ? `${nameOf(run)}: ${safeLine(run.label, 30)}` : nameOf(run);
+}
+
 /** Blank for a session that tells a reader nothing: the default one, or one that `run` made up. */
 export function sessionOf({ host, sessionId }: RunInfo): string {
   return sessionId === defaultSession || host.startsWith("cli-") ? "" : safeLine(sessionId, 60);

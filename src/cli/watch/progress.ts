@@ -6,7 +6,7 @@ import { elapsed } from "../terminal/figures.ts";
 import { type Color, stderr } from "../terminal/output.ts";
 import { Screen } from "../terminal/screen.ts";
 import { safeLine, shellWord } from "../terminal/text.ts";
-import { type Branch, branchesOf, drawWithin, nameOf, type StatusLabel, statusLabelOf } from "../terminal/tree.ts";
+import { type Branch, branchesOf, drawWithin, fullNameOf, type StatusLabel, statusLabelOf } from "../terminal/tree.ts";
 import { endingOf, warningOf } from "./log.ts";
 
 const spinner = "⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏";
@@ -65,7 +65,7 @@ export class Progress {
       if (event.kind === "turn" && !event.parentRunId) this.runId ??= event.runId;
       if (this.runId) this.#announce(this.runId);
       const label = safeLine(event.label, 100);
-      this.#runs.set(event.runId, { name: nameOf(event), label, activity: "starting", calls: new Map() });
+      this.#runs.set(event.runId, { name: fullNameOf(event), label, activity: "starting", calls: new Map() });
     }
     const run = this.#runs.get(event.runId);
     if (run) track(run, event);

@@ -1,11 +1,11 @@
-import { isResumable, type Operator, type RunDetail, type RunInfo, whyStopped } from "../../index.ts";
+import { isResumable, type Operator, type RunDetail, type RunInfo, statusWord, whyStopped } from "../../index.ts";
 import { exitCodes } from "../exit.ts";
 import { keptWorkHint } from "../terminal/diff.ts";
 import { errorText } from "../terminal/errors.ts";
 import { cacheLines, counted } from "../terminal/figures.ts";
 import { stderr, stdout } from "../terminal/output.ts";
 import { safeLine, safeText } from "../terminal/text.ts";
-import { branchesOf, drawTotal, drawTree, nameOf } from "../terminal/tree.ts";
+import { branchesOf, drawTotal, drawTree, fullNameOf, type StatusLabel, statusLabelOf } from "../terminal/tree.ts";
 
 export interface ResultOptions {
   json?: boolean;
@@ -30,6 +30,8 @@ export async function printResult(operator: Operator, runId: string, options: Re
   const branches = branchesOf(await operator.listRuns({ treeId: runId }), runId);
   const workers = branches.slice(1).map(({ run }) => run);
   const unfinished = workers.filter((run) => run.phase !== "done" || run.status !== "completed");
+  const details = await Promise.all(unfinished.map((run) => operator.getRun(run.runId)));
+  const kept = details.filter((run): run is RunDetail => run?.kept !== undefined);
   const denied = await countDenials(operator, runId);
   const shortfalls = [
     turn.status !== "completed" && whyUnfinished(turn),
@@ -43,7 +45,7 @@ export async function printResult(operator: Operator, runId: string, options: Re
 
   stderr.print([
     "",
-    ...drawTree(branches, { out: stderr }),
+    ...drawTree(branches, { out: stderr, statusLabel: (run) => labelAmong(kept, run) }),
     drawTotal(branches, stderr),
     ...cacheLines(usage).map((line) => stderr.paint("dim", line)),
   ]);
@@ -52,7 +54,7 @@ export async function printResult(operator: Operator, runId: string, options: Re
     if (stdout.stream.isTTY) stderr.print();
     stdout.print(safeText(content).trimEnd());
   }
-  const changes = [...describeChanges(turn, options), ...(await describeKeptWork(operator, unfinished, options))];
+  const changes = [...describeChanges(turn, options), ...kept.map((run) => keptWorkHint(fullNameOf(run), run.runId, options.command))];
   if (changes.length > 0) stderr.print(["", ...changes]);
   if (status === "completed") return exitCodes.completed;
 
@@ -67,15 +69,17 @@ export function shortfallLine(status: "partial" | "failed", shortfalls: string[]
   return `${status === "failed" ? stderr.paint("red", "error:") : stderr.paint("yellow", "partial:")} ${shortfalls.join(" ")}`;
 }
 
+/** A worker whose changes conflict has given its answer, so its record alone does not say why it is partial. */
+function labelAmong(kept: readonly RunDetail[], run: RunInfo): StatusLabel {
+  const label = statusLabelOf(run);
+  const hasConflicts = kept.some(({ runId, conflicts }) => runId === run.runId && conflicts?.length);
+  return hasConflicts ? { ...label, word: `${statusWord(run)}: not merged` } : label;
+}
+
 function describeChanges({ runId, changed = [] }: RunDetail, { command, isRecorded }: ResultOptions): string[] {
   if (changed.length === 0) return [];
   const summary = `Changed ${counted(changed.length, "file")}: ${safeLine(changed.join(", "))}`;
   return isRecorded ? [summary, `Review with: ${command(`diff ${runId}`)}`] : [summary];
-}
-
-async function describeKeptWork(operator: Operator, workers: RunInfo[], { command }: ResultOptions): Promise<string[]> {
-  const details = await Promise.all(workers.map(({ runId }) => operator.getRun(runId)));
-  return details.flatMap((run) => (run?.kept ? keptWorkHint(nameOf(run), run.runId, command) : []));
 }
 
 function whyUnfinished({ error, stopReason = "completed", usage }: RunDetail): string {
