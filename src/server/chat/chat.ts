@@ -1,0 +1,137 @@
+import { LegateError } from "../../core/errors.ts";
+import { isProviderFailure } from "../../core/run.ts";
+import { wake } from "../../runs/turns/wake.ts";
+import { recoverSession } from "../../sessions/feed-reader.ts";
+import { firstInFeed } from "../../store/feed.ts";
+import { findRun, readSpec } from "../../store/queries.ts";
+import { findSession, type SessionRow } from "../../store/sessions.ts";
+import { readBody } from "../body.ts";
+import { refuse } from "../errors.ts";
+import { chatSessionId } from "../ids.ts";
+import type { Client } from "../options.ts";
+import { ReplyReader } from "../replies/reader.ts";
+import type { Reply } from "../replies/reply.ts";
+import { clientId, sendMessage, watchTurn } from "../send.ts";
+import type { Service } from "../service.ts";
+import { type Answers, type NewMessage, readRequest } from "./request.ts";
+import { everyReply, oneReply, respond } from "./streams.ts";
+import { assistantMessageOf, type UiMessage, userMessageOf } from "./ui-parts.ts";
+
+const notFound = (what: string): Error => refuse(404, `There is no such ${what}.`);
+const uncached = { "cache-control": "no-store" };
+
+/** The chat routes, as one client may use them. Every id that it gives is looked up within its own account. */
+export class Chat {
+  readonly #service: Service;
+  readonly #client: Client;
+
+  constructor(service: Service, client: Client) {
+    this.#service = service;
+    this.#client = client;
+  }
+
+  async post(request: Request): Promise<Response> {
+    const asked = readRequest(await readBody(this.#service, request));
+    return "message" in asked ? this.#send(asked) : this.#answer(asked);
+  }
+
+  async history(chatId: string): Promise<Response> {
+    const { ports } = this.#service;
+    const reader = new ReplyReader(ports, await this.#existing(chatId), 0, () => true);
+    await reader.catchUp();
+    const messages: UiMessage[] = [];
+    for (const reply of reader.replies.values()) {
+      const spec = await ports.node.store.read(readSpec, reply.id);
+      if (spec && !spec.sent?.wakes) messages.push(await userMessageOf(ports, reply.id, spec));
+      const answer = assistantMessageOf(reply);
+      if (answer.parts.length > 0 || reply.outcome) messages.push(answer);
+    }
+    return Response.json(messages, { headers: uncached });
+  }
+
+  /** Streams what is under way. With `fromId`, it gives that message and all later ones even if they are finished. */
+  async resume(chatId: string, fromId: string | undefined): Promise<Response> {
+    const { host, ports } = this.#service;
+    const { store } = ports.node;
+    const sessionId = this.#sessionId(chatId);
+    const nothing = new Response(null, { status: 204, headers: uncached });
+    const session = await this.#find(sessionId);
+    if (!session) return nothing;
+    await recoverSession(ports, sessionId);
+    await wake(ports, sessionId);
+
+    const from = fromId ? await store.read(findRun, clientId(fromId, "from")) : undefined;
+    const fromSeq = from?.sessionId === sessionId ? await store.read(firstInFeed, from.runId) : undefined;
+    const since = fromSeq ?? (session.feed ?? 0) + 1;
+    const open = await host.listRuns({ sessionId, open: true });
+    const turns = new Set(open.filter(({ phase }) => phase !== "paused").map(({ treeId }) => treeId));
+    const starts = await Promise.all([...turns].map(async (id) => (await store.read(firstInFeed, id)) ?? since));
+    const wants = (id: string, seq: number): boolean => seq >= since || turns.has(id);
+    const reader = new ReplyReader(ports, sessionId, Math.min(since, ...starts), wants);
+    await reader.catchUp();
+    if (reader.replies.size === 0) return nothing;
+    return respond(this.#service, reader, everyReply(this.#service, sessionId, reader));
+  }
+
+  async stop(chatId: string): Promise<Response> {
+    const session = this.#service.host.session(await this.#existing(chatId), { account: this.#client.account });
+    return Response.json({ stopped: await session.stop() });
+  }
+
+  async #send({ chatId, message, isRetry }: NewMessage): Promise<Response> {
+    const service = this.#service;
+    const sessionId = this.#sessionId(chatId);
+    const { runId, watch } = await sendMessage(service, this.#client, sessionId, message);
+    const [reader, reply] = await this.#turn(sessionId, runId);
+    watch(reader);
+    const hasFailed = isRetry && isProviderFailure(reply.outcome?.stopReason);
+    if (hasFailed && (await this.#find(sessionId))?.head === runId) {
+      reply.reopen();
+      watchTurn(service, service.host.resume(runId), reader);
+    }
+    return respond(service, reader, oneReply(reader, reply));
+  }
+
+  async #answer({ chatId, turnId, held, approvals, questions }: Answers): Promise<Response> {
+    const { host, ports } = this.#service;
+    const sessionId = await this.#existing(chatId);
+    // The first answer stands, so one that comes twice or too late changes nothing.
+    const unlessSettled = (error: unknown): void => {
+      if (!LegateError.is(error, "not-found")) throw error;
+    };
+    for (const { id } of ports.approvals === "queue" ? await host.listApprovals({ sessionId }) : []) {
+      const decision = approvals.get(id);
+      if (decision) await host.resolveApproval(id, decision).catch(unlessSettled);
+    }
+    for (const { id } of ports.questions.answerer === "queue" ? await host.listQuestions({ sessionId }) : []) {
+      const text = questions.get(id);
+      if (text?.trim() === "") throw refuse(400, "The answer is empty.");
+      if (text) await host.answer(id, text).catch(unlessSettled);
+    }
+    await recoverSession(ports, sessionId);
+    const [reader, reply] = await this.#turn(sessionId, turnId);
+    return respond(this.#service, reader, oneReply(reader, reply, held));
+  }
+
+  async #turn(sessionId: string, turnId: string): Promise<[ReplyReader, Reply]> {
+    const found = await ReplyReader.ofTurn(this.#service.ports, sessionId, turnId);
+    if (!found) throw notFound("message");
+    return found;
+  }
+
+  #sessionId(chatId: string): string {
+    return chatSessionId(this.#client.account, clientId(chatId, "The chat's id"));
+  }
+
+  async #find(sessionId: string): Promise<SessionRow | undefined> {
+    const { store, host } = this.#service.ports.node;
+    const session = await store.read(findSession, host, sessionId);
+    return session?.account === this.#client.account ? session : undefined;
+  }
+
+  async #existing(chatId: string): Promise<string> {
+    const sessionId = this.#sessionId(chatId);
+    if (!(await this.#find(sessionId))) throw notFound("chat");
+    return sessionId;
+  }
+}

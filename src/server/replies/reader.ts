@@ -1,0 +1,135 @@
+import type { FilePart } from "../../core/messages.ts";
+import { until } from "../../runs/base/until.ts";
+import { recoverSession } from "../../sessions/feed-reader.ts";
+import { readDecision } from "../../store/approvals.ts";
+import { type FeedRow, firstInFeed, readFeed } from "../../store/feed.ts";
+import { readFileBody } from "../../store/files.ts";
+import { topics } from "../../store/sql.ts";
+import type { Ports } from "../service.ts";
+import { decidedEnding } from "./endings.ts";
+import type { Call } from "./parts.ts";
+import { Reply } from "./reply.ts";
+
+const pageSize = 64;
+/** After this long a silence, a reader looks whether a process has died. */
+const idleMs = 2000;
+/** Requests that are made together reach the store a moment apart. */
+const togetherMs = 50;
+
+/** Folds a session's feed into replies. It reads only the store, so it works on any node and holds up no run. */
+export class ReplyReader {
+  /** Oldest first. */
+  readonly replies = new Map<string, Reply>();
+  readonly #ports: Ports;
+  readonly #sessionId: string;
+  readonly #wants: (turnId: string, seq: number) => boolean;
+  readonly #owners = new Map<string, Reply>();
+  readonly #stop = new AbortController();
+  /** The requests whose decisions have yet to be read, which are not in the feed. */
+  readonly #undecided = new Map<Call, Reply>();
+  #next: number;
+
+  constructor(ports: Ports, sessionId: string, from: number, wants: (turnId: string, seq: number) => boolean) {
+    this.#ports = ports;
+    this.#sessionId = sessionId;
+    this.#next = from;
+    this.#wants = wants;
+  }
+
+  /** A reader of one turn that has read all that is stored of it. Undefined if the session has no such turn. */
+  static async ofTurn(ports: Ports, sessionId: string, turnId: string): Promise<[ReplyReader, Reply] | undefined> {
+    const from = await ports.node.store.read(firstInFeed, turnId);
+    if (from === undefined) return undefined;
+    const reader = new ReplyReader(ports, sessionId, from, (id) => id === turnId);
+    await reader.catchUp();
+    const reply = reader.replies.get(turnId);
+    return reply && [reader, reply];
+  }
+
+  /** Makes the wait that is under way, or the next, throw `reason`. */
+  stop(reason?: unknown): void {
+    this.#stop.abort(reason);
+  }
+
+  async catchUp(): Promise<void> {
+    while ((await this.#fold(await this.#page())) === pageSize);
+  }
+
+  /** Waits for news, but no longer than a moment if `briefly`. False if there was none. */
+  async readOn(briefly = false): Promise<boolean> {
+    const { node } = this.#ports;
+    const rows = await until(
+      { node, signal: this.#stop.signal },
+      {
+        topic: topics.feed(node.host, this.#sessionId),
+        timeoutMs: briefly ? togetherMs : idleMs,
+        check: async (late) => {
+          const page = await this.#page();
+          return page.length > 0 || late ? page : undefined;
+        },
+      },
+    );
+    if (rows.length === 0 && !briefly) await recoverSession(this.#ports, this.#sessionId);
+    if ((await this.#fold(rows)) === pageSize) await this.catchUp();
+    return rows.length > 0;
+  }
+
+  /** Comes back each time that the reply may have changed, until it is over or waits for a person. */
+  async *follow(reply: Reply): AsyncGenerator<void, void> {
+    for (let waited = false; ; ) {
+      yield;
+      if (reply.isOver || (waited && reply.waits)) return;
+      waited = reply.waits;
+      // A worker that streams is news every moment, so the wait for other requests is made only once or twice.
+      if ((await this.readOn(waited)) && waited && reply.waits) await this.readOn(true);
+    }
+  }
+
+  #page(): Promise<FeedRow[]> {
+    const { store, host } = this.#ports.node;
+    return store.read(readFeed, host, this.#sessionId, this.#next, pageSize);
+  }
+
+  async #fold(rows: FeedRow[]): Promise<number> {
+    const touched = new Set<Reply>();
+    for (const row of rows) {
+      const reply = this.#ownerOf(row);
+      this.#next = row.seq + 1;
+      if (!reply) continue;
+      reply.add(row);
+      touched.add(reply);
+      if (typeof row.body === "object" && (row.body.type === "question" || row.body.type === "approval-request"))
+        for (const call of reply.asking) this.#undecided.set(call, reply);
+    }
+    for (const { changed } of touched)
+      for (const part of changed) if (part.kind === "file") part.url ??= await dataUrlOf(this.#ports, part.file);
+    await this.#readDecisions();
+    return rows.length;
+  }
+
+  async #readDecisions(): Promise<void> {
+    for (const [call, reply] of this.#undecided) {
+      call.decision = await this.#ports.node.store.read(readDecision, call.request?.id ?? "");
+      call.ending = decidedEnding(call) ?? call.ending;
+      if (call.decision || call.ending) this.#undecided.delete(call);
+      if (call.decision) reply.show(call);
+    }
+  }
+
+  #ownerOf(row: FeedRow): Reply | undefined {
+    const { runId, parentRunId, place, kind, seq, entry } = row;
+    if (place === 0 && kind === "turn" && !parentRunId && this.#wants(runId, seq))
+      this.replies.set(runId, new Reply(this.#ports, runId));
+    const isNewLeg = entry?.type === "leg" && entry.resumed === undefined && kind === "worker";
+    const owner =
+      (isNewLeg ? [...this.replies.values()].findLast((reply) => reply.names(row)) : undefined) ??
+      this.#owners.get(runId) ??
+      (parentRunId ? this.#owners.get(parentRunId) : this.replies.get(runId));
+    if (owner) this.#owners.set(runId, owner);
+    return owner;
+  }
+}
+
+export async function dataUrlOf({ node }: Ports, { id, mediaType }: FilePart): Promise<string> {
+  return `data:${mediaType};base64,${(await node.store.read(readFileBody, id)) ?? ""}`;
+}

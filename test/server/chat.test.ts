@@ -1,0 +1,265 @@
+// The client in these tests is the class behind `useChat`, with its default transport.
+import type { Legate } from "legate";
+import { chatSessionId } from "legate/server";
+import type { ScriptFunction } from "legate/testing";
+import { describe, expect, it } from "vitest";
+import { z } from "zod";
+import { latch } from "../support/fixture.ts";
+import { lines, said, serving } from "./serving.ts";
+
+const call = (...names: string[]) => ({ toolCalls: names.map((name) => ({ name, input: { task: "Dig." } })) });
+const pixel = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mNk+M9QDwADhgGAWjR9awAAAABJRU5ErkJggg==";
+const slowly = { text: "One two three four five six.", chunkChars: 2, chunkDelayMs: 30 };
+
+function equip(host: Legate) {
+  const inputSchema = z.object({});
+  host.registerTools({
+    look: { description: "Looks.", inputSchema, execute: () => ({ found: 3 }) },
+    pay: { description: "Pays.", inputSchema, needsApproval: true, execute: () => "paid" },
+    log: { description: "Logs.", inputSchema, ordered: true, execute: () => "logged" },
+  });
+  host.registerAgentTool({ id: "digger", description: "Digs.", instructions: "worker" });
+  host.registerDelegationTools();
+  host.registerQuestionTools();
+}
+
+type Client = Awaited<ReturnType<Awaited<ReturnType<typeof serving>>["open"]>>;
+
+async function approveAll(chat: Client, approved = true) {
+  for (const part of chat.lastMessage?.parts ?? [])
+    if ("state" in part && part.state === "approval-requested")
+      await chat.addToolApprovalResponse({ id: part.approval.id, approved });
+}
+
+const settled = (chat: Client) => expect.poll(() => chat.status === "ready" && lines(chat.lastMessage));
+
+describe("a message", () => {
+  it("gets reasoning, tools, workers and text, and a reload shows the same", async () => {
+    const script = [
+      { reasoning: "Hm.", text: "Wait.", ...call("look") },
+      call("digger"),
+      call("look"),
+      "Ore.",
+      "Gold.",
+    ];
+    const { open, history } = await serving(script, { equip });
+    const chat = await open();
+    await chat.sendMessage({ text: "Find it." });
+
+    expect(lines(chat.lastMessage)).toEqual([
+      "reasoning: Hm.",
+      "Wait.",
+      "tool-look: output-available",
+      "tool-digger: output-available",
+      "digger: completed",
+      "Gold.",
+    ]);
+    expect(chat.lastMessage?.parts).toContainEqual(expect.objectContaining({ output: { found: 3 } }));
+    const stored = await history();
+    expect(chat.messages).toMatchObject(stored);
+    expect(stored[1]?.metadata).toEqual({ stopReason: "completed" });
+  });
+
+  it("brings its picture to the model, and back after a reload", async () => {
+    const { open, history, server } = await serving(["A dot."]);
+    const file = { type: "file", mediaType: "image/png", url: `data:image/png;base64,${pixel}` } as const;
+    await (await open()).sendMessage({ text: "What is this?", files: [file] });
+    expect(server.requests[0]?.files).toHaveLength(1);
+    expect((await history())[0]?.parts).toEqual([file, { type: "text", text: "What is this?" }]);
+  });
+
+  it("is one turn however often it is sent, and cannot be changed", async () => {
+    const { request, server } = await serving(["Hello."]);
+    const send = (text: string) => request("/chat", { id: "1", messages: [said("m", text)] });
+    const replies = await Promise.all([send("Hi"), send("Hi")].map(async (sent) => (await sent).text()));
+    replies.push(await (await send("Hi")).text());
+    for (const reply of replies) expect(reply).toContain("Hello.");
+    expect(server.stats.requests).toBe(1);
+    expect((await send("Bye")).status).toBe(409);
+  });
+
+  it("marks the words of a model call that broke off, and does not keep them", async () => {
+    const seen = latch();
+    const { open, history } = await serving(
+      [{ fault: "stall", text: "Hmm" }, () => seen.opened.then(() => "Sure.")],
+      {},
+      {
+        chat: { stallTimeoutMs: 500 },
+      },
+    );
+    const chat = await open();
+    const sending = chat.sendMessage({ text: "Hi" });
+    await expect.poll(() => lines(chat.lastMessage)).toEqual(["Hmm"]);
+    seen.open();
+    await sending;
+    expect(lines(chat.lastMessage)).toEqual(["discarded: Hmm", "Sure."]);
+    expect(lines((await history())[1])).toEqual(["Sure."]);
+  });
+
+  it("is tried again by regenerate after the provider failed", async () => {
+    const { open } = await serving([{ error: { status: 400 } }, "Here."]);
+    const chat = await open();
+    await chat.sendMessage({ text: "Hi" });
+    expect(chat.status).toBe("error");
+    await chat.regenerate();
+    expect(chat.messages.map(lines)).toEqual([["Hi"], ["Here."]]);
+  });
+
+  it("shows only what a beforeAnswer hook lets through", async () => {
+    const hooks = { beforeAnswer: () => ({ content: "Redacted." }) };
+    const { request } = await serving([{ text: "4242 4242", chunkChars: 4, chunkDelayMs: 60 }], { hooks });
+    const stream = await (await request("/chat", { id: "1", message: said("m", "Hi") })).text();
+    expect(stream).toContain("Redacted.");
+    expect(stream).not.toContain("4242");
+  });
+});
+
+describe("a turn", () => {
+  it("outlives its connection, and is resumed whole by the same client and by a new one", async () => {
+    const { open, hangUp, request, server } = await serving([slowly]);
+    const chat = await open();
+    const sending = chat.sendMessage({ text: "Count." });
+    await expect.poll(() => lines(chat.lastMessage)[0]).toMatch(/^On/);
+    hangUp();
+    await sending;
+    const reloaded = await open();
+    await Promise.all([chat.resumeStream(), reloaded.resumeStream()]);
+    for (const { messages } of [chat, reloaded]) expect(messages.map(lines)).toEqual([["Count."], [slowly.text]]);
+    expect(server.stats.requests).toBe(1);
+    expect((await request("/chat/1/stream")).status).toBe(204);
+    expect(await (await request(`/chat/1/stream?from=${chat.lastMessage?.id}`)).text()).toContain(slowly.text);
+  });
+
+  it("goes on in the next process", async () => {
+    const { open, restart } = await serving(() => slowly);
+    const chat = await open();
+    void chat.sendMessage({ text: "Count." });
+    await expect.poll(() => lines(chat.lastMessage)[0]).toMatch(/^On/);
+    await restart();
+    const reloaded = await open();
+    await reloaded.resumeStream();
+    expect(reloaded.messages.map(lines)).toEqual([["Count."], [slowly.text]]);
+  });
+
+  it("is not held up by a client that reads nothing", async () => {
+    const { handler, host } = await serving([{ text: "word ".repeat(50_000), chunkChars: 500 }]);
+    const body = JSON.stringify({ id: "1", message: said("m", "Hi") });
+    const headers = { "x-account": "acme", "content-type": "application/json" };
+    const response = await handler(new Request("http://app/chat", { method: "POST", headers, body }));
+    await expect.poll(async () => (await host.listRuns())[0]?.status).toBe("completed");
+    expect((await response.text()).length).toBeGreaterThan(250_000);
+  });
+
+  it("is stopped with its workers", async () => {
+    const { open, request, host, server } = await serving([call("digger"), { fault: "stall" }], { equip });
+    const chat = await open();
+    const sending = chat.sendMessage({ text: "Dig." });
+    await expect.poll(() => server.stats.requests).toBe(2);
+    expect(await (await request("/chat/1/stop", "")).json()).toEqual({ stopped: 2 });
+    await sending;
+    expect([chat.status, chat.lastMessage?.metadata]).toEqual(["ready", { stopReason: "aborted" }]);
+    expect(await host.listRuns({ sessionId: chatSessionId("acme", "1"), open: true })).toEqual([]);
+  });
+
+  it("is followed by a late worker's answer", async () => {
+    const late = latch<string>();
+    const { open } = await serving([call("delegate_task"), ...Array(3).fill(answer)], { equip });
+    function answer({ task, step }: Parameters<ScriptFunction>[0]) {
+      return task === "Dig." ? late.opened : step === 1 ? "Started." : "It found ore.";
+    }
+    const chat = await open();
+    await chat.sendMessage({ text: "Go." });
+    const following = chat.resumeStream();
+    await expect.poll(() => chat.status).toBe("streaming");
+    late.open("Ore.");
+    await following;
+    expect(chat.messages.map((message) => lines(message).at(-1))).toEqual(["Go.", "Started.", "It found ore."]);
+    expect(lines(chat.messages[1])).toContainEqual(expect.stringMatching(/: completed$/));
+  });
+});
+
+describe("a person", () => {
+  it("approves calls after a restart, with other calls beside and behind them", async () => {
+    const script = [{ text: "Paying.", ...call("look", "pay", "log") }, "Paid."];
+    const { open, restart, history } = await serving(script, { equip });
+    const chat = await open();
+    await chat.sendMessage({ text: "Pay." });
+    expect(lines(chat.lastMessage)).toContain("tool-pay: approval-requested");
+    await restart();
+    await approveAll(chat);
+    const done = ["look", "pay", "log"].map((name) => `tool-${name}: output-available`);
+    await settled(chat).toEqual(["Paying.", ...done, "Paid."]);
+    expect(chat.messages).toMatchObject(await history());
+  });
+
+  it("denies a call after a reload", async () => {
+    const { open, history, server } = await serving([call("pay"), "Not paid."], { equip });
+    await (await open()).sendMessage({ text: "Pay." });
+    const chat = await open();
+    await chat.resumeStream();
+    await approveAll(chat, false);
+    await settled(chat).toEqual(["tool-pay: output-denied", "Not paid."]);
+    expect(server.requests[1]?.lastText).toContain("not approved");
+    expect(chat.messages).toMatchObject(await history());
+  });
+
+  it("approves a worker's call", async () => {
+    const { open } = await serving([call("digger"), call("pay"), "Dug.", "Done."], { equip });
+    const chat = await open();
+    await chat.sendMessage({ text: "Go." });
+    await approveAll(chat);
+    await settled(chat).toEqual([
+      "tool-digger: output-available",
+      "digger: completed",
+      "tool-pay: output-available",
+      "Done.",
+    ]);
+  });
+
+  it("approves a call of a worker that has outlived its turn", async () => {
+    const turnEnded = latch();
+    const script: ScriptFunction = async ({ task, step }) =>
+      task === "Dig."
+        ? turnEnded.opened.then(() => (step ? "Dug." : call("pay")))
+        : ([call("delegate_task"), "Started."][step] ?? "All dug.");
+    const { open, history } = await serving(script, { equip });
+    const chat = await open();
+    await chat.sendMessage({ text: "Go." });
+    turnEnded.open();
+    await chat.resumeStream();
+    await approveAll(chat);
+    await settled(chat).toContain("tool-pay: output-available");
+    await expect.poll(async () => lines((await history()).at(-1))).toEqual(["All dug."]);
+  });
+
+  it.each([
+    ["the turn's", []],
+    ["a worker's", [call("digger")]],
+  ])("answers %s question", async (_, before) => {
+    const ask = { toolCalls: [{ name: "ask_user", input: { question: "Where?", choices: ["Oslo"] } }] };
+    const script = [...before, ask, ({ lastText }: { lastText: string }) => lastText, ...before.map(() => "Oslo")];
+    const { open, server } = await serving(script, { equip });
+    const chat = await open();
+    await chat.sendMessage({ text: "Go." });
+    const part = chat.lastMessage?.parts.find(({ type }) => type === "tool-ask_user");
+    expect(part).toMatchObject({ state: "input-available", input: { question: "Where?", choices: ["Oslo"] } });
+    await chat.addToolOutput({ tool: "ask_user", toolCallId: Object(part).toolCallId, output: "Oslo" });
+    await expect.poll(() => lines(chat.lastMessage).slice(-2)).toEqual(["tool-ask_user: output-available", "Oslo"]);
+    expect(server.requests[before.length + 1]?.lastText).toBe("Oslo");
+  });
+
+  it("is not asked what the host's callback decides", async () => {
+    const decided = latch<boolean>();
+    const { open, host, request } = await serving([call("pay"), "No."], { equip, approvals: () => decided.opened });
+    const chat = await open();
+    const sending = chat.sendMessage({ text: "Pay." });
+    await expect.poll(() => host.listApprovals()).toHaveLength(1);
+    const [{ id, runId } = { id: "", runId: "" }] = await host.listApprovals();
+    const parts = [{ type: "tool-pay", state: "approval-responded", approval: { id, approved: true } }];
+    await request("/chat", { id: "1", messages: [{ id: runId, role: "assistant", parts }] });
+    expect(await host.listApprovals()).toHaveLength(1);
+    decided.open(false);
+    await sending;
+    expect(lines(chat.lastMessage)).toEqual(["tool-pay: output-error", "No."]);
+  });
+});
