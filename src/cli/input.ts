@@ -64,7 +64,9 @@ export async function readTask(words: string[]): Promise<Task> {
   const mustWait = words.includes("-");
   const task = await withPipedInput(typed, mustWait);
   if (task.text.length > limits.taskChars) {
-    throw new UsageError(`The task is longer than ${number(limits.taskChars)} characters. Save it to a file, and name that in the task.`);
+    throw new UsageError(
+      `The task is longer than ${number(limits.taskChars)} characters. Save it to a file, and name that in the task.`,
+    );
   }
   if (task.text.trim()) return task;
   throw new UsageError('There is no task. Give one, as in: legate run "Summarize this project"');

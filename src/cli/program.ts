@@ -203,6 +203,13 @@ export function buildProgram(): Command {
   );
 
   program.commandsGroup("Serve:");
+  add(
+    program,
+    "serve",
+    "serve chats, A2A and MCP over HTTP, on 127.0.0.1",
+    [flag("--port <n>", "the port (default: 4280)", port), ...serverFlags(), flags.reasoning(), ...flags.budget()],
+    async () => (await import("./commands/serve.ts")).serve,
+  );
   add(program, "mcp", "offer delegation to an MCP client, on stdio", serverFlags(), async () => {
     return (await import("./commands/mcp.ts")).mcp;
   });

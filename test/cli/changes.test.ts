@@ -85,7 +85,8 @@ test("the work of a worker that was cut short is kept aside, until it is applied
 test("an item of a list whose conflict is not mended is named, and shown as not merged", async () => {
   const written = { pear: latch(), plum: latch() };
   const { legate, folder } = await newProject(async ({ task, step }) => {
-    if (task === "Whole") return step === 0 ? call("delegate_each", { task: "Write", items: ["pear", "plum"] }) : "Done.";
+    if (task === "Whole")
+      return step === 0 ? call("delegate_each", { task: "Write", items: ["pear", "plum"] }) : "Done.";
     const item = task.slice(-4) as keyof typeof written;
     if (step === 0) return call("write_file", { path: "fruit.txt", content: item });
     written[item].open();

@@ -1,7 +1,7 @@
 import { Client } from "@modelcontextprotocol/client";
 import { StdioClientTransport } from "@modelcontextprotocol/client/stdio";
-import { expect, onTestFinished, test } from "vitest";
-import { call, newProject } from "./project.ts";
+import { describe, expect, onTestFinished, test } from "vitest";
+import { call, configFile, newProject, type Project } from "./project.ts";
 
 test("legate mcp hands a client's task to a worker in its folder", async () => {
   const { commandOf, folder, server } = await newProject(
@@ -40,6 +40,44 @@ test("legate mcp puts a command to its client's user", async () => {
   await client.callTool({ name: "delegate_task", arguments: { task: "Run it" } });
   await client.callTool({ name: "collect_results", arguments: {} });
   expect([asked, read("log")]).toEqual([[expect.stringContaining("echo ran > log")], "ran\n"]);
+});
+
+describe("legate serve", () => {
+  async function serving({ start }: Project, ...args: string[]) {
+    const running = start(["serve", "--port", "0", ...args]);
+    await expect.poll(() => running.output.stdout).toMatch(args.includes("--config") ? /\n/ : /Bearer .*\n/);
+    const [url = "", header = ""] = running.output.stdout.split("\n");
+    function say(text: string, authorization = header.replace("Authorization: ", "")) {
+      const messages = [{ id: text, role: "user", parts: [{ type: "text", text }] }];
+      const headers = { authorization, "content-type": "application/json" };
+      return fetch(`${url}/chat`, { method: "POST", headers, body: JSON.stringify({ id: "1", messages }) });
+    }
+    return { ...running, url, header, say };
+  }
+
+  test("answers only with the token that it prints, and keeps its chats across a restart", async () => {
+    const project = await newProject(({ task }) => task);
+    const first = await serving(project);
+    expect(first.url).toMatch(/^http:\/\/127\.0\.0\.1:\d+$/);
+    for (const wrong of ["", "Bearer wrong"]) expect((await first.say("Apples", wrong)).status).toBe(401);
+    expect(await (await first.say("Apples")).text()).toContain("Apples");
+    first.child.kill("SIGTERM");
+    expect((await first.ended).code).toBe(0);
+
+    const second = await serving(project);
+    expect(await (await second.say("And then?")).text()).toContain("Apples");
+  });
+
+  test("takes authorize and chat from a config file", async () => {
+    const project = await newProject(({ system }) => system, {
+      "host.ts": `${configFile}
+        export const authorize = (request: Request) => request.headers.get("authorization") === "ann" && { account: "ann" };
+        export const chat = { systemPrompt: "Be brief." };`,
+    });
+    const { header, say } = await serving(project, "--config", "host.ts");
+    expect([header, (await say("Hi", "bob")).status]).toEqual(["", 401]);
+    expect(await (await say("Hi", "ann")).text()).toContain("Be brief.");
+  });
 });
 
 test("legate inspect prints its link, and serves runs that start after it", async () => {

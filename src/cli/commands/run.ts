@@ -3,7 +3,7 @@ import type { GenerateOptions, Legate, Operator } from "../../index.ts";
 import { type EarlierTurn, findEarlierTurn, namesARun, withEarlierModel } from "../conversation.ts";
 import { UsageError } from "../exit.ts";
 import type { BudgetFlags, HostFlags, ListingFlags, ReasoningFlags } from "../flags.ts";
-import { type HostSettings, settingsHere, withHost } from "../hosts/build.ts";
+import { settingsHere, systemPromptFor, withHost } from "../hosts/build.ts";
 import { loadConfig } from "../hosts/config.ts";
 import { modelOf, modelOptions } from "../hosts/models.ts";
 import { describeSetup, hostName, setupKey } from "../hosts/setup.ts";
@@ -23,15 +23,6 @@ interface RunFlags extends HostFlags, BudgetFlags, ListingFlags, ReasoningFlags 
   stallTimeout?: number;
   maxSteps?: number;
   stream: boolean;
-}
-
-function systemPromptFor({ write, isolated }: HostSettings): string {
-  return [
-    "You supervise work for the user. Do small things yourself. Split large ones into independent parts, give each to a",
-    "worker with all that it needs to know, and collect the results.",
-    ...(write && !isolated ? ["Never give two workers the same file to change."] : []),
-    "Your last message is the answer: make it complete, and say what is left undone.",
-  ].join(" ");
 }
 
 export async function run(words: string[], given: RunFlags): Promise<number> {

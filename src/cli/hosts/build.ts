@@ -76,6 +76,15 @@ export async function withHost<Result>(
   }
 }
 
+export function systemPromptFor({ write, isolated }: HostSettings): string {
+  return [
+    "You supervise work for the user. Do small things yourself. Split large ones into independent parts, give each to a",
+    "worker with all that it needs to know, and collect the results.",
+    ...(write && !isolated ? ["Never give two workers the same file to change."] : []),
+    "Your last message is the answer: make it complete, and say what is left undone.",
+  ].join(" ");
+}
+
 /** A host with a model and a store, and no tools yet. */
 export async function newHost(settings: Partial<HostSettings>): Promise<Legate> {
   const { name, concurrency, approvals } = settings;

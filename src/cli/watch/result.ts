@@ -54,7 +54,10 @@ export async function printResult(operator: Operator, runId: string, options: Re
     if (stdout.stream.isTTY) stderr.print();
     stdout.print(safeText(content).trimEnd());
   }
-  const changes = [...describeChanges(turn, options), ...kept.map((run) => keptWorkHint(fullNameOf(run), run.runId, options.command))];
+  const changes = [
+    ...describeChanges(turn, options),
+    ...kept.map((run) => keptWorkHint(fullNameOf(run), run.runId, options.command)),
+  ];
   if (changes.length > 0) stderr.print(["", ...changes]);
   if (status === "completed") return exitCodes.completed;
 
