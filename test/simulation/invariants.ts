@@ -30,6 +30,9 @@ type Run = RunInfo & { entries: JournalEntry[] };
 
 const times = <Item>(items: readonly Item[], item: Item) => items.filter((other) => other === item).length;
 
+const isProviderError = (entry: JournalEntry) =>
+  entry.type === "outcome" && entry.outcome.stopReason === "provider-error";
+
 /** Holds whenever nothing is happening by itself. */
 export async function checkAtRest(world: World, { host, pool, flights }: Life) {
   assert.deepEqual(world.violations, []);
@@ -43,9 +46,9 @@ export async function checkAtRest(world: World, { host, pool, flights }: Life) {
   for (const { runId, agentId, phase, sessionId } of runs) {
     // A run may start a second of its kind below itself, so only those with no children are sure to be alone.
     if (agentId !== "stepper" || phase === "done" || runs.some(({ parentRunId }) => parentRunId === runId)) continue;
-    // One that has run out of budget has given up its place.
+    // One that has run out of budget, or has asked a question, has given up its place.
     const entries = await host.operator.readJournal(runId);
-    if (!entries.some((entry) => entry.type === "outcome" && entry.outcome.stopReason === "budget"))
+    if (!entries.some((entry) => entry.type === "outcome" && ["budget", "question"].includes(entry.outcome.stopReason)))
       steppers.push(sessionId);
   }
   assert.equal(new Set(steppers).size, steppers.length, "An exclusive agent has two open runs in one session");
@@ -72,11 +75,13 @@ export async function checkHistory(world: World, life: Life, promises: Promises)
   await checkConversations(life, promises);
 }
 
-function checkSettledOnce(world: World, { runId, label, entries, stopReason }: Run, { steered }: Promises) {
+function checkSettledOnce(world: World, { runId, label, entries, stopReason }: Run, { steered, sent }: Promises) {
   const endings = entries.filter((entry) => entry.type === "outcome" && entry.outcome.status !== "in_progress");
-  assert.deepEqual(endings, [entries.at(-1)], `${label} did not settle exactly once`);
-  assert.ok(times(world.endings, runId) <= 1, `${label} announced its end twice`);
-  const last = endings[0];
+  // A message that is sent again carries on a turn that its provider failed.
+  const retried = sent.some((message) => message.text === label) ? endings.slice(0, -1).filter(isProviderError) : [];
+  assert.deepEqual(endings, [...retried, entries.at(-1)], `${label} did not settle exactly once`);
+  assert.ok(times(world.endings, runId) <= endings.length, `${label} announced its end twice`);
+  const last = endings.at(-1);
   if (last?.type === "outcome" && stopReason === "provider-error")
     assert.match(last.outcome.error ?? "", /400|429|500/, `${label} failed for no fault of its provider`);
   const notes = entries.flatMap((entry) => (entry.type === "note" ? entry.text : []));
