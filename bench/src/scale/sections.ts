@@ -97,6 +97,33 @@ export const sections: Record<string, Section> = {
     },
   },
 
+  conversation: {
+    heading: ["One conversation", "Early", "Late", "Change", "Target"],
+    async *rows(measure) {
+      const [short, long] = [await measure("conversationMb", 50), await measure("conversationMb", 500)];
+      const change = `+${figure(long - short)}`;
+      yield ["Disk MB after 50 and 500 turns of 1 KB", figure(short), figure(long), change, verdict("3 MB", long <= 3)];
+      yield ["Turn 50 and turn 2,000, CPU µs", ...growth(await measure("turnCosts", 50, 2000))];
+    },
+  },
+
+  each: {
+    heading: ["`delegateEach`", "1,000 items", "100,000 items", "Change", "Target"],
+    async *rows(measure) {
+      const [few, many] = [await measure("eachHeapMb", batch), await measure("eachHeapMb", stored)];
+      yield ["Heap MB", figure(few), figure(many), figure(many - few), verdict("+20", many - few <= 20)];
+    },
+  },
+
+  worktree: {
+    heading: ["20,000 files, wall ms", "git", "Legate", "Ratio", "Target"],
+    async *rows(measure) {
+      const { begin, end } = await measure("worktreeMs", 20_000);
+      yield ["`git worktree add`, and a worker's first write", ...growth(begin, 1.5)];
+      yield ["`git worktree remove`, and a merge with its removal", ...growth(end).with(3, "")];
+    },
+  },
+
   features: {
     heading: ["Feature", "Usual N", "CPU µs per", "At N", "At 10 N", "Growth", "Target"],
     async *rows(measure, wanted) {

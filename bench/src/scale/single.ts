@@ -56,7 +56,8 @@ export async function reportCosts(megabytes: number): Promise<ReportCosts> {
   const keptMb = (await heapMb()) - before;
   const time = async (calls: number, request: PageRequest, isRight: (page: Page) => boolean): Promise<number> => {
     const input = { artifactId: result.report.artifactId, ...request };
-    const read = async (): Promise<void> => assert(isRight(await host.executeTool<Page>("retrieve_context", input)));
+    const read = async (): Promise<void> =>
+      assert(isRight((await host.executeTool("retrieve_context", input)) as Page));
     return median(await inTurn(3, () => cpuUsEach(calls, () => inTurn(calls, read))));
   };
   const isFull = ({ content }: Page): boolean => content.length > 49_000;

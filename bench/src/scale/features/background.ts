@@ -124,7 +124,7 @@ export const background: Record<string, Feature> = {
       return timeHost(host, size, () =>
         atOnce(size, async (index) => {
           const context = { sessionId: `s${index}` };
-          const { handle } = await host.executeTool<{ handle: string }>(agent.id, { task: "Part" }, context);
+          const { handle } = (await host.executeTool(agent.id, { task: "Part" }, context)) as { handle: string };
           await host.continueAgent(handle);
           assert.equal((await host.stopAgent(handle)).toolExecutions.length, 2);
         }),

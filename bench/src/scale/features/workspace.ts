@@ -33,7 +33,7 @@ function paging(title: string, make: (chars: number) => string): Feature {
       return timeHost(host, size, async () => {
         let chars = 0;
         for (let next: object | undefined = {}; next; ) {
-          const page: string = await host.executeTool<string>("read_file", { path: "log", ...next });
+          const page = (await host.executeTool("read_file", { path: "log", ...next })) as string;
           const footer = /(?:\n\[Line |\[Lines ).*offset (\d+)(?:, column (\d+))?\.\]$/.exec(page);
           chars += footer?.index ?? page.length;
           next = footer ? { offset: Number(footer[1]), column: Number(footer[2] ?? 1) } : undefined;
@@ -56,7 +56,7 @@ export const workspace: Record<string, Feature> = {
       const host = hostWith(names, "");
       return timeHost(host, 5 * size, () =>
         inTurn(5, async (page) => {
-          assert((await host.executeTool<string>("list_files", { offset: page * 500 })).includes(`of ${size} files`));
+          assert(String(await host.executeTool("list_files", { offset: page * 500 })).includes(`of ${size} files`));
         }),
       );
     },
