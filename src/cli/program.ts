@@ -1,7 +1,8 @@
 import { createRequire } from "node:module";
 import { Command, type Option } from "commander";
 import { exitCodes } from "./exit.ts";
-import { count, duration, flag, flags, port, repeated } from "./flags.ts";
+import { count, duration, port } from "./flag-values.ts";
+import { flag, flags, hostFlags, repeated, serverFlags } from "./flags.ts";
 import { safeText } from "./terminal/text.ts";
 
 /** Takes the command's arguments and then its flags, and gives its exit code if that is not 0. */
@@ -16,27 +17,6 @@ function add(parent: Command, usage: string, summary: string, options: Option[],
     const code = await (await load())(...command.processedArgs, command.optsWithGlobals());
     process.exitCode = code ?? exitCodes.completed;
   });
-}
-
-function hostFlags(model: Option, approvalModes: string[]): Option[] {
-  return [
-    model,
-    flags.baseUrl(),
-    ...flags.modelInfo(),
-    flags.fallback(),
-    flags.alias(),
-    ...flags.permissions(),
-    ...flags.grants(),
-    flags.approvals(...approvalModes),
-    flags.mcpConfig(),
-    flags.concurrency(),
-    flags.workerSteps(),
-  ];
-}
-
-/** A server has no terminal to ask on, and no turn of its own to choose a configured host's model for. */
-function serverFlags(): Option[] {
-  return hostFlags(flags.model().conflicts("config"), ["deny", "queue"]);
 }
 
 export function buildProgram(): Command {
