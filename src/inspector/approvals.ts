@@ -30,6 +30,8 @@ export interface Verdict {
   decision?: ApprovalDecision;
   /** Whether the decision that was just sent is the one that stands. */
   accepted?: boolean;
+  /** The run that asked, if no living process has it, so that nothing follows from the decision yet. */
+  orphan?: RunInfo;
 }
 
 const requestsShown = 20;
@@ -51,14 +53,11 @@ export const approvals = new Hono<Env>()
   .get("/:id", async (c) => c.json<Verdict>({ decision: await c.var.operator.getDecision(c.req.param("id")) }))
   .post("/:id", async (c) => {
     const wanted = await bodyOf<ApprovalDecision>(c);
-    return settle(c, c.req.param("id"), wanted, c.var.operator.resolveApproval(c.req.param("id"), wanted));
+    return settle(c, c.req.param("id"), wanted, () => c.var.operator.resolveApproval(c.req.param("id"), wanted));
   })
   .post("/:id/answer", async (c) => {
     const { text } = await bodyOf<{ text: string }>(c);
-    return settle(
-      c,
-      c.req.param("id"),
-      { approved: true, reason: text },
+    return settle(c, c.req.param("id"), { approved: true, reason: text }, () =>
       c.var.operator.answer(c.req.param("id"), text),
     );
   });
@@ -72,11 +71,13 @@ async function settle(
   c: Context<Env>,
   id: string,
   wanted: ApprovalDecision,
-  sending: Promise<void>,
+  send: () => Promise<void>,
 ): Promise<Response> {
+  const request = (await openRequests(c.var.operator)).find((open) => open.id === id);
   try {
-    await sending;
-    return c.json<Verdict>({ decision: wanted, accepted: true });
+    await send();
+    const asker = request && (await c.var.operator.chainOf(request.runId)).at(-1);
+    return c.json<Verdict>({ decision: wanted, accepted: true, orphan: asker?.orphaned ? asker : undefined });
   } catch (error) {
     if (!LegateError.is(error, "not-found")) throw error;
     const decision = await c.var.operator.getDecision(id);

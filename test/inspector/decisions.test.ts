@@ -100,6 +100,8 @@ inBrowser("a decision", (open) => {
     ]);
     expect(button?.y).toBeGreaterThan((text?.y ?? 0) + 80 * 15);
 
+    // The page has not yet heard that the process is gone.
+    await page.route("**/api/approvals?*", (route) => route.abort());
     await host.dispose();
     await turn;
     await press(card, "Approve");

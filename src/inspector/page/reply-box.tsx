@@ -6,6 +6,7 @@ import { act, pathOf, useData } from "./server.ts";
 import { useAction } from "./use-action.tsx";
 import { useDraft } from "./use-draft.ts";
 import { useSteady } from "./use-steady.ts";
+import { whatRevives } from "./wording.ts";
 
 /** The buttons of a request, and in their place afterwards, what came of it. */
 export function ReplyBox({ request, isOpen }: { request: RequestView; isOpen: boolean }): JSX.Element {
@@ -29,6 +30,7 @@ export function ReplyBox({ request, isOpen }: { request: RequestView; isOpen: bo
   };
   const verdict = sent ?? found;
   const disabled = action.busy || !steady || !isOpen;
+  const orphan = sent?.orphan ?? request.chain.slice(-1).find(({ orphaned }) => orphaned);
   const lost = sent && !sent.accepted;
   const label = isQuestion ? "Your answer" : "Reason, if you deny it";
   const button = (name: string, wanted: string, body: object, isReady = true): JSX.Element => (
@@ -44,6 +46,7 @@ export function ReplyBox({ request, isOpen }: { request: RequestView; isOpen: bo
   );
   return (
     <>
+      {orphan && <p class="notice warn">Its process is gone, so nothing runs yet. {whatRevives(orphan)}</p>}
       {isQuestion && request.choices && (
         <div class="offers">
           {request.choices.map((choice) => (

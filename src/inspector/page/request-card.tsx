@@ -4,7 +4,6 @@ import { ago, runName, sessionName } from "./format.ts";
 import { ReplyBox } from "./reply-box.tsx";
 import { linkToRun } from "./route.ts";
 import { ToolInput } from "./tool-input.tsx";
-import { whatRevives } from "./wording.ts";
 
 /** All that a person needs to decide, and then the buttons. */
 export function RequestCard({ request, isOpen }: { request: RequestView; isOpen: boolean }): JSX.Element {
@@ -32,7 +31,6 @@ export function RequestCard({ request, isOpen }: { request: RequestView; isOpen:
       </ol>
       {"question" in request ? <p class="question">{request.question}</p> : <ToolInput input={request.input} />}
       {"note" in request && request.note && <p class="notice">{request.note}</p>}
-      {asker?.orphaned && <p class="notice warn">Its process is gone, so nothing runs yet. {whatRevives(asker)}</p>}
       <ReplyBox request={request} isOpen={isOpen} />
     </article>
   );
