@@ -54,6 +54,14 @@ export async function checkAtRest(world: World, { host, pool, flights }: Life) {
   assert.equal(new Set(steppers).size, steppers.length, "An exclusive agent has two open runs in one session");
 }
 
+/** Holds once all work is over, until host code collects what is left. */
+export async function checkWakes({ host }: Life) {
+  for (const session of tenants) {
+    const due = await runtimeOf(host).node.store.read(dueWake, "app", session);
+    assert.equal(due?.spec.label, undefined, "A worker has not woken its conversation");
+  }
+}
+
 /** Holds of the whole store once all work is over. */
 export async function checkHistory(world: World, life: Life, promises: Promises) {
   const { host } = life;
@@ -172,11 +180,6 @@ async function checkConversations({ host }: Life, { sent }: Promises) {
         times(said, text) === 1 || (!runId && times(said, text) === 0),
         `${text} is ${times(said, text)} times in its conversation`,
       );
-    assert.equal(
-      (await store.read(dueWake, "app", session))?.runId,
-      undefined,
-      "A worker has not woken its conversation",
-    );
   }
   const unfed = `SELECT label, seq FROM runs JOIN entries ON run_id = id
     WHERE fed = 1 AND json_extract(body, '$.type') IN ('start', 'reply', 'result', 'outcome')

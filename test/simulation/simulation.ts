@@ -2,7 +2,7 @@ import assert from "node:assert/strict";
 import { setImmediate as tick } from "node:timers/promises";
 import { type ApprovalRequest, type DelegateCollectResult, LegateError, type Question, type RunFilter } from "legate";
 import type { Command, Program, Scenario } from "./commands.ts";
-import { checkAtRest, checkHistory, checkNothingLeft, type Promises, type Sent } from "./invariants.ts";
+import { checkAtRest, checkHistory, checkNothingLeft, checkWakes, type Promises, type Sent } from "./invariants.ts";
 import { Life, tenants, World } from "./world.ts";
 
 /** The errors that a caller may rightly get in these scenarios. */
@@ -36,6 +36,7 @@ export class Simulation {
         if (ticks === undefined || this.#life.store.crashed || this.#writeFailed) await this.#rest();
       }
       await this.#drain();
+      await checkWakes(this.#life);
       const { host } = this.#life;
       for (const sessionId of tenants) this.#noteCollected(await host.collectDelegates({ sessionId, waitMs: 0 }));
       await checkHistory(this.#world, this.#life, this.#promises);
