@@ -46,6 +46,32 @@ function watch(signal: AbortSignal): Set<() => void> {
   return callbacks;
 }
 
+/** Aborts with `outer`, or by itself. A signal is costly and most tools never read theirs, so it is made on first use. */
+export class InnerAbort {
+  readonly #outer: AbortSignal;
+  readonly #controller = new AbortController();
+  #untie: (() => void) | undefined;
+
+  constructor(outer: AbortSignal) {
+    this.#outer = outer;
+  }
+
+  get signal(): AbortSignal {
+    this.#untie ??= onAbort(this.#outer, () => this.abort(this.#outer.reason));
+    return this.#controller.signal;
+  }
+
+  abort(reason: unknown): void {
+    this.#controller.abort(reason);
+  }
+
+  /** From now on `outer` neither reaches it nor holds it. */
+  untie(): void {
+    this.#untie?.();
+    this.#untie = () => {};
+  }
+}
+
 export function sleep(clock: Clock, ms: number, signal: AbortSignal): Promise<void> {
   return new Promise((resolve, reject) => {
     const cancel = clock.after(ms, () => {

@@ -1,3 +1,4 @@
+import { toModelMessages } from "../content/to-messages.ts";
 import type { ModelMessage } from "../content/types.ts";
 import { invalid, is } from "../core/checks.ts";
 import { defaultSession } from "../core/session.ts";
@@ -78,7 +79,7 @@ export class Session {
     const { node } = this.#ports;
     await joinAccount(this.#caller());
     const turns = await node.store.read(readTurns, node.host, this.id);
-    const { toModelMessages } = await import("../content/to-messages.ts");
+
     return toModelMessages(turns.flatMap(messagesOf), (id) => readFile(node, id));
   }
 

@@ -1,3 +1,4 @@
+import type { InnerAbort } from "../../core/abort.ts";
 import { callId, callKeys } from "../../core/call-key.ts";
 import type { ResultEntry } from "../../core/entries.ts";
 import type { EventListener } from "../../core/events.ts";
@@ -40,8 +41,8 @@ export interface Caller extends Waiter {
   /** The id that its model gave it. */
   toolCallId?: string;
   run?: LiveRun;
-  /** The signal that its tool was given, which also fires when the tool's time is up. */
-  toolSignal?: AbortSignal;
+  /** Behind the signal that its tool is given, which also fires when the tool's time is up. */
+  toolAbort?: InnerAbort;
   listeners: readonly EventListener[];
   /** The parent of the spans of whatever it starts. */
   span?: SpanReference;

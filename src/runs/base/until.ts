@@ -66,12 +66,15 @@ export async function until<Value>(waiter: Waiter, wait: Wait<Value>): Promise<V
 export function unlessCutOff<Value>({ node, signal, ownSignal }: Waiter, work: Promise<Value>): Promise<Value> {
   const stops: (() => void)[] = [];
   node.waits.hold();
-  return new Promise<Value>((resolve, reject) => {
+  const result = new Promise<Value>((resolve, reject) => {
     for (const cause of [signal, ownSignal, node.lifetime.signal])
       if (cause) stops.push(onAbort(cause, () => stops.push(node.clock.after(windDownMs, () => reject(cause.reason)))));
     work.then(resolve, reject);
-  }).finally(() => {
+  });
+  const end = (): void => {
     for (const stop of stops) stop();
     node.waits.unhold();
-  });
+  };
+  result.then(end, end);
+  return result;
 }

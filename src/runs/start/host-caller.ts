@@ -53,11 +53,11 @@ export function hostCaller(
   if (account !== undefined && given.values.account === account) delete given.values.account;
   // In a run, the store takes an abort to all that the run's tools have started.
   const isImplied = (signal: AbortSignal): boolean =>
-    !!outer?.run && (signal === outer.toolSignal || signal === outer.signal);
+    !!outer?.run && (signal === outer.toolAbort?.signal || signal === outer.signal);
   const passed = options.abortSignal ?? given.abortSignal;
   const asked = passed && !isImplied(passed) ? passed : outer?.ownSignal;
   // The store links no run to another host's, so only a signal can carry that one's abort here.
-  const foreign = outer ? undefined : (enclosing?.toolSignal ?? enclosing?.signal ?? enclosing?.ownSignal);
+  const foreign = outer ? undefined : (enclosing?.toolAbort?.signal ?? enclosing?.signal ?? enclosing?.ownSignal);
   return {
     node,
     lineage: {

@@ -1,4 +1,4 @@
-import { onAbort } from "../../core/abort.ts";
+import { InnerAbort } from "../../core/abort.ts";
 import { LegateError } from "../../core/errors.ts";
 import type { ToolDefinition } from "../../core/tool.ts";
 import { refusals } from "../../core/wording.ts";
@@ -15,19 +15,22 @@ const defaultTimeoutMs = 1_800_000;
 export function runTool(ports: ToolPorts, caller: Caller, name: string, tool: ToolDefinition, input: unknown): unknown {
   const { node, run, activity } = caller;
   const outer = signalOf(caller);
-  const controller = new AbortController();
-  caller.toolSignal = controller.signal;
+  const inner = new InnerAbort(outer);
+  caller.toolAbort = inner;
   caller.passive = false;
-  // What a tool leaves running ends with its run, so in a run the signal stays tied after the call.
-  const untie = onAbort(outer, () => controller.abort(outer.reason));
   const returned = within(caller, () => resultOf(tool.execute(input, contextOf(ports, caller))));
+  let cancelTimer: (() => void) | undefined;
+  const end = (): void => {
+    cancelTimer?.();
+    // What a tool leaves running ends with its run, so in a run the signal stays tied after the call.
+    if (!run) inner.untie();
+  };
   if (!(returned instanceof Promise)) {
-    if (!run) untie();
+    end();
     return returned;
   }
 
   const { timeoutMs = defaultTimeoutMs } = tool;
-  let cancelTimer: () => void;
   const inTime = new Promise((resolve, reject) => {
     const timeUp = (): void => {
       // A call that waits for workers or people is not stuck, so its time starts again.
@@ -37,22 +40,24 @@ export function runTool(ports: ToolPorts, caller: Caller, name: string, tool: To
       }
       const error = new LegateError("failed", refusals.timedOut(name, timeoutMs));
       reject(error);
-      controller.abort(error);
+      inner.abort(error);
       if (run) node.tasks.own(abandonCall(ports, caller));
     };
     cancelTimer = node.clock.after(timeoutMs, timeUp);
     returned.then(resolve, reject);
   });
-  return unlessCutOff(caller, inTime)
-    .catch((error) => {
+  return unlessCutOff(caller, inTime).then(
+    (value) => {
+      end();
+      return value;
+    },
+    (error) => {
+      end();
       const isDisposed = error === node.lifetime.signal.reason;
       const isCutOff = error !== undefined && (isDisposed ? run : error === outer.reason);
       throw isCutOff ? new LegateError("failed", refusals.interrupted(name)) : error;
-    })
-    .finally(() => {
-      cancelTimer();
-      if (!run) untie();
-    });
+    },
+  );
 }
 
 /** As in the AI SDK, a tool may yield values as it goes, and the last is its result. */

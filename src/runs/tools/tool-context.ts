@@ -13,49 +13,64 @@ export function signalOf({ node, signal, ownSignal }: Caller): AbortSignal {
   return signal && ownSignal ? AbortSignal.any([signal, ownSignal]) : (ownSignal ?? signal ?? node.lifetime.signal);
 }
 
-function callerOf(context: ToolContext): Caller {
-  return (context[callFacts] as unknown as { caller: Caller }).caller;
+/** A field that is worked out only for a tool that reads it, and that a value of the application's replaces. */
+function lazyField(name: string, read: (context: Context) => unknown): PropertyDescriptor & ThisType<Context> {
+  return {
+    configurable: true,
+    get() {
+      return read(this);
+    },
+    set(value) {
+      Object.defineProperty(this, name, { value, writable: true, enumerable: true, configurable: true });
+    },
+  };
 }
 
-/** What the AI SDK gives a tool besides `abortSignal`. It is inherited, so that it is made only for a tool that reads it. */
-const aiSdkOptions: ThisType<ToolContext> = {
-  get toolCallId() {
-    return callerOf(this).toolCallId ?? this.idempotencyKey;
-  },
-  /** Up to the reply that made the call. */
-  get messages() {
-    return toModelMessagesWithoutFiles(callerOf(this).run?.state.messages.slice(0, -1) ?? []);
-  },
-  get context() {
-    return { ...this };
-  },
-  get experimental_context() {
-    return { ...this };
-  },
+/** Each context has it as its own, so that a tool which spreads its context passes it on. */
+const signalField = {
+  ...lazyField("abortSignal", ({ [callFacts]: { caller } }) => caller.toolAbort?.signal ?? signalOf(caller)),
+  enumerable: true,
 };
 
-/** What tools, hooks and lifecycles are given. */
-export function contextOf(ports: ToolPorts, caller: Caller): ToolContext {
-  const { node, lineage, run } = caller;
-  return {
-    __proto__: aiSdkOptions,
-    ...caller.context.values,
-    ...caller.resolved,
-    ...(lineage.account !== undefined && { account: lineage.account }),
-    sessionId: lineage.sessionId,
-    rootSessionId: lineage.rootSession,
-    agentDepth: lineage.depth,
-    runId: run?.id ?? `host:${node.id}:${lineage.sessionId}`,
-    abortSignal: caller.toolSignal ?? signalOf(caller),
-    idempotencyKey: callIdOf(caller),
-    [storePath]: node.store.path,
-    [callFacts]: {
+class Context {
+  [key: string]: unknown;
+  declare [storePath]: string | undefined;
+  declare [callFacts]: NonNullable<ToolContext[typeof callFacts]> & { caller: Caller };
+
+  constructor(ports: ToolPorts, caller: Caller) {
+    const { node, lineage, run } = caller;
+    Object.assign(this, caller.context.values, caller.resolved);
+    if (lineage.account !== undefined) this.account = lineage.account;
+    this.sessionId = lineage.sessionId;
+    this.rootSessionId = lineage.rootSession;
+    this.agentDepth = lineage.depth;
+    this.runId = run?.id ?? `host:${node.id}:${lineage.sessionId}`;
+    Object.defineProperty(this, "abortSignal", signalField);
+    this.idempotencyKey = callIdOf(caller);
+    this[storePath] = node.store.path;
+    this[callFacts] = {
       caller,
       byModel: readsAsModel(caller) && !!run,
       ask: (question) => askPerson(ports, caller, question),
       runs: () => Promise.all(lineage.ancestors.map((id) => factsOf(ports, id))),
-    },
-  } as ToolContext;
+    };
+  }
+}
+
+/** What the AI SDK gives a tool besides `abortSignal`. */
+const aiSdkOptions: Record<string, (context: Context) => unknown> = {
+  toolCallId: (context) => context[callFacts].caller.toolCallId ?? context.idempotencyKey,
+  /** Up to the reply that made the call. */
+  messages: (context) => toModelMessagesWithoutFiles(context[callFacts].caller.run?.state.messages.slice(0, -1) ?? []),
+  context: (context) => ({ ...context }),
+  experimental_context: (context) => ({ ...context }),
+};
+for (const [name, read] of Object.entries(aiSdkOptions))
+  Object.defineProperty(Context.prototype, name, lazyField(name, read));
+
+/** What tools, hooks and lifecycles are given. */
+export function contextOf(ports: ToolPorts, caller: Caller): ToolContext {
+  return new Context(ports, caller) as unknown as ToolContext;
 }
 
 async function factsOf({ node, live, binder }: RecoveryPorts, id: string): Promise<RunFacts> {
