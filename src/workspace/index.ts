@@ -6,6 +6,6 @@ export { ruleFor, rulesCover } from "./commands/rules.ts";
 export type { ShellOptions } from "./commands/run-command.ts";
 export { type MediaFile, mediaTypeOf } from "./files/media.ts";
 export { whyNoIsolation } from "./git/repository.ts";
-export { applyRun, type ChangedRun, diffRun, listChangedRuns, undoRun } from "./isolation/history.ts";
+export { applyRun, type ChangedRun, diffRun, listChangedRuns, type Undone, undoRun } from "./isolation/history.ts";
 export type { WorktreeOptions } from "./isolation/worktree.ts";
 export { type WorkspaceOptions, workspaceTools } from "./tools.ts";

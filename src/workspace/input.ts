@@ -1,7 +1,12 @@
+import { invalid } from "../core/checks.ts";
 import type { JsonSchema } from "../core/schema.ts";
-import { workspaceLimits } from "./limits.ts";
 
-export const pathField = { type: "string", maxLength: workspaceLimits.pathChars } as const;
+export const pathField = { type: "string" } as const;
+
+/** Limits that no sensible call comes near are kept out of the schemas, which are paid for in every request. */
+export function refuseLong(text: string, what: string, most: number): void {
+  if (text.length > most) throw invalid(`The ${what} is over ${most} characters. Use a shorter one.`);
+}
 
 /** Unknown fields are refused, because a misspelt option that was ignored would give a wrong answer. */
 export function inputOf(properties: Record<string, JsonSchema>, ...required: string[]): JsonSchema {

@@ -9,6 +9,7 @@ describe("rules", () => {
     const rules = ["npm test*", "git diff:*", 'git commit -m "a b"'];
     const covered = [
       "npm test",
+      "npm test 2>&1",
       " npm  'test' -- -t 'a; b' src/*.ts",
       "git diff",
       "git diff a # note",
@@ -31,7 +32,11 @@ describe("rules", () => {
       "|| a",
       "&",
       "> a",
-      "2>&1",
+      "2>&1 > a",
+      "2>&1 | tail",
+      "2>&1a",
+      "2>&3",
+      "2> a",
       "< a",
       "$(a)",
       "`a`",

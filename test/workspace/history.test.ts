@@ -1,4 +1,7 @@
+import { execFileSync } from "node:child_process";
 import { existsSync } from "node:fs";
+import { open } from "node:fs/promises";
+import { join } from "node:path";
 import { applyRun, diffRun, listChangedRuns, undoRun } from "legate/workspace";
 import { describe, expect, it } from "vitest";
 import { delegate, edit, read, repository, sh, team, write } from "./repository.ts";
@@ -65,6 +68,65 @@ describe.each(["worktree", undefined] as const)("with isolation: %s", (isolation
     expect(await undoRun(root, turn)).toEqual({ changed: [], conflicts: ["dir/new"] });
     expect(disk("list")).toContain("five");
   });
+});
+
+it("does not undo what the user may have saved while a command ran, unless it is told to", async () => {
+  const repo = repository({ users: "1\n", named: "1\n" });
+  const pipe = join(repo.outside, "pipe");
+  execFileSync("mkfifo", [pipe]);
+  const { host } = await team(repo.root, {
+    async *lead() {
+      yield sh(`sed -i.bak s/1/2/ named; rm named.bak; echo new > ./new; cat users ${pipe}`);
+    },
+  });
+  const running = host.generate("lead");
+  // Opening the pipe waits for the command, which then waits for it to be closed.
+  const held = await open(pipe, "w");
+  put(repo.root, { users: "saved\n" });
+  await held.close();
+  const { runId } = await running;
+
+  expect(await undoRun(repo.root, runId)).toEqual({ changed: ["named", "new"], unsure: ["users"] });
+  expect(["users", "named"].map(repo.disk)).toEqual(["saved\n", "1\n"]);
+  expect(await undoRun(repo.root, runId, { all: true })).toEqual({ changed: ["users"] });
+  await applyRun(repo.root, runId);
+  expect(["users", "named"].map(repo.disk)).toEqual(["saved\n", "2\n"]);
+});
+
+it("shows a worker its own changes, and one that has made none those that it found", async () => {
+  const repo = repository({ users: "1\n" });
+  put(repo.root, { users: "2\n" });
+  const seen: unknown[] = [];
+  const { work } = await team(repo.root, {
+    async *job() {
+      yield sh("true");
+      const filesIn = (diff: string) => diff.match(/(?<=^\+\+\+ b\/).*/gm);
+      seen.push(filesIn(yield call("show_diff")));
+      yield write("own", "own\n");
+      seen.push(filesIn(yield call("show_diff")), filesIn(yield call("show_diff", { base: "HEAD" })));
+    },
+  });
+  await work("job");
+  expect(seen).toEqual([["users"], ["own"], ["own", "users"]]);
+});
+
+it("enforces the limits on lengths without showing them to a model", async () => {
+  const { host, server, use } = await hostOn({ root: repository({ a: "" }).root, write: true, shell: true }, ["Hi."]);
+  await host.generate("Hello.");
+  const sent = JSON.stringify(server.requests[0]);
+  expect([sent.includes("minLength"), sent.includes("maxLength")]).toEqual([true, false]);
+  const long = "a/".repeat(15_001);
+  const calls = [
+    ["read_file", "path"],
+    ["search_files", "pattern"],
+    ["list_files", "glob"],
+    ["show_diff", "base"],
+    ["run_command", "command"],
+  ] as const;
+  for (const [tool, field] of calls) {
+    const error = expect.stringContaining(`The ${field} is over`);
+    expect(await use(tool, { [field]: long })).toMatchObject({ code: "invalid-input", error });
+  }
 });
 
 it("names what a worker's file tools changed outside a repository", async () => {

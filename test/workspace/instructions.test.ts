@@ -48,6 +48,8 @@ it("tells a supervisor and its workers the same about the project, whatever chan
     repo.at("app"),
     process.platform,
     "branch main",
+    "If you are a worker, your tools and commands already start in your copy",
+    "do not commit",
   ]) {
     expect(lead).toContain(words);
   }

@@ -1,7 +1,7 @@
 import { execFileSync } from "node:child_process";
 import * as fs from "node:fs";
 import { join } from "node:path";
-import { applyRun, diffRun, listChangedRuns, whyNoIsolation } from "legate/workspace";
+import { applyRun, diffRun, listChangedRuns, undoRun, whyNoIsolation } from "legate/workspace";
 import { describe, expect, it } from "vitest";
 import { coder, delegate, edit, gate, gitIn, type Part, read, repository, sh, team, write } from "./repository.ts";
 import { call, project, put } from "./set-up.ts";
@@ -257,6 +257,27 @@ describe("what the user has", () => {
     expect(repo.disk("node_modules/@scope/dep/index.js")).toBe("dep");
   });
 
+  it.each([
+    "echo new > node_modules/@scope/dep/index.js",
+    "sed -i.bak s/old/new/ node_modules/*/*/index.js",
+    "cd node_modules/@scope/dep && node -e \"fs.writeFileSync('index.js', 'new\\n')\"",
+    "npm run --silent postinstall",
+  ])("keeps its packages as they are when a worker runs %s", async (command) => {
+    const file = "node_modules/@scope/dep/index.js";
+    const scripts = { postinstall: `echo new > ${file}` };
+    const repo = repository({ ".gitignore": "node_modules\n", "package.json": JSON.stringify({ scripts }) });
+    put(repo.root, { [file]: "old\n" });
+    let seen = "";
+    const { work } = await team(repo.root, {
+      async *job() {
+        yield sh(command);
+        seen = yield read(file);
+      },
+    });
+    expect((await work("job")).changed ?? []).toEqual([]);
+    expect([seen, repo.disk(file)]).toEqual(["1\tnew\n", "old\n"]);
+  });
+
   it("survives the user saving a file in the middle of the merge", async () => {
     const repo = repository({ a: "a\n", b: lines(..."12345"), ".gitattributes": "z filter=editor\n" });
     // git runs this filter while the merged files are being staged, which is after it has looked at the user's.
@@ -339,6 +360,55 @@ describe("work that does not land", () => {
     expect(await diffRun(repo.root, outcome.runId)).toContain("+extra");
     expect(await applyRun(repo.root, outcome.runId)).toEqual({ changed: [], conflicts: [path] });
     repo.expectNoWorktree();
+  });
+
+  it("can be taken with markers, and then undone", async () => {
+    const repo = repository({ text: "1\n", image: Buffer.of(0, 1) });
+    const { work } = await team(repo.root, {
+      async *job() {
+        yield sh("echo mine > text; printf '\\0\\2' > image; echo extra > extra");
+        put(repo.root, { text: "users\n", image: Buffer.of(0, 3) });
+      },
+    });
+    const { runId } = await work("job");
+    const before = repo.usersState();
+    const { changed, conflicts } = await applyRun(repo.root, runId, { markers: true });
+    expect([changed, conflicts]).toEqual([
+      ["extra", expect.stringMatching(/^image~run-/), "text"],
+      ["image", "text"],
+    ]);
+    expect([...changed, "image"].map(repo.disk)).toEqual([
+      "extra\n",
+      "\0\x02",
+      "<<<<<<< YOUR_FILES\nusers\n=======\nmine\n>>>>>>> THE_RUN\n",
+      "\0\x03",
+    ]);
+    expect([repo.usersState(), repo.git("for-each-ref", "refs/legate/kept")]).toEqual([before, ""]);
+    expect([await undoRun(repo.root, runId), repo.disk("text")]).toEqual([{ changed }, "users\n"]);
+  });
+
+  /** A worker whose work conflicts, and which goes on as `then` after it has been told so. */
+  async function inConflict(then: () => ReturnType<Part>) {
+    const repo = repository({ text: "1\n" });
+    const made = await team(repo.root, {
+      async *job() {
+        yield sh("echo mine > text");
+        put(repo.root, { text: "theirs\n" });
+        yield "Done.";
+        yield* then();
+      },
+    });
+    return { repo, ...made, outcome: await made.work("job") };
+  }
+
+  it("lands after all if its worker mends it when reminded", async () => {
+    let reminder = "";
+    const { repo, outcome } = await inConflict(async function* () {
+      reminder = yield "Done, really.";
+      yield write("text", withoutMarkers(yield read("text")));
+    });
+    expect(reminder).toContain("markers are still in text");
+    expect([outcome.status, repo.disk("text")]).toEqual(["completed", "theirs\nmine\n"]);
   });
 
   it("is kept when its worker is stopped, and can be applied later", async () => {

@@ -23,6 +23,19 @@ describe("files", () => {
     await expectClosed(use, closed, open);
   });
 
+  it("obeys ignore files in folders below the root, each for its own folder", async () => {
+    const closed = ["app/data/a", "app/deep/b.csv", "app/deep/er/top", "app/top"];
+    const open = ["app/deep/top", "app/keep.csv", "b.csv", "data/a"];
+    const { root } = project({
+      ...needles([...closed, ...open]),
+      "app/.cursorignore": "\uFEFFdata/\r\n*.csv\r\n!keep.csv\r\n/top\r\n",
+      "app/deep/er/.aiexclude": "top",
+    });
+    const { use } = await hostOn({ root, write: true });
+    await expectClosed(use, closed, open);
+    expect(await use("write_file", { path: "app/new/c.csv", content: "" })).toMatchObject(offLimits);
+  });
+
   it("keeps out of what the settings of other agents deny, from the repository's top and from home", async () => {
     const closed = ["vault/a", "deep/er/b.csv", "top.txt", "absolute", "mine", "cursor/c", "gemini", "oc/d", "über"];
     const open = ["deep/top.txt", "oc/fine", "open"];

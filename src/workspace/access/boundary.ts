@@ -3,6 +3,8 @@ import { resolve } from "node:path";
 import { LegateError, type RefusalCode } from "../../core/errors.ts";
 import { clip } from "../../core/text.ts";
 import { storePath, type ToolContext } from "../../core/tool.ts";
+import { refuseLong } from "../input.ts";
+import { workspaceLimits } from "../limits.ts";
 import { type Closure, type FileRules, offLimits } from "./off-limits.ts";
 import { ifMissing, lineage, nameWithin, realPath } from "./real-path.ts";
 import { type Denials, Settings } from "./settings.ts";
@@ -88,6 +90,7 @@ export class Boundary {
   }
 
   async #locate(path: string, access: Access, context: ToolContext | undefined): Promise<Place> {
+    refuseLong(path, "path", workspaceLimits.pathChars);
     if (path.includes("\0")) throw new LegateError("invalid-input", "A path cannot hold a NUL character. Remove it.");
     const refuse = (why: string): LegateError => new LegateError("not-allowed", `${clip(path, 200)} ${why}.`);
     const shared = await this.realRoot();

@@ -1,5 +1,6 @@
 import { homedir } from "node:os";
 import { basename, dirname, join, parse, resolve } from "node:path";
+import { nestedIgnores } from "./nested-ignores.ts";
 import { foldCase, nameWithin, realPath } from "./real-path.ts";
 import { type Denials, settingsFiles } from "./settings.ts";
 
@@ -55,6 +56,7 @@ export async function offLimits(
     };
   };
   const [readDenial, writeDenial] = await Promise.all([deniedBy("read"), deniedBy("write")]);
+  const nestedDenial = await nestedIgnores(root);
 
   const reading: Closure = (name) => {
     if (gitFolder.test(name)) return "it is internal to git";
@@ -62,7 +64,7 @@ export async function offLimits(
     if (isDenied(name)) return "the user has closed it";
     if (isAllowed(name)) return undefined;
     if (secret.test(name.replace(backupEnding, "")) && !template.test(name)) return "such files hold secrets";
-    return readDenial(name);
+    return readDenial(name) ?? nestedDenial(name);
   };
   const writing: Closure = (name) => {
     if (isAllowed(name)) return reading(name);

@@ -25,6 +25,7 @@ export interface Denials {
 
 type Rules = Partial<Omit<Denials, "source" | "folder">>;
 
+const lineBreak = /\r\n?|\n/;
 const ruleFiles = [".claude/settings.json", ".claude/settings.local.json", ".cursor/cli.json"];
 const opencodeFiles = ["opencode.json", "opencode.jsonc"];
 const ignoreFiles = [
@@ -35,10 +36,10 @@ const ignoreFiles = [
   "codeiumignore",
   "cursorignore",
   "geminiignore",
-];
+].map((name) => `.${name}`);
 
 /** The names, within any folder of a project, of the files that can deny something. */
-export const settingsFiles = [...ruleFiles, ...opencodeFiles, ...ignoreFiles.map((name) => `.${name}`)];
+export const settingsFiles = [...ruleFiles, ...opencodeFiles, ...ignoreFiles];
 
 /** Reads the settings that bind a folder, and reads a file again as soon as it has changed. */
 export class Settings {
@@ -71,19 +72,36 @@ function stampOf(path: string): string | undefined {
 }
 
 async function readDenials(source: string, folder: string): Promise<Denials> {
-  try {
-    return { source, folder, read: [], write: [], commands: [], askedCommands: [], ...(await rulesIn(source)) };
-  } catch (error) {
-    throw invalid(`Cannot tell what ${source} denies: ${messageOf(error)}. Ask the user to mend it.`);
-  }
+  const rules = await rulesIn(source).catch((error) => refuseUnreadable(source, error));
+  return { source, folder, read: [], write: [], commands: [], askedCommands: [], ...rules };
 }
 
-async function rulesIn(path: string): Promise<Rules> {
+/** The ignore files that lie in one folder, with their patterns. */
+export function ignoreFilesIn(folder: string): { source: string; patterns: string[] }[] {
+  const sources = ignoreFiles.map((name) => join(folder, name)).filter(stampOf);
+  return sources.map((source) => {
+    try {
+      return { source, patterns: textOf(source).split(lineBreak) };
+    } catch (error) {
+      return refuseUnreadable(source, error);
+    }
+  });
+}
+
+function refuseUnreadable(source: string, error: unknown): never {
+  throw invalid(`Cannot tell what ${source} denies: ${messageOf(error)}. Ask the user to mend it.`);
+}
+
+function textOf(path: string): string {
   if (statSync(path).size > workspaceLimits.settingsBytes) {
     throw new Error(`it is over ${workspaceLimits.settingsBytes} bytes`);
   }
-  const text = decodeText(readFileSync(path));
-  if (!/\.jsonc?$/.test(path)) return { read: text.split(/\r\n?|\n/) };
+  return decodeText(readFileSync(path));
+}
+
+async function rulesIn(path: string): Promise<Rules> {
+  const text = textOf(path);
+  if (!/\.jsonc?$/.test(path)) return { read: text.split(lineBreak) };
   const { parse, printParseErrorCode } = await import("jsonc-parser");
   const errors: Parameters<typeof parse>[1] = [];
   const json = parse(text, errors, { allowTrailingComma: true, allowEmptyContent: true });

@@ -2,14 +2,14 @@ import { invalid } from "../../core/checks.ts";
 import type { ToolContext, ToolDefinition } from "../../core/tool.ts";
 import type { Boundary } from "../access/boundary.ts";
 import { gitLocationVariables } from "../git/git.ts";
-import { inputOf } from "../input.ts";
+import { inputOf, refuseLong } from "../input.ts";
 import { type Checkouts, runsOf } from "../isolation/checkouts.ts";
 import { workspaceLimits } from "../limits.ts";
 import type { BackgroundCommands } from "./background.ts";
 import { HeadAndTail, withRemarks } from "./output.ts";
 import { type CommandRules, isAllowed, plainly, refuseEscape, refuseForbidden } from "./permission.ts";
 import { runInGroup, verdictOf } from "./process-group.ts";
-import { onlyReads, type ParsedCommand, parseCommand } from "./shell-syntax.ts";
+import { onlyReads, type ParsedCommand, parseCommand, targetsOf } from "./shell-syntax.ts";
 import { commandEnvironment, type EnvironmentOptions, placeholder, withheldNote } from "./withholding.ts";
 
 /** Which commands `run_command` runs, and with which variables. */
@@ -33,9 +33,13 @@ export function runCommandTool(
 ): ToolDefinition {
   const approvalNote = (): string | undefined => withheldNote(commandEnvironment(options).withheld);
   const describedNote = approvalNote();
+  const allowed = options.allow?.length
+    ? `These need no approval, ${plainly}: ${options.allow.join(", ")}.`
+    : undefined;
 
   /** Asked before the approver is, and again before the command starts, since the rules may have changed between. */
   async function check(command: string, context: ToolContext): Promise<ParsedCommand> {
+    refuseLong(command, "command", commandChars);
     if (command.includes("\0")) throw invalid("The command holds a NUL. Remove it.");
     const parsed = await parseCommand(command);
     await refuseForbidden(boundary, options, parsed, context);
@@ -53,13 +57,15 @@ export function runCommandTool(
     const { variables, withheld } = commandEnvironment(options);
     // Without the second, even `git status` rewrites the user's index.
     const env = { ...variables, ...(ownRoot && gitLocationVariables), ...(!changes && { GIT_OPTIONAL_LOCKS: "0" }) };
+    if (ownRoot && changes) await checkouts.prepareFor(context, parsed);
     if (background) {
       if ((await runsOf(context)).length === 0) throw invalid("A background command needs a run to end with.");
       return backgroundCommands.start(context.runId, { command, cwd, env });
     }
     const output = new HeadAndTail();
     const run = () => runInGroup({ command, cwd, env, timeoutMs, signal: context.abortSignal, onOutput: output.add });
-    const ending = await (changes ? checkouts.change(context, undefined, run) : run());
+    const intent = { names: targetsOf(parsed), isCommand: true };
+    const ending = await (changes ? checkouts.change(context, intent, run) : run());
     const text = output.take();
     const note = withheldNote(withheld);
     const mayMatter = ending !== 0 || text.includes(placeholder) || note !== describedNote;
@@ -78,14 +84,14 @@ export function runCommandTool(
   return {
     description: [
       "Run a shell command in the workspace root. It has no stdin, and what it starts ends with it.",
-      options.allow?.length && `These need no approval, ${plainly}: ${options.allow.join(", ")}.`,
+      allowed,
       describedNote,
     ]
       .filter(Boolean)
       .join(" "),
     inputSchema: inputOf(
       {
-        command: { type: "string", minLength: 1, maxLength: commandChars },
+        command: { type: "string", minLength: 1 },
         timeoutMs: { type: "integer", minimum: 1, maximum: longestCommandMs, description: `Default ${commandMs}` },
         background: { type: "boolean", description: "Keep it running until you finish, as for a server" },
       },

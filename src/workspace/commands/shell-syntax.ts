@@ -5,6 +5,8 @@ import type { Command, SyntaxNode } from "unbash";
 export interface ParsedCommand {
   /** The words of every simple command in it, however deeply that is nested. */
   commands: string[][];
+  /** The files that it sends output to. */
+  outputs: string[];
   /** Whether it holds only programs with literal arguments: nothing substituted, redirected, assigned or compound. */
   isLiteral: boolean;
 }
@@ -19,10 +21,14 @@ const deepestShell = 4;
 export async function parseCommand(source: string, depth = 0): Promise<ParsedCommand> {
   const { parse, forEachChild } = await import("unbash");
   const commands: string[][] = [];
+  const outputs: string[] = [];
   // cmd.exe reads these differently from bash, even between quotes.
   let isLiteral = process.platform !== "win32" || !/[&|<>^%\n]/.test(source);
   const nodes: SyntaxNode[] = [parse(source)];
   for (const node of nodes) {
+    // Errors always go where the output goes, so this redirects nothing.
+    if (node.type === "Redirect" && source.slice(node.pos, node.end) === "2>&1") continue;
+    if (node.type === "Redirect" && node.operator.includes(">") && node.target) outputs.push(node.target.value);
     const isUnsure = (node.type === "Script" && node.errors?.length) || (node.type === "Statement" && node.background);
     if (isUnsure || !literalNodes.has(node.type)) isLiteral = false;
     if (node.type === "Command" && node.name) commands.push(wordsOf(node));
@@ -30,7 +36,7 @@ export async function parseCommand(source: string, depth = 0): Promise<ParsedCom
   }
   const scripts = depth < deepestShell ? commands.flatMap(scriptsIn) : [];
   for (const script of scripts) commands.push(...(await parseCommand(script, depth + 1)).commands);
-  return { commands, isLiteral };
+  return { commands, outputs, isLiteral };
 }
 
 function wordsOf({ name, args }: Command): string[] {
@@ -46,6 +52,19 @@ function scriptsIn(words: string[]): string[] {
 /** The words of a command line that is one program with literal arguments. Only such a line can be allowed by a rule. */
 export function plainWords({ commands, isLiteral }: ParsedCommand): string[] | undefined {
   return isLiteral && commands.length === 1 ? commands[0] : undefined;
+}
+
+const writers = /^(?:rm|mv|touch|tee|chmod|truncate)$/;
+const copiers = /^(?:cp|ln)$/;
+
+/** The words that name what a line will change, where its text shows that. A script may change anything. */
+export function targetsOf({ commands, outputs }: ParsedCommand): string[] {
+  const targets = commands.flatMap((words) => {
+    const [program = "", ...args] = words[0] === "git" ? words.slice(1) : words;
+    const editsInPlace = program === "sed" && args.some((word) => /^(?:-[a-zA-Z]*i|--in-place)/.test(word));
+    return writers.test(program) || editsInPlace ? args : copiers.test(program) ? args.slice(-1) : [];
+  });
+  return [...outputs, ...targets].map((word) => word.replace(/(?<=.)\/$/, ""));
 }
 
 const readers = /^(?:cd|cat|head|tail|wc|ls|pwd|echo|grep|rg|find|stat|du|diff|which)$/;

@@ -46,7 +46,7 @@ export class FileChanges {
         context.abortSignal.throwIfAborted();
         return inOrder(place.real, () => {
           this.#refuseVanished(place, context);
-          return this.#checkouts.change(context, [place.name, second.name], () => work(place, second));
+          return this.#checkouts.change(context, { names: [place.name, second.name] }, () => work(place, second));
         });
       }),
     );

@@ -14,6 +14,8 @@ export interface Change {
   /** The run whose worktree they changed in. Left out for the user's checkout. */
   into?: string;
   files: FileChange[];
+  /** They changed while a command ran that did not name them, so the change may be the user's own. */
+  unsure?: boolean;
   undone?: boolean;
 }
 

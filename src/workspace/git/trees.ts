@@ -56,16 +56,26 @@ export function commitOf({ top }: Repository, tree: string, message: string, par
   return gitLine(top, ["commit-tree", "--no-gpg-sign", "-m", message, ...(parent ? ["-p", parent] : []), tree]);
 }
 
-/** Carries the change from `base` to `theirs` over to `ours`. The tree has markers in the files that conflict. */
+/**
+ * Carries the change from `base` to `theirs` over to `ours`. The tree has markers in the files that conflict, with the
+ * two `labels` on them. Needs the lock.
+ */
 export async function merge(
   repository: Repository,
   { base, ours, theirs }: Record<"base" | "ours" | "theirs", string>,
+  labels: readonly [ours: string, theirs: string],
 ): Promise<{ tree: string; conflicts: string[] }> {
   if (base === ours) return { tree: theirs, conflicts: [] };
+  const { top } = repository;
   const parent = await commitOf(repository, base, "Base");
   const sides = await Promise.all([ours, theirs].map((tree) => commitOf(repository, tree, "Side", parent)));
-  const args = ["merge-tree", "--write-tree", "--name-only", "--no-messages", "-z", ...sides];
-  const [tree, ...conflicts] = await gitList(repository.top, args, { mayDecline: true });
+  // git labels a side with the name that it was given. A ref in capitals belongs to one checkout, as MERGE_HEAD does.
+  const changeRefs = (line: (label: string, side: number) => string): Promise<string> =>
+    git(top, ["update-ref", "--stdin"], { input: labels.map(line).join("") });
+  await changeRefs((label, side) => `update ${label} ${sides[side]}\n`);
+  const args = ["merge-tree", "--write-tree", "--name-only", "--no-messages", "-z", ...labels];
+  const [tree, ...conflicts] = await gitList(top, args, { mayDecline: true });
+  await changeRefs((label) => `delete ${label}\n`);
   if (!tree) throw new Error("git merge-tree gave no tree.");
   return { tree, conflicts };
 }

@@ -16,6 +16,10 @@ const instructionFiles = ["AGENTS.md", "CLAUDE.md", ".claude/CLAUDE.md", "CLAUDE
 /** No provider keeps a prefix for longer than this, so after it a text can change at no cost. */
 const cachedMs = 3_600_000;
 const mostCached = 1_000;
+/** Callers and workers get the same words, since a fork shares its caller's prefix. */
+const ownCopies =
+  " Each worker has its own copy, merged into its caller's files when it completes, so workers may share files." +
+  " If you are a worker, your tools and commands already start in your copy: never name that absolute path, and do not commit.";
 
 /**
  * What every run is told about the project. A provider caches a prompt only while it stays the same, so the files are
@@ -37,7 +41,9 @@ export class Instructions {
   async for(context: ToolContext): Promise<string> {
     const root = await this.#boundary.realRoot();
     const [first] = await runsOf(context);
+    const isolates = this.#isolates || (await this.#checkouts.isolates(context));
     const parts = await Promise.all([
+      `The workspace is ${root}, on ${process.platform}. Use paths relative to it.${isolates ? ownCopies : ""}`,
       this.#once(`run ${first?.id}`, () => this.#project(root)),
       this.#once(`session ${context.rootSessionId}`, () => this.#git(root)),
     ]);
@@ -60,17 +66,7 @@ export class Instructions {
   }
 
   async #project(root: string): Promise<string> {
-    const facts = [`The workspace is ${root}, on ${process.platform}. Use paths relative to it.`];
-    if (this.#isolates)
-      facts.push(
-        "Each worker changes its own copy, which is merged into its caller's files when it completes. So workers may share files, and need not commit.",
-      );
-    const parts = [
-      facts.join(" "),
-      ...(await this.#files(root)),
-      await this.#nestedFiles(root),
-      await this.#skills(root),
-    ];
+    const parts = [...(await this.#files(root)), await this.#skills(root)];
     return parts.filter(Boolean).join("\n\n");
   }
 
@@ -81,7 +77,8 @@ export class Instructions {
       describeGit(repository, root, whyPrivate),
     );
     // A run can do without it, and the tools will name the cause.
-    return describe.catch(() => "");
+    const parts = await Promise.all([this.#nestedFiles(root), describe.catch(() => "")]);
+    return parts.filter(Boolean).join("\n\n");
   }
 
   /** From the top of the checkout down to the root, with the files that they bring in by `@path`. */
@@ -106,7 +103,6 @@ export class Instructions {
   }
 
   async #nestedFiles(root: string): Promise<string> {
-    if (!this.#checkouts.repository) return "";
     const names = await gitList(root, ["ls-files", "-z", "*/AGENTS.md", "*/CLAUDE.md", ":!.claude"]).catch(() => []);
     const listed = names.slice(0, 50).map(printable).join(", ");
     return listed && `These hold for their own folders, so read one before you work there: ${listed}`;

@@ -2,7 +2,7 @@ import { messageOf } from "../../core/errors.ts";
 import { exclusively } from "../git/lock.ts";
 import { type RunPath, readRecord, writeRecord } from "../git/records.ts";
 import { namesOf, type Repository } from "../git/repository.ts";
-import { snapshot } from "../git/snapshot.ts";
+import { liesIn, snapshot } from "../git/snapshot.ts";
 import { compare, pathsOf } from "../git/trees.ts";
 import type { Checkout } from "./merge-back.ts";
 
@@ -10,8 +10,9 @@ interface DirectChange {
   repository: Repository;
   run: RunPath;
   checkout: Checkout;
-  /** Left out for a command, which may change any file. */
-  paths: string[] | undefined;
+  paths: string[];
+  /** A command may change other files than the `paths` that it names. */
+  isCommand: boolean | undefined;
   store: string | undefined;
 }
 
@@ -23,7 +24,9 @@ export class ChangeLog {
   readonly #remembered = new Map<string, { names: Set<string>; reported?: boolean }>();
 
   /** Compares the files before and after `work`. It goes ahead even if git cannot, as with a read-only git folder. */
-  async record<T>({ repository, run, checkout, paths, store }: DirectChange, work: () => Promise<T>): Promise<T> {
+  async record<T>(change: DirectChange, work: () => Promise<T>): Promise<T> {
+    const { repository, run, checkout, isCommand, store } = change;
+    const paths = isCommand ? undefined : change.paths;
     const { folder, worktree } = checkout;
     const look = (): Promise<string> => snapshot(repository, folder, { forced: paths, onlyForced: !!paths, store });
     const watch = { folder, others: new Set<string>() };
@@ -47,7 +50,13 @@ export class ChangeLog {
         if (files.length === 0) return;
         this.announce(folder, pathsOf(files));
         const record = await readRecord(repository, run);
-        record.changes.push({ at: Date.now(), into: worktree?.id, files });
+        // The system does not say who wrote a file, and the user may have saved one while the command ran.
+        const named = new Set(change.paths);
+        const unsure = worktree ? [] : files.filter(({ path }) => !liesIn(named, path));
+        const sure = worktree ? files : files.filter(({ path }) => liesIn(named, path));
+        const at = Date.now();
+        if (sure.length > 0) record.changes.push({ at, into: worktree?.id, files: sure });
+        if (unsure.length > 0) record.changes.push({ at, files: unsure, unsure: true });
         await writeRecord(repository, record);
       };
       await exclusively(repository, save)

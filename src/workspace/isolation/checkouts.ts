@@ -1,23 +1,32 @@
-import { join } from "node:path";
+import { join, posix } from "node:path";
 import { invalid } from "../../core/checks.ts";
 import type { Changes, Confinement, RunFacts } from "../../core/lifecycle.ts";
 import { callFacts, storePath, type ToolContext } from "../../core/tool.ts";
+import type { ParsedCommand } from "../commands/shell-syntax.ts";
 import { thisProcess } from "../git/holders.ts";
 import { exclusively } from "../git/lock.ts";
 import { idOf, pin, type RunPath, readRecord, readTree } from "../git/records.ts";
 import { findRepository, identityOf, namesOf, type Repository } from "../git/repository.ts";
 import { snapshot } from "../git/snapshot.ts";
 import { pathsOf } from "../git/trees.ts";
+import { inOrder } from "../in-order.ts";
 import { ChangeLog } from "./change-log.ts";
 import { MendingQueue } from "./mending-queue.ts";
-import { type Checkout, mergeBack, setAside } from "./merge-back.ts";
+import { type Checkout, type MergeJob, mergeBack, reopenConflicts, setAside } from "./merge-back.ts";
 import { netChangesOf } from "./net-changes.ts";
+import { ownPackages } from "./own-packages.ts";
 import { pruneHistory } from "./prune.ts";
 import { workIn } from "./work.ts";
 import { keptRef, Worktree, type WorktreeOptions } from "./worktree.ts";
 
 export interface IsolationOptions extends Pick<Confinement, "isolation"> {
   worktrees?: WorktreeOptions;
+}
+
+/** What a call says that it will change, relative to the root. */
+interface Intent {
+  names: string[];
+  isCommand?: boolean;
 }
 
 /** Who is calling. */
@@ -61,13 +70,13 @@ export class Checkouts {
     return (await runsOf(context)).some((run) => this.#isIsolated(run));
   }
 
-  /** What the calling run sees, as a tree. */
-  async look(repository: Repository, context: ToolContext): Promise<string> {
+  /** What the calling run sees, as a tree. In a worktree, `base` is what the work there started from. */
+  async look(repository: Repository, context: ToolContext): Promise<{ tree: string; base?: string }> {
     const caller = await this.#caller(repository, context);
     const { folder, worktree } = await this.#checkout(repository, caller, false);
     return exclusively(repository, async () => {
       const pending = (await worktree?.record())?.pending;
-      return pending ? (await workIn(repository, folder, pending)).tree : snapshot(repository, folder, caller);
+      return pending ? workIn(repository, folder, pending) : { tree: await snapshot(repository, folder, caller) };
     });
   }
 
@@ -84,20 +93,39 @@ export class Checkouts {
     return worktree && join(folder, this.repository.prefix);
   }
 
-  /** Runs `work`, which changes the files of these `names` or, with none, any files. */
-  async change<T>(context: ToolContext, names: string[] | undefined, work: () => Promise<T>): Promise<T> {
+  /** Keeps a command in a worktree from writing through its links to the user's packages. */
+  async prepareFor(context: ToolContext, command: ParsedCommand): Promise<void> {
+    const { repository } = this;
+    if (!repository) return;
+    const { folder, worktree } = await this.#checkout(repository, await this.#caller(repository, context), true);
+    const borrowed = (await worktree?.record())?.pending?.borrowed ?? [];
+    await inOrder(folder, () => ownPackages(folder, join(folder, repository.prefix), borrowed, command));
+  }
+
+  /** Runs `work`, which changes the files of these `names`. A command may change any others too. */
+  async change<T>(context: ToolContext, { names, isCommand }: Intent, work: () => Promise<T>): Promise<T> {
     const run = (await runsOf(context)).map(({ id }) => id);
     if (run.length === 0) return work();
     const { repository } = this;
-    if (!repository) return this.#log.remember(run, names, work);
+    if (!repository) return this.#log.remember(run, isCommand ? [] : names, work);
     const caller = await this.#caller(repository, context);
     const checkout = await this.#checkout(repository, caller, true);
-    const paths = names?.map((name) => (repository.prefix ? `${repository.prefix}/${name}` : name));
+    const paths = names.map((name) => posix.join(repository.prefix, name));
     const { folder, worktree } = checkout;
-    if (worktree && paths) await exclusively(repository, () => worktree.adopt(folder, paths));
+    if (worktree && !isCommand) await exclusively(repository, () => worktree.adopt(folder, paths));
     // A run's changes to its own worktree are recorded when they are merged.
     if (worktree?.id === context.runId) return work();
-    return this.#log.record({ repository, run, checkout, paths, store: caller.store }, work);
+    return this.#log.record({ repository, run, checkout, paths, isCommand, store: caller.store }, work);
+  }
+
+  /** A worker that ended with conflicts finds them in its worktree when it is followed up. Gives the notice of that. */
+  async reopen(context: ToolContext): Promise<string | undefined> {
+    if (!(await this.isolates(context)) || !this.repository) return undefined;
+    const caller = await this.#caller(this.repository, context);
+    const [worktree] = caller.worktrees;
+    if (worktree?.id !== context.runId || !(await worktree.record()).pending?.conflicts) return undefined;
+    const job = await this.#mergeJob(worktree, caller, 0);
+    return exclusively(this.repository, () => reopenConflicts(job));
   }
 
   /** Merges the run's worktree if it has completed, and otherwise keeps its work aside. */
@@ -108,16 +136,14 @@ export class Checkouts {
     const { repository } = this;
     if (!repository) return { changed: this.#log.recall(context.runId) };
     const caller = await this.#caller(repository, context);
-    const [worktree, ...above] = caller.worktrees;
+    const [worktree] = caller.worktrees;
     if (worktree?.id === context.runId) {
       const { pending } = await worktree.record();
       if (completed && pending) {
-        const { folder } = await this.#checkout(repository, caller, true);
-        const target = await this.#checkout(repository, { ...caller, worktrees: above }, true);
-        const job = { worktree, folder, target, retries, queue: this.#queue, store: caller.store };
+        const job = await this.#mergeJob(worktree, caller, retries);
         const result = await exclusively(repository, () => mergeBack(job));
         if (!("landed" in result)) return result;
-        this.#log.announce(target.folder, result.landed);
+        this.#log.announce(job.target.folder, result.landed);
       }
       this.#queue.release(worktree.id);
       await worktree.putAwayIf(() => true);
@@ -144,6 +170,13 @@ export class Checkouts {
     const [worktree] = worktrees;
     if (worktree?.id !== runId) await pin(repository, await readRecord(repository, run));
     else if (![...this.#guests.values()].includes(runId)) await worktree.putAwayIf((holder) => holder === thisProcess);
+  }
+
+  async #mergeJob(worktree: Worktree, caller: Caller, retries: number): Promise<MergeJob> {
+    const { repository } = worktree;
+    const { folder } = await this.#checkout(repository, caller, true);
+    const target = await this.#checkout(repository, { ...caller, worktrees: caller.worktrees.slice(1) }, true);
+    return { worktree, folder, target, retries, queue: this.#queue, store: caller.store };
   }
 
   #isIsolated({ kind, isolation, ended }: RunFacts): boolean {

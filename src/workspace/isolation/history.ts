@@ -1,4 +1,4 @@
-import { invalid, is } from "../../core/checks.ts";
+import { invalid, is, shape } from "../../core/checks.ts";
 import { LegateError } from "../../core/errors.ts";
 import type { Changes } from "../../core/lifecycle.ts";
 import { land } from "../git/landing.ts";
@@ -18,6 +18,12 @@ export interface ChangedRun {
   changed: string[];
   /** The ids of the runs among them whose work has not been merged. */
   kept: string[];
+}
+
+/** What an undo did. */
+export interface Undone extends Changes {
+  /** Files that changed while a command ran, perhaps by the user's hand. Those changes were left alone. */
+  unsure?: string[];
 }
 
 /** The root runs whose changes to the files under `root` are on record, the latest first. */
@@ -49,28 +55,40 @@ export async function diffRun(root: string, runId: string): Promise<string> {
 
 /**
  * Takes back what a run and its descendants changed, and keeps every later change. If a later change is in the way,
- * nothing is touched, and `conflicts` names the files.
+ * nothing is touched, and `conflicts` names the files. What may be the user's own change is taken back only with `all`.
  *
  * @example
  * const { changed, conflicts } = await undoRun(".", result.runId);
  */
-export async function undoRun(root: string, runId: string): Promise<Changes> {
+export async function undoRun(root: string, runId: string, options: { all?: boolean } = {}): Promise<Undone> {
+  shape({ all: is.flag })(options, "undoRun");
   const repository = await open(root);
   return exclusively(repository, async () => {
     const records = await recordsAround(repository, runId);
-    const changes = changesOf(records, runId).filter(({ undone }) => !undone);
+    const standing = changesOf(records, runId).filter(({ undone }) => !undone);
+    const changes = standing.filter(({ unsure }) => options.all || !unsure);
     if (changes.some(({ into }) => records.find(({ run }) => idOf(run) === into)?.pending)) {
       throw invalid(`The changes of run ${runId} are in its caller's worktree, and have not reached your files.`);
     }
     for (const change of changes) change.undone = true;
     const reversed = (files: FileChange[]): FileChange[] =>
       files.map(({ path, before, after }) => ({ path, before: after, after: before }));
-    return applyAll(repository, netChanges(changes).map(reversed).reverse(), records);
+    const merged = await mergeAll(repository, netChanges(changes).map(reversed).reverse());
+    const [left = []] = netChanges(standing.filter(({ undone }) => !undone));
+    const unsure = left.length > 0 ? { unsure: namesOf(repository, pathsOf(left)) } : undefined;
+    return { ...(await landAll(repository, merged, records)), ...unsure };
   });
 }
 
-/** Merges the work that a run left unmerged, and what an undo took back. It is refused whole as `undoRun` is. */
-export async function applyRun(root: string, runId: string): Promise<Changes> {
+/**
+ * Merges the work that a run left unmerged, and what an undo took back. It is refused whole as `undoRun` is, unless
+ * `markers` is set. Then the files that conflict get markers, and `conflicts` names them.
+ *
+ * @example
+ * const { changed, conflicts } = await applyRun(".", outcome.runId, { markers: true });
+ */
+export async function applyRun(root: string, runId: string, options: { markers?: boolean } = {}): Promise<Changes> {
+  shape({ markers: is.flag })(options, "applyRun");
   const repository = await open(root);
   return exclusively(repository, async () => {
     const records = await recordsAround(repository, runId);
@@ -78,30 +96,57 @@ export async function applyRun(root: string, runId: string): Promise<Changes> {
     for (const change of undone) change.undone = undefined;
     const own = records.find(({ run }) => idOf(run) === runId);
     if (own?.pending?.inFolder || own?.pending?.mending?.paths.length) throw invalid(`Run ${runId} is still at work.`);
-    const kept = await unmergedOf(repository, own);
+    const merged = await mergeAll(repository, [...netChanges(undone), await unmergedOf(repository, own)]);
+    // The record has what really changed, markers included, so that an undo can take just that back.
     if (own?.pending)
-      Object.assign(own, { pending: undefined, changes: [...own.changes, { at: Date.now(), files: kept }] });
-    const applied = await applyAll(repository, [...netChanges(undone), kept], records);
+      Object.assign(own, { pending: undefined, changes: [...own.changes, { at: Date.now(), files: merged.last }] });
+    const applied = await landAll(repository, merged, records, options.markers);
     if (own) await new Worktree(repository, own.run).publish();
     return applied;
   });
 }
 
-/** Merges each list of changes in turn into the user's files, and lands the outcome with the `records`. */
-async function applyAll(repository: Repository, lists: FileChange[][], records: RunRecord[]): Promise<Changes> {
-  const { top: folder } = repository;
-  const present = await snapshot(repository, folder, { forced: pathsOf(lists.flat()) });
-  let ours = present;
-  for (const files of lists.filter((list) => list.length > 0)) {
+interface Merged {
+  files: FileChange[];
+  /** The part of `files` that came from the last list. */
+  last: FileChange[];
+  conflicts: string[];
+}
+
+/** What merging each list of changes in turn would do to the user's files. */
+async function mergeAll(repository: Repository, lists: FileChange[][]): Promise<Merged> {
+  const present = await snapshot(repository, repository.top, { forced: pathsOf(lists.flat()) });
+  const conflicts = new Set<string>();
+  let [previous, ours] = [present, present];
+  for (const files of lists) {
+    previous = ours;
+    if (files.length === 0) continue;
     const [base, theirs] = await Promise.all([treeOf(repository, files, "before"), treeOf(repository, files, "after")]);
-    const { tree, conflicts } = await merge(repository, { base, ours, theirs });
-    if (conflicts.length > 0) return { changed: [], conflicts: namesOf(repository, conflicts) };
-    ours = tree;
+    const merged = await merge(repository, { base, ours, theirs }, ["YOUR_FILES", "THE_RUN"]);
+    for (const path of merged.conflicts) conflicts.add(path);
+    // A binary file cannot hold both sides, so the run's goes beside the user's.
+    const touched = new Set(pathsOf(await compare(repository, ours, merged.tree)));
+    const beside = files
+      .filter(({ path, after }) => after && merged.conflicts.includes(path) && !touched.has(path))
+      .map(({ path, after }) => ({ path: `${path}~run-${after?.slice(-7)}`, after }));
+    ours = beside.length > 0 ? await treeOf(repository, beside, "after", merged.tree) : merged.tree;
   }
-  const files = await compare(repository, present, ours);
-  const obstacle = await land(repository, { folder, files, records });
+  const [files, last] = await Promise.all([compare(repository, present, ours), compare(repository, previous, ours)]);
+  return { files, last, conflicts: [...conflicts] };
+}
+
+/** Changes the user's files together with the `records`, or changes nothing. */
+async function landAll(
+  repository: Repository,
+  { files, conflicts }: Merged,
+  records: RunRecord[],
+  markers = false,
+): Promise<Changes> {
+  const inConflict = conflicts.length > 0 ? { conflicts: namesOf(repository, conflicts) } : undefined;
+  if (inConflict && !markers) return { changed: [], ...inConflict };
+  const obstacle = await land(repository, { folder: repository.top, files, records });
   if (obstacle) return { changed: [], conflicts: namesOf(repository, [obstacle]) };
-  return { changed: namesOf(repository, pathsOf(files)) };
+  return { changed: namesOf(repository, pathsOf(files)), ...inConflict };
 }
 
 async function open(root: string): Promise<Repository> {

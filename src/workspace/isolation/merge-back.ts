@@ -1,10 +1,10 @@
 import { git } from "../git/git.ts";
 import { land } from "../git/landing.ts";
-import type { Pending, Work } from "../git/records.ts";
+import type { Pending, RunRecord, Work } from "../git/records.ts";
 import { fromRoot } from "../git/repository.ts";
 import { snapshot } from "../git/snapshot.ts";
 import { compare, merge, pathsOf } from "../git/trees.ts";
-import { conflictNote, markUnmended, unmended } from "./conflicts.ts";
+import { conflictNote, markUnmended, unmended, workerLabels } from "./conflicts.ts";
 import type { MendingQueue } from "./mending-queue.ts";
 import { workIn } from "./work.ts";
 import type { Worktree } from "./worktree.ts";
@@ -32,7 +32,7 @@ const mostTries = 5;
 
 /** Merges a worker's files into its caller's, or shows it the conflicts, or sets its work aside. Needs the lock. */
 export async function mergeBack(job: MergeJob): Promise<MergeResult> {
-  const { worktree, folder, target, retries, queue, store } = job;
+  const { worktree, folder, target, retries, queue } = job;
   const { repository } = worktree;
   const record = await worktree.record();
   const { pending } = record;
@@ -44,42 +44,87 @@ export async function mergeBack(job: MergeJob): Promise<MergeResult> {
     if (retries <= mending.retries && work.tree === pending.tree)
       return showConflicts(job, pending.commit, mending.paths);
     const left = unmended(folder, mending.paths);
+    // One reminder costs less than the work that would be lost.
+    if (left.length > 0 && retries <= mending.retries + 1) return { retry: noteOn(job, left, true) };
     if (left.length > 0) return setAside(worktree, pending, mending.original, left);
   }
 
   const paths = pathsOf(await compare(repository, work.base, work.tree));
   const turn = queue.turnOf(worktree.id, target.folder, paths);
   if (turn) return { after: turn };
-  await target.worktree?.adopt(target.folder, paths);
 
   let obstacle: string | undefined;
   for (let tries = 0; tries < mostTries; tries++) {
-    // Forced, so that a file which the caller has and git ignores is merged, and never overwritten.
-    const ours = await snapshot(repository, target.folder, { forced: paths, store });
-    const { tree, conflicts } = await merge(repository, { base: work.base, ours, theirs: work.tree });
-    if (conflicts.length === 0) {
-      const files = await compare(repository, ours, tree);
+    const trial = await tryMerge(job, work, paths);
+    if (trial.conflicts.length === 0) {
+      const files = await compare(repository, trial.ours, trial.tree);
       const changes = [...record.changes, { at: Date.now(), into: target.worktree?.id, files }];
       obstacle = await land(repository, { folder: target.folder, files, records: [{ run: record.run, changes }] });
       if (!obstacle) return { landed: pathsOf(files) };
     } else {
-      const shown = { paths: conflicts, retries, original: work };
-      const commit = await worktree.commitOfBase(ours);
-      const records = [{ ...record, pending: { ...pending, base: ours, commit, tree, mending: shown } }];
-      obstacle = await land(repository, { folder, files: await compare(repository, work.tree, tree), records });
-      if (obstacle) continue;
-      queue.hold(worktree.id, target.folder, paths);
-      return showConflicts(job, commit, conflicts);
+      const shown = await bringIn(job, { ...record, pending }, trial);
+      if ("retry" in shown) return shown;
+      obstacle = shown.obstacle;
     }
   }
   return setAside(worktree, pending, work, [obstacle ?? ""]);
 }
 
-async function showConflicts({ worktree, folder }: MergeJob, commit: string, paths: string[]): Promise<MergeResult> {
-  await git(folder, ["update-ref", "--no-deref", "HEAD", commit]);
-  await git(folder, ["reset", "--quiet"]);
-  markUnmended(folder, paths);
-  return { retry: conflictNote(folder, paths, (path) => fromRoot(worktree.repository, path)) };
+/** Puts the conflicts that a worker's kept work now has into its worktree, and gives the notice. Needs the lock. */
+export async function reopenConflicts(job: MergeJob): Promise<string | undefined> {
+  const { repository } = job.worktree;
+  const { pending, ...record } = await job.worktree.record();
+  if (!pending) return undefined;
+  const trial = await tryMerge(job, pending, pathsOf(await compare(repository, pending.base, pending.tree)));
+  if (trial.conflicts.length === 0) return undefined;
+  const shown = await bringIn(job, { ...record, pending }, trial);
+  return "retry" in shown ? shown.retry : undefined;
+}
+
+/** A merge of `work`, which changes `paths`, with `ours`, the caller's files. It has changed no file yet. */
+interface Trial {
+  work: Work;
+  paths: string[];
+  ours: string;
+  tree: string;
+  conflicts: string[];
+}
+
+async function tryMerge(job: MergeJob, { base, tree }: Work, paths: string[]): Promise<Trial> {
+  const { worktree, target, store } = job;
+  await target.worktree?.adopt(target.folder, paths);
+  // Forced, so that a file which the caller has and git ignores is merged, and never overwritten.
+  const ours = await snapshot(worktree.repository, target.folder, { forced: paths, store });
+  const merged = await merge(worktree.repository, { base, ours, theirs: tree }, workerLabels);
+  return { work: { base, tree }, paths, ours, ...merged };
+}
+
+/** Gives the worker the outcome of a merge that has conflicts. Its work then counts from its caller's present files. */
+async function bringIn(
+  job: MergeJob,
+  record: Required<RunRecord>,
+  { work, paths, ours, tree, conflicts }: Trial,
+): Promise<{ retry: string } | { obstacle: string }> {
+  const { worktree, folder, target, retries, queue } = job;
+  const { repository } = worktree;
+  const mending = { paths: conflicts, retries, original: work };
+  const commit = await worktree.commitOfBase(ours);
+  const records = [{ ...record, pending: { ...record.pending, base: ours, commit, tree, mending } }];
+  const obstacle = await land(repository, { folder, files: await compare(repository, work.tree, tree), records });
+  if (obstacle) return { obstacle };
+  queue.hold(worktree.id, target.folder, paths);
+  return showConflicts(job, commit, conflicts);
+}
+
+async function showConflicts(job: MergeJob, commit: string, paths: string[]): Promise<{ retry: string }> {
+  await git(job.folder, ["update-ref", "--no-deref", "HEAD", commit]);
+  await git(job.folder, ["reset", "--quiet"]);
+  markUnmended(job.folder, paths);
+  return { retry: noteOn(job, paths) };
+}
+
+function noteOn({ worktree, folder }: MergeJob, paths: string[], again?: boolean): string {
+  return conflictNote(folder, paths, (path) => fromRoot(worktree.repository, path), again);
 }
 
 /** Ends with `work` as what is kept. Needs the lock. */

@@ -2,11 +2,12 @@ import { invalid } from "../../core/checks.ts";
 import { clip } from "../../core/text.ts";
 import type { ToolDefinition } from "../../core/tool.ts";
 import type { Boundary } from "../access/boundary.ts";
+import { withRemarks } from "../commands/output.ts";
 import { gitLine, gitList } from "../git/git.ts";
 import { fromRoot, type Repository } from "../git/repository.ts";
 import { liesIn } from "../git/snapshot.ts";
 import { compare, patchOf, treeOf } from "../git/trees.ts";
-import { inputOf, pathField } from "../input.ts";
+import { inputOf, pathField, refuseLong } from "../input.ts";
 import { workspaceLimits } from "../limits.ts";
 import { listing } from "../search/listing.ts";
 import type { Checkouts } from "./checkouts.ts";
@@ -17,12 +18,14 @@ interface DiffInput {
   offset?: number;
 }
 
+const ownOnly = 'Only changes made in this copy. Give base "HEAD" to add what was uncommitted before.';
+
 export function showDiffTool(boundary: Boundary, checkouts: Checkouts): ToolDefinition {
   return {
     description: "Show the uncommitted changes as a diff, new files included.",
     inputSchema: inputOf({
       path: pathField,
-      base: { type: "string", maxLength: 256, description: "A branch or commit to compare with, in place of HEAD" },
+      base: { type: "string", description: "A branch or commit to compare with, in place of HEAD" },
       offset: { type: "integer", minimum: 0 },
     }),
     idempotent: true,
@@ -31,8 +34,10 @@ export function showDiffTool(boundary: Boundary, checkouts: Checkouts): ToolDefi
       boundary.enter(path, "reading", context, async (place) => {
         const { repository } = checkouts;
         if (!repository) throw invalid("The workspace is not in a git repository, so it has no diff.");
-        const from = await baseTree(repository, base);
-        const now = await checkouts.look(repository, context);
+        const { tree: now, base: start = now } = await checkouts.look(repository, context);
+        // A reviewer may have a worktree only because it ran the tests, and must still see what it is to review.
+        const isOwn = !base && start !== now;
+        const from = isOwn ? start : await baseTree(repository, base);
         // A commit has only a pointer to a submodule, whose files would all look new.
         const entries = await gitList(repository.top, ["ls-tree", "-r", "-d", "-z", from]);
         const submodules = new Set(entries.flatMap((entry) => /^160000 .*?\t(.*)/s.exec(entry)?.[1] ?? []));
@@ -41,11 +46,12 @@ export function showDiffTool(boundary: Boundary, checkouts: Checkouts): ToolDefi
           const isAsked = place.name ? liesIn(new Set([place.name]), name) : !name.startsWith("../");
           return isAsked && !place.whyPrivate(name) && !liesIn(submodules, file.path);
         });
-        if (files.length === 0) return "No changes.";
+        if (files.length === 0) return withRemarks("No changes.", isOwn && ownOnly);
         const relative = repository.prefix ? [`--relative=${repository.prefix}/`] : [];
         const lines = (await patchOf(repository, files, ...relative)).split(/\r?\n/).slice(0, -1);
         const page = lines.slice(offset).map((line) => clip(line, workspaceLimits.pageChars / 10));
-        return listing(page, offset, lines.length, "lines", () => "Or narrow by path.");
+        const shown = listing(page, offset, lines.length, "lines", () => "Or narrow by path.");
+        return withRemarks(shown, isOwn && ownOnly);
       }),
   };
 }
@@ -57,6 +63,7 @@ async function baseTree(repository: Repository, base: string | undefined): Promi
       mayDecline: true,
     });
   if (!base) return (await resolve("HEAD")) || treeOf(repository, [], "before");
+  refuseLong(base, "base", workspaceLimits.pathChars);
   const commit = await resolve(base);
   if (!commit) throw invalid(`There is no branch or commit ${base}. Check its name.`);
   return (await gitLine(repository.top, ["merge-base", commit, "HEAD"], { mayDecline: true })) || commit;

@@ -3,7 +3,7 @@ import type { ToolDefinition } from "../../core/tool.ts";
 import type { Boundary } from "../access/boundary.ts";
 import { widenPattern } from "../files/look-alikes.ts";
 import { statOrdinary } from "../files/text-file.ts";
-import { inputOf, pathField } from "../input.ts";
+import { inputOf, pathField, refuseLong } from "../input.ts";
 import { workspaceLimits } from "../limits.ts";
 import { listing, printable } from "./listing.ts";
 import { ripgrep } from "./ripgrep.ts";
@@ -37,7 +37,7 @@ export function searchFilesTool(boundary: Boundary): ToolDefinition {
     description: "Find lines that match a regular expression. Gives path:line:text.",
     inputSchema: inputOf(
       {
-        pattern: { type: "string", minLength: 1, maxLength: patternChars },
+        pattern: { type: "string", minLength: 1 },
         path: pathField,
         glob: globField,
         ignoreCase: { type: "boolean" },
@@ -50,6 +50,7 @@ export function searchFilesTool(boundary: Boundary): ToolDefinition {
     readOnly: true,
     execute: ({ pattern, path = ".", glob, ignoreCase, filesOnly, offset = 0 }: SearchInput, context) =>
       boundary.enter(path, "reading", context, async (place) => {
+        refuseLong(pattern, "pattern", patternChars);
         if (pattern.includes("\0")) throw invalid("The pattern holds a NUL. Remove it.");
         await statOrdinary(place);
         const matching = [`--regexp=${widenPattern(pattern)}`, "--crlf", "--with-filename", ignoreCase ? "-i" : "-s"];

@@ -1,8 +1,9 @@
 import { invalid } from "../../core/checks.ts";
 import type { Place } from "../access/boundary.ts";
+import { refuseLong } from "../input.ts";
 import { workspaceLimits } from "../limits.ts";
 
-export const globField = { type: "string", maxLength: workspaceLimits.globChars, description: "Like *.ts or src/**" };
+export const globField = { type: "string", description: "Like *.ts or src/**" };
 
 /** The files under a place that a call asks for and may see. */
 export interface Selection {
@@ -15,6 +16,7 @@ export interface Selection {
 export async function select(place: Place, glob: string | undefined): Promise<Selection> {
   const isOpen = (name: string): boolean => place.whyPrivate(name) === undefined;
   if (!glob) return { flags: [], includes: isOpen };
+  refuseLong(glob, "glob", workspaceLimits.globChars);
   const negated = glob.startsWith("!");
   const pattern = glob.slice(negated ? 1 : 0).replace(/\/$/, "/**");
   // Matching time grows as a power of the number of stars in one name.
