@@ -215,6 +215,7 @@ export const checks = {
       requires: names,
       ...approval,
       approvalNote: is.callable,
+      adviceIfDenied: is.task,
       claims: is.callable,
       toModelOutput: is.callable,
     },

@@ -29,7 +29,7 @@ const supervisor = new Agent({
   instructions: "Split the request among workers with delegate_task, collect their results, and answer.",
   model: {
     providerId: "openai",
-    modelId: process.env.SUPERVISOR_MODEL ?? "gpt-5",
+    modelId: process.env.SUPERVISOR_MODEL ?? "gpt-6.1-terra",
     url: process.env.OPENAI_BASE_URL,
     apiKey: process.env.OPENAI_API_KEY,
   },

@@ -29,7 +29,7 @@ const tools = (await turn.listTools())
 const supervisor = new Agent({
   name: "supervisor",
   instructions: "Split the request among workers with delegate_task, collect their results, and answer.",
-  model: process.env.SUPERVISOR_MODEL ?? "gpt-5",
+  model: process.env.SUPERVISOR_MODEL ?? "gpt-6.1-terra",
   tools,
 });
 // Servers other than OpenAI's mostly speak only chat completions.

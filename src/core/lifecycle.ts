@@ -33,6 +33,8 @@ export interface Lifecycle<Context> {
   instructions?(context: Context): Promise<string | undefined>;
   /** Names the files, bound to one machine, that a run needs. Only a node that gives the same name may execute it. */
   place?(isolation: Confinement["isolation"]): string | undefined;
+  /** Called before a run that had stopped is asked to go on. What it gives is said to the model, and counts as a retry. */
+  beforeGoingOn?(context: Context): Promise<string | undefined>;
   /**
    * Called before a run ends for good, and again after a crash. `retry` is said to the model, which then goes on, and
    * `retries` counts how often that has happened. `after` is awaited without a slot, and then this is called again.

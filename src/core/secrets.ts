@@ -3,9 +3,9 @@
 const secretName = new RegExp(
   [
     "SECRET|PASSW(?:OR)?D|PASSPHRASE|CREDENTIAL|CONNECTION_?STRING|WEBHOOK",
-    "(?:API|ACCESS|PRIVATE|LICENSE)KEY|TOKENS?(?:_|$)",
-    "(?:^|_)(?:KEYS?|PASS|PAT|AUTH|AUTHORIZATION|BEARER|COOKIE|JWT|DSN|HEADERS)(?:_|$)|_PWD$",
-    "DATABASE_UR[IL]|^PG(?:HOST|PORT|USER|DATABASE|SERVICE|PASS)",
+    "(?:API|ACCESS|PRIV(?:ATE)?|LICENSE|SIGNING|ENCRYPTION|MASTER)KEY|TOKENS?(?:_|$)",
+    "(?:^|_)(?:KEYS?|PASS|PAT|AUTH|AUTHORIZATION|BEARER|COOKIE|JWT|DSN|HEADERS|CREDS|T?OTP|PW)(?:_|$)|_PWD$",
+    "(?:DATABASE|(?:^|_)DB|MONGO(?:DB)?|MYSQL|REDIS)_UR[IL]|^PG(?:HOST|PORT|USER|DATABASE|SERVICE|PASS)",
     // These come as a numbered set, which carries credentials in CI, and git fails on a part of it.
     "^GIT_CONFIG_(?:COUNT|VALUE_|PARAMETERS)",
   ].join("|"),
@@ -14,7 +14,7 @@ const secretName = new RegExp(
 
 /** A URL with a login or a key in it, a PostgreSQL address, a private key, or a token in a well-known form. */
 const secretValue =
-  /:\/\/[^/\s@]*:[^\s@]*@|https?:\/\/[^/\s@]+@|postgres(?:ql)?:\/\/|(?:password|api_?key|token)=|PRIVATE KEY-----|^(?:sk-|gsk_|xai-|hf_|gh[pousr]_|github_pat_|glpat-|xox[a-z]-|AIza|AKIA|eyJ)[\w.-]{12}/i;
+  /:\/\/[^/\s@]*:[^\s@]*@|https?:\/\/[^/\s@]+@|postgres(?:ql)?:\/\/|(?:password|pwd|(?:api_?|account|access|[?&])key|token|secret|[?&]sig|signature)=|^Bearer \S{8}|PRIVATE KEY-----|^(?:sk-|[sr]k_(?:live|test)_|whsec_|npm_|pypi-|SG\.|ya29\.|gsk_|xai-|hf_|gh[pousr]_|github_pat_|glpat-|xox[a-z]-|AIza|AKIA|eyJ)[\w.-]{12}/i;
 
 const providerVariable = /^(?:LEGATE|OPENAI|ANTHROPIC|OPENROUTER|GEMINI)_/;
 
@@ -24,8 +24,9 @@ const plainKey =
 
 /** Reads `secretKey`, `secret-key` and `SECRET_KEY` alike. */
 export function isSecretName(name: string): boolean {
-  const words = name.replace(/(?<=[a-z\d])(?=[A-Z])|[-. ]/g, "_");
-  return providerVariable.test(name) || secretName.test(words.replace(plainKey, ""));
+  const words = name.replace(/(?<=[a-z\d])(?=[A-Z])|(?<=[A-Za-z])(?=\d+$)|[-. ]/g, "_");
+  // In capitals it is the shell's working folder.
+  return name === "pwd" || providerVariable.test(name) || secretName.test(words.replace(plainKey, ""));
 }
 
 /** Whether a named text is evidently a secret, by its name or by its form. */

@@ -81,6 +81,8 @@ export interface ToolDefinition<S extends Schema = Schema> {
   needsApproval?: boolean | ((input: ToolInput<S>, context: ToolContext) => boolean | Promise<boolean>);
   /** What an approver should know that the input does not show. It becomes the request's `note`. */
   approvalNote?(input: ToolInput<S>, context: ToolContext): string | undefined | Promise<string | undefined>;
+  /** What the model can do instead of a call that was not approved. By default it is told to go on without it. */
+  adviceIfDenied?: string;
   /** The resources that a call changes. The calling run holds them until it ends. */
   claims?(input: ToolInput<S>, context: ToolContext): readonly string[] | Promise<readonly string[]>;
   /** Decides what the model is shown of the tool's value, and is how a tool gives it files. */

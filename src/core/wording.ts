@@ -114,8 +114,8 @@ export const refusals = {
   unknownTool: (tool: string, offered: readonly string[]): string =>
     `There is no tool ${tool}. ${offered.length > 0 ? `Yours are: ${offered.join(", ")}.` : "Answer without tools."}`,
   notAllowed: (tool: string): string => `You may not use ${tool}. Use the tools that you were given, or answer.`,
-  denied: (tool: string, reason: string | undefined): string =>
-    `This call of ${tool} was not approved${reason ? ` (${reason})` : ""}. Do not repeat it; go on without it.`,
+  denied: (tool: string, reason: string | undefined, advice?: string): string =>
+    `This call of ${tool} was not approved${reason ? ` (${reason})` : ""}. Do not repeat it${advice ? `. ${advice}` : "; go on without it."}`,
   nobodyToAsk: "it needs approval, and the host has no `approvals` option to ask through",
   claimed: (resource: string, holder?: { runId: string; task: string }): string =>
     `${resource} is held by ${holder ? `run ${holder.runId} (${holder.task})` : "another run"} until that ends. Leave it alone, and say so in your answer.`,
@@ -164,5 +164,5 @@ export const descriptions = {
   tasks_list: "Show your checklist and worker counts.",
   retrieve_context: "Read or search a stored report or result.",
   /** Added for a worker. Its instructions are its author's own, so the limit is told here. */
-  answerLimit: `Your caller must use this for any part of your answer past ${limits.summaryChars} characters, so stay within that.`,
+  answerLimit: `Keep your own answer within ${limits.summaryChars} characters.`,
 };

@@ -15,6 +15,8 @@ import type { ResolverRequest, Resolvers } from "./resolvers.ts";
 import { HostContext } from "./stored-context.ts";
 import type { Toolbox } from "./toolbox.ts";
 
+const mostSpare = 1000;
+
 /** What the application gave a run and the store cannot hold. */
 export interface OwnValues {
   models: readonly ChosenModel[];
@@ -56,6 +58,7 @@ export class Binder {
   readonly #node: HostNode;
   readonly #resolvers: Resolvers;
   readonly #kept = new Map<string, { own: OwnValues; cancelTimer(): void }>();
+  readonly #spare = new Set<string>();
 
   constructor(node: HostNode, catalog: Catalog, routes: ModelRoutes, resolvers: Resolvers) {
     this.#node = node;
@@ -145,7 +148,15 @@ export class Binder {
   keep(runId: string, own: OwnValues | undefined, forMs = 0): void {
     this.#kept.get(runId)?.cancelTimer();
     this.#kept.delete(runId);
+    this.#spare.delete(runId);
     if (own) this.#kept.set(runId, { own, cancelTimer: this.#node.clock.after(forMs, () => this.#kept.delete(runId)) });
+  }
+
+  /** The same for a run that has ended, in case it is followed up. Only the latest are kept, since a batch may have millions. */
+  keepSpare(runId: string, own: OwnValues | undefined, forMs: number): void {
+    this.keep(runId, own, forMs);
+    if (own) this.#spare.add(runId);
+    if (this.#spare.size > mostSpare) this.keep(this.#spare.values().next().value as string, undefined);
   }
 
   forgetAll(): void {

@@ -9,11 +9,12 @@ import type { FinishedCall } from "../../loop/waste.ts";
 const allDoneLine = new RegExp(`(?<=^|\\n|[.!]\\s)[*_#>\\s]{0,8}${allDone}[*_.!\\s]{0,8}$`);
 /** A few words that close a task and say nothing of it. */
 const signOff =
-  /\b(done|complete[d]?|finished|above|stands|that's (all|it)|saved|recorded|fertig|erledigt|listo|hecho)\b|terminé|готово|完成|完了|^ok(ay)?\W*$/i;
-const longestSignOff = 120;
+  /\b(done|complete[d]?|finished|above|stands|that's (all|it)|saved|recorded|noted|accomplished|all set|let me know|anything else|nothing (more|else|further)|fertig|erledigt|listo|hecho|pronto|feito|fatto|klaar|gotowe|hotovo)\b|terminé|готово|完成|完了|완료|^ok(ay)?\W*$/i;
+const longestSignOff = 200;
+/** One sentence that only says what comes next. "Looking at the logs, the leak is…" goes on to say more. */
 const announcement =
-  /^(ok(ay)?\W+)?(let me|let's|i('ll| will| am going|'m going| need to)|now|next|first|looking|checking|searching|reading|running)\b/i;
-const hasSubstance = /\d|.{20}/s;
+  /^(ok(ay)?\W+)?((now|next|first),? )?((let me|let's|i('ll| will| am going|'m going| need to))\b(?!.*[.!:]\s+\S)|(looking|checking|searching|reading|running)\b(?!.*[.!:,]\s+\S))/is;
+const hasSubstance = /\d|\S\s+\S+\s+\S|.{20}/s;
 /** Words of this length beside a call are findings, whatever they begin with. */
 const surelyFindings = 400;
 

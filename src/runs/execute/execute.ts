@@ -39,7 +39,10 @@ async function loopToStop(ports: ExecutionPorts, run: Activation): Promise<Stop>
     if (isFirstRound) await begin(ports, run);
     run.enter("looping");
     timers = watchTime(ports, run);
-    if (isFirstRound && run.state.leg.follows) await carryOn(ports, run);
+    if (isFirstRound && run.state.leg.follows) {
+      await carryOn(ports, run);
+      await run.lifecycles?.beforeGoingOn();
+    }
     if (run.spec.sent?.wakes && run.state.replies === 0 && !run.state.leg.told.has("outcomes"))
       await run.deliverOutcomes("wake");
     const reason = await runLoop(run);

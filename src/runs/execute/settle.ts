@@ -39,11 +39,10 @@ export async function settleRun(
   const ttlMs = ending.pauses && ending.reason !== "budget" ? (spec.handleTtlMs ?? defaultTtlMs) : undefined;
   const expiresAt = ttlMs !== undefined && ttlMs < Number.MAX_SAFE_INTEGER ? Math.ceil(at + ttlMs) : null;
   // Held first, since whoever hears of the outcome may continue the run at once.
-  binder.keep(
-    id,
-    worthKeeping(ports, run, outcome),
-    (ttlMs ?? 0) + (ending.reason === "question" || (spec.sent?.wake && run.spawned?.size) ? keptLongMs : keptMs),
-  );
+  const values = worthKeeping(ports, run, outcome);
+  const isAwaited = ending.reason === "question" || (spec.sent?.wake && run.spawned?.size);
+  if (isAwaited || mayGoOn(outcome)) binder.keep(id, values, (ttlMs ?? 0) + (isAwaited ? keptLongMs : keptMs));
+  else binder.keepSpare(id, values, keptMs);
   const settled = await run.journal.settle({
     host: run.host,
     session: spec.rootSession,
@@ -62,16 +61,21 @@ export async function settleRun(
   return true;
 }
 
+function mayGoOn({ status, stopReason }: Outcome): boolean {
+  return status === "in_progress" || isResumable(stopReason);
+}
+
 function worthKeeping(
   { node }: ExecutionPorts,
   { spec, bindings }: Activation,
-  { status, stopReason }: Outcome,
+  outcome: Outcome,
 ): OwnValues | undefined {
   if (!bindings) return undefined;
   const { models, context, extractionSchema } = bindings;
   // Even a plain object is the application's own, which tools may write to: the journal's copy would not do.
-  const goesOn = status === "in_progress" || isResumable(stopReason);
-  const holdsObjects = goesOn && !node.fleet && Object.values(spec.context).some((value) => typeof value === "object");
+
+  const holdsObjects =
+    mayGoOn(outcome) && !node.fleet && Object.values(spec.context).some((value) => typeof value === "object");
   // One that has ended may yet be followed up, or continued by a later turn.
   return spec.home === node.id || holdsObjects ? { models, context, extractionSchema } : undefined;
 }

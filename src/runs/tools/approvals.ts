@@ -19,9 +19,10 @@ export async function seekApproval(
   { approvals }: ToolPorts,
   caller: Caller,
   asked: Pick<ApprovalRequest, "toolName" | "input" | "note">,
+  advice?: string,
 ): Promise<void> {
   const { toolName, input } = asked;
-  if (!approvals) throw new LegateError("denied", refusals.denied(toolName, refusals.nobodyToAsk));
+  if (!approvals) throw new LegateError("denied", refusals.denied(toolName, refusals.nobodyToAsk, advice));
   // A copy, so that nothing which sees the request can change what runs.
   const request = { ...askerOf(caller), ...asked, input: isJson(input) ? structuredClone(input) : input };
   const callBack: CallBack = async (signal) => {
@@ -31,7 +32,7 @@ export async function seekApproval(
       : { approved: answer === true };
   };
   const decision = await awaitDecision(caller, request, approvals === "queue" ? undefined : callBack);
-  if (!decision.approved) throw new LegateError("denied", refusals.denied(toolName, decision.reason));
+  if (!decision.approved) throw new LegateError("denied", refusals.denied(toolName, decision.reason, advice));
 }
 
 /** Waits, without a slot, for a person's answer. Undefined if nobody can give one. */

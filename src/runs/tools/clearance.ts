@@ -13,7 +13,7 @@ import { contextOf } from "./tool-context.ts";
 /** A valid call on its way to its tool. */
 export interface Clearance {
   toolName: string;
-  tool: Pick<ToolDefinition, "needsApproval" | "approvalNote" | "claims">;
+  tool: Pick<ToolDefinition, "needsApproval" | "approvalNote" | "adviceIfDenied" | "claims">;
   schema: Pick<CompiledSchema, "check">;
   input: unknown;
   /** The input that an earlier process put to an approver. */
@@ -35,7 +35,7 @@ export async function clear(ports: ToolPorts, caller: Caller, call: Clearance): 
   const { needsApproval } = tool;
   if (asked || (typeof needsApproval === "function" ? await needsApproval(input, context) : needsApproval)) {
     const note = await tool.approvalNote?.(input, context);
-    await seekApproval(ports, caller, { toolName, input, ...(note && { note }) });
+    await seekApproval(ports, caller, { toolName, input, ...(note && { note }) }, tool.adviceIfDenied);
   }
   if (tool.claims) await claimResources(caller, await tool.claims(input, context));
   return input;

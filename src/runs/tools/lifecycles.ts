@@ -30,6 +30,13 @@ export class Lifecycles {
     );
   }
 
+  async beforeGoingOn(): Promise<void> {
+    const notices = await this.#run.call(callKeys.fresh(), (caller) =>
+      Promise.all(this.#all.map((lifecycle) => lifecycle.beforeGoingOn?.(contextOf(this.#ports, caller)))),
+    );
+    for (const notice of notices) if (notice) this.#run.note("mend", notice);
+  }
+
   beforeEnd(completed: boolean): Promise<Farewell> {
     return this.#run.call(callKeys.fresh(), async (caller) => {
       const changes: Partial<Changes> = {};
