@@ -10,6 +10,9 @@ export function refuse(status: ContentfulStatusCode, message: string): HTTPExcep
   return new HTTPException(status, { message });
 }
 
+/** Ends a stream that nobody reads any more. */
+export const gone = refuse(400, "The client has gone.");
+
 export function forClient({ report }: Service, error: unknown): HTTPException {
   if (error instanceof HTTPException) return error;
   if (LegateError.is(error, "disposed")) return refuse(503, "The server is shutting down. Try again.");

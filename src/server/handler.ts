@@ -2,6 +2,7 @@ import { Hono, type MiddlewareHandler } from "hono";
 import { is } from "../core/checks.ts";
 import type { Legate } from "../host.ts";
 import { mcpHandler } from "../mcp/server/handler.ts";
+import { A2aEndpoint } from "./a2a/endpoint.ts";
 import { Chat } from "./chat/chat.ts";
 import { forClient, refuse } from "./errors.ts";
 import { type Client, checkOptions, type HandlerOptions } from "./options.ts";
@@ -9,6 +10,8 @@ import { serviceOf } from "./service.ts";
 
 /** Answers one HTTP request. Hono, Next.js, Bun and Deno all take a function of this shape. */
 export type Handler = (request: Request) => Promise<Response>;
+
+const cardPath = "/.well-known/agent-card.json";
 
 type Env = { Variables: { client: Client } };
 
@@ -27,6 +30,7 @@ export function createHandler(host: Legate, options: HandlerOptions): Handler {
   const service = serviceOf(host, options);
   const mcp = mcpHandler(host, options.mcp);
   const base = options.basePath?.replace(/\/$/, "") ?? "";
+  const a2a = new A2aEndpoint(service, `${base}/a2a`);
   const chat = (client: Client): Chat => new Chat(service, client);
 
   const authorize: MiddlewareHandler<Env> = async (c, next) => {
@@ -42,6 +46,8 @@ export function createHandler(host: Legate, options: HandlerOptions): Handler {
     .get(`${base}/chat/:id`, authorize, (c) => chat(c.var.client).history(c.req.param("id")))
     .get(`${base}/chat/:id/stream`, authorize, (c) => chat(c.var.client).resume(c.req.param("id"), c.req.query("from")))
     .post(`${base}/chat/:id/stop`, authorize, (c) => chat(c.var.client).stop(c.req.param("id")))
+    .post(`${base}/a2a`, authorize, (c) => a2a.call(c.req.raw, c.var.client))
+    .on("GET", [cardPath, base + cardPath], (c) => a2a.card(c.req.raw))
     .all(`${base}/mcp`, authorize, (c) => mcp(c.req.raw, c.var.client))
     .onError((error, c) => {
       const { message, status } = forClient(service, error);

@@ -31,7 +31,8 @@ async function approveAll(chat: Client, approved = true) {
       await chat.addToolApprovalResponse({ id: part.approval.id, approved });
 }
 
-const settled = (chat: Client) => expect.poll(() => chat.status === "ready" && lines(chat.lastMessage));
+const settled = (chat: Client) =>
+  expect.poll(() => (chat.status === "ready" ? lines(chat.lastMessage) : chat.error), { timeout: 5000 });
 
 describe("a message", () => {
   it("gets reasoning, tools, workers and text, and a reload shows the same", async () => {

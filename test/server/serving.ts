@@ -60,7 +60,6 @@ export async function serving(script?: Script, options: SetUpOptions = {}, more:
   }
 
   async function restart() {
-    hangUp();
     await host.dispose();
     host = await made.newHost();
     handler = createHandler(host, handlerOptions);

@@ -1,5 +1,5 @@
 import { wake } from "../../runs/turns/wake.ts";
-import { failureOf, forClient } from "../errors.ts";
+import { failureOf, forClient, gone } from "../errors.ts";
 import type { ReplyReader } from "../replies/reader.ts";
 import type { Reply } from "../replies/reply.ts";
 import type { Service } from "../service.ts";
@@ -53,14 +53,11 @@ function ending(writer: MessageWriter): UiPart[] {
   return errorText ? [...writer.finish(), { type: "error", errorText }] : writer.finish();
 }
 
-const gone = new Error("The client has gone.");
-
 export function respond(service: Service, reader: ReplyReader, chunks: Chunks): Response {
   async function* pieces(): AsyncGenerator<string, void> {
     try {
       for await (const some of chunks) yield eventsText(some);
     } catch (error) {
-      if (error === gone) return;
       yield eventsText([{ type: "error", errorText: forClient(service, error).message }]);
     }
     yield "data: [DONE]\n\n";
