@@ -88,6 +88,7 @@ export function workspaceTools(options: WorkspaceOptions): ToolSet {
 function settling(checkouts: Checkouts, background: BackgroundCommands): ToolLifecycle {
   return {
     place: (isolation) => checkouts.place(isolation),
+    beforeGoingOn: (context) => checkouts.reopen(context),
     beforeEnd: (context, end) => background.endAll(context.runId).then(() => checkouts.settle(context, end)),
     release: (context) => background.endAll(context.runId).then(() => checkouts.release(context)),
   };

@@ -1,5 +1,6 @@
 import { existsSync } from "node:fs";
-import { ruleFor, rulesCover } from "legate/workspace";
+import { Legate } from "legate";
+import { ruleFor, rulesCover, workspaceTools } from "legate/workspace";
 import { describe, expect, it } from "vitest";
 import { delegate, sh, team } from "./repository.ts";
 import { call, hostOn, project } from "./set-up.ts";
@@ -82,6 +83,15 @@ describe("rules", () => {
     const needAsking = ["true", "echo a > b", "echo ask me", "cat ./.env"];
     for (const command of needAsking) await use("run_command", { command });
     expect(asked.map(({ input }) => input)).toEqual(needAsking.map((command) => ({ command })));
+  });
+
+  it("are named to a model whose command was not approved", async () => {
+    await using host = new Legate({ store: ":memory:", approvals: () => false });
+    host.registerTools(workspaceTools({ root: project().root, shell: { allow: ["npm test*", "git status"] } }));
+    expect(await host.executeTool("run_command", { command: "npm test 2>&1 | tail -5" })).toMatchObject({
+      code: "denied",
+      error: expect.stringMatching(/Do not repeat it\. These need no approval, .*no pipe.*: npm test\*, git status\.$/),
+    });
   });
 
   it("limit an agent, and the workers that it starts", async () => {

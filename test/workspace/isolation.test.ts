@@ -411,6 +411,26 @@ describe("work that does not land", () => {
     expect([outcome.status, repo.disk("text")]).toEqual(["completed", "theirs\nmine\n"]);
   });
 
+  it("has its markers and the notice waiting for a follow-up, after one reminder only", async () => {
+    const heard: string[] = [];
+    const { repo, host, server, outcome } = await inConflict(async function* () {
+      yield "No.";
+      heard.push(yield "Still no.");
+      heard.push(withoutNumbers(yield read("text")));
+      yield write("text", "both\n");
+    });
+    expect([outcome.conflicts, server.requests.length]).toEqual([["text"], 4]);
+    put(repo.root, { text: "later\n" });
+    const mended = await host.followUp(outcome.runId, "Mend the conflict.");
+    expect(heard).toEqual([
+      "Mend the conflict.",
+      "<<<<<<< OTHERS_CHANGES\nlater\n=======\nmine\n>>>>>>> YOUR_CHANGES\n",
+    ]);
+    expect(JSON.stringify(server.requests[4])).toMatch(/Still no\..*Conflict markers are in text/);
+    expect([mended.status, mended.kept, repo.disk("text")]).toEqual(["completed", undefined, "both\n"]);
+    repo.expectNoWorktree();
+  });
+
   it("is kept when its worker is stopped, and can be applied later", async () => {
     const repo = repository({ a: "" });
     const [wrote, controller] = [gate(), new AbortController()];

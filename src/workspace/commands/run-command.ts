@@ -104,6 +104,7 @@ export function runCommandTool(
     needsApproval: async ({ command }: CommandInput, context) =>
       !(await isAllowed(boundary, options, await check(command, context), context)),
     approvalNote,
+    adviceIfDenied: allowed,
     execute,
   };
 }
