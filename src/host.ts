@@ -36,6 +36,7 @@ import { ModelResolver } from "./models/resolver.ts";
 import { Operator } from "./operator.ts";
 import { checks, checkTool, type LegateOptions } from "./options.ts";
 import { processWidePool } from "./pool/pool.ts";
+import type { RemoteAgentConfig } from "./remote/config.ts";
 import type { Caller } from "./runs/base/caller.ts";
 import { ModelRoutes } from "./runs/bindings/model-routes.ts";
 import { HostContext } from "./runs/bindings/stored-context.ts";
@@ -165,6 +166,17 @@ export class Legate {
     catalog.agents.set(definition.id, definition);
     this.#raisePool(options);
     return { name: tool.name };
+  }
+
+  /**
+   * Makes an A2A agent a tool, under the same rules as a local one. It reads the agent's card now.
+   *
+   * @example
+   * await host.registerRemoteAgent({ id: "legal", url: "https://legal.example.com", headers: { authorization } });
+   */
+  async registerRemoteAgent(config: RemoteAgentConfig, options: AgentToolOptions = {}): Promise<{ name: string }> {
+    const { defineRemoteAgent } = await import("./remote/define.ts");
+    return this.registerAgentTool(await defineRemoteAgent(config), options);
   }
 
   /** Adds `delegate_task`, `delegate_each`, `collect_results`, `message_worker` and `cancel_worker`. A later call updates the options. */

@@ -77,6 +77,7 @@ export {
 export type * from "./operator.ts";
 export type { LegateOptions } from "./options.ts";
 export { acquireDelegationSlot, DelegationPool, type DelegationPoolOptions } from "./pool/pool.ts";
+export type { RemoteAgentConfig } from "./remote/config.ts";
 export { runWithNestedDelegationDepth } from "./runs/base/call-frames.ts";
 export type { ResolvedModel, ResolverRequest, Resolvers } from "./runs/bindings/resolvers.ts";
 export type { DelegateCollectResult, DelegateOutcome } from "./runs/control/collect.ts";

@@ -25,6 +25,8 @@ export interface CallSettings {
 }
 
 export interface ModelRequest extends CallSettings {
+  /** The run that makes the call. */
+  runId?: string;
   system: string | undefined;
   /** Valid as it stands: each call is followed at once by its result. A user message may follow any message. */
   messages: readonly Message[];
@@ -106,6 +108,8 @@ export interface Model {
   readonly keyId?: string | undefined;
   /** Rejects with a `ModelError`, or with anything once `signal` has aborted. */
   call(request: ModelRequest): Promise<ModelReply>;
+  /** Stops whatever it still does elsewhere for a conversation that has ended. Never rejects. */
+  abandon?(messages: readonly Message[]): Promise<void>;
 }
 
 /** Why a model call failed, which decides whether and how it is tried again. */
@@ -151,6 +155,15 @@ export interface LanguageModelObject {
   readonly modelId: string;
   doGenerate(options: never): PromiseLike<unknown>;
   doStream(options: never): PromiseLike<unknown>;
+}
+
+/** Stands for a remote agent. Nothing may take its place, and it costs this host nothing. */
+export interface RemoteModelObject extends LanguageModelObject {
+  readonly remote: Model;
+}
+
+export function remoteIn(choice: ModelChoice | undefined): Model | undefined {
+  return typeof choice === "object" && choice.provider === "a2a" ? (choice as RemoteModelObject).remote : undefined;
 }
 
 /** `"provider/model-id"`, one of the host's aliases, or a model object. */

@@ -40,6 +40,7 @@ export function requestFor(call: Call, progress: Progress, cache: CacheUse | und
     run.emit({ type: kind === "text" ? "text-delta" : "reasoning-delta", text });
   };
   return {
+    runId: run.id,
     system: prompt.system,
     messages: prompt.messages,
     tools: prompt.tools,

@@ -20,6 +20,7 @@ export interface Sequence {
 
 /** All that the loop needs of a run. Delegation, the store and the pool lie behind it. */
 export interface Run {
+  readonly id: string;
   readonly state: RunState;
   readonly signal: AbortSignal;
   readonly clock: Clock;

@@ -1,5 +1,6 @@
 import { invalid, is } from "../../core/checks.ts";
 import { LegateError, messageOf } from "../../core/errors.ts";
+import { remoteIn } from "../../core/model.ts";
 import type { Lineage, RunSpec } from "../../core/run.ts";
 import type { CompiledSchema } from "../../core/schema.ts";
 import { hasPrice } from "../../loop/pricing.ts";
@@ -177,7 +178,7 @@ export class Binder {
 
   /** An object that came with the run's own call is the application's latest word, so the resolver is not asked. */
   async #resolveModel(model: ChosenModel, request: ResolverRequest): Promise<Route | undefined> {
-    if (model.object && this.routes.isPassed(model)) return undefined;
+    if (model.object && (this.routes.isPassed(model) || remoteIn(model.object))) return undefined;
     const given = await this.#ask(() => this.#resolvers.resolveModel?.({ name: model.name, ...request }));
     if (given === undefined) return undefined;
     if (typeof given === "object" && given !== null && "doGenerate" in given) return this.routes.routeOf(given);

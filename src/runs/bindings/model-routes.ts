@@ -1,7 +1,7 @@
 import { invalid } from "../../core/checks.ts";
 import type { Clock } from "../../core/clock.ts";
 import { identityOf } from "../../core/json.ts";
-import type { LanguageModelObject, Model, ModelChoice, ModelInfo } from "../../core/model.ts";
+import { type LanguageModelObject, type Model, type ModelChoice, type ModelInfo, remoteIn } from "../../core/model.ts";
 import { type ModelRef, unrecordedSources } from "../../core/run.ts";
 import { createRoute, type RetryOptions, type Route } from "../../loop/route.ts";
 import type { ChosenModel } from "../base/caller.ts";
@@ -106,17 +106,14 @@ export class ModelRoutes {
   }
 
   routeOf(choice: ModelChoice, apiKey?: string): Route {
-    const model = this.#factory.resolve(choice, undefined, apiKey);
+    const remote = remoteIn(choice);
+    const model = remote ?? this.#factory.resolve(choice, undefined, apiKey);
     let route = this.#routes.get(model);
     if (!route) {
       const { modelInfo, retry, models } = this.#options;
       const alias = this.aliases.find((name) => models?.[name] === model.name || models?.[name] === choice);
-      route = createRoute(
-        model,
-        modelInfo?.[model.name] ?? (alias ? modelInfo?.[alias] : undefined),
-        retry,
-        this.#clock,
-      );
+      const info = modelInfo?.[model.name] ?? (alias ? modelInfo?.[alias] : undefined);
+      route = createRoute(model, remote ? { inputPrice: 0, outputPrice: 0, ...info } : info, retry, this.#clock);
       this.#routes.set(model, route);
     }
     return route;

@@ -1,6 +1,6 @@
 import { callKeys } from "../../core/call-key.ts";
 import { refusal } from "../../core/errors.ts";
-import type { StopReason } from "../../core/run.ts";
+import { isProviderFailure, type StopReason } from "../../core/run.ts";
 import { refusals, results } from "../../core/wording.ts";
 import { giveUp } from "../../store/leases.ts";
 import { outsideAnyCall } from "../base/call-frames.ts";
@@ -39,6 +39,9 @@ export async function conclude(ports: ExecutionPorts, run: Activation, stop: Sto
   if (!ending) return false;
   if (pauses) return settleRun(ports, run, ending);
 
+  // A run that a failure stopped may yet be carried on, and then needs its remote task.
+  const model = run.bindings?.route.model;
+  if (model?.abandon && !isProviderFailure(ending.reason)) await model.abandon(state.messages);
   // A turn's background workers outlive it, unless it was cut short. A worker's never do.
   if (run.mayHaveChildren && (spec.needsSlot || run.signal.aborted)) {
     void run.commit();
