@@ -62,5 +62,5 @@ export interface EventSource {
 /** Something that happened in a run, with the run that it happened in. */
 export type LegateEvent = EventSource & EventBody;
 
-/** Hears events. One that throws is reported, and stops no run. */
+/** Hears events. What it throws is ignored, and stops no run. */
 export type EventListener = (event: LegateEvent) => unknown;

@@ -32,13 +32,25 @@ export function* readTurns(host: string, session: string): Operation<StoredTurn[
 
 /** What was said in one turn, as it was said: without the runtime's own notes, and before anything gave way to make room. */
 export function messagesOf({ entries, mail }: StoredTurn): Message[] {
-  const isSaid = (entry: JournalEntry): boolean =>
-    entry.type === "note"
-      ? entry.kind === "steering"
-      : entry.type !== "elision" && entry.type !== "summary" && entry.type !== "base";
-  const { state } = fold(entries.filter(isSaid));
+  const said: JournalEntry[] = [];
+  for (const entry of entries) {
+    // An answer that a hook sent back was never given.
+    if (entry.type === "note" && entry.kind === "retry")
+      said.splice(
+        said.findLastIndex(({ type }) => type === "reply"),
+        1,
+      );
+    if (isSaid(entry)) said.push(entry);
+  }
+  const { state } = fold(said);
   // As a later turn would see it, a call that is still open has a result that says so.
   const later = new RunState({ ...state.spec, history: undefined });
   later.inherit(state, {});
   return [...later.messages.slice(state.spec.sent?.wakes ? 1 : 0, -1), ...mail.slice(state.mailRead).map(userMessage)];
+}
+
+function isSaid(entry: JournalEntry): boolean {
+  if (entry.type === "note") return entry.kind === "steering";
+  if (entry.type === "reply") return entry.finishReason !== "unmade-call";
+  return entry.type !== "elision" && entry.type !== "summary" && entry.type !== "base";
 }

@@ -198,3 +198,13 @@ describe("beforeAnswer", () => {
     });
   });
 });
+
+it("keeps an answer that beforeAnswer sent back out of a session's messages", async () => {
+  const { host } = await setUp(["We guarantee it.", "It may work."], {
+    hooks: { beforeAnswer: ({ content }) => (content.includes("guarantee") ? { retry: "No promises." } : undefined) },
+  });
+  const chat = host.session("chat");
+  await chat.send("Hi").result;
+  const said = JSON.stringify(await chat.messages());
+  expect([said.includes("It may work."), said.includes("guarantee")]).toEqual([true, false]);
+});
