@@ -2,6 +2,7 @@ import { invalid } from "../core/checks.ts";
 import { type Part, textParts } from "../core/messages.ts";
 import type { ModelOutputPart } from "../core/tool.ts";
 import { addressOf, type GivenFile, type NewFile, newFile } from "./new-file.ts";
+import { textTypes } from "./text-types.ts";
 import type { InputPart } from "./types.ts";
 
 export interface Content {
@@ -17,9 +18,12 @@ export function partsFrom(content: string | readonly InputPart[], owner: string)
   return gather(content.map(readInput), owner);
 }
 
-/** A tool's result, from what its `toModelOutput` gave. What only a provider could open is named in its place. */
+/**
+ * A tool's result, from what its `toModelOutput` gave. What only a provider could open is named in its place. A text
+ * file becomes words of the result, so that hooks see it and a long one is banked.
+ */
 export function partsFromOutput(value: readonly ModelOutputPart[], owner: string): Content {
-  return gather(value.map(readOutput), owner);
+  return gather(value.map(readOutput), owner, (file) => textTypes.test(file.part.mediaType));
 }
 
 export function distinct(files: readonly NewFile[]): NewFile[] {
@@ -43,13 +47,19 @@ function readOutput(part: ModelOutputPart & { url?: unknown }): string | GivenFi
   return { data, mediaType: part.mediaType, name: part.filename };
 }
 
-function gather(items: (string | GivenFile)[], owner: string): Content {
+function gather(items: (string | GivenFile)[], owner: string, becomesWords?: (file: NewFile) => boolean): Content {
   const files: NewFile[] = [];
   const parts = items.map((item): Part => {
     if (typeof item === "string") return { type: "text", text: item };
     const file = newFile(item, owner);
+    if (becomesWords?.(file)) return { type: "text", text: wordsOf(file) };
     files.push(file);
     return file.part;
   });
   return { parts, files: distinct(files) };
+}
+
+function wordsOf({ part, base64 }: NewFile): string {
+  const text = new TextDecoder().decode(Buffer.from(base64, "base64"));
+  return part.name ? `[${part.name}]\n${text}` : text;
 }

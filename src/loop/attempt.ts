@@ -9,6 +9,7 @@ import { type Booking, correctBooking, isPaced, pace } from "./pace.ts";
 import { failedUsage } from "./pricing.ts";
 import type { Bill } from "./prompt.ts";
 import { type Call, entryOf, isHeard, type Progress, requestFor } from "./request.ts";
+import type { Run } from "./run.ts";
 import { CacheUse } from "./shared-prefix.ts";
 import { estimateTokens } from "./size.ts";
 import { longestWaitMs } from "./tries.ts";
@@ -79,7 +80,7 @@ async function send(call: Call, cache: CacheUse | undefined): Promise<Sent> {
     cache?.written(startedAt);
     const entry = entryOf(call, reply, startedAt);
     const { message, usage } = entry;
-    if (isHeard(call)) run.emit({ type: "model-reply", text: message.text, usage });
+    if (isHeard(call)) announce(run, entry, progress.shown);
     const uncounted = reply.usage ? undefined : { writtenBytes: Buffer.byteLength(JSON.stringify(message)) };
     return { result: entry, bill: { usage, uncounted } };
   } catch (thrown) {
@@ -96,4 +97,16 @@ async function send(call: Call, cache: CacheUse | undefined): Promise<Sent> {
     const uncounted = isUnfinished ? { writtenBytes: progress.bytes, unfinishedMs: durationMs } : undefined;
     return { result: { error, durationMs }, bill: { usage, uncounted } };
   }
+}
+
+/** Thinking with no opening tag is known for what it is only at its end, so what was shown of it is taken back. */
+function announce(run: Run, { message, usage }: ReplyEntry, shown: string): void {
+  const { text } = message;
+  const thinking = shown.endsWith(text) ? shown.slice(0, shown.length - text.length).trim() : "";
+  if (thinking) {
+    run.emit({ type: "retry", fault: "adapted", error: "The reply began with thinking.", delayMs: 0 });
+    run.emit({ type: "reasoning-delta", text: thinking.replace(/<\/[\w:]+>$/, "") });
+    if (text) run.emit({ type: "text-delta", text });
+  }
+  run.emit({ type: "model-reply", text, usage });
 }

@@ -39,6 +39,8 @@ const overflow = anyOf(
   /(exceed\w*|too (long|large) for|not fit( in(to)?)?|beyond) .{0,40}context (window|length|size|limit)/,
   /(prompt|input|conversation|messages?) (tokens? |length |size )?(is |are |was )?(too (long|large)|exceeds? (the )?(max|configured|model))/,
   /token limit exceeded|too many (input |prompt )?tokens|exceeds? .{0,20}token limit/,
+  /request body too large|exceeds? max message tokens|max_tokens must be at least 1, got -/, // GitHub Models, Doubao, vLLM
+  /(input tokens|sequence length) \d+ (cannot )?exceed|max(imum)?[ _]seq(uence)?[ _]len(gth)? (is|of) \d/, // watsonx, and others
   /reduce the length of the messages|greater than the context length|exceeded model token limit/, // Groq, LM Studio, Moonshot
 );
 /** llama.cpp's slots share one context, and this is what each call gets when they do not fit it together. */

@@ -34,6 +34,25 @@ describe("an ending", () => {
     expect((await failure(listen(server.model))).fault).toBe("broken");
   });
 
+  it.each([{}, streamed])(
+    "is missed after half a sentence, until the server shows that it gives none",
+    async (mode) => {
+      const said = { content: "The cause is" };
+      const server = await loopback((response, body) =>
+        send(response, body.stream ? events(chunk(said), "[DONE]") : completion(said, null)),
+      );
+      expect((await failure(ask(server.model, mode))).fault).toBe("broken");
+      expect((await ask(server.model, mode)).finishReason).toBe("stop");
+    },
+  );
+
+  it("is missed in the whole reply of a server that has given one before", async () => {
+    const server = await loopback(answering("Whole."));
+    await ask(server.model);
+    server.handler = (response) => send(response, completion({ content: "The cause is this." }, null));
+    expect((await failure(ask(server.model))).fault).toBe("broken");
+  });
+
   it.each([
     ["stop", "eos"],
     ["stop", "STOP"],
@@ -107,6 +126,15 @@ describe.each(["local/m", claude])("the text of %s", (name) => {
     '```tool_code\nprint(default_api.weather(city="Oslo"))\n```',
     '[weather(city="Oslo")]',
     "<weather><city>Oslo</city></weather>",
+    `Checking now. <tool_call>${call}</tool_call> I will report back.`,
+    `<tools>${call}</tools>`,
+    `${call}; ${call}`,
+    '<function name="weather">{"city":"Oslo"}</function>',
+    "<start_function_call>call:weather{city:Oslo}<end_function_call>",
+    `<|action_start|><|plugin|>${call}<|action_end|>`,
+    '<tool_code>weather(city="Oslo")</tool_code>',
+    'Thought: I need it.\nAction: weather\nAction Input: {"city":"Oslo"}',
+    '✿FUNCTION✿: weather\n✿ARGS✿: {"city":"Oslo"}',
   ])("is a call that was not made: %j", async (text) => {
     expect((await replyTo(text)).finishReason).toBe("unmade-call");
   });
@@ -118,6 +146,7 @@ describe.each(["local/m", claude])("the text of %s", (name) => {
     "<tool_call> is the tag that Qwen uses, and Mistral has [TOOL_CALLS].",
     '{"name":"Ada","arguments":["none"]}',
     '{"name":"weather","description":"Looks up.","parameters":{}}',
+    "Action: weather the storm, and sell in May.",
     "weather(city) gives the forecast for a city.",
     "Strip all before `</think>`, as in `<think>a</think>`.",
     "Models end their reasoning with </think> and then answer.",

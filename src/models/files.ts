@@ -1,3 +1,4 @@
+import { textTypes } from "../content/text-types.ts";
 import { type FilePart, fileLabel, filesIn, type Message } from "../core/messages.ts";
 import type { ModelRequest } from "../core/model.ts";
 import type { FileRefusals } from "./file-refusals.ts";
@@ -5,8 +6,7 @@ import type { FileSupport, SentMessage, SentPart } from "./wire.ts";
 
 /** The types that chat completions, Responses and Messages all take. */
 export const imagesAndPdfs = /^(image\/(png|jpeg|gif|webp)|application\/pdf)$/;
-/** Every model can read these, so they are sent as words. */
-export const textTypes = /^text\/|^application\/(json|xml|yaml|x-ndjson)\b|\+(json|xml)\b/;
+export { textTypes };
 
 /**
  * The messages as a model is shown them, and the files that go with them. Each file follows a line with its id, by

@@ -7,8 +7,10 @@ import { isInCode } from "./markdown.ts";
 
 /** How each family of models opens a call. */
 const openings = [
-  /<\/?(\w+:)?(tool_?calls?|tool_use|function_calls?)>/, // Qwen, GLM, Nemotron, MiniMax, Claude
-  /<function=|<(\w+:)?invoke name=/, // Llama, Qwen Coder, Claude
+  /<\/?(\w+:)?(tool_?calls?|tool_(use|code)|function_calls?|use_mcp_tool)>/, // Qwen, GLM, Nemotron, MiniMax, Claude
+  /<tools?>(?=\s*\{\s*"name":\s*"[\w-]+",\s*"arguments")|<start_function_call>|<\|action_start\|>/, // Qwen Coder, Gemma, InternLM
+  /(?<=^|\n)Action: (?=[\w-]+\s+Action Input:)|✿FUNCTION✿: /, // ReAct, Qwen-Agent
+  /<function(=| name=)|<(\w+:)?invoke name=/, // Llama, Qwen Coder, Claude
   /<[|｜](DSML[|｜]\w+|tool[_▁]call[\w▁]*[|｜]?|python_tag\||START_ACTION\|)>/, // DeepSeek, Kimi, Gemma, Llama, Cohere
   /\[TOOL_(CALLS?|REQUEST)\]|functools(?=\[)/, // Mistral, LM Studio, Phi
   /(<\|start\|>assistant ?)?(<\|channel\|>)?(commentary |analysis )?\bto=functions\./, // gpt-oss
@@ -16,7 +18,7 @@ const openings = [
 const opening = new RegExp(openings.map(({ source }) => source).join("|"), "gi");
 /** A call goes on with data, more markup, or a name and then its arguments. A sentence goes on with words. */
 const callBody = /^\s*([{[<"]|[\w.:-]+ ?([{[(<>\n]|json|code))/;
-const mayHoldCall = /[<{]|\w\(|\[TOOL|to=/i;
+const mayHoldCall = /[<{]|\w\(|\[TOOL|to=|Action Input:|✿/i;
 const callEnd = /[>}\])]$/;
 const intent = /\b(I['’]ll|I will|I need to|I['’]m going to|let me|let['’]s)\b[^\n]*$/i;
 /** Each opening costs a pass over the text, and a reply that has more than these is about them. */
@@ -48,7 +50,9 @@ function hasMarkedCall(text: string, names: string[]): boolean {
       if (isBareCall(text.slice(0, index).trim(), names)) return true;
     } else if (callBody.test(body) && !isInCode(text, index)) {
       const startsLine = index === 0 || text[index - 1] === "\n";
-      if (namesOneOf(body, names) ? startsLine || callEnd.test(text) : index === 0) return true;
+      const startsSentence = /[.!…] +$/.test(text.slice(Math.max(0, index - 4), index));
+      const standsApart = startsLine || startsSentence || callEnd.test(text);
+      if (namesOneOf(body, names) ? standsApart : index === 0) return true;
     }
   }
   return false;
@@ -62,7 +66,9 @@ function isBareCall(text: string, names: string[]): boolean {
   const lastLine = text.slice(text.lastIndexOf("\n") + 1);
   const lead = text.slice(0, -lastLine.length).trim();
   const mayEndInCall = lead.startsWith("{") || intent.test(lead.slice(-200));
-  return (mayEndInCall ? [text, lastLine] : [text]).some(
+  // Llama writes several calls on one line.
+  const [firstCall = ""] = text.split(/(?<=\}); *(?=\{)/, 1);
+  return [text, mayEndInCall ? lastLine : firstCall].some(
     (json) => /^[{[]/.test(json) && isJsonCall(parseJson(json), names),
   );
 }

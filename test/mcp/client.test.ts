@@ -138,6 +138,14 @@ describe("a server's list", () => {
     expect(server.requests[0]?.tools).toContain("mcp__raw__sloppy");
   });
 
+  it("loses only the malformed tools of a server of the newest revision", async () => {
+    const { host } = await setUp();
+    const tools = [{ name: "list", inputSchema: { type: "array" } }, { name: "sloppy", description: null }, {}];
+    const connection = await host.connectMcp("raw", raw({ pages: [tools], refusal: -32601 }));
+    expect([connection.tools, connection.skipped.map(({ name }) => name)]).toEqual([["mcp__raw__sloppy"], ["list"]]);
+    expect((await stateOf(host, "mcp__raw__sloppy")).name).toBe("sloppy");
+  });
+
   it("is followed when it changes, by the next run and under the same rules", async () => {
     const list = named("do", "added", "secret");
     const { host, server } = await setUp([

@@ -14,6 +14,7 @@ import { identity } from "../identity.ts";
 import { ChildTransport } from "./child.ts";
 import { Elicitation } from "./elicitation.ts";
 import { brokenStream, causeOf, isBroken, isStaleSession, isTimeout, statusOf, withoutSecretsOf } from "./faults.ts";
+import { withToolsUnchecked } from "./listing.ts";
 import type { Remote } from "./remote.ts";
 
 /** Long enough for npx or docker to fetch a server first. */
@@ -155,6 +156,8 @@ export class Link {
     } finally {
       cancelTimer();
     }
+    const { onmessage } = transport;
+    transport.onmessage = (message, extra) => onmessage?.(withToolsUnchecked(message), extra);
     if (this.#sessions.has(session)) this.#current = session;
     // A server that has come back may be a newer one.
     if (this.#hasConnected) onChanged?.();

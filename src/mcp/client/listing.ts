@@ -1,4 +1,4 @@
-import type { Client } from "@modelcontextprotocol/client";
+import type { Client, JSONRPCMessage } from "@modelcontextprotocol/client";
 import { z } from "zod";
 
 const mostPages = 1_000;
@@ -15,9 +15,14 @@ const listedTool = z.object({
 
 export type ServerTool = z.infer<typeof listedTool>;
 
-/** Looser than the SDK's, which refuses the whole list for one tool's sake. */
+/** The SDK refuses a whole list for one tool's sake, so the tools go past it under a name that it does not check. */
+export function withToolsUnchecked(message: JSONRPCMessage): JSONRPCMessage {
+  if (!("result" in message) || !Array.isArray(message.result.tools)) return message;
+  return { ...message, result: { ...message.result, tools: [], uncheckedTools: message.result.tools } };
+}
+
 const page = z.object({
-  tools: z.array(listedTool.nullable().catch(null)).nullish(),
+  uncheckedTools: z.array(listedTool.nullable().catch(null)).nullish(),
   nextCursor: z.string().nullish(),
 });
 
@@ -28,7 +33,7 @@ export async function listServerTools(client: Client): Promise<ServerTool[]> {
   const followed = new Set<string>();
   for (let cursor: string | undefined; ; ) {
     const found = await client.request({ method: "tools/list", params: { cursor } }, page);
-    for (const tool of found.tools ?? []) if (tool && !tools.has(tool.name)) tools.set(tool.name, tool);
+    for (const tool of found.uncheckedTools ?? []) if (tool && !tools.has(tool.name)) tools.set(tool.name, tool);
     if (tools.size > mostTools || followed.size >= mostPages)
       throw new Error(`its list goes on past ${mostTools} tools or ${mostPages} pages`);
     if (found.nextCursor == null || followed.has(found.nextCursor)) return [...tools.values()];

@@ -46,6 +46,10 @@ export class Assembler {
     return this.#text === "" && !this.#joiner;
   }
 
+  get stopsInMidSentence(): boolean {
+    return !this.#joiner && /\S \S.*[\p{L},] ?$/u.test(this.#text.slice(-80));
+  }
+
   get finishWord(): string | undefined {
     return this.#nativeFinish ?? this.finish;
   }

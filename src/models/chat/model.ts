@@ -19,7 +19,7 @@ export class ChatWire implements Wire {
   #encoder: Encoder;
 
   constructor(name: string, server: Server, transport: Transport) {
-    this.#speaker = { model: name, faults: new Faults(name, server), givesFinish: false };
+    this.#speaker = { model: name, faults: new Faults(name, server), givesFinish: {} };
     this.#transport = transport;
     this.#target = targetOf(server);
     this.#encoder = new Encoder(name, {});

@@ -18,8 +18,8 @@ const lingerMs = 250;
 export interface Speaker {
   readonly model: string;
   readonly faults: Faults;
-  /** A few servers never give a finish reason. From one that does, a stream without one has broken off. */
-  givesFinish: boolean;
+  /** Whether the server gives finish reasons, once that is known, for whole replies and for streams. A few never do. */
+  readonly givesFinish: { whole?: boolean; streamed?: boolean };
 }
 
 /** Reads one chat-completions response, streamed or not, and settles its call. */
@@ -97,7 +97,6 @@ export class Reader implements Receiver {
     const { choices } = response as WireResponse;
     if (!choices) throw this.faults.notAReply(body);
     if (!choices[0]?.message && !this.#assembler.finish) throw this.faults.broken("it held no message");
-    this.#assembler.finish ??= "stop";
   }
 
   #add(response: WireResponse, text: string): void {
@@ -114,10 +113,18 @@ export class Reader implements Receiver {
 
   #wholeReply(): ModelReply | undefined {
     const assembler = this.#assembler;
-    if (assembler.finish && this.#events) this.#speaker.givesFinish = true;
-    return assembler.finish || (this.#done && !assembler.isEmpty && !this.#speaker.givesFinish)
-      ? assembler.reply()
-      : undefined;
+    const { givesFinish } = this.#speaker;
+    const form = this.#events ? "streamed" : "whole";
+    if (assembler.finish) {
+      givesFinish[form] = true;
+      return assembler.reply();
+    }
+    const hasEnded = this.#events ? this.#done && !assembler.isEmpty : true;
+    if (!hasEnded || givesFinish[form]) return undefined;
+    // Until the server's habit is known, half a sentence is asked for again, and the next reply shows that habit.
+    const isDoubtful = givesFinish[form] === undefined && assembler.stopsInMidSentence;
+    givesFinish[form] = false;
+    return isDoubtful ? undefined : assembler.reply();
   }
 }
 
