@@ -90,6 +90,7 @@ describe("a ceiling holds", () => {
   it.each([
     ["CJK text", "龘靐齉爨".repeat(800)],
     ["base64", randomBytes(7200).toString("base64")],
+    ["mixed case and rare letters", " qY zU jO xI".repeat(800)],
     ["hex", randomBytes(4800).toString("hex")],
   ])("for %s that is billed a token a byte, and answered up to the cap", async (_, input) => {
     const { host } = await setUpBilled(() => ({ text: "On and on", usage: { input: 9600, output: 1_000_000 } }));

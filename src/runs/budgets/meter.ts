@@ -11,7 +11,7 @@ import type { Bill, Meter, Prompt, Reservation } from "../../loop/prompt.ts";
 import type { Route } from "../../loop/route.ts";
 import type { Run } from "../../loop/run.ts";
 import { estimateTokens, uncountedIn } from "../../loop/size.ts";
-import { mostTokensIn, textBoundOf } from "../../loop/token-bound.ts";
+import { mostTokensIn, mostTokensInResult } from "../../loop/token-bound.ts";
 import { accountId } from "../../store/accounts.ts";
 import { type BudgetRow, mostWrittenIn, reserve, settleReservation } from "../../store/budgets.ts";
 import { topics } from "../../store/sql.ts";
@@ -129,7 +129,8 @@ export class BudgetMeter implements Meter {
       runId: prompt.kind === "summary" ? undefined : id,
       input,
       estimate,
-      spare: prompt.kind === "conversation" ? spareIn(state, this.#leastKept, textBoundOf(route)) : 0,
+      spare:
+        prompt.kind === "conversation" ? spareIn(state, this.#leastKept, (text) => mostTokensInResult(text, route)) : 0,
       trimmed: this.#trimmedStep === state.replies,
       output: Math.min(ceiling, chosen ?? usual),
       beyondCap: route.beyondCap,
