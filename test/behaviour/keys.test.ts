@@ -75,6 +75,19 @@ describe("a turn's key", () => {
     expect(await host.generate({ input: "Go", key })).toMatchObject({ runId, content: "Done." });
   });
 
+  it("leaves a failed turn as it is once its conversation has moved on", async () => {
+    const { host } = await setUp([{ error: { status: 400 } }, "Second.", { error: { status: 400 } }, "Third."]);
+    const chat = host.session("chat");
+    const send = (text: string) =>
+      chat.send(text, { key: text }).result.then(
+        ({ content }) => content,
+        ({ code }) => code,
+      );
+    const replies = [];
+    for (const text of ["one", "two", "one", "three", "three"]) replies.push(await send(text));
+    expect(replies).toEqual(["provider-error", "Second.", "provider-error", "provider-error", "Third."]);
+  });
+
   it("keeps its run going for one caller when another gives up", async () => {
     const door = doors();
     const { host } = await setUp(door.held);

@@ -115,7 +115,9 @@ async function admitAndStart(ports: StartPorts, caller: Caller, plan: Plan): Pro
   if (verdict.refused) return verdict;
   if (verdict.joined) parent?.emit({ type: "run-joined", joinedRunId: verdict.runId });
   if (!verdict.started) {
-    if (plan.key) await takeUp(ports, verdict.runId, { models: plan.models, context, extractionSchema });
+    // A conversation that has moved on leaves its earlier turns as they are.
+    const isPast = plan.sending && plan.sending.head !== verdict.runId;
+    if (plan.key && !isPast) await takeUp(ports, verdict.runId, { models: plan.models, context, extractionSchema });
     return verdict;
   }
 
