@@ -1,27 +1,34 @@
 import { execFile } from "node:child_process";
 import { existsSync, mkdirSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
-import { createRequire } from "node:module";
 import { dirname, join } from "node:path";
-import { pathToFileURL } from "node:url";
 import { promisify } from "node:util";
 import { startChatServer } from "legate/testing";
+import { build } from "rolldown";
 import { afterAll, beforeAll, expect, test } from "vitest";
 import { temporaryFolder } from "./support/fixture.ts";
 import { examples, improvising, pages, playing, root } from "./support/manual.ts";
 
 const run = promisify(execFile);
-const loader = pathToFileURL(createRequire(import.meta.url).resolve("tsx")).href;
 
 // Inside the checkout, so that the examples find the packages that they import.
 let folder: string;
-beforeAll(() => {
+beforeAll(async () => {
   mkdirSync(join(root, "test/.scratch"), { recursive: true });
   folder = mkdtempSync(join(root, "test/.scratch/docs-"));
   for (const { name, code } of examples) writeFileSync(join(folder, `${name}.ts`), `${code}\nexport {};\n`);
   writeFileSync(
     join(folder, "tsconfig.json"),
-    JSON.stringify({ extends: join(root, "tsconfig.json"), include: [".", join(root, "src/**/*.d.ts")] }),
+    JSON.stringify({ extends: join(root, "tsconfig.json"), include: ["*.ts", join(root, "src/**/*.d.ts")] }),
   );
+  // Built once, since compiling the source in each process takes several times as long as its example does.
+  await build({
+    input: examples.map(({ name }) => join(folder, `${name}.ts`)),
+    external: (id) => /^[^./]/.test(id) && !/^legate(\/|$)/.test(id),
+    platform: "node",
+    tsconfig: join(folder, "tsconfig.json"),
+    logLevel: "silent",
+    output: { dir: join(folder, "built") },
+  });
 });
 afterAll(() => rmSync(folder, { recursive: true, force: true }));
 
@@ -30,12 +37,11 @@ test.for(examples)("$name runs as its page says", async ({ name, script, outputs
   await using server = await startChatServer(played?.reply ?? improvising());
   const env = {
     PATH: process.env.PATH,
-    TSX_TSCONFIG_PATH: join(folder, "tsconfig.json"),
     LEGATE_MODEL: "openai/scripted",
     OPENAI_BASE_URL: server.baseURL,
   };
   const cwd = temporaryFolder();
-  const start = () => run(process.execPath, ["--import", loader, join(folder, `${name}.ts`)], { cwd, env, signal });
+  const start = () => run(process.execPath, [join(folder, "built", `${name}.js`)], { cwd, env, signal });
 
   const printed: string[] = [];
   // An example that is run again may have killed itself, to show a crash.
