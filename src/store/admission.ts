@@ -12,6 +12,7 @@ import { findKeyed, putKey, type RunKey } from "./run-keys.ts";
 import { indexRun } from "./search.ts";
 import { findSession, openSession } from "./sessions.ts";
 import { all, columnText, execute, lock } from "./sql.ts";
+import { startBody } from "./start-entry.ts";
 import { type Sending, takeHead } from "./turn-order.ts";
 
 export interface Admission {
@@ -134,8 +135,7 @@ function* insertRun(admission: Admission, workerId: string | null): Operation<vo
     quotas.length > 0 ? JSON.stringify(quotas.map(({ scope, name }) => [scope, name])) : null,
     at,
   );
-  const body = JSON.stringify({ type: "start", at, spec });
-  yield* execute("INSERT INTO entries (run_id, seq, body) VALUES (?, 0, ?)", runId, body);
+  yield* execute("INSERT INTO entries (run_id, seq, body) VALUES (?, 0, ?)", runId, startBody(at, spec));
   if (isFed) yield* addToFeed({ host: admission.host, session: spec.rootSession, runId }, [{ entry: 0 }]);
   yield* indexRun(runId, workerId, spec);
   if (admission.files) yield* putFiles(runId, admission.host, spec.rootSession, admission.files);

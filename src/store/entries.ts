@@ -1,8 +1,9 @@
 import { baseIn, type JournalEntry } from "../core/entries.ts";
 import { type Message, textParts } from "../core/messages.ts";
-import { type RunSpec, unrecordedSources } from "../core/run.ts";
+import { type Outcome, type RunSpec, unrecordedSources } from "../core/run.ts";
 import type { Operation } from "../core/store.ts";
 import { all } from "./sql.ts";
+import { wholeSpec } from "./start-entry.ts";
 
 export function* readJournal(runId: string, offset = 0, limit = 2 ** 31 - 1): Operation<JournalEntry[]> {
   const rows = yield* all<{ body: string }>(
@@ -11,16 +12,40 @@ export function* readJournal(runId: string, offset = 0, limit = 2 ** 31 - 1): Op
     offset,
     limit,
   );
-  return rows.map((row) => parseEntry(row.body));
+  const entries = rows.map((row) => parseEntry(row.body));
+  for (const entry of entries) {
+    if (entry.type === "outcome" && !(yield* restoreContent(entry.outcome, entries, offset))) return [];
+  }
+  return entries;
 }
 
+/**
+ * An outcome whose content is the text of a reply is stored with that reply's place instead. This puts the text back.
+ * `atHand` is its journal from `offset` on, if that has been read. False if the run has been deleted meanwhile.
+ */
+export function* restoreContent(outcome: Outcome, atHand: JournalEntry[] = [], offset = 0): Operation<boolean> {
+  const place: unknown = outcome.content;
+  if (typeof place !== "number") return true;
+  const reply = atHand[place - offset] ?? (yield* readJournal(outcome.runId, place, 1))[0];
+  if (reply?.type !== "reply") return false;
+  outcome.content = reply.message.text;
+  return true;
+}
+
+/** The outcome in an entry's body. Undefined if its run has been deleted meanwhile. */
+export function* outcomeIn<Kind extends Outcome>(body: string): Operation<Kind | undefined> {
+  const { outcome } = JSON.parse(body);
+  return (yield* restoreContent(outcome)) ? outcome : undefined;
+}
+
+/** An outcome is whole only after `restoreContent`. */
 export function parseEntry(body: string): JournalEntry {
   return inTodaysFormat(JSON.parse(body));
 }
 
 function inTodaysFormat(entry: JournalEntry | { type: "approved"; at: number; index: number }): JournalEntry {
   if (entry.type === "approved") return { ...entry, type: "began" };
-  if (entry.type === "start" && !entry.spec.models) entry.spec = fromFormatOne(entry.spec);
+  if (entry.type === "start") entry.spec = entry.spec.models ? wholeSpec(entry.spec) : fromFormatOne(entry.spec);
   if (entry.type === "result" && entry.code === "failed" && entry.text.includes(formatOneCutOff))
     entry.cutOff ??= "begun";
   return entry;

@@ -6,6 +6,7 @@ import { type Artifact, putArtifact } from "./artifacts.ts";
 import { releaseHold } from "./budgets.ts";
 import { releaseClaims } from "./claims.ts";
 import { refundCounters } from "./counters.ts";
+import { outcomeIn } from "./entries.ts";
 import { addToFeed, type FeedItem, type FeedPlace } from "./feed.ts";
 import { landWorkers } from "./inboxes.ts";
 import { type Control, checkLease, type Lease } from "./leases.ts";
@@ -117,5 +118,5 @@ export function* storedOutcome(runId: string): Operation<Outcome | null | undefi
     runId,
   );
   if (!row) return null;
-  return row.body === null ? undefined : JSON.parse(row.body).outcome;
+  return row.body === null ? undefined : ((yield* outcomeIn(row.body)) ?? null);
 }

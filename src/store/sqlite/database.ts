@@ -40,7 +40,7 @@ export class Database {
       }
       // With the default of 4 KB, a usual tool result would take a page to itself and leave half of it empty.
       this.#connection.exec("PRAGMA page_size = 8192");
-      this.#useWriteAheadLog();
+      this.#switchToWriteAheadLog();
       const isInUse = file !== undefined && livingNodes(file).length > 0;
       this.transaction(() => this.run(migrate({ key: "TEXT", compact: "WITHOUT ROWID" }, path, migrations, isInUse)));
       if (file) this.#presence = new Presence(file, node);
@@ -72,7 +72,8 @@ export class Database {
   close(): void {
     try {
       // Before Node 24, SQLite's own last checkpoint waits until our statements have been garbage-collected.
-      this.#connection.exec("PRAGMA wal_checkpoint(PASSIVE)");
+      // With no timeout, it moves what it can and leaves the log to whoever is using it.
+      this.#connection.exec("PRAGMA busy_timeout = 0; PRAGMA wal_checkpoint(TRUNCATE)");
     } catch {
       // On a full disk, the log keeps what could not be moved.
     }
@@ -116,7 +117,7 @@ export class Database {
     }
   }
 
-  #useWriteAheadLog(): void {
+  #switchToWriteAheadLog(): void {
     // The switch ignores the busy timeout when two processes create one store together.
     for (const deadline = Date.now() + busyTimeoutMs; ; ) {
       try {
