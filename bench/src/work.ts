@@ -38,6 +38,8 @@ export function noWork(): Work {
 }
 
 export function wholeRound(job: Job, hearsWorkers: boolean): Partial<Work & Delivery> {
+  if (job.chats)
+    return { requests: job.workers, streamedRequests: job.workers, streamedChars: job.workers * WORKER.answer.length };
   return {
     requests: stepsOf(job),
     streamedRequests: job.streamed ? stepsOf(job) : 0,

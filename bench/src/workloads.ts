@@ -6,6 +6,8 @@ export interface Job {
   workers: number;
   lookups: number;
   streamed?: boolean;
+  /** There is no supervisor, and each worker is a user's chat. */
+  chats?: boolean;
   /** The wait before each reply. */
   latencyMs?: number;
   /** The wait between the events of a stream. */
@@ -39,8 +41,8 @@ const wide: Job = { workers: 1000, lookups: 2, latencyMs: 200 };
 const WARM_UP_STEPS = 3000;
 
 /** The model calls of one round. */
-export function stepsOf({ workers, lookups }: Job): number {
-  return workers * (lookups + 1) + 2;
+export function stepsOf({ workers, lookups, chats }: Job): number {
+  return workers * (lookups + 1) + (chats ? 0 : 2);
 }
 
 function steps(title: string, job: Job, targets: Workload["targets"], contenders = everyone): Workload {
@@ -63,6 +65,10 @@ export const workloads = {
   "bridge-wide": steps("AI SDK model object, 1,000 workers", wide, { cpuMs: 2 }, bridged),
   provider: steps("Anthropic provider", usual, { cpuMs: 2 }, anthropic),
   "provider-streamed": steps("Anthropic provider, streamed", streamed, { cpuMs: 2 }, anthropic),
+  chats: steps("200 streamed chats at once", { workers: 200, lookups: 0, streamed: true, chats: true }, { cpuMs: 3 }, [
+    "legate-chat",
+    "ai-sdk-chat",
+  ]),
   // eve always streams, runs at most 32 tasks at once, and would take minutes over the usual warm-up.
   durable: {
     ...steps("30 workers, streamed and journalled", { ...streamed, workers: 30 }, {}, ["legate", "eve"]),

@@ -24,6 +24,8 @@ const standaloneConfig = /^```js\n(\/\/ next.config.mjs\n.*?)^```/ms.exec(guide)
 const expected = {
   delegation: expect.stringContaining("echoed"),
   provider: "Streamed.",
+  chat: expect.stringContaining('"type":"text-delta"'),
+  erase: "Erased.",
   search: expect.stringContaining("a needle"),
   agentFiles: "scout",
   mcp: expect.stringContaining("a needle"),

@@ -29,6 +29,8 @@ export const contenders = {
   "legate-json-schema": { ...legate, label: "Legate, no zod", load: () => import("./legate-json-schema.ts") },
   "legate-bridge": { ...legate, label: "Legate, model object", node: "22", load: () => import("./legate-bridge.ts") },
   "legate-anthropic": { ...legate, label: "Legate, anthropic/", load: () => import("./legate-anthropic.ts") },
+  "legate-chat": { ...legate, label: "legate/server", load: () => import("./legate-chat.ts") },
+  "ai-sdk-chat": { ...peer, label: "AI SDK route", load: () => import("./ai-sdk-chat.ts") },
   "ai-sdk": { ...peer, label: "AI SDK", load: () => import("./ai-sdk.ts") },
   "ai-sdk-anthropic": { ...peer, label: "AI SDK, Anthropic", load: () => import("./ai-sdk-anthropic.ts") },
   "openai-agents": {

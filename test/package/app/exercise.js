@@ -1,6 +1,7 @@
 // An application that reaches each part of Legate which loads something on first use. The model is scripted.
 import { Legate } from "legate";
 import { postgres } from "legate/postgres";
+import { createHandler } from "legate/server";
 import { loadAgentFiles, workspaceTools } from "legate/workspace";
 import { z } from "zod";
 
@@ -23,6 +24,20 @@ const parts = {
     return delegate(host);
   },
   provider: async (host) => (await host.stream({ input: "hello", model: "claude/claude-sonnet-4-6" }).result).content,
+  async chat(host) {
+    const handler = createHandler(host, {
+      authorize: () => ({ account: "acme" }),
+      chat: { model: "claude/claude-sonnet-4-6" },
+    });
+    const body = JSON.stringify({
+      id: crypto.randomUUID(),
+      messages: [{ id: "m", role: "user", parts: [{ type: "text", text: "hello" }] }],
+    });
+    const headers = { "content-type": "application/json" };
+    return (await handler(new Request("http://127.0.0.1/chat", { method: "POST", headers, body }))).text();
+  },
+  // It also loads the thread that scrubs the store's files.
+  erase: (host) => host.erase({ account: "acme" }).then(() => "Erased."),
   async search(host) {
     host.registerTools(workspaceTools({ root: PROJECT }));
     return host.executeTool("search_files", { pattern: "needle" });
