@@ -34,6 +34,7 @@ const anthropic: ContenderId[] = ["legate-anthropic", "ai-sdk-anthropic"];
 
 const usual: Job = { workers: 50, lookups: 5 };
 const streamed: Job = { ...usual, streamed: true };
+const chats: Job = { workers: 200, lookups: 0, streamed: true, chats: true };
 const wide: Job = { workers: 1000, lookups: 2, latencyMs: 200 };
 
 // V8 optimises a function by how often it has run, so warm-up is counted in work and not in time: the same rounds for
@@ -50,6 +51,8 @@ function steps(title: string, job: Job, targets: Workload["targets"], contenders
   return { title, kind: "steps", job, contenders, warmUpRounds: rounds, rounds, targets };
 }
 
+/** For workloads on which a peer would take minutes over the usual warm-up. */
+const fewRounds = { warmUpRounds: 2, rounds: 2 };
 const oneWorker = { job: { workers: 1, lookups: 1 }, warmUpRounds: 0, rounds: 1 };
 
 export const workloads = {
@@ -65,15 +68,14 @@ export const workloads = {
   "bridge-wide": steps("AI SDK model object, 1,000 workers", wide, { cpuMs: 2 }, bridged),
   provider: steps("Anthropic provider", usual, { cpuMs: 2 }, anthropic),
   "provider-streamed": steps("Anthropic provider, streamed", streamed, { cpuMs: 2 }, anthropic),
-  chats: steps("200 streamed chats at once", { workers: 200, lookups: 0, streamed: true, chats: true }, { cpuMs: 3 }, [
-    "legate-chat",
-    "ai-sdk-chat",
-  ]),
-  // eve always streams, runs at most 32 tasks at once, and would take minutes over the usual warm-up.
+  chats: {
+    ...steps("200 streamed chats at once", chats, { cpuMs: 3 }, ["legate-chat", "ai-sdk-chat"]),
+    ...fewRounds,
+  },
+  // eve always streams, and runs at most 32 tasks at once.
   durable: {
     ...steps("30 workers, streamed and journalled", { ...streamed, workers: 30 }, {}, ["legate", "eve"]),
-    warmUpRounds: 2,
-    rounds: 2,
+    ...fewRounds,
   },
   startup: {
     title: "Import and construct",
