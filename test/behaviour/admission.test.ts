@@ -88,7 +88,7 @@ describe("joins", () => {
     const results = resultsOf(await host.generate("Go"));
 
     expect(results.filter(({ joined }) => joined)).toMatchObject(
-      Array(2).fill({ note: expect.stringContaining("For an independent one") }),
+      Array(2).fill({ note: expect.stringContaining("For independent opinions") }),
     );
     expect(new Set(results.slice(0, 3).map(({ joined: _, note: _note, ...rest }) => JSON.stringify(rest))).size).toBe(
       1,

@@ -69,6 +69,9 @@ describe("what a worker says beside a call", () => {
     [finding, "Task complete. Let me know if you need more."],
     [finding, "OK."],
     ["Port: 8443", "Done."],
+    ["Looking at the logs, the leak is in pool.ts line 42.", "Done."],
+    ["First cause: the cache is never emptied.", "I've noted it."],
+    ["It is Paris.", "All set!"],
     ["Billing listens on port 8443, by deploy/values.yaml.", "Done."],
     ["Der Port ist 8443, laut deploy/values.yaml.", "Fertig."],
   ])("reaches its caller when it is %j, followed only by %j", async (text, signOff) => {

@@ -43,6 +43,19 @@ test.each<[string, Record<string, unknown>]>([
     { http: { headers: { Authorization: "hush" } }, credentials: { id: "hush" }, all: [{ token: "hush" }] },
   ],
   [
+    "by their short names",
+    { pwd: "hush", creds: "hush", apiKey2: "hush", signingkey: "hush", otp: "hush", DB_URL: "hush" },
+  ],
+  [
+    "inside other text",
+    {
+      a: "Bearer hush0123456789",
+      b: "https://x.test/?sig=hush",
+      c: "Server=db;Pwd=hush;",
+      d: "sk_live_hush0123456789",
+    },
+  ],
+  [
     "by their form",
     { cache: "redis://:hush@db:6379", backups: ["postgres://u:hush@db/x"], note: "sk-hush0123456789abcdef" },
   ],
