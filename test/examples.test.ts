@@ -105,7 +105,7 @@ it("two workers edit one file of a checkout, and neither's change is lost", asyn
   );
 
   expect(stdout.trimEnd().split("\n")).toEqual([
-    expect.stringMatching(/^Refused: .*config\.txt is held by run .*Change the host/),
+    expect.stringMatching(/^Refused: .*config\.txt is held by another run/),
     "Change the host (completed): Edited.",
     "Change the port (completed): The file is held.",
     "Change the port (completed): Edited.",
@@ -130,7 +130,7 @@ describe("the leashed researcher", () => {
   it("pauses with its plan, and follows the guidance that it is given", async () => {
     const { code, stdout } = await research("Look in notes.md\n");
     expect(stdout).toMatch(/^Paused \(tool-budget\) after:\n(.*search_files.*\n){3}Its plan: I will try guess 3\./);
-    expect(stdout).toContain("completed, after 4 tool calls:\nThe notes say: Four retries.");
+    expect(stdout).toContain("completed, after 4 tool calls:\nThe notes say: 1\tFour retries.");
     expect(code).toBe(0);
   });
 

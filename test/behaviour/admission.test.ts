@@ -7,7 +7,7 @@ import { latch, setUp } from "../support/fixture.ts";
 const alice = { sessionId: "alice" };
 const workersOf = (host: Legate) => host.listRuns({ kind: "worker" });
 const run = (host: Legate, task: string, context: Record<string, unknown> = alice) =>
-  host.executeTool<Record<string, unknown>>("scout", { task }, context);
+  host.executeTool("scout", { task }, context) as Promise<Record<string, unknown>>;
 
 function nextJoin(host: Legate) {
   const joined = latch();

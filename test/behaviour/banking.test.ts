@@ -2,12 +2,15 @@ import type { Legate, Page } from "legate";
 import type { ScriptedRequest } from "legate/testing";
 import { describe, expect, it } from "vitest";
 import { calls, fanOut, scout } from "../support/agents.ts";
+import { unrefused } from "../support/cast.ts";
 import { setUp } from "../support/fixture.ts";
 
 async function readInPages(host: Legate, artifactId: string, limit: number) {
   let text = "";
   for (let more = true; more; ) {
-    const page = await host.executeTool<Page>("retrieve_context", { artifactId, offset: text.length, limit });
+    const page = await unrefused(
+      host.executeTool<Page>("retrieve_context", { artifactId, offset: text.length, limit }),
+    );
     if (!page.content.isWellFormed() || page.content.length > 200_000) throw new Error(`Bad page at ${page.offset}`);
     text += page.content;
     more = page.hasMore;

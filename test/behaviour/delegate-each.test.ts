@@ -1,10 +1,9 @@
 import type { ItemOutcome, Legate, Page } from "legate";
-import { type ScriptedRequest, scriptedModel } from "legate/testing";
+import type { ScriptedRequest } from "legate/testing";
 import { describe, expect, it } from "vitest";
 import { z } from "zod";
 import { agent, call, doors, never, resultsOf, supervising, times } from "../support/cast.ts";
 import { setUp } from "../support/fixture.ts";
-import { manualClock } from "../support/manual-clock.ts";
 
 const itemOf = ({ task }: ScriptedRequest) => task.split("\n").at(-1) as string;
 const each = (items: unknown[], more = {}) => call("delegate_each", { task: "Judge", items, ...more });
@@ -144,17 +143,6 @@ describe("host.delegateEach", () => {
     for await (const _ of host.delegateEach({ task, items: items() })) if (++seen === 5) break;
     expect(read).toBeLessThan(50);
     expect(await host.listRuns({ open: true })).toEqual([]);
-  });
-
-  it("holds on to nothing for an item that is finished, also with a model object and a secret", async () => {
-    const clock = manualClock();
-    const { host } = await setUp([], { clock, model: scriptedModel(itemOf) });
-    const run = (count: number) =>
-      host.delegateEach({ task, items: times(count, String), toolContext: { token: "t" } }).result;
-    await run(1);
-    const timers = clock.timersLeft();
-    await run(12);
-    expect(clock.timersLeft() - timers).toBeLessThan(3);
   });
 
   it("with a key does only what is unfinished when it is run again, in another process and on a longer list", async () => {

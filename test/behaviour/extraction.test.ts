@@ -96,7 +96,8 @@ describe("a pass over the evidence", () => {
     const turnTimeoutMs = 777_000;
     const timeUp = latch();
     const after = (ms: number, callback: () => void) => {
-      if (ms === turnTimeoutMs) void timeUp.opened.then(callback);
+      // The limit counts from the grant of the slot, which may be a moment ago.
+      if (ms > turnTimeoutMs - 60_000 && ms <= turnTimeoutMs) void timeUp.opened.then(callback);
       const timer = setTimeout(callback, ms).unref();
       return () => clearTimeout(timer);
     };

@@ -1,12 +1,12 @@
 import fc from "fast-check";
 import type { DelegateCollectResult, Legate, Page, PageRequest } from "legate";
 import { describe, expect, it } from "vitest";
-import { agent, call, calling, supervising, times, tool } from "../support/cast.ts";
+import { agent, call, calling, supervising, times, tool, unrefused } from "../support/cast.ts";
 import { setUp } from "../support/fixture.ts";
 
 const splitsAPair = (text: string) => /\p{Cs}/u.test(text);
 const page = (host: Legate, artifactId: string, request: PageRequest = {}) =>
-  host.executeTool<Page>("retrieve_context", { artifactId, ...request });
+  host.executeTool("retrieve_context", { artifactId, ...request }) as Promise<Page>;
 
 async function pagesOf(host: Legate, artifactId: string, limit?: number) {
   const pages: string[] = [];
@@ -91,7 +91,7 @@ describe("a report", () => {
     const { host } = await setUp(() => answer);
     host.registerDelegationTools();
     await Promise.all(times(10, (n) => host.spawnDelegate({ task: `Job ${n}` })));
-    const collect = () => host.executeTool<DelegateCollectResult>("collect_results", { mode: "all" });
+    const collect = () => unrefused(host.executeTool<DelegateCollectResult>("collect_results", { mode: "all" }));
     const [first, rest] = [await collect(), await collect()];
 
     expect([first.completed.length, first.ready, rest.completed.length, rest.ready]).toEqual([8, 2, 2, 0]);

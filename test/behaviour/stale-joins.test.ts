@@ -41,7 +41,7 @@ describe("a repeated task", () => {
     expect((await turn([[call("look")], [runTests]])).last).toMatchObject({
       workerId: "w1",
       joined: true,
-      note: expect.stringContaining("For an independent one"),
+      note: expect.stringContaining("For independent opinions"),
     });
   });
 

@@ -1,5 +1,5 @@
 // Short words for scripting a supervisor and its workers.
-import type { AgentDefinition, GenerateResult, ToolDefinition } from "legate";
+import { type AgentDefinition, type GenerateResult, isRefusal, type Refusal, type ToolDefinition } from "legate";
 import type { ScriptedRequest, ScriptedToolCall, ScriptFunction } from "legate/testing";
 import { latch } from "./fixture.ts";
 
@@ -60,3 +60,10 @@ export function doors() {
 }
 
 export const never = new Promise<never>(() => {});
+
+/** What `executeTool` gave, which must be no refusal. */
+export async function unrefused<Value>(call: Promise<Value | Refusal>): Promise<Value> {
+  const value = await call;
+  if (isRefusal(value)) throw new Error(value.error);
+  return value;
+}
