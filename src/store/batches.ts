@@ -2,6 +2,7 @@ import type { Budget, WorkerOutcome } from "../core/run.ts";
 import type { Operation } from "../core/store.ts";
 import { createBudget, raiseBudget, readBudget, releaseHold } from "./budgets.ts";
 import { addLink, findLink, inRange, rangeOf } from "./callers.ts";
+import { outcomeIn } from "./entries.ts";
 import { all, execute, lock } from "./sql.ts";
 
 /** Makes a batch's budget, or gives that of an earlier run of it new limits. Nothing is held back, as no run owns it. */
@@ -29,5 +30,10 @@ export function* outcomesOfItems(
      JOIN entries ON entries.run_id = id AND seq = outcome_seq WHERE ${inRange}`,
     ...rangeOf(callerId, keyPrefix),
   );
-  return rows.map(({ callKey, body }) => ({ callKey, outcome: JSON.parse(body).outcome }));
+  const items = [];
+  for (const { callKey, body } of rows) {
+    const outcome = yield* outcomeIn<WorkerOutcome>(body);
+    if (outcome) items.push({ callKey, outcome });
+  }
+  return items;
 }

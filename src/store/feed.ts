@@ -3,7 +3,7 @@
 import type { JournalEntry, ReplyEntry } from "../core/entries.ts";
 import type { EventBody } from "../core/events.ts";
 import type { Operation } from "../core/store.ts";
-import { parseEntry } from "./entries.ts";
+import { parseEntry, restoreContent } from "./entries.ts";
 import { findSession, openSession } from "./sessions.ts";
 import { all, execute, notify, one, topics } from "./sql.ts";
 
@@ -89,11 +89,14 @@ export function* readFeed(host: string, session: string, from: number, limit: nu
     from,
     limit,
   );
-  return rows.map((row) => ({
+  const page: FeedRow[] = rows.map((row) => ({
     ...row,
     entry: row.entry ? parseEntry(row.entry) : undefined,
     body: row.body ? JSON.parse(row.body) : undefined,
   }));
+  for (const row of page)
+    if (row.entry?.type === "outcome" && !(yield* restoreContent(row.entry.outcome))) row.entry = undefined;
+  return page;
 }
 
 /** Where in its session's feed a run begins. */

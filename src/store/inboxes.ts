@@ -2,6 +2,7 @@ import type { WorkerOutcome } from "../core/run.ts";
 import { everyDefaultScope, isDefaultScope } from "../core/session.ts";
 import type { Operation } from "../core/store.ts";
 import { count } from "./counters.ts";
+import { outcomeIn } from "./entries.ts";
 import { all, columnText, execute, notify, one, scopeTests, topics } from "./sql.ts";
 
 /** Kept as counters, so that they cost the same however many workers there are. */
@@ -246,7 +247,7 @@ export function* latestOutcome(runId: string): Operation<WorkerOutcome> {
     "SELECT body FROM runs JOIN entries ON run_id = id AND seq = outcome_seq WHERE id = ?",
     runId,
   );
-  return row && JSON.parse(row.body).outcome;
+  return (row && (yield* outcomeIn(row.body))) as WorkerOutcome;
 }
 
 /** Puts back what was claimed under `key` and never handed over. */
