@@ -15,14 +15,18 @@ const chat = new Chat({
     prepareSendMessagesRequest: ({ messages, trigger, messageId }) => ({
       body: { id, trigger, messageId, messages: messages.filter((m) => m.role !== "user" || m === messages.at(-1)) },
     }),
-    // With `from`, an answer that ended while we were not listening is not missed.
-    prepareReconnectToStreamRequest: () => ({
-      api: `${api}/stream?from=${chat.messages.findLast(({ role }) => role === "assistant")?.id ?? ""}`,
-    }),
+    prepareReconnectToStreamRequest: () => ({ api: `${api}/stream?from=${firstUnsettled()?.id ?? ""}` }),
   }),
   // The network failed. Sending again is safe, since a repeat is the same turn.
   onError: (error) => error instanceof TypeError && setTimeout(() => send(), 500),
 });
+
+/** The message to resume from, so that nothing is missed which ended while we were not listening. */
+function firstUnsettled() {
+  const isAtWork = ({ type, data }) => type === "data-worker" && ["queued", "running"].includes(data.status);
+  const replies = chat.messages.filter(({ role }) => role === "assistant");
+  return replies.find(({ parts }) => parts.some(isAtWork)) ?? replies.at(-1);
+}
 
 let sends = 0;
 
@@ -48,7 +52,7 @@ function App() {
         </article>
       ))}
       {error && <p role="alert">{error instanceof TypeError ? "Reconnecting…" : error.message}</p>}
-      <p className="aside">Try: compare, audit, refund, deliver or story. Or paste a picture.</p>
+      <p className="aside">Try: compare, audit, refund, deliver or count. Or paste a picture.</p>
       <Composer isBusy={status === "submitted" || status === "streaming"} />
     </>
   );

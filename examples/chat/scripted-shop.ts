@@ -4,14 +4,14 @@ import { type Reply, type ScriptedRequest, scriptedModel } from "legate/testing"
 const say = (text: string, chunkDelayMs = 20): Reply => ({ text, chunkChars: 8, chunkDelayMs });
 const call = (name: string, input: object): Reply => ({ toolCalls: [{ name, input }] });
 
-const story = `Once upon a time a parcel set out for Oslo. ${"It crossed a hill, and then another. ".repeat(6)}The end.`;
+const numbers = Array.from({ length: 5000 }, (_, index) => index + 1).join(" ");
 
 const topics: [RegExp, Reply][] = [
   [/compare/i, call("delegate_each", { task: "Look up the price at", items: ["North Shop", "South Shop"] })],
   [/audit/i, call("delegate_task", { task: "Check last year's orders." })],
   [/refund/i, call("refund", { order: 12 })],
   [/deliver/i, call("ask_user", { question: "Where should it go?", choices: ["Home", "Office"] })],
-  [/story/i, say(story, 80)],
+  [/count/i, say(numbers, 200)],
 ];
 
 function reply({ task, lastText, toolResults: [result], system, files }: ScriptedRequest): Reply {

@@ -41,7 +41,14 @@ const handler = createHandler(host, {
 });
 
 const entryPoints = [fileURLToPath(new URL("client.jsx", import.meta.url))];
-const { outputFiles } = await build({ entryPoints, bundle: true, format: "esm", jsx: "automatic", write: false });
+const { outputFiles } = await build({
+  entryPoints,
+  bundle: true,
+  minify: true,
+  format: "esm",
+  jsx: "automatic",
+  write: false,
+});
 
 const app = new Hono()
   .all("/api/*", (c) => handler(c.req.raw))

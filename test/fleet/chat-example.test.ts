@@ -3,7 +3,7 @@ import { createServer, request } from "node:http";
 import type { AddressInfo } from "node:net";
 import { expect, it, onTestFinished } from "vitest";
 import { chromiumPath, launchBrowser } from "../inspector/browser.ts";
-import { startExample, visit, wholeStory } from "../server/example-app.ts";
+import { startExample, visit } from "../server/example-app.ts";
 import { temporaryFolder } from "../support/fixture.ts";
 import { newDatabase } from "../support/new-database.ts";
 
@@ -28,12 +28,6 @@ it.skipIf(!chromiumPath)("the chat example runs on two web nodes with no sticky 
   onTestFinished(() => balancer.close().closeAllConnections());
   const chat = await visit(browser, `http://127.0.0.1:${(balancer.address() as AddressInfo).port}`);
 
-  await chat.say("story");
-  await chat.see("Once upon");
-  await chat.page.reload();
-  await chat.see("The end.");
-  expect(await chat.messages()).toEqual(["story", expect.stringMatching(wholeStory)]);
-
   await chat.say("refund");
   await chat.press("Approve");
   await chat.see("Order 12 of acme is refunded.");
@@ -43,8 +37,11 @@ it.skipIf(!chromiumPath)("the chat example runs on two web nodes with no sticky 
   await chat.say("audit");
   await chat.see("The audit is done, and all orders add up.");
 
-  await chat.say("story");
-  await expect.poll(async () => (await chat.messages()).at(-1)).toContain("Once upon");
+  await chat.say("count");
+  await chat.see("1 2 3");
+  await chat.page.reload();
+  await chat.seeCounting();
   await chat.press("Stop");
   await chat.see("Stopped.");
+  expect(await chat.messages()).toHaveLength(9);
 });

@@ -18,7 +18,7 @@ function equip(host: Legate) {
     pay: { description: "Pays.", inputSchema, needsApproval: true, execute: () => "paid" },
     log: { description: "Logs.", inputSchema, ordered: true, execute: () => "logged" },
   });
-  host.registerAgentTool({ id: "digger", description: "Digs.", instructions: "worker" });
+  host.registerAgentTool({ id: "digger", description: "Digs.", instructions: "worker" }, { followUps: true });
   host.registerDelegationTools();
   host.registerQuestionTools();
 }
@@ -31,8 +31,7 @@ async function approveAll(chat: Client, approved = true) {
       await chat.addToolApprovalResponse({ id: part.approval.id, approved });
 }
 
-const settled = (chat: Client) =>
-  expect.poll(() => (chat.status === "ready" ? lines(chat.lastMessage) : chat.error), { timeout: 5000 });
+const settled = (chat: Client) => expect.poll(() => (chat.status === "ready" ? lines(chat.lastMessage) : chat.error));
 
 describe("a message", () => {
   it("gets reasoning, tools, workers and text, and a reload shows the same", async () => {
@@ -231,6 +230,24 @@ describe("a person", () => {
     await approveAll(chat);
     await settled(chat).toContain("tool-pay: output-available");
     await expect.poll(async () => lines((await history()).at(-1))).toEqual(["All dug."]);
+  });
+
+  it("approves a call of a worker that a later turn has followed up", async () => {
+    let handle = "";
+    const followUp = () => ({ toolCalls: [{ name: "continue_agent", input: { handle, guidance: "Pay." } }] });
+    const script = [call("digger"), "Dug.", "Done.", followUp, call("pay"), "Paid.", "All paid."];
+    const { open, host } = await serving(script, { equip });
+    const chat = await open();
+    await chat.sendMessage({ text: "Go." });
+    handle = (await host.listRuns({ kind: "worker" }))[0]?.runId ?? "";
+    await chat.sendMessage({ text: "More." });
+    await approveAll(chat);
+    await settled(chat).toEqual([
+      "tool-continue_agent: output-available",
+      "digger: completed",
+      "tool-pay: output-available",
+      "All paid.",
+    ]);
   });
 
   it.each([

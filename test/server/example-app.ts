@@ -37,9 +37,16 @@ export async function visit(browser: Browser, url: string) {
     say: (text: string) => box.fill(text).then(() => box.press("Enter")),
     press: (name: string) => page.getByRole("button", { name }).click(),
     see: (text: string | RegExp) => page.getByText(text).first().waitFor(),
+    /** Waits until the count has gone on from where it is now, and checks that no number is missing or repeated. */
+    async seeCounting() {
+      const numbers = async () => (await page.locator("article.assistant").last().innerText()).split(" ").slice(0, -1);
+      const { length } = await numbers();
+      await expect
+        .poll(async () => (await numbers()).length, { timeout: 40_000, interval: 100 })
+        .toBeGreaterThan(length + 4);
+      const counted = await numbers();
+      expect(counted.map(Number)).toEqual(counted.map((_, index) => index + 1));
+    },
     messages: () => page.locator("article").allInnerTexts(),
   };
 }
-
-export const wholeStory =
-  /^Once upon a time a parcel set out for Oslo\. (It crossed a hill, and then another\. ){6}The end\.$/;

@@ -6,7 +6,7 @@ import type { Browser } from "playwright-core";
 import { afterAll, beforeAll, describe, expect, it } from "vitest";
 import { chromiumPath, launchBrowser } from "../inspector/browser.ts";
 import { png } from "../support/sample-files.ts";
-import { startExample, visit, wholeStory } from "./example-app.ts";
+import { startExample, visit } from "./example-app.ts";
 
 describe.skipIf(!chromiumPath)("the chat example", () => {
   let folder: string;
@@ -36,13 +36,20 @@ describe.skipIf(!chromiumPath)("the chat example", () => {
     expect(await other.messages()).toEqual([]);
   });
 
-  it("resumes an answer after a reload", async () => {
-    const { page, say, see, messages } = await open("reload");
-    await say("story");
-    await see("Once upon");
+  it("resumes an answer after a reload, and stops the turn itself", async () => {
+    const { page, say, see, seeCounting, press, messages } = await open("reload");
+    await say("count");
+    await seeCounting();
     await page.reload();
-    await see("The end.");
-    expect(await messages()).toEqual(["story", expect.stringMatching(wholeStory)]);
+    await seeCounting();
+
+    await press("Stop");
+    await see("Stopped.");
+    const shown = await messages();
+    expect((await page.request.get(`${server.url}/api/chat/reload/stream`)).status()).toBe(204);
+    await page.reload();
+    await see("Stopped.");
+    expect(await messages()).toEqual(shown);
   });
 
   it("makes one turn of a double click, and of a request that arrives twice", async () => {
@@ -81,32 +88,18 @@ describe.skipIf(!chromiumPath)("the chat example", () => {
     expect(await messages()).toHaveLength(5);
   });
 
-  it("stops the turn itself", async () => {
-    const { page, say, see, press, messages } = await open("stop");
-    await say("story");
-    await see("Once upon");
-    await press("Stop");
-    await see("Stopped.");
-    const shown = await messages();
-    expect((await page.request.get(`${server.url}/api/chat/stop/stream`)).status()).toBe(204);
-    await page.reload();
-    await see("Stopped.");
-    expect(await messages()).toEqual(shown);
-    expect(shown[1]).not.toContain("The end.");
-  });
-
-  it("takes an approval and an answer, and finishes a story, after the server was killed", async () => {
+  it("takes an approval and an answer, and goes on counting, after the server was killed", async () => {
     const [payer, buyer, reader] = [await open("approval"), await open("question", "globex"), await open("killed")];
     await Promise.all([payer.say("refund"), buyer.say("deliver")]);
     await Promise.all([payer.see("Allow refund"), buyer.see("Where should it go?")]);
-    await reader.say("story");
-    await reader.see("Once upon");
+    await reader.say("count");
+    await reader.seeCounting();
     await server.kill();
     server = await startExample(folder, { PORT: new URL(server.url).port });
 
     await buyer.page.reload();
     await Promise.all([payer.press("Approve"), buyer.press("Office")]);
     await Promise.all([payer.see("Order 12 of acme is refunded."), buyer.see("It will go to: Office")]);
-    await expect.poll(reader.messages).toEqual(["story", expect.stringMatching(wholeStory)]);
-  });
+    await reader.seeCounting();
+  }, 120_000);
 });

@@ -36,7 +36,8 @@ export async function* everyReply({ ports }: Service, sessionId: string, reader:
     }
     if (isLast) break;
     const isBusy = replies.some((reply) => !reply.waits && (!reply.isOver || reply.hasWorkers));
-    const asksAnew = replies.some((reply) => reply.waits && reply.asking.some((call) => !asked.has(call)));
+    const isSilent = replies.every((reply) => reply.waits || reply.outcome);
+    const asksAnew = isSilent && replies.some((reply) => reply.waits && reply.asking.some((call) => !asked.has(call)));
     if (asksAnew) await reader.readOn(true);
     // The turn that a worker's landing begins is not in the store at the same moment.
     else if (!isBusy) await wake(ports, sessionId);

@@ -117,6 +117,7 @@ export class MessageWriter {
         // An answer that the client has filled in is confirmed, so that it is not sent again.
         if (own) this.#sent.set(part, own.providerExecuted ? String(own.state) : "");
       }
+      if (part.kind === "call" && this.#sent.has(part)) this.#step = part.step;
     }
   }
 }

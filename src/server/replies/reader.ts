@@ -120,10 +120,11 @@ export class ReplyReader {
     const { runId, parentRunId, place, kind, seq, entry } = row;
     if (place === 0 && kind === "turn" && !parentRunId && this.#wants(runId, seq))
       this.replies.set(runId, new Reply(this.#ports, runId));
-    const isNewLeg = entry?.type === "leg" && entry.resumed === undefined && kind === "worker";
+    const known = this.#owners.get(runId);
+    const isNewLeg = entry?.type === "leg" && !entry.resumed && kind === "worker" && !known?.employs(runId);
     const owner =
       (isNewLeg ? [...this.replies.values()].findLast((reply) => reply.names(row)) : undefined) ??
-      this.#owners.get(runId) ??
+      known ??
       (parentRunId ? this.#owners.get(parentRunId) : this.replies.get(runId));
     if (owner) this.#owners.set(runId, owner);
     return owner;

@@ -69,6 +69,11 @@ export class Reply {
     return [...this.#workers.values()].some(isAtWork);
   }
 
+  employs(runId: string): boolean {
+    const worker = this.#workers.get(runId);
+    return !!worker && isAtWork(worker);
+  }
+
   /** Whether an open call of the turn names this worker, as one does that sets an earlier turn's worker going again. */
   names({ runId, workerId }: FeedRow): boolean {
     const isNamed = ({ call, isDone }: OpenCall): boolean =>
