@@ -8,12 +8,11 @@ export type Sdk = typeof import("@a2a-js/sdk") &
 /** The optional peer, which only those who use A2A install. */
 export async function loadSdk(): Promise<Sdk> {
   try {
-    const [core, errors, client, server] = await Promise.all([
-      import("@a2a-js/sdk"),
-      import("@a2a-js/sdk/errors"),
-      import("@a2a-js/sdk/client"),
-      import("@a2a-js/sdk/server"),
-    ]);
+    // Bundlers allow a package to be missing only where its import is awaited directly.
+    const core = await import("@a2a-js/sdk");
+    const errors = await import("@a2a-js/sdk/errors");
+    const client = await import("@a2a-js/sdk/client");
+    const server = await import("@a2a-js/sdk/server");
     return { ...client, ...server, ...errors, ...core };
   } catch (error) {
     if (!(error as NodeJS.ErrnoException).code?.endsWith("MODULE_NOT_FOUND")) throw error;
