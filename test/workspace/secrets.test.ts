@@ -23,6 +23,20 @@ describe("files", () => {
     await expectClosed(use, closed, open);
   });
 
+  it("knows a private key under any plain name by how it begins", async () => {
+    const key = "-----BEGIN OPENSSH PRIVATE KEY-----\r\nneedle\r\n";
+    const files = {
+      deploy_key: key,
+      "ci/github_actions": key,
+      "saved.txt": `\uFEFF${key}`,
+      notes: "needle\n-----BEGIN PRIVATE KEY----- starts a key",
+    };
+    const { root } = project(files);
+    await expectClosed((await hostOn({ root })).use, ["deploy_key", "ci/github_actions", "saved.txt"], ["notes"]);
+    const { use } = await hostOn({ root, allowFiles: ["deploy_key"] });
+    expect(await use("read_file", { path: "deploy_key" })).toContain("needle");
+  });
+
   it("obeys ignore files in folders below the root, each for its own folder", async () => {
     const closed = ["app/data/a", "app/deep/b.csv", "app/deep/er/top", "app/top"];
     const open = ["app/deep/top", "app/keep.csv", "b.csv", "data/a"];

@@ -1,6 +1,7 @@
 import { homedir } from "node:os";
 import { basename, dirname, join, parse, resolve } from "node:path";
 import { nestedIgnores } from "./nested-ignores.ts";
+import { isPrivateKey } from "./private-keys.ts";
 import { foldCase, nameWithin, realPath } from "./real-path.ts";
 import { type Denials, settingsFiles } from "./settings.ts";
 
@@ -64,6 +65,7 @@ export async function offLimits(
     if (isDenied(name)) return "the user has closed it";
     if (isAllowed(name)) return undefined;
     if (secret.test(name.replace(backupEnding, "")) && !template.test(name)) return "such files hold secrets";
+    if (isPrivateKey(resolve(root, name))) return "it holds a private key";
     return readDenial(name) ?? nestedDenial(name);
   };
   const writing: Closure = (name) => {

@@ -1,5 +1,5 @@
-import { constants, existsSync, lstatSync, readdirSync, readlinkSync, realpathSync, renameSync, rmSync } from "node:fs";
-import { cp } from "node:fs/promises";
+import { constants, lstatSync, readdirSync, readlinkSync, realpathSync, renameSync, rmSync, statSync } from "node:fs";
+import { copyFile, mkdir, readdir, readlink, symlink } from "node:fs/promises";
 import { basename, isAbsolute, join, resolve, sep } from "node:path";
 import { nameWithin } from "../access/real-path.ts";
 import { type ParsedCommand, targetsOf } from "../commands/shell-syntax.ts";
@@ -36,13 +36,9 @@ export async function ownPackages(
   for (const name of waiting) {
     const path = join(folder, name);
     const stats = lstatSync(path, { throwIfNoEntry: false });
-    if (stats?.isDirectory())
-      waiting.push(
-        ...readdirSync(path)
-          .map((entry) => `${name}/${entry}`)
-          .filter(meets),
-      );
-    else if (stats?.isSymbolicLink() && isBorrowed(path, name)) await replaceWithCopy(path);
+    const entries = stats?.isDirectory() ? readdirSync(path) : [];
+    waiting.push(...entries.map((entry) => `${name}/${entry}`).filter(meets));
+    if (stats?.isSymbolicLink() && isBorrowed(path, name)) await replaceWithCopy(path);
   }
 }
 
@@ -57,19 +53,29 @@ function managesPackages(words: string[]): boolean {
 /** Such a link leads to the same name in another checkout. Links that the project made itself stay as they are. */
 function isBorrowed(link: string, name: string): boolean {
   const target = readlinkSync(link);
-  return isAbsolute(target) && resolve(target).endsWith(join(sep, name)) && existsSync(link);
+  return (
+    isAbsolute(target) &&
+    resolve(target).endsWith(join(sep, name)) &&
+    !!statSync(link, { throwIfNoEntry: false })?.isDirectory()
+  );
 }
 
 async function replaceWithCopy(link: string): Promise<void> {
   const draft = draftBeside(link, "copy");
   rmSync(draft, { recursive: true, force: true });
-  const options = {
-    recursive: true,
-    verbatimSymlinks: true,
-    preserveTimestamps: true,
-    mode: constants.COPYFILE_FICLONE,
-  };
-  await cp(realpathSync(link), draft, options);
+  await copyFolder(realpathSync(link), draft);
   rmSync(link);
   renameSync(draft, link);
+}
+
+/** `fs.cp` takes one file at a time and looks at each several times, which is too slow for a folder of packages. */
+async function copyFolder(from: string, to: string): Promise<void> {
+  await mkdir(to);
+  const copies = (await readdir(from, { withFileTypes: true })).map(async (entry) => {
+    const [source, target] = [join(from, entry.name), join(to, entry.name)];
+    if (entry.isDirectory()) await copyFolder(source, target);
+    else if (entry.isSymbolicLink()) await symlink(await readlink(source), target);
+    else if (entry.isFile()) await copyFile(source, target, constants.COPYFILE_FICLONE);
+  });
+  await Promise.all(copies);
 }
