@@ -50,7 +50,7 @@ export async function sendMessage(
 }
 
 /** A provider's failure ends its turn, which readers see. Any other leaves the turn with no last event. */
-export function watchTurn({ report }: Service, result: Promise<unknown>, reader: ReplyReader): void {
+function watchTurn({ report }: Service, result: Promise<unknown>, reader: ReplyReader): void {
   result.catch((error) => (LegateError.is(error, "provider-error") ? report(error) : reader.stop(error)));
 }
 

@@ -1,5 +1,4 @@
 import { LegateError } from "../../core/errors.ts";
-import { isProviderFailure } from "../../core/run.ts";
 import { wake } from "../../runs/turns/wake.ts";
 import { recoverSession } from "../../sessions/feed-reader.ts";
 import { firstInFeed } from "../../store/feed.ts";
@@ -11,7 +10,7 @@ import { chatSessionId } from "../ids.ts";
 import type { Client } from "../options.ts";
 import { ReplyReader } from "../replies/reader.ts";
 import type { Reply } from "../replies/reply.ts";
-import { clientId, sendMessage, watchTurn } from "../send.ts";
+import { clientId, sendMessage } from "../send.ts";
 import type { Service } from "../service.ts";
 import { type Answers, type NewMessage, readRequest } from "./request.ts";
 import { everyReply, oneReply, respond } from "./streams.ts";
@@ -78,17 +77,12 @@ export class Chat {
     return Response.json({ stopped: await session.stop() });
   }
 
-  async #send({ chatId, message, isRetry }: NewMessage): Promise<Response> {
+  async #send({ chatId, message }: NewMessage): Promise<Response> {
     const service = this.#service;
     const sessionId = this.#sessionId(chatId);
     const { runId, watch } = await sendMessage(service, this.#client, sessionId, message);
     const [reader, reply] = await this.#turn(sessionId, runId);
     watch(reader);
-    const hasFailed = isRetry && isProviderFailure(reply.outcome?.stopReason);
-    if (hasFailed && (await this.#find(sessionId))?.head === runId) {
-      reply.reopen();
-      watchTurn(service, service.host.resume(runId), reader);
-    }
     return respond(service, reader, oneReply(reader, reply));
   }
 

@@ -10,7 +10,6 @@ import type { UiPart } from "./ui-parts.ts";
 export interface NewMessage {
   chatId: string;
   message: ClientMessage;
-  isRetry: boolean;
 }
 
 /** A person has answered requests, and their client goes on with the message `turnId`, of which it holds `held`. */
@@ -27,13 +26,12 @@ export function readRequest(text: string): NewMessage | Answers {
   if (!isRecord(body)) throw refuse(400, "The body must be a JSON object.");
   const chatId = clientId(body.id, "The chat's id");
   const messages = (Array.isArray(body.messages) ? body.messages : [body.message]).filter(isRecord);
-  const isRetry = body.trigger === "regenerate-message";
-  const named = isRetry ? undefined : messages.find(({ id }) => id !== undefined && id === body.messageId);
+  const named = messages.find(({ id }) => id !== undefined && id === body.messageId);
   const message = named ?? messages.at(-1);
   if (message?.role !== "user" && message?.role !== "assistant")
     throw refuse(400, "The last of `messages` must be the user's, or one whose requests they have answered.");
   const id = clientId(message.id, "A message's id");
-  if (message.role === "user") return { chatId, message: { id, input: partsOf(message).flatMap(inputOf) }, isRetry };
+  if (message.role === "user") return { chatId, message: { id, input: partsOf(message).flatMap(inputOf) } };
   return { chatId, turnId: id, held: partsOf(message), ...answersIn(messages.flatMap(partsOf)) };
 }
 

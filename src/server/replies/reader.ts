@@ -1,9 +1,11 @@
 import type { FilePart } from "../../core/messages.ts";
+import { isProviderFailure } from "../../core/run.ts";
 import { until } from "../../runs/base/until.ts";
 import { recoverSession } from "../../sessions/feed-reader.ts";
 import { readDecision } from "../../store/approvals.ts";
 import { type FeedRow, firstInFeed, readFeed } from "../../store/feed.ts";
 import { readFileBody } from "../../store/files.ts";
+import { findRun } from "../../store/queries.ts";
 import { topics } from "../../store/sql.ts";
 import type { Ports } from "../service.ts";
 import { decidedEnding } from "./endings.ts";
@@ -43,6 +45,7 @@ export class ReplyReader {
     const reader = new ReplyReader(ports, sessionId, from, (id) => id === turnId);
     await reader.catchUp();
     const reply = reader.replies.get(turnId);
+    if (reply && isProviderFailure(reply.outcome?.stopReason)) await reader.#reopenIfRetried(reply);
     return reply && [reader, reply];
   }
 
@@ -83,6 +86,14 @@ export class ReplyReader {
       // A worker that streams is news every moment, so the wait for other requests is made only once or twice.
       if ((await this.readOn(waited)) && waited && reply.waits) await this.readOn(true);
     }
+  }
+
+  /** A repeated message sets a failed turn going again, a moment before the feed says so. */
+  async #reopenIfRetried(reply: Reply): Promise<void> {
+    const failure = reply.outcome;
+    const run = await this.#ports.node.store.read(findRun, reply.id);
+    await this.catchUp();
+    if (run && run.phase !== "done" && reply.outcome === failure) reply.reopen();
   }
 
   #page(): Promise<FeedRow[]> {
