@@ -11,7 +11,9 @@ test("one task sent to three nodes at once runs once", async () => {
   const { nodes, server, sql } = await startFleet(({ task }) => joined.opened.then(() => `Did ${task}.`));
   const tasks = numbered("task", 8);
   const results = Promise.all(
-    tasks.flatMap((task) => nodes.map(({ host }) => host.executeTool<AgentToolResult>("clerk", { task }, session))),
+    tasks.flatMap((task) =>
+      nodes.map(({ host }) => host.executeTool("clerk", { task }, session) as Promise<AgentToolResult>),
+    ),
   );
   await expect.poll(() => sql("SELECT 1 FROM $schema.callers")).toHaveLength(24);
   joined.open();
@@ -26,7 +28,9 @@ test("an exclusive agent starts once, and its handle continues on another node",
     step ? "Finished." : call("mark", { note: "once" }),
   );
   const results = await Promise.all(
-    nodes.map(({ host }, index) => host.executeTool<AgentToolResult>("leashed", { task: `Task ${index}` }, session)),
+    nodes.map(
+      ({ host }, index) => host.executeTool("leashed", { task: `Task ${index}` }, session) as Promise<AgentToolResult>,
+    ),
   );
   expect(results.filter((result) => "code" in result)).toMatchObject(Array(2).fill({ code: "open-handle" }));
 

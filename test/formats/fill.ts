@@ -51,7 +51,7 @@ ids.defaultWorker = await spawn("Water the plants");
 ids.note = (await host.bankArtifact(longText, { kind: "note" })).artifactId;
 await until(async () => (await host.listRuns({ open: true })).length === 0);
 
-ids.leg = (await host.executeTool<{ handle: string }>("stepper", { task: "Look around" })).handle;
+ids.leg = ((await host.executeTool("stepper", { task: "Look around" })) as { handle: string }).handle;
 ids.budget = await finish({ input: "Review the log", sessionId: "budget", budget: { maxRequests: 3 } });
 ids.approval = await begin("approval", { input: "Ship it" });
 await until(async () => (await host.listApprovals()).length === 1);
