@@ -133,6 +133,20 @@ it("waits out a server that goes down", async () => {
   expect(remote.turns).toHaveLength(1);
 });
 
+it("fails when a task shows no progress, and finds it again when it is continued", async () => {
+  const rest = latch();
+  const remote = await officialServer((turn) => rest.opened.then(() => answers("Fair.")(turn)));
+  const script = [{ toolCalls: [{ name: "legal", input: { task: "Read it." } }] }, "It is stuck."];
+  const { host } = await setUp(script, { retry: { maxRetries: 0 } });
+  await host.registerRemoteAgent({ id: "legal", url: remote.url });
+  await host.generate({ input: "Ask.", stallTimeoutMs: 2000 });
+  const [worker] = await host.listRuns({ kind: "worker" });
+  expect(worker?.stopReason).toBe("stalled");
+  rest.open();
+  expect((await host.continueAgent(worker?.runId ?? "")).content).toBe("Fair.");
+  expect([remote.turns.length, remote.cancelled]).toEqual([1, []]);
+});
+
 it("sends nothing to another origin, whether a card or a redirect names it", async () => {
   const seen: string[] = [];
   const other = await listen(async ({ url }) => Response.json(seen.push(url)));
