@@ -23,8 +23,10 @@ beforeAll(async () => {
   // Built once, since compiling the source in each process takes several times as long as its example does.
   await build({
     input: examples.map(({ name }) => join(folder, `${name}.ts`)),
-    external: (id) => /^[^./]/.test(id) && !/^legate(\/|$)/.test(id),
+    // Rolldown brings its own helper for `await using`, which Node 20 lacks.
+    external: (id) => /^[^./\0]/.test(id) && !/^(legate|@oxc-project)(\/|$)/.test(id),
     platform: "node",
+    transform: { target: "node20" },
     tsconfig: join(folder, "tsconfig.json"),
     logLevel: "silent",
     output: { dir: join(folder, "built") },
