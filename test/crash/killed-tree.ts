@@ -135,7 +135,7 @@ async function readTree(store: string) {
       if (entry.type === "result") tree.finished.push(`${runId}.${step}.${entry.index}`);
       if (entry.type !== "result" && entry.type !== "note") continue;
       if (entry.text.includes("was interrupted")) tree.interrupted++;
-      for (const [, id] of entry.text.matchAll(/"workerId":"(w\d+)","runId"/g)) tree.collected.push(id as string);
+      for (const [, id] of entry.text.matchAll(/"workerId":"(w\d+)","label"/g)) tree.collected.push(id as string);
     }
   }
   return tree;

@@ -155,7 +155,7 @@ function checkLimits({ requests }: World, runs: Run[], { budgets }: Promises) {
 
 async function checkOutcomes({ host }: Life, runs: Run[], { collected, collectsCutOff }: Promises) {
   const texts = runs.flatMap(({ entries }) => entries.flatMap((entry) => ("text" in entry ? entry.text : [])));
-  const read = [...texts.join().matchAll(/"workerId":"(w\d+)","(?:runId|label)"/g)].map(([, workerId]) => workerId);
+  const read = [...texts.join().matchAll(/"workerId":"(w\d+)","label"/g)].map(([, workerId]) => workerId);
   const { store } = runtimeOf(host).node;
   type Row = { id: string; inbox: string; claimant: string | null };
   const workers = await store.read(all<Row>, "SELECT worker_id AS id, inbox, claimed_by AS claimant FROM workers");
