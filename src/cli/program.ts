@@ -141,14 +141,14 @@ export function buildProgram(): Command {
     program,
     "undo <run>",
     "take back what a run or a worker changed",
-    [flags.json()],
+    [flag("--all", "also files that changed while a command ran"), flags.json()],
     async () => (await changes()).undo,
   );
   add(
     program,
     "apply <run>",
     "merge changes that were kept aside or undone",
-    [flags.json()],
+    [flag("--markers", "merge what is clean, and leave conflict markers in the rest"), flags.json()],
     async () => (await changes()).apply,
   );
   const deciding = (): Promise<typeof import("./commands/approvals.ts")> => import("./commands/approvals.ts");

@@ -84,7 +84,7 @@ test("the work of a worker that was cut short is kept aside, until it is applied
 
 test("an item of a list whose conflict is not mended is named, and shown as not merged", async () => {
   const written = { pear: latch(), plum: latch() };
-  const { legate, folder } = await newProject(async ({ task, step }) => {
+  const { legate, folder, read } = await newProject(async ({ task, step }) => {
     if (task === "Whole")
       return step === 0 ? call("delegate_each", { task: "Write", items: ["pear", "plum"] }) : "Done.";
     const item = task.slice(-4) as keyof typeof written;
@@ -97,6 +97,22 @@ test("an item of a list whose conflict is not mended is named, and shown as not 
   const { code, stderr } = await legate(["run", "Whole", "--write"]);
   expect(code).toBe(3);
   expect(stderr).toMatch(/\[worker: p\w+\] completed.*partial: not merged.*The work of worker: p\w+ was not merged/s);
+
+  const [, worker = ""] = /legate apply (\w+)/.exec(stderr) ?? [];
+  expect((await legate(["apply", worker])).stderr).toMatch(/Nothing was touched.*--markers/s);
+  const marked = await legate(["apply", worker, "--markers"]);
+  expect([marked.code, marked.stderr]).toEqual([1, "error: Mend the conflicts in:\n  fruit.txt\n"]);
+  expect(read("fruit.txt")).toContain("<<<<<<<");
+});
+
+test("undo leaves alone what changed while a command ran, unless --all is given", async () => {
+  const { legate, folder, read } = await newProject([call("run_command", { command: "touch made" }), "Done."]);
+  execFileSync("git", ["init", "--quiet", folder], { env: { PATH: process.env.PATH } });
+  const { runId } = (await legate(["run", "Go", "--write", "--shell", "--allow", "touch *", "--json"])).json();
+  const { code, stderr } = await legate(["undo", runId]);
+  expect([code, stderr, read("made")]).toEqual([3, expect.stringContaining(`legate undo ${runId} --all`), ""]);
+  expect((await legate(["undo", runId, "--all"])).code).toBe(0);
+  expect(existsSync(join(folder, "made"))).toBe(false);
 });
 
 test("outside a repository, --write says what a shared folder cannot protect", async () => {

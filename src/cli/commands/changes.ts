@@ -7,7 +7,7 @@ import { commandLine, withOperator } from "../hosts/store.ts";
 import { colorDiff, keptWorkHint } from "../terminal/diff.ts";
 import { counted } from "../terminal/figures.ts";
 import { stderr, stdout } from "../terminal/output.ts";
-import { safeLine } from "../terminal/text.ts";
+import { safeLine, shellWord } from "../terminal/text.ts";
 
 export async function diff(typed: string | undefined, flags: ListingFlags): Promise<void> {
   const recorded = await listChangedRuns(".");
@@ -24,18 +24,31 @@ export async function diff(typed: string | undefined, flags: ListingFlags): Prom
   for (const worker of kept) stderr.print(keptWorkHint(safeLine(worker), worker, (words) => commandLine(words, flags)));
 }
 
-export async function undo(typed: string, flags: ListingFlags): Promise<number> {
+export async function undo(typed: string, flags: ListingFlags & { all?: boolean }): Promise<number> {
   const runId = await findChangedRun(typed, flags);
-  const changes = await undoRun(".", runId);
+  const changes = await undoRun(".", runId, { all: flags.all });
+  const command = (verb: string, more = ""): string => commandLine(`${verb} ${shellWord(runId)}${more}`, flags);
+  const { changed, conflicts, unsure = [] } = changes;
   const code = printChanges(runId, changes, "undo", flags);
-  if (changes.changed.length > 0)
-    stderr.print(`Bring them back with: ${commandLine(`apply ${safeLine(runId)}`, flags)}`);
-  return code;
+  if (conflicts?.length) stderr.print(`See what the run did with: ${command("diff")}`);
+  if (changed.length > 0) stderr.print(`Bring them back with: ${command("apply")}`);
+  if (unsure.length === 0) return code;
+  stderr.print([
+    "These changed while a command ran, perhaps by your hand, and were left alone:",
+    ...listed(unsure),
+    `Take them back too with: ${command("undo", " --all")}`,
+  ]);
+  return code || exitCodes.partial;
 }
 
-export async function apply(typed: string, flags: ListingFlags): Promise<number> {
+export async function apply(typed: string, flags: ListingFlags & { markers?: boolean }): Promise<number> {
   const runId = await findChangedRun(typed, flags);
-  return printChanges(runId, await applyRun(".", runId), "apply", flags);
+  const changes = await applyRun(".", runId, { markers: flags.markers });
+  const code = printChanges(runId, changes, "apply", flags);
+  if (changes.conflicts?.length && !flags.markers) {
+    stderr.print(`Take it with conflict markers: ${commandLine(`apply ${shellWord(runId)} --markers`, flags)}`);
+  }
+  return code;
 }
 
 /** The repository keeps its own record of whole runs, which outlives a store that was pruned or is elsewhere. */
@@ -45,19 +58,21 @@ async function findChangedRun(typed: string, flags: ListingFlags): Promise<strin
   return withOperator(flags, async (operator) => (await findRun(operator, typed, flags)).runId);
 }
 
+function listed(paths: string[]): string[] {
+  return paths.map((path) => `  ${safeLine(path, 4096)}`);
+}
+
 function printChanges(runId: string, changes: Changes, verb: "undo" | "apply", flags: ListingFlags): number {
   const { changed, conflicts = [] } = changes;
-  const listed = (paths: string[]): string[] => paths.map((path) => `  ${safeLine(path, 4096)}`);
-  if (flags.json) stdout.json({ runId, ...changes });
-  if (conflicts.length > 0) {
-    stderr.print([
-      `${stderr.paint("red", "error:")} Nothing was touched, because later changes to these files are in the way:`,
-      ...listed(conflicts),
-      `See what the run did with: ${commandLine(`diff ${safeLine(runId)}`, flags)}`,
-    ]);
-    return exitCodes.failed;
-  }
   const done = `${verb === "undo" ? "Undid" : "Applied"} the changes to ${counted(changed.length, "file")}:`;
-  if (!flags.json) stdout.print(changed.length > 0 ? [done, ...listed(changed)] : `There is nothing to ${verb}.`);
-  return exitCodes.completed;
+  if (flags.json) stdout.json({ runId, ...changes });
+  else if (changed.length > 0) stdout.print([done, ...listed(changed)]);
+  else if (conflicts.length === 0) stdout.print(`There is nothing to ${verb}.`);
+  if (conflicts.length === 0) return exitCodes.completed;
+  const problem =
+    changed.length > 0
+      ? "Mend the conflicts in:"
+      : "Nothing was touched, because later changes to these files are in the way:";
+  stderr.print([`${stderr.paint("red", "error:")} ${problem}`, ...listed(conflicts)]);
+  return exitCodes.failed;
 }
