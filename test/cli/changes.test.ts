@@ -106,9 +106,11 @@ test("an item of a list whose conflict is not mended is named, and shown as not 
 });
 
 test("undo leaves alone what changed while a command ran, unless --all is given", async () => {
-  const { legate, folder, read } = await newProject([call("run_command", { command: "touch made" }), "Done."]);
+  const { legate, folder, read } = await newProject([call("run_command", { command: "sh make.sh" }), "Done."], {
+    "make.sh": "touch made",
+  });
   execFileSync("git", ["init", "--quiet", folder], { env: { PATH: process.env.PATH } });
-  const { runId } = (await legate(["run", "Go", "--write", "--shell", "--allow", "touch *", "--json"])).json();
+  const { runId } = (await legate(["run", "Go", "--write", "--shell", "--allow", "sh make.sh", "--json"])).json();
   const { code, stderr } = await legate(["undo", runId]);
   expect([code, stderr, read("made")]).toEqual([3, expect.stringContaining(`legate undo ${runId} --all`), ""]);
   expect((await legate(["undo", runId, "--all"])).code).toBe(0);

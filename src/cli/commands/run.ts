@@ -42,6 +42,8 @@ export async function run(words: string[], given: RunFlags): Promise<number> {
   const sessionId = earlier?.sessionId ?? randomUUID();
   const { asking, begin } = prepareWatch(flags);
   const settings = await settingsHere({ ...flags, model }, asking);
+  // A node that lacks `ask_user` would leave the workers waiting, and no node can ask on this terminal.
+  if (flags.name) settings.answers = undefined;
   settings.name = earlier?.host ?? flags.name ?? hostName(settings, sessionId);
   if (earlier) stderr.print(`Continuing from ${safeLine(earlier.runId)}: ${safeLine(earlier.label, 60)}`);
 
