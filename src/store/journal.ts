@@ -15,9 +15,13 @@ import { recordUsage } from "./usage.ts";
 
 export interface Batch {
   lease: Lease;
+  /** What the run's last write brought back. */
+  heard?: Control;
   /** The place of the first body in the journal. */
   seq: number;
   bodies: string[];
+  /** The latest reply up to the end of these entries, which an outcome need not repeat. */
+  lastReply?: { seq: number; text: string };
   /** The run's own usage so far, if these entries change it. */
   usage?: Usage;
   /** When the run got its slot, if these entries say so. */
@@ -30,11 +34,18 @@ export interface Batch {
   rider?: () => Operation<void>;
 }
 
-export function* append({ lease, seq, bodies, usage, startedAt, refused, feed, rider }: Batch): Operation<Control> {
+const nothingAsked: Control = { cancel: null, mail: 0 };
+
+export function* append(batch: Batch): Operation<Control> {
+  const { lease, heard = nothingAsked, bodies, usage, startedAt, refused, feed, rider } = batch;
   const { runId } = lease;
-  // Two statements, since in SQLite an UPDATE with RETURNING costs more than both.
-  const control = yield* checkLease(lease);
-  if (usage) yield* recordUsage(runId, usage);
+  let { seq } = batch;
+  let control = heard;
+  // Most often nothing new has been asked of the run, and then recording its usage has checked the lease too.
+  if (!usage || !(yield* recordUsage(lease, heard, usage))) {
+    control = yield* checkLease(lease);
+    if (usage) yield* recordUsage(lease, control, usage);
+  }
   if (startedAt !== undefined) {
     yield* execute(
       "UPDATE runs SET phase = 'running', started_at = COALESCE(started_at, ?) WHERE id = ?",
@@ -78,7 +89,9 @@ export function* settle(batch: Batch, settlement: Settlement): Operation<Control
   if (seen && (paused ? control.cancel !== seen.cancel : control.mail > seen.mail)) return control;
 
   const seq = batch.seq + batch.bodies.length;
-  const body = JSON.stringify({ type: "outcome", at, outcome });
+  const { lastReply } = batch;
+  const content = outcome.content === lastReply?.text ? lastReply.seq : outcome.content;
+  const body = JSON.stringify({ type: "outcome", at, outcome: { ...outcome, content } });
   yield* execute("INSERT INTO entries (run_id, seq, body) VALUES (?, ?, ?)", runId, seq, body);
   if (control.fed) {
     yield* addToFeed({ host, session, runId }, [{ entry: seq }]);

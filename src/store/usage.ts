@@ -1,7 +1,7 @@
 import type { Operation } from "../core/store.ts";
 import { knownCost, type Usage } from "../core/usage.ts";
-import { fromSubtree } from "./leases.ts";
-import { execute, one } from "./sql.ts";
+import { type Control, fromSubtree, type Lease } from "./leases.ts";
+import { change, one } from "./sql.ts";
 
 export interface UsageRow {
   input: number;
@@ -37,11 +37,16 @@ export function* subtreeUsage(runId: string): Operation<Usage> {
 export const usageColumns = `input, output, cached_input AS "cachedInput", cache_write AS "cacheWrite",
   cache_saved AS "cacheSaved", requests, cost, cost_partial AS "costPartial"`;
 
-/** Keeps a run's own usage beside it, so that a tree's is one sum. */
-export function* recordUsage(runId: string, usage: Usage): Operation<void> {
-  yield* execute(
-    `UPDATE runs SET input = ?, output = ?, cached_input = ?, cache_write = ?, cache_saved = ?, requests = ?, cost = ?,
-     cost_partial = ? WHERE id = ?`,
+const setUsage = `UPDATE runs SET input = ?, output = ?, cached_input = ?, cache_write = ?, cache_saved = ?, requests = ?,
+  cost = ?, cost_partial = ? WHERE id = ? AND epoch = ? AND cancel IS NOT DISTINCT FROM ? AND mail = ? AND fed = ?`;
+
+/**
+ * Keeps a run's own usage beside it, so that a tree's is one sum. It does nothing, and gives false, unless the lease
+ * holds and `control` is all that has been asked of the run.
+ */
+export function* recordUsage({ runId, epoch }: Lease, control: Control, usage: Usage): Operation<boolean> {
+  const changed = yield* change(
+    setUsage,
     usage.input,
     usage.output,
     usage.cachedInput,
@@ -51,5 +56,10 @@ export function* recordUsage(runId: string, usage: Usage): Operation<void> {
     knownCost(usage) ?? null,
     usage.partialCostUsd === undefined ? 0 : 1,
     runId,
+    epoch,
+    control.cancel,
+    control.mail,
+    control.fed ?? 0,
   );
+  return changed > 0;
 }

@@ -63,18 +63,23 @@ export async function until<Value>(waiter: Waiter, wait: Wait<Value>): Promise<V
 }
 
 /** Waits for the application's code, which may never return. Once a signal has fired, it has a moment to wind down. */
-export function unlessCutOff<Value>({ node, signal, ownSignal }: Waiter, work: Promise<Value>): Promise<Value> {
-  const stops: (() => void)[] = [];
-  node.waits.hold();
+export function unlessCutOff<Value>(waiter: Waiter, work: Promise<Value>): Promise<Value> {
+  let unwatch!: () => void;
   const result = new Promise<Value>((resolve, reject) => {
-    for (const cause of [signal, ownSignal, node.lifetime.signal])
-      if (cause) stops.push(onAbort(cause, () => stops.push(node.clock.after(windDownMs, () => reject(cause.reason)))));
+    unwatch = onCutOff(waiter, reject);
     work.then(resolve, reject);
   });
-  const end = (): void => {
-    for (const stop of stops) stop();
-    node.waits.unhold();
-  };
-  result.then(end, end);
+  result.then(unwatch, unwatch);
   return result;
+}
+
+/** Calls back when that moment is over. Keeps the process alive until the function that it returns is first called. */
+export function onCutOff({ node, signal, ownSignal }: Waiter, callback: (reason: unknown) => void): () => void {
+  const stops = [() => node.waits.unhold()];
+  node.waits.hold();
+  for (const cause of [signal, ownSignal, node.lifetime.signal])
+    if (cause) stops.push(onAbort(cause, () => stops.push(node.clock.after(windDownMs, () => callback(cause.reason)))));
+  return () => {
+    while (stops.length > 0) stops.pop()?.();
+  };
 }

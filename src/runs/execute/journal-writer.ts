@@ -25,6 +25,8 @@ export class JournalWriter {
   #settling: Promise<boolean> | undefined;
   #entries: JournalEntry[] = [];
   readonly #places: Map<JournalEntry, number>;
+  #lastReply: Batch["lastReply"];
+  #heard: Control | undefined;
   #usageChanged = false;
   #startedAt: number | undefined;
   #rider: Batch["rider"];
@@ -120,14 +122,18 @@ export class JournalWriter {
 
   readonly #onWritten = (control: Control | undefined): void => {
     this.#inFlight--;
-    if (control) this.#owner.heed(control);
+    if (!control) return;
+    this.#heard = control;
+    this.#owner.heed(control);
   };
 
   readonly #onFailed = (error: unknown): void => this.#owner.interrupt(error);
 
   #takeBatch(): Batch {
     const { lease, host, state } = this.#owner;
-    const [entries, seq] = [this.#entries, this.#seq];
+    const entries = this.#entries;
+    const seq = this.#seq;
+    this.#place(entries);
     const items = this.#feed?.take(entries, seq);
     const batch: Batch = {
       // The store may know of a feed that this run has yet to hear of.
@@ -136,14 +142,15 @@ export class JournalWriter {
         items ?? new FeedWriter(() => {}, entries).take(entries, seq),
       ],
       lease,
-      seq: this.#seq,
-      bodies: this.#entries.map((entry) => JSON.stringify(entry)),
+      heard: this.#heard,
+      seq,
+      lastReply: this.#lastReply,
+      bodies: entries.map((entry) => JSON.stringify(entry)),
       usage: this.#usageChanged ? { ...state.usage } : undefined,
       startedAt: this.#startedAt,
-      refused: this.#entries.some((entry) => entry.type === "result" && !!entry.code && entry.code !== "failed"),
+      refused: entries.some((entry) => entry.type === "result" && !!entry.code && entry.code !== "failed"),
       rider: this.#rider,
     };
-    this.#place(this.#entries);
     this.#entries = [];
     this.#usageChanged = false;
     this.#startedAt = undefined;
@@ -154,6 +161,7 @@ export class JournalWriter {
   #place(entries: readonly JournalEntry[]): void {
     for (const entry of entries) {
       if (entry.type === "result") this.#places.set(entry, this.#seq);
+      else if (entry.type === "reply") this.#lastReply = { seq: this.#seq, text: entry.message.text };
       this.#seq++;
     }
   }

@@ -2,6 +2,7 @@ import type { ResultEntry } from "../../core/entries.ts";
 import { isRefusal, LegateError, messageOf, type Refusal, type RefusalCode, refusal } from "../../core/errors.ts";
 import type { Checked } from "../../core/schema.ts";
 import { clip } from "../../core/text.ts";
+import type { Tracing } from "../../core/tracing.ts";
 import { refusals } from "../../core/wording.ts";
 import { decideApproval, findRequest } from "../../store/approvals.ts";
 import { LeaseLost } from "../../store/leases.ts";
@@ -46,16 +47,25 @@ export function isInterruption(error: unknown): boolean {
 }
 
 /** The path of every tool call: permission, validation, hook, approval, claims, execution. Each "no" is a value. */
-export async function invoke(ports: ToolPorts, caller: Caller, toolbox: Toolbox, call: Invocation): Promise<Invoked> {
+export function invoke(ports: ToolPorts, caller: Caller, toolbox: Toolbox, call: Invocation): Promise<Invoked> {
   const { tracing } = caller.node;
-  if (!tracing) return present(ports, caller, toolbox, call, await perform(ports, caller, toolbox, call));
-  const { name, given, inStep } = call;
+  const work = (): Promise<Invoked> =>
+    perform(ports, caller, toolbox, call).then((invoked) => present(ports, caller, toolbox, call, invoked));
+  return tracing ? traced(tracing, caller, call, work) : work();
+}
+
+async function traced(
+  tracing: Tracing,
+  caller: Caller,
+  { name, given, inStep }: Invocation,
+  work: () => Promise<Invoked>,
+): Promise<Invoked> {
   let invoked!: Invoked;
   await tracing.tool(
     { name, id: inStep?.id, input: given.ok ? given.value : undefined, parent: caller.span },
     async (span) => {
       caller.span = span;
-      invoked = await present(ports, caller, toolbox, call, await perform(ports, caller, toolbox, call));
+      invoked = await work();
       return invoked.value;
     },
   );
@@ -161,13 +171,14 @@ function present(
   invoked: Invoked,
 ): Invoked | Promise<Invoked> {
   const { name, given, inStep } = call;
-  const { value, input } = invoked;
+  const { value, input, cutOff } = invoked;
   const tool = toolbox.tools.get(name)?.tool;
   const convert =
     inStep && tool && !isBuiltIn(tool) && tool.toModelOutput && !isRefusal(value)
       ? tool.toModelOutput?.bind(tool)
       : undefined;
-  if (!convert && !ports.hooks.afterTool) return inStep ? { ...invoked, shown: shownValue(name, value) } : invoked;
+  if (!convert && !ports.hooks.afterTool)
+    return inStep ? { value, input, cutOff, shown: shownValue(name, value) } : invoked;
   return (async () => {
     let shown: Shown;
     try {

@@ -4,7 +4,7 @@ import type { ToolDefinition } from "../../core/tool.ts";
 import { refusals } from "../../core/wording.ts";
 import { within } from "../base/call-frames.ts";
 import type { Caller } from "../base/caller.ts";
-import { unlessCutOff } from "../base/until.ts";
+import { onCutOff } from "../base/until.ts";
 import { abandonCall } from "../control/cancel.ts";
 import type { ToolPorts } from "./ports.ts";
 import { contextOf, signalOf } from "./tool-context.ts";
@@ -19,19 +19,25 @@ export function runTool(ports: ToolPorts, caller: Caller, name: string, tool: To
   caller.toolAbort = inner;
   caller.passive = false;
   const returned = within(caller, () => resultOf(tool.execute(input, contextOf(ports, caller))));
-  let cancelTimer: (() => void) | undefined;
-  const end = (): void => {
-    cancelTimer?.();
-    // What a tool leaves running ends with its run, so in a run the signal stays tied after the call.
-    if (!run) inner.untie();
-  };
+  // What a tool leaves running ends with its run, so in a run the signal stays tied after the call.
   if (!(returned instanceof Promise)) {
-    end();
+    if (!run) inner.untie();
     return returned;
   }
 
   const { timeoutMs = defaultTimeoutMs } = tool;
-  const inTime = new Promise((resolve, reject) => {
+  return new Promise((resolve, reject) => {
+    const end = (): void => {
+      cancelTimer();
+      unwatch();
+      if (!run) inner.untie();
+    };
+    const fail = (error: unknown): void => {
+      end();
+      const isDisposed = error === node.lifetime.signal.reason;
+      const isCutOff = error !== undefined && (isDisposed ? run : error === outer.reason);
+      reject(isCutOff ? new LegateError("failed", refusals.interrupted(name)) : error);
+    };
     const timeUp = (): void => {
       // A call that waits for workers or people is not stuck, so its time starts again.
       if (activity?.takeWaited()) {
@@ -39,25 +45,17 @@ export function runTool(ports: ToolPorts, caller: Caller, name: string, tool: To
         return;
       }
       const error = new LegateError("failed", refusals.timedOut(name, timeoutMs));
-      reject(error);
+      fail(error);
       inner.abort(error);
       if (run) node.tasks.own(abandonCall(ports, caller));
     };
-    cancelTimer = node.clock.after(timeoutMs, timeUp);
-    returned.then(resolve, reject);
+    let cancelTimer = node.clock.after(timeoutMs, timeUp);
+    const unwatch = onCutOff(caller, fail);
+    returned.then((value) => {
+      end();
+      resolve(value);
+    }, fail);
   });
-  return unlessCutOff(caller, inTime).then(
-    (value) => {
-      end();
-      return value;
-    },
-    (error) => {
-      end();
-      const isDisposed = error === node.lifetime.signal.reason;
-      const isCutOff = error !== undefined && (isDisposed ? run : error === outer.reason);
-      throw isCutOff ? new LegateError("failed", refusals.interrupted(name)) : error;
-    },
-  );
 }
 
 /** As in the AI SDK, a tool may yield values as it goes, and the last is its result. */

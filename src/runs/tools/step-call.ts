@@ -42,16 +42,18 @@ export async function callToolOfStep(
     caller.toolCallId = call.id;
     return invoke(ports, made, toolbox, { name: call.name, given: argumentsOf(step, index), inStep });
   });
-  const { files = caller.files?.map((part) => ({ part })), ...shown } = invoked.shown as Shown;
+  const { text, isError, code, files = caller.files?.map((part) => ({ part })) } = invoked.shown as Shown;
   // A failure that the abort itself caused says nothing about what the tool did.
-  if (shown.code === "failed") run.signal.throwIfAborted();
+  if (code === "failed") run.signal.throwIfAborted();
 
   const tool = toolbox.tools.get(call.name)?.tool;
   const builtIn = tool && isBuiltIn(tool) ? tool : undefined;
   const result: ResultEntry = {
     type: "result",
     index,
-    ...shown,
+    text,
+    isError,
+    code,
     startedAt,
     durationMs: clock.now() - startedAt,
     waited: caller.waited,
@@ -64,10 +66,10 @@ export async function callToolOfStep(
     await writeFor(caller, putFiles, run.id, run.host, run.spec.rootSession, files);
     result.files = files.map(({ part }) => part);
   }
-  if (shown.text.length > longestShown && !builtIn?.bounded) {
-    result.artifactId = await run.bank(`t${state.replies}.${index}`, shown.text);
-    result.bankedSize = sizeOfText(shown.text);
-    result.text = results.banked(head(shown.text, bankedHead), shown.text.length, result.artifactId);
+  if (text.length > longestShown && !builtIn?.bounded) {
+    result.artifactId = await run.bank(`t${state.replies}.${index}`, text);
+    result.bankedSize = sizeOfText(text);
+    result.text = results.banked(head(text, bankedHead), text.length, result.artifactId);
   }
   if (run.heard) run.emit({ type: "tool-result", callId: call.id, ...executionOf({ call, result }) });
   return result;
