@@ -27,8 +27,8 @@ function isSame(value: unknown, usual: unknown): boolean {
 
 export function startBody(at: number, spec: RunSpec): string {
   const stored: Record<string, unknown> = { ...spec };
-  for (const [field, usual] of Object.entries(usualFields(spec)))
-    if (isSame(stored[field], usual)) stored[field] = undefined;
+  const usual: Record<string, unknown> = usualFields(spec);
+  for (const field in usual) if (isSame(stored[field], usual[field])) stored[field] = undefined;
   return JSON.stringify({ type: "start", at, spec: stored });
 }
 
