@@ -63,7 +63,7 @@ it("streams a task that is a run, once for each message, and keeps a context's c
   expect([first.totalSize, second.tasks.map((task) => task.id)]).toEqual([2, [id]]);
 });
 
-it("asks for an answer and an approval, and takes each only once", async () => {
+it("asks for an answer and an approval, takes each only once, and lets no words approve", async () => {
   const equip = (host: Legate) => {
     host.registerQuestionTools();
     host.registerTool("pay", {
@@ -76,6 +76,7 @@ it("asks for an answer and an approval, and takes each only once", async () => {
   const script = [
     { toolCalls: [{ name: "ask_user", input: { question: "Whom?" } }] },
     { toolCalls: [{ name: "pay" }] },
+    { toolCalls: [{ name: "pay" }] },
     "Paid.",
   ];
   const { url, server } = await serving(script, { equip });
@@ -87,8 +88,15 @@ it("asks for an answer and an approval, and takes each only once", async () => {
   expect(summary(task)).toEqual(["INPUT_REQUIRED", "Whom?"]);
   const approval = ["INPUT_REQUIRED", expect.stringContaining("pay needs approval")];
   expect([await answer("Ann."), await answer("Ann.")]).toEqual([approval, approval]);
-  expect(await answer("approve")).toEqual(["COMPLETED", "Paid."]);
-  expect(server.requests.map(({ lastText }) => lastText)).toEqual(["Pay.", "Ann.", "paid"]);
+  expect(await answer("approve")).toEqual(approval);
+  const yes = message("yes", { taskId: task.id, parts: [{ data: { approved: true } }] });
+  expect(summary((await client.sendMessage(yes)) as Task)).toEqual(["COMPLETED", "Paid."]);
+  expect(server.requests.map(({ lastText }) => lastText)).toEqual([
+    "Pay.",
+    "Ann.",
+    expect.stringContaining("not approved"),
+    "paid",
+  ]);
 });
 
 it("cancels a task for its own account alone", async () => {

@@ -21,13 +21,13 @@ export function inputOf({ parts }: Message): InputPart[] {
   });
 }
 
-/** Only a plain yes approves. Any other words deny, and are the reason. */
+/** Words may be the calling model's, so only data approves. Words deny, and are the reason. */
 export function decisionIn({ parts }: Message, { request }: Call): ApprovalDecision {
   const words = wordsIn(parts).trim();
   if (!words) throw refuse(400, "The answer is empty.");
   if (isQuestion(request)) return { approved: true, reason: words };
   const isYes = parts.some(({ content }) => content?.$case === "data" && content.value?.approved === true);
-  return isYes || /^(approved?|yes)\.?$/i.test(words) ? { approved: true } : { approved: false, reason: words };
+  return isYes ? { approved: true } : { approved: false, reason: words };
 }
 
 export function stateOf(ended: StopReason | undefined, waits: boolean): string {
@@ -55,7 +55,7 @@ export function statusOf(reply: Reply, ids: TaskIds): { state: string; message?:
 
 function promptOf({ request, name, input }: Call): string {
   if (!isQuestion(request))
-    return `A call of ${name} needs approval: ${JSON.stringify(input)}\nAnswer "approve", or say why not.`;
+    return `A call of ${name} needs approval: ${JSON.stringify(input)}\nA person must decide. The data part {"approved":true} approves, and any text denies.`;
   return request.question + (request.choices ? `\nChoices: ${request.choices.join(", ")}` : "");
 }
 
