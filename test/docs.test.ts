@@ -76,7 +76,7 @@ test("the examples pass the type checker", { timeout: 180_000 }, async () => {
 
 test("every link between pages leads somewhere", () => {
   const anchorsOf = (path: string) =>
-    [...readFileSync(path, "utf8").matchAll(/^#+ (.*)$/gm)].map(([, title]) =>
+    [...readFileSync(path, "utf8").matchAll(/^#+ (.*)$/gm)].map(([, title = ""]) =>
       title
         .toLowerCase()
         .replace(/[^\w -]/g, "")

@@ -1,5 +1,7 @@
 // The one rule for what is a secret. It decides what the store never holds, and what a command never inherits.
 
+import { secretMark } from "./recording.ts";
+
 const secretName = new RegExp(
   [
     "SECRET|PASSW(?:OR)?D|PASSPHRASE|CREDENTIAL|CONNECTION_?STRING|WEBHOOK",
@@ -40,4 +42,21 @@ export function holdsSecret(name: string, value: unknown): boolean {
   if (typeof value === "number") return isSecretName(name) && !/token/i.test(name);
   if (typeof value !== "object" || value === null) return false;
   return isSecretName(name) || Object.entries(value).some(([inner, held]) => holdsSecret(inner, held));
+}
+
+/** A shorter value would be found in text that has nothing to do with it. */
+const shortestKnown = 8;
+
+/** The texts in a value that are secrets, by their name or by their form. */
+export function secretsIn(value: unknown, name = "", depth = 4): string[] {
+  if (typeof value === "string") return value.length >= shortestKnown && isSecret(name, value) ? [value] : [];
+  if (typeof value !== "object" || value === null || depth === 0) return [];
+  return Object.entries(value).flatMap(([key, inner]) => secretsIn(inner, isSecretName(name) ? name : key, depth - 1));
+}
+
+/** Takes these secrets out of a text, also where it is JSON. */
+export function withoutSecrets(text: string, secrets: readonly string[]): string {
+  return secrets
+    .flatMap((secret) => [secret, JSON.stringify(secret).slice(1, -1)])
+    .reduce((rest, secret) => rest.replaceAll(secret, secretMark), text);
 }

@@ -2,6 +2,7 @@ import { baseIn, specIn } from "../core/entries.ts";
 import type { ToolDescription } from "../core/model.ts";
 import { askedIn, type ExportedRun, type ExportedTree } from "../core/recording.ts";
 import type { RunSpec } from "../core/run.ts";
+import { secretsIn } from "../core/secrets.ts";
 import type { Store } from "../core/store.ts";
 import { RunState } from "../loop/state.ts";
 import type { Binder } from "../runs/bindings/binder.ts";
@@ -11,7 +12,7 @@ import { readBases, readJournal } from "../store/entries.ts";
 import { listRuns, type RunInfo } from "../store/queries.ts";
 import { callsOf } from "./calls.ts";
 import { StoredFiles } from "./files.ts";
-import { redact, secretsIn } from "./redact.ts";
+import { redact } from "./redact.ts";
 
 /** Exports `root` and all the runs below it. Tool contexts and what providers want back are left out whole. */
 export async function exportTree(store: Store, { catalog, hostContext }: Binder, root: RunInfo): Promise<ExportedTree> {
@@ -41,6 +42,7 @@ export async function exportTree(store: Store, { catalog, hostContext }: Binder,
     top ??= state;
     // The store has only the names of tools, so their descriptions are this host's.
     const toolbox = spec.tools.every((name) => catalog.get(name)) ? await catalog.toolbox(spec) : undefined;
+    // Format 1 stored some that are now kept out.
     for (const secret of secretsIn(spec.context)) secrets.add(secret);
     runs.set(runId, {
       ...{ runId, workerId, agentId, task: spec.task, system: spec.system ?? "" },

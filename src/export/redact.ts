@@ -1,23 +1,23 @@
 import { secretMark } from "../core/recording.ts";
-import { isSecret, isSecretName } from "../core/secrets.ts";
+import { isSecret, isSecretName, withoutSecrets } from "../core/secrets.ts";
 
-/** A shorter value would be found in text that has nothing to do with it. */
-const shortestKnown = 8;
 /** The form of a secret shows within this much of a word, and testing a longer one is slow. */
 const longestSecret = 2000;
 
-const privateKey = /-----BEGIN [A-Z ]*PRIVATE KEY-----[^-]*(?:-----END [A-Z ]*PRIVATE KEY-----)?/g;
+const privateKey = /-----BEGIN [A-Z ]*PRIVATE KEY[A-Z ]*-----(?:(?!-----)[^"])*(?:-----END [A-Z ]*-----)?/g;
 // No pattern takes in a quote or a backslash, so JSON stays JSON.
 const word = /(?<=\\[nrt]|^|[\s"'`<>(),;\\])(?<!\\(?=[nrt]))[^\s"'`<>(),;\\]+/g;
 const quotedValue = /(?<![\w-])([\w-]{1,64})(\\*["']?\s{0,4}[:=]\s{0,4}\\*["'])([^"'\\\n]{6,})/g;
 const bareValue =
   /(?<![\w-])([\w-]{1,64})( {0,4}[:=] {0,4}(?:Bearer |Basic )?)(?=[^\s"'\\]{0,200}\d)([^\s"'\\,;()]{6,})/g;
 
-/** The texts in a value that are secrets, by their name or by their form. */
-export function secretsIn(value: unknown, name = "", depth = 4): string[] {
-  if (typeof value === "string") return value.length >= shortestKnown && isSecret(name, value) ? [value] : [];
-  if (typeof value !== "object" || value === null || depth === 0) return [];
-  return Object.entries(value).flatMap(([key, inner]) => secretsIn(inner, isSecretName(name) ? name : key, depth - 1));
+/** These need no digit, unless the word after them is the name of a type. */
+const wordyValue = /(passw(?:or)?d {0,4}[:=] {0,4}|Authorization: (?:Bearer|Basic) )(?!string\b|\[)[^\s"'\\,;()]{6,}/gi;
+
+/** By itself, or after any name, as in `GITHUB=ghp_…`. */
+function hasSecretForm(found: string): boolean {
+  const text = found.slice(0, longestSecret);
+  return isSecret("", text) || isSecret("", text.replace(/^[\w-]+[=:]/, ""));
 }
 
 /** Takes out the secrets that are `known`, and whatever has the form of one or follows the name of one. */
@@ -25,13 +25,10 @@ export function redact(text: string, known: readonly string[]): string {
   const named = (whole: string, name: string, between: string): string =>
     // On its own, "key" is nearly always that of a map.
     isSecretName(name) && !/^keys?$/i.test(name) ? name + between + secretMark : whole;
-  const spellings = known.flatMap((secret) => [secret, JSON.stringify(secret).slice(1, -1)]);
-  return spellings
-    .reduce((rest, secret) => rest.replaceAll(secret, secretMark), text)
+  return withoutSecrets(text, known)
     .replace(privateKey, secretMark)
     .replace(quotedValue, named)
     .replace(bareValue, named)
-    .replace(word, (found) =>
-      !found.includes(secretMark) && isSecret("", found.slice(0, longestSecret)) ? secretMark : found,
-    );
+    .replace(wordyValue, `$1${secretMark}`)
+    .replace(word, (found) => (!found.includes(secretMark) && hasSecretForm(found) ? secretMark : found));
 }

@@ -5,7 +5,7 @@ import { mcpHandler } from "../mcp/server/handler.ts";
 import { A2aEndpoint } from "./a2a/endpoint.ts";
 import { Chat } from "./chat/chat.ts";
 import { forClient, refuse } from "./errors.ts";
-import { type Client, checkOptions, type HandlerOptions } from "./options.ts";
+import { type Client, checkOptions, type HandlerOptions, sessionOptionsFor } from "./options.ts";
 import { serviceOf } from "./service.ts";
 
 /** Answers one HTTP request. Hono, Next.js, Bun and Deno all take a function of this shape. */
@@ -48,7 +48,10 @@ export function createHandler(host: Legate, options: HandlerOptions): Handler {
     .post(`${base}/chat/:id/stop`, authorize, (c) => chat(c.var.client).stop(c.req.param("id")))
     .post(`${base}/a2a`, authorize, (c) => a2a.call(c.req.raw, c.var.client))
     .on("GET", [cardPath, base + cardPath], (c) => a2a.card(c.req.raw))
-    .all(`${base}/mcp`, authorize, (c) => mcp(c.req.raw, c.var.client))
+    .all(`${base}/mcp`, authorize, async (c) => {
+      await assertMayUseMcp(options, c.var.client);
+      return mcp(c.req.raw, c.var.client);
+    })
     .onError((error, c) => {
       const { message, status } = forClient(service, error);
       return c.text(message, status);
@@ -62,4 +65,15 @@ export function createHandler(host: Legate, options: HandlerOptions): Handler {
       return forClient(service, thrown).getResponse();
     }
   };
+}
+
+/** An MCP client calls agents itself, outside any turn, and so would get round what limits its chats. */
+async function assertMayUseMcp(options: HandlerOptions, client: Client): Promise<void> {
+  if (options.mcp) return;
+  const { tools, excludeTools, budget } = await sessionOptionsFor(options, client);
+  if (tools || excludeTools || budget)
+    throw refuse(
+      403,
+      "MCP is off, since it would get round the limits on chats. The handler's `mcp` option turns it on.",
+    );
 }

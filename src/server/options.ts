@@ -42,6 +42,7 @@ export interface HandlerOptions {
   /** Default 32 MiB. A larger request gets 413. */
   maxBodyBytes?: number;
   card?: CardOptions;
+  /** Giving it opens `/mcp` even where `chat` limits tools or a budget, which do not bind an MCP client. */
   mcp?: McpHandlerOptions;
   /** Hears the errors whose cause is kept from clients. Default: `console.error`. */
   onError?(error: unknown): void;

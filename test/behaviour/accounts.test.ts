@@ -81,7 +81,7 @@ it("one account's many sessions do not starve another's one", async () => {
   const { host, server } = await setUp((request) => door.pass("all").then(() => echo(request)), { capacity: 1 });
   const spawn = (each: Legate, account: string, sessionId: string) =>
     each.spawnDelegate({ task: account, account, sessionId });
-  for (const sessionId of times(20, String)) await spawn(host, "acme", sessionId);
+  await Promise.all(times(1000, String).map((sessionId) => spawn(host, "acme", sessionId)));
   await spawn(host, "bolt", "only");
   door.open("all");
   await host.collectDelegates({ sessionId: "only" });

@@ -108,6 +108,8 @@ test("an export holds no secret, and replays with other secrets in their place",
     address: `https://bob:${mark}@db.example/x`,
     header: `Authorization: Bearer ${mark}123`,
     pem: `-----BEGIN RSA PRIVATE KEY-----\n${mark}\n-----END RSA PRIVATE KEY-----`,
+    more: `GITHUB=ghp_${mark}0123456789abcdef\npassword: open${mark}\nAuthorization: Bearer ${mark}word`,
+    encrypted: `-----BEGIN RSA PRIVATE KEY-----\nDEK-Info: AES-128-CBC\n${mark}\n-----END RSA PRIVATE KEY-----`,
     key: "user-name",
   });
   const equip =
@@ -126,6 +128,17 @@ test("an export holds no secret, and replays with other secrets in their place",
     key: "user-name",
   });
   expect(await replay(tree, equip("another"))).toBe("Done.");
+});
+
+test("an error that quotes a secret of its turn's context reaches neither the model nor an export", async () => {
+  const { host, server } = await setUp(supervising([[call("read")]]));
+  host.registerTool(
+    "read",
+    tool((_, { apiKey }) => Promise.reject(new Error(`${apiKey} is not valid`))),
+  );
+  const { runId } = await host.generate({ input: "Go", context: { apiKey: "open-sesame" } });
+  expect(server.requests[1]?.lastText).toContain("[secret] is not valid");
+  expect(JSON.stringify(await host.exportTree(runId))).not.toContain("sesame");
 });
 
 test("a worker that its provider failed, and one that was cancelled in a call, end as they did", async () => {

@@ -88,9 +88,13 @@ it("asks for an answer and an approval, takes each only once, and lets no words 
   expect(summary(task)).toEqual(["INPUT_REQUIRED", "Whom?"]);
   const approval = ["INPUT_REQUIRED", expect.stringContaining("pay needs approval")];
   expect([await answer("Ann."), await answer("Ann.")]).toEqual([approval, approval]);
+  const openId = async () => (await client.getTask(named(task.id))).status?.message?.messageId;
+  const first = await openId();
   expect(await answer("approve")).toEqual(approval);
-  const yes = message("yes", { taskId: task.id, parts: [{ data: { approved: true } }] });
-  expect(summary((await client.sendMessage(yes)) as Task)).toEqual(["COMPLETED", "Paid."]);
+  const approve = (id: unknown) =>
+    client.sendMessage(message("yes", { taskId: task.id, parts: [{ data: { approved: true, id } }] }));
+  await expect(approve(first)).rejects.toThrow("the request that is open now");
+  expect(summary((await approve(await openId())) as Task)).toEqual(["COMPLETED", "Paid."]);
   expect(server.requests.map(({ lastText }) => lastText)).toEqual([
     "Pay.",
     "Ann.",

@@ -1,6 +1,7 @@
 import { Client, StreamableHTTPClientTransport } from "@modelcontextprotocol/client";
 import type { Legate } from "legate";
 import { createHandler } from "legate/server";
+import type { ScriptFunction } from "legate/testing";
 import { expect, it } from "vitest";
 import { z } from "zod";
 import { lines, said, serving } from "./serving.ts";
@@ -115,4 +116,24 @@ it("serves MCP, under a base path", async () => {
   expect(JSON.stringify(await client.callTool({ name: "digger", arguments: { task: "Dig." } }))).toContain("Ore.");
   expect(await host.listRuns({ account: "acme" })).toHaveLength(1);
   await client.close();
+});
+
+it("keeps MCP closed where it would get round the limits on chats, and gives its runs each user's context", async () => {
+  const chat = { tools: ["digger"] };
+  const equip = (host: Legate) => {
+    host.registerTool("who", { description: "", inputSchema: z.object({}), execute: (_, { user }) => user });
+    host.registerAgentTool({ id: "digger", description: "Digs.", instructions: "Dig." });
+  };
+  expect((await (await serving([], { equip }, { chat })).request("/mcp", {})).status).toBe(403);
+
+  const authorize = ({ headers }: Request) => ({ account: "acme", context: { user: headers.get("x-user") } });
+  const script: ScriptFunction = ({ step, lastText }) => (step === 0 ? { toolCalls: [{ name: "who" }] } : lastText);
+  const { url } = await serving(script, { equip }, { chat, authorize, mcp: {} });
+  for (const user of ["first-user", "second-user"]) {
+    const client = new Client({ name: "test", version: "1" });
+    const requestInit = { headers: { "x-user": user } };
+    await client.connect(new StreamableHTTPClientTransport(new URL(`${url}/mcp?session=one`), { requestInit }));
+    expect(JSON.stringify(await client.callTool({ name: "digger", arguments: { task: "Dig." } }))).toContain(user);
+    await client.close();
+  }
 });

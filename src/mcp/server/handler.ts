@@ -2,6 +2,7 @@ import { is, listOf, shape } from "../../core/checks.ts";
 import { type Legate, runtimeOf } from "../../host.ts";
 import type { HttpEndpoint } from "./http.ts";
 import { type Pacing, pacingChecks, prepareToServe } from "./pacing.ts";
+import type { McpCaller } from "./session.ts";
 
 /** What `mcpHandler` takes. */
 export interface McpHandlerOptions extends Partial<Pacing> {
@@ -10,7 +11,7 @@ export interface McpHandlerOptions extends Partial<Pacing> {
 }
 
 /** Answers one HTTP request for the account that you have found it to come from. */
-export type McpHandler = (request: Request, caller?: { account?: string }) => Promise<Response>;
+export type McpHandler = (request: Request, caller?: McpCaller) => Promise<Response>;
 
 const checkOptions = shape({ ...pacingChecks, allowedOrigins: listOf(is.key) });
 const loopback = /^https?:\/\/(?:localhost|127\.0\.0\.1|\[::1\])(?::\d+)?$/;
@@ -25,7 +26,7 @@ const loopback = /^https?:\/\/(?:localhost|127\.0\.0\.1|\[::1\])(?::\d+)?$/;
 export function mcpHandler(host: Legate, options: McpHandlerOptions = {}): McpHandler {
   checkOptions(options, "mcpHandler options");
   let endpoint: Promise<HttpEndpoint> | undefined;
-  return async (request, { account } = {}) => {
+  return async (request, caller = {}) => {
     // Any page that the user opens could otherwise reach a server on their machine, by DNS rebinding.
     const origin = request.headers.get("origin");
     if (origin && !loopback.test(origin) && !options.allowedOrigins?.includes(origin)) {
@@ -34,6 +35,6 @@ export function mcpHandler(host: Legate, options: McpHandlerOptions = {}): McpHa
     endpoint ??= import("./http.ts").then(
       ({ HttpEndpoint }) => new HttpEndpoint(runtimeOf(host), prepareToServe(host, options)),
     );
-    return (await endpoint).handle(request, account);
+    return (await endpoint).handle(request, caller);
   };
 }

@@ -10,10 +10,11 @@ import { newId } from "../../core/ids.ts";
 import { fingerprintOf, isRecord, parseJson } from "../../core/json.ts";
 import { limits } from "../../core/limits.ts";
 import type { DelegationPorts } from "../../delegation/ports.ts";
+import { storable } from "../../runs/bindings/stored-context.ts";
 import { keepDigits } from "../messages.ts";
 import type { Pacing } from "./pacing.ts";
 import { Protocol } from "./protocol.ts";
-import { ClientSession } from "./session.ts";
+import { ClientSession, type McpCaller } from "./session.ts";
 
 const sessionHeader = "mcp-session-id";
 const mostBodyBytes = limits.argumentChars;
@@ -44,9 +45,9 @@ export class HttpEndpoint {
     onAbort(node.lifetime.signal, () => node.tasks.own(this.#handler.close()));
   }
 
-  async handle(request: Request, account: string | undefined): Promise<Response> {
+  async handle(request: Request, caller: McpCaller): Promise<Response> {
     const given = request.headers.get(sessionHeader);
-    if (request.method === "DELETE" && given) return this.#end(this.#protocolFor(account, given));
+    if (request.method === "DELETE" && given) return this.#end(this.#protocolFor(caller, given));
     if (request.method !== "POST") return new Response(null, { status: 405, headers: { allow: "POST, DELETE" } });
     const body = await textWithin(request, mostBodyBytes);
     if (body === undefined) return new Response(`A request may be ${mostBodyBytes} bytes.`, { status: 413 });
@@ -56,7 +57,7 @@ export class HttpEndpoint {
     // Revision 2026-07-28 has no handshake and no header, so its clients name their session in the address.
     const named = new URL(request.url).searchParams.get("session");
     const issued = isRecord(message) && message.method === "initialize" && !named ? newId() : undefined;
-    const protocol = this.#protocolFor(account, named ?? issued ?? given ?? "");
+    const protocol = this.#protocolFor(caller, named ?? issued ?? given ?? "");
     if ((given || named) && isJSONRPCNotification(message)) protocol.overhear(message);
     const authInfo: Carrier = { token: "", clientId: "", scopes: [], extra: { protocol } };
     const response = await this.#handler.fetch(request, { authInfo, parsedBody: message });
@@ -64,22 +65,24 @@ export class HttpEndpoint {
     return response;
   }
 
-  #protocolFor(account: string | undefined, name: string): Protocol {
-    const id = `mcp-${fingerprintOf(account, name)}`;
+  #protocolFor(caller: McpCaller, name: string): Protocol {
+    const id = `mcp-${fingerprintOf(caller.account, name)}`;
+    // Two users of one account may share a session, and must not share a context.
+    const key = fingerprintOf(id, storable(caller.context ?? {}).identity);
     const now = this.#ports.node.clock.now();
     const protocol =
-      this.#sessions.get(id)?.protocol ?? new Protocol(new ClientSession(this.#ports, this.#pacing, id, account));
-    this.#sessions.delete(id);
+      this.#sessions.get(key)?.protocol ?? new Protocol(new ClientSession(this.#ports, this.#pacing, id, caller));
+    this.#sessions.delete(key);
     for (const [oldest, { usedAt }] of this.#sessions) {
       if (now - usedAt < rememberedMs && this.#sessions.size < mostRemembered) break;
       this.#sessions.delete(oldest);
     }
-    this.#sessions.set(id, { protocol, usedAt: now });
+    this.#sessions.set(key, { protocol, usedAt: now });
     return protocol;
   }
 
   async #end({ session }: Protocol): Promise<Response> {
-    this.#sessions.delete(session.id);
+    for (const [key, { protocol }] of this.#sessions) if (protocol.session === session) this.#sessions.delete(key);
     await this.#ports.node.tasks.track(session.close());
     return new Response(null, { status: 204 });
   }

@@ -36,10 +36,17 @@ type Input = Record<string, unknown>;
 const callHandlePrefix = "call-";
 const stillRunning = Symbol("still running");
 
+/** Whom a request comes from. */
+export interface McpCaller {
+  account?: string;
+  /** Added to the tool context of the runs that it starts. */
+  context?: Record<string, unknown>;
+}
+
 /** What one client has on the host: a session of its own, its turns, and the calls that it has yet to come back for. */
 export class ClientSession {
   readonly id: string;
-  readonly #place: { sessionId: string; account?: string };
+  readonly #place: McpCaller & { sessionId: string };
   readonly #ports: DelegationPorts;
   readonly #pacing: Pacing;
   readonly #calls = new Set<Call>();
@@ -50,9 +57,9 @@ export class ClientSession {
   #lastAnswerAt = 0;
   #closed = false;
 
-  constructor(ports: DelegationPorts, pacing: Pacing, id = `mcp-${newId()}`, account?: string) {
+  constructor(ports: DelegationPorts, pacing: Pacing, id = `mcp-${newId()}`, { account, context }: McpCaller = {}) {
     this.id = id;
-    this.#place = { sessionId: id, account };
+    this.#place = { sessionId: id, account, context };
     this.#ports = ports;
     this.#pacing = pacing;
   }

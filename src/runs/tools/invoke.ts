@@ -1,6 +1,7 @@
 import type { ResultEntry } from "../../core/entries.ts";
 import { isRefusal, LegateError, messageOf, type Refusal, type RefusalCode, refusal } from "../../core/errors.ts";
 import type { Checked } from "../../core/schema.ts";
+import { secretsIn, withoutSecrets } from "../../core/secrets.ts";
 import { clip } from "../../core/text.ts";
 import type { Tracing } from "../../core/tracing.ts";
 import { refusals } from "../../core/wording.ts";
@@ -115,7 +116,10 @@ async function perform(ports: ToolPorts, caller: Caller, toolbox: Toolbox, call:
     };
   } catch (thrown) {
     if (isBuiltIn(tool) ? isInterruption(thrown) : stopsTheRun(caller, thrown)) throw thrown;
-    return { input, value: refusalFor(name, thrown) };
+    // An error often quotes the key that it failed with, which would then reach the model and the store.
+    const refused = refusalFor(name, thrown);
+    const secrets = secretsIn({ ...caller.context.values, ...caller.resolved });
+    return { input, value: { ...refused, error: withoutSecrets(refused.error, secrets) } };
   }
 }
 

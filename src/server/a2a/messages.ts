@@ -26,8 +26,14 @@ export function decisionIn({ parts }: Message, { request }: Call): ApprovalDecis
   const words = wordsIn(parts).trim();
   if (!words) throw refuse(400, "The answer is empty.");
   if (isQuestion(request)) return { approved: true, reason: words };
-  const isYes = parts.some(({ content }) => content?.$case === "data" && content.value?.approved === true);
-  return isYes ? { approved: true } : { approved: false, reason: words };
+  const [yes] = parts.flatMap(({ content }) =>
+    content?.$case === "data" && content.value?.approved === true ? [content.value] : [],
+  );
+  if (!yes) return { approved: false, reason: words };
+  // The request that the client read may have been decided since, and another have taken its place.
+  if (yes.id !== request?.id)
+    throw refuse(400, "An approval needs the id of the request that is open now. Get the task again.");
+  return { approved: true };
 }
 
 export function stateOf(ended: StopReason | undefined, waits: boolean): string {
@@ -55,7 +61,7 @@ export function statusOf(reply: Reply, ids: TaskIds): { state: string; message?:
 
 function promptOf({ request, name, input }: Call): string {
   if (!isQuestion(request))
-    return `A call of ${name} needs approval: ${JSON.stringify(input)}\nA person must decide. The data part {"approved":true} approves, and any text denies.`;
+    return `A call of ${name} needs approval: ${JSON.stringify(input)}\nA person must decide. The data part ${JSON.stringify({ approved: true, id: request?.id })} approves, and any text denies.`;
   return request.question + (request.choices ? `\nChoices: ${request.choices.join(", ")}` : "");
 }
 
