@@ -5,9 +5,6 @@ import type { TextPart, ToolCall } from "./messages.ts";
 import type { ToolDescription } from "./model.ts";
 import type { AgentRunStatus } from "./run.ts";
 
-/** Stands in an exported tree for a secret. A replay takes any text in its place. */
-export const secretMark = "[secret]";
-
 /** Stands in a recorded message for a file that is not text. */
 export function fileDigest(bytes: Uint8Array): string {
   return `(${bytes.length} bytes, sha256 ${createHash("sha256").update(bytes).digest("hex").slice(0, 20)})`;

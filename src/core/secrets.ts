@@ -1,6 +1,7 @@
 // The one rule for what is a secret. It decides what the store never holds, and what a command never inherits.
 
-import { secretMark } from "./recording.ts";
+/** Stands for a secret that was taken out of a text. A replay takes any text in its place. */
+export const secretMark = "[secret]";
 
 const secretName = new RegExp(
   [

@@ -135,7 +135,7 @@ export class RunningBatch implements Batch {
     try {
       await this.#open();
       let index = 0;
-      for await (const item of this.#options.items) {
+      for await (const item of untilAborted(this.#options.items, stopping)) {
         while (this.#isAhead() && !stopping.aborted) await this.#change;
         // What was done of a list must not pass for the whole of it.
         this.#options.abortSignal?.throwIfAborted();
@@ -206,6 +206,28 @@ export class RunningBatch implements Batch {
     if (earlier && !goesOn) await store.write(noteItem, caller.run?.id ?? "", caller.key, runId, clock.now());
     const outcome = await (goesOn ? continueLeg(ports, caller, earlier) : awaitChild(ports, caller, runId));
     this.#unread.push(itemOutcome(index, outcome as WorkerOutcome));
+  }
+}
+
+/** A source that has nothing to give just now must not hold up the batch's end. */
+async function* untilAborted(items: DelegateEachOptions["items"], signal: AbortSignal): AsyncGenerator<unknown> {
+  if (!(Symbol.asyncIterator in items)) return yield* items;
+  const source = items[Symbol.asyncIterator]();
+  try {
+    for (;;) {
+      let unwatch = (): void => {};
+      const step = await new Promise<IteratorResult<unknown>>((resolve, reject) => {
+        // The loop looks at the signal before it uses an item.
+        const stop = (): void => resolve({ done: false, value: undefined });
+        if (signal.aborted) return stop();
+        unwatch = onAbort(signal, stop);
+        source.next().then(resolve, reject);
+      }).finally(() => unwatch());
+      if (step.done) return;
+      yield step.value;
+    }
+  } finally {
+    source.return?.().catch(() => {});
   }
 }
 

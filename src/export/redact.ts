@@ -1,5 +1,4 @@
-import { secretMark } from "../core/recording.ts";
-import { isSecret, isSecretName, withoutSecrets } from "../core/secrets.ts";
+import { isSecret, isSecretName, secretMark, withoutSecrets } from "../core/secrets.ts";
 
 /** The form of a secret shows within this much of a word, and testing a longer one is slow. */
 const longestSecret = 2000;

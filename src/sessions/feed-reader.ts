@@ -7,6 +7,7 @@ import type { RecoveryPorts } from "../runs/recovery/ports.ts";
 import { recoverRuns } from "../runs/recovery/recover.ts";
 import { executionOf } from "../runs/tools/step-call.ts";
 import { type FeedRow, readFeed, replyBefore } from "../store/feed.ts";
+import { accountOf } from "../store/sessions.ts";
 import { livingOwners, topics } from "../store/sql.ts";
 import { openInSession } from "../store/turn-order.ts";
 
@@ -45,6 +46,7 @@ export async function* readEvents(
   const openCalls = new Map<string, readonly ToolCall[]>();
   let next = from.seq;
   try {
+    const owner = await node.store.read(accountOf, node.host, sessionId);
     for (;;) {
       const rows = await until(
         { node, signal },
@@ -57,6 +59,8 @@ export async function* readEvents(
           },
         },
       );
+      // The session was erased, and its id may be another account's by now.
+      if ((await node.store.read(accountOf, node.host, sessionId)) !== owner) return;
       if (rows.length === 0) await recoverSession(ports, sessionId);
       for (const row of rows) {
         const { seq, runId, treeId, parentRunId, agentId, depth } = row;

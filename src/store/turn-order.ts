@@ -1,7 +1,7 @@
 // A session's one conversation is a chain of turns, each of which names the one before it.
 import type { RunPhase, RunSpec, StopReason } from "../core/run.ts";
 import type { Operation } from "../core/store.ts";
-import { sendMail } from "./control.ts";
+import { readMail, sendMail } from "./control.ts";
 import { countInbox } from "./inboxes.ts";
 import { readSpec } from "./queries.ts";
 import { findSession } from "./sessions.ts";
@@ -78,12 +78,12 @@ export interface Earlier {
   /** The latest turn that began. */
   begun?: string;
   /** The turns after that one which ended before they began, oldest first. */
-  skipped: RunSpec[];
+  skipped: (RunSpec & { mail: string[] })[];
 }
 
 /** Looks back from the turn `after`. `passing` is a turn not to wait for. */
 export function* earlierTurns(after: string | undefined, passing?: string): Operation<Earlier> {
-  const skipped: RunSpec[] = [];
+  const skipped: Earlier["skipped"] = [];
   for (let runId = after; runId; ) {
     const sql = `SELECT phase, started_at AS "startedAt" FROM runs WHERE id = ?`;
     const row = yield* one<{ phase: RunPhase; startedAt: number | null }>(sql, runId);
@@ -93,7 +93,7 @@ export function* earlierTurns(after: string | undefined, passing?: string): Oper
       return { blocker: runId, skipped };
     const spec: RunSpec | undefined = begun ? undefined : yield* readSpec(runId);
     if (!spec?.sent) return { begun: runId, skipped };
-    skipped.unshift(spec);
+    skipped.unshift({ ...spec, mail: yield* readMail(runId, 0) });
     runId = spec.after;
   }
   return { skipped };

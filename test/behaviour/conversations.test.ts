@@ -178,3 +178,15 @@ it("messages gives calls, whole results and files, and can be given back to gene
   await host.generate({ input: "More", messages });
   expect(server.requests.at(-1)?.files).toMatchObject([{ data: picture(1).image }]);
 });
+
+it("a message that steered a turn which never began reaches the next one", async () => {
+  const door = doors();
+  const { host, server } = await setUp((request) => (latestIn(request) === "A" ? door.held(request) : "Yes."));
+  const chat = host.session("chat");
+  chat.send("A");
+  await door.reached("A");
+  await chat.send("B").runId;
+  await chat.send("C", { whenBusy: "steer" }).runId;
+  await chat.send("D", { whenBusy: "interrupt" }).result;
+  expect(server.requests.at(-1)?.messages.map(({ text }) => text)).toEqual(["A", "B", "C", "D"]);
+});

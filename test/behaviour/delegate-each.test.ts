@@ -219,3 +219,16 @@ describe("host.delegateEach", () => {
     expect(contents(seen)).toEqual(["0 a"]);
   });
 });
+
+it("ends an aborted batch whose source has nothing to give", async () => {
+  const { host } = await setUp(() => "Done.");
+  const stop = new AbortController();
+  async function* items() {
+    yield "a";
+    await new Promise(() => {});
+  }
+  const reading = async () => {
+    for await (const _ of host.delegateEach({ task: "Go", items: items(), abortSignal: stop.signal })) stop.abort();
+  };
+  await expect(reading()).rejects.toThrow("aborted");
+});

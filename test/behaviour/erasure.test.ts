@@ -131,3 +131,18 @@ it.runIf(backend.name === "sqlite")("pruning leaves none of a tree's text in the
   await expect.poll(() => host.operator.prune({ olderThanMs: 0 })).toBe(1);
   expect((await dump()).match(/.{0,200}zebrafinch.{0,60}/)?.[0]).toBeUndefined();
 });
+
+it("ends a reader of an erased session, before another account's events can reach it", async () => {
+  const { host } = await setUp(({ lastText }) => `On ${lastText}`);
+  const chat = host.session("chat", { account: "acme" });
+  const heard: string[] = [];
+  const reading = (async () => {
+    for await (const event of chat.events()) if (event.type === "model-reply") heard.push(event.text);
+  })();
+  await chat.send("mine").result;
+  await expect.poll(() => heard).toHaveLength(1);
+  await host.erase({ account: "acme" });
+  for (const text of ["one", "two", "three"]) await host.session("chat", { account: "bolt" }).send(text).result;
+  await reading;
+  expect(heard).toEqual(["On mine"]);
+});

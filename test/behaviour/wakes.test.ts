@@ -1,7 +1,7 @@
 import type { Legate, SendOptions } from "legate";
 import type { ScriptFunction } from "legate/testing";
 import { describe, expect, it } from "vitest";
-import { ask, calling, doors } from "../support/cast.ts";
+import { ask, call, calling, doors } from "../support/cast.ts";
 import { latestIn, transcriptOf } from "../support/chat.ts";
 import { type SetUpOptions, setUp } from "../support/fixture.ts";
 
@@ -109,4 +109,36 @@ it("wakes do not chain without end", async () => {
   await expect.poll(() => host.listRuns({ phase: "done" })).toHaveLength(18);
   await host.recover();
   expect(await host.listRuns({ kind: "turn" })).toHaveLength(9);
+});
+
+it("wakes do not chain without end through follow-ups either", async () => {
+  const { host } = await setUp(
+    async ({ system, step, messages }) => {
+      if (system !== "") return "Done.";
+      if (step === 0) return calling(ask("delegate_task", "Job"));
+      if (messages.at(-1)?.role === "tool") return "Waiting.";
+      return calling(call("message_worker", { workerId: "w1", message: "Again" }));
+    },
+    { name: "service", equip },
+  );
+  await host.session("chat").send("Go").result;
+  await expect.poll(() => host.listRuns({ kind: "turn", phase: "done" })).toHaveLength(9);
+  await expect.poll(() => host.listRuns({ open: true })).toEqual([]);
+  await host.recover();
+  expect(await host.listRuns({ kind: "turn" })).toHaveLength(9);
+});
+
+it("each of a turn's many workers wakes the conversation", async () => {
+  const door = doors();
+  const jobs = [..."abcdefghij"];
+  const script: ScriptFunction = (request) => {
+    if (isWorker(request.system)) return door.held(request);
+    return request.step === 0 ? calling(...jobs.map((job) => ask("delegate_task", job))) : "Heard.";
+  };
+  const { host } = await setUp(script, { name: "service", equip, capacity: jobs.length });
+  await host.session("chat").send("Go").result;
+  for (const [index, job] of jobs.entries()) {
+    door.open(job);
+    await expect.poll(() => host.listRuns({ kind: "turn", phase: "done" })).toHaveLength(index + 2);
+  }
 });

@@ -28,8 +28,10 @@ export async function takeTurn(ports: ExecutionPorts, run: Activation): Promise<
       between.push(userMessage(notes.overtaken(labelOf(info?.label ?? ""), ended.content || ended.stopReason)));
     else if (info) open.push(runId);
   }
-  for (const { task, input, sent } of skipped)
+  for (const { task, input, sent, mail } of skipped) {
     if (!sent?.wakes) between.push(input ? { role: "user", content: input } : userMessage(task));
+    between.push(...mail.map(userMessage));
+  }
   run.record({
     type: "base",
     at: run.clock.now(),

@@ -1,4 +1,8 @@
+import type { RunSpec } from "../../core/run.ts";
+import type { Store } from "../../core/store.ts";
 import { prompts } from "../../core/wording.ts";
+import { calledUnder } from "../../store/control.ts";
+import { findRun } from "../../store/queries.ts";
 import { dueWake, readHead, sessionsWithOutcomes } from "../../store/turn-order.ts";
 import { outsideAnyCall } from "../base/call-frames.ts";
 import { hostCaller } from "../start/host-caller.ts";
@@ -19,8 +23,9 @@ export async function wake(ports: StartPorts, sessionId: string): Promise<void> 
     // Read first, so that a turn which joins the conversation meanwhile refuses this one.
     const { head, previous } = await node.store.read(readHead, node.host, sessionId);
     const due = await node.store.read(dueWake, node.host, sessionId);
-    const wakes = (previous?.spec.sent?.wakes ?? 0) + 1;
-    if (!due || !previous || wakes > mostWakes) return;
+    if (!due || !previous) return;
+    const wakes = await placeInChain(node.store, previous);
+    if (wakes > mostWakes) return;
 
     const { lineage, context, models } = await binder.rebind(due.runId, due.spec);
     const { kind, agentId, ownSystem, system, call, maxSteps, maxOutputTokens, temperature } = due.spec;
@@ -69,4 +74,11 @@ export async function wakeAll(ports: StartPorts): Promise<void> {
   const wakes = (await store.read(sessionsWithOutcomes, host)).map((sessionId) => wake(ports, sessionId));
   for (const waking of wakes) tasks.own(waking);
   await Promise.allSettled(wakes);
+}
+
+/** A wake that set no worker going leads to no other, so it is no link. One that failed is, or it would be tried for ever. */
+async function placeInChain(store: Store, { runId, spec }: { runId: string; spec: RunSpec }): Promise<number> {
+  const before = spec.sent?.wakes ?? 0;
+  const [info, called] = await Promise.all([store.read(findRun, runId), store.read(calledUnder, runId, "")]);
+  return before > 0 && info?.stopReason === "completed" && called.length === 0 ? before : before + 1;
 }

@@ -1,4 +1,5 @@
-import { type ExportedTree, secretMark } from "../../core/recording.ts";
+import type { ExportedTree } from "../../core/recording.ts";
+import { secretMark } from "../../core/secrets.ts";
 
 /** Figures in the runtime's own results that differ from one execution to the next. */
 const measured = /(?<=(?:durationMs|sizeBytes|[cC]ostUsd|SavedUsd)\\*": ?)[\d.e-]+|(?<=spawnedAt\\*":)[^}]*/g;
