@@ -16,7 +16,7 @@ jobs:
     runs-on: ubuntu-latest
     # Debian, whose PostgreSQL and Chromium packages .ci/run installs.
     container: node:${{ matrix.node }}-bookworm
-    timeout-minutes: 45
+    timeout-minutes: 90
     steps:
       - uses: actions/checkout@v4
       - run: git config --global --add safe.directory '*'
