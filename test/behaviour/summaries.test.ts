@@ -147,3 +147,26 @@ it("a summary is charged to the budget, and never takes the last call", async ()
   expect((await run(5)).usage.requests).toBe(1 + server.requests.filter(isSummariser).length);
   expect(server.requests.some(isSummariser)).toBe(true);
 });
+
+// The server refuses a history that is not valid. LEGATE_TEST_TURNS asks for a longer conversation.
+it("a session goes on through its summaries, with tools and workers", { timeout: 900_000 }, async () => {
+  const turns = Number(process.env.LEGATE_TEST_TURNS ?? 90);
+  const script = (request: ScriptedRequest): Reply => {
+    if (isSummariser(request)) return "They talked.";
+    if (!request.lastText.startsWith("Work")) return filler;
+    return { toolCalls: [{ name: "look" }, { name: scout.id, input: { task: "Look around." } }] };
+  };
+  const { host, server } = await setUp(script, {
+    server: { contextWindow: 16_000 },
+    modelInfo: { "scripted/model": { contextWindow: 16_000 } },
+  });
+  addTool(host, "look", () => filler);
+  host.registerAgentTool(scout);
+  const session = host.session("chat");
+  for (let turn = 0; turn < turns; turn++)
+    expect((await session.send(`${turn % 3 ? "Talk" : "Work"} ${turn}`).result).status).toBe("completed");
+
+  expect(server.requests.some(isSummariser)).toBe(true);
+  expect((await session.messages()).filter(({ role }) => role === "user")).toHaveLength(turns);
+  expect(await host.listRuns({ kind: "worker", status: "completed", limit: turns })).toHaveLength(Math.ceil(turns / 3));
+});
