@@ -47,7 +47,7 @@ export class AgentTool implements BuiltInTool {
   readonly inputSchema: BuiltInTool["inputSchema"];
   readonly maxDepth: number;
   readonly givesHandles: boolean;
-  readonly needsApproval: BuiltInTool["needsApproval"];
+  readonly needsApproval: NonNullable<BuiltInTool["needsApproval"]>;
   readonly takesFiles = true;
   readonly joins: boolean;
   readonly exclusive: boolean;
@@ -60,7 +60,7 @@ export class AgentTool implements BuiltInTool {
     this.description = definition.description ?? definition.name ?? definition.id;
     this.inputSchema = definition.inputSchema ?? taskSchema;
     this.maxDepth = options.maxDepth ?? 2;
-    this.needsApproval = options.needsApproval ?? definition.needsApproval;
+    this.needsApproval = options.needsApproval ?? definition.needsApproval ?? false;
     this.joins = options.join ?? definition.join ?? true;
     this.#ports = ports;
     this.#options = options;
