@@ -29,7 +29,8 @@ export default defineConfig({
           exclude: ["**/node_modules/**", "test/fleet/**"],
         },
       },
-      { extends: true, test: { name: "postgres", testTimeout: 180_000, ...postgres } },
+      // These come second, since most faults show sooner on SQLite.
+      { extends: true, test: { name: "postgres", testTimeout: 180_000, sequence: { groupOrder: 1 }, ...postgres } },
     ],
     // Many tests only wait, on leases and child processes, so even two cores can carry three files.
     maxWorkers: Math.max(3, availableParallelism() - 1),
