@@ -37,6 +37,9 @@ function gate() {
 /** A shell and a child of it, both deaf to SIGTERM, that write down their ids. */
 const stubborn = "trap '' TERM; sleep 300 & echo $$ $! > pids.tmp; mv pids.tmp pids; wait";
 
+/** A command that fails is told which variables were withheld, and that depends on where the tests run. */
+const withoutWithheld = (output: unknown) => String(output).replace(/\[These variables are withheld.*\n/, "");
+
 async function startedIn(root: string) {
   await expect.poll(() => existsSync(join(root, "pids"))).toBe(true);
   return readFileSync(join(root, "pids"), "utf8").trim().split(" ");
@@ -138,8 +141,10 @@ describe("run_command", () => {
 
   it("starts in the root with no stdin, and gives both streams in order and the exit code", async () => {
     const { run, root } = await setUp();
-    expect(await run("cat; pwd; echo bad >&2; printf '\\033[31mred'; exit 3")).toBe(`${root}\nbad\nred\n[Exit code 3]`);
-    expect(await run("kill -KILL $$")).toBe("[Ended by SIGKILL]");
+    expect(withoutWithheld(await run("cat; pwd; echo bad >&2; printf '\\033[31mred'; exit 3"))).toBe(
+      `${root}\nbad\nred\n[Exit code 3]`,
+    );
+    expect(withoutWithheld(await run("kill -KILL $$"))).toBe("[Ended by SIGKILL]");
   });
 
   it("keeps the head and the tail of long output", async () => {
@@ -170,7 +175,9 @@ describe("run_command", () => {
 
   it("ends the whole group at the timeout, and keeps the output", async () => {
     const { run, root } = await setUp();
-    expect(await run(`echo begun; ${stubborn}`, { timeoutMs: 2_000 })).toMatch(/^begun\n\[Timed out after 2000 ms/);
+    expect(withoutWithheld(await run(`echo begun; ${stubborn}`, { timeoutMs: 2_000 }))).toMatch(
+      /^begun\n\[Timed out after 2000 ms/,
+    );
     const pids = await startedIn(root);
     await expect.poll(() => alive(pids)).toBe(0);
   });
