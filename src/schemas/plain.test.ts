@@ -72,14 +72,15 @@ it("reads each item of a unique list only a few times", async () => {
   expect(reads).toBeLessThan(20 * rows.length);
 });
 
-it("shows the model the schema as it was given", async () => {
+it("shows the model the schema as it was given, with its references in the form that providers take", async () => {
   const field = { properties: { next: self, tag: { const: 1 }, list: unique, link: { format: "url" } } };
   const server = await startChatServer(["Done."]);
   onTestFinished(() => server.close());
   const { host, call } = toolOf(field, {}, server.hostOptions);
   await call({ list: [1, 1] });
   await host.generate("Go");
-  expect(JSON.stringify(server.requests)).toContain(JSON.stringify(field));
+  const shown = { properties: { ...field.properties, next: { $ref: "#/$defs/value" } } };
+  expect(JSON.stringify(server.requests)).toContain(JSON.stringify(shown));
 });
 
 it("follows only the tagged branch of a recursive union, wherever the tag stands", async () => {
