@@ -296,7 +296,10 @@ test("an outage keeps the call that was in flight, also if it ends in a cancella
 test("a store of format 1 is searched by words, and its killed run is drawn with the call that was in flight", async () => {
   const { operator } = (await restartApp()).host;
   expect(await operator.listTrees({ search: "LÖG review TREE" })).toMatchObject([{ runId: ids.tree }]);
-  expect((await runOf(operator, "Charge the card")).spans.at(-1)).toMatchObject({ tools: ["charge"], unknown: "to" });
+  // A fleet takes it over meanwhile, so the call need not be its last span.
+  await expect
+    .poll(async () => (await runOf(operator, "Charge the card")).spans)
+    .toContainEqual(expect.objectContaining({ tools: ["charge"], unknown: "to" }));
   expect((await runOf(operator, "Ship it")).spans.at(-1)?.kind).not.toBe("tools");
 });
 
