@@ -2,7 +2,7 @@ import { accountScope, everyDefaultScope, turnScope } from "../core/session.ts";
 import type { Operation } from "../core/store.ts";
 import { dropReservations } from "./budgets.ts";
 import { deleteRuns, type StoredRun } from "./deletion.ts";
-import { all, execute, idsOf, lock } from "./sql.ts";
+import { all, execute, idsOf, lock, notify, topics } from "./sql.ts";
 
 /** Whose runs are meant. */
 export type Owner = [column: "session" | "account", name: string];
@@ -35,6 +35,8 @@ export function* eraseRuns(host: string, [column, name]: Owner): Operation<boole
     // Or its account would stay charged for the whole of a call that was never settled.
     for (const { id } of runs) yield* dropReservations(id);
     yield* deleteRuns(runs);
+    // One that a failed write left unfinished has sent no notice of its end.
+    for (const { id } of runs) yield* notify(topics.run(id));
     if (!isRoot) continue;
     yield* execute("DELETE FROM budgets WHERE id = ?", run.conversation);
     yield* eraseScope(host, everyDefaultScope + run.conversation);

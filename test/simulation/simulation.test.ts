@@ -23,3 +23,14 @@ it("keeps every invariant, however calls, faults and crashes interleave", { time
   const property = fc.asyncProperty(scenarios, simulate);
   await expect(fc.assert(property, { seed, numRuns, includeErrorInReport: true })).resolves.toBeUndefined();
 });
+
+it("leaves nothing waiting for a run that is erased after a failed write", async () => {
+  const commands = [
+    { type: "turn", session: "a", program: [], maxRequests: undefined, awaitDelegates: false },
+    { type: "spawn", session: "a", program: [] },
+    { type: "fault", fault: "fail", afterWrites: 3 },
+    { type: "erase", session: "a" },
+  ];
+  const steps = commands.map((command) => ({ command, ticks: undefined }));
+  await expect(simulate({ capacity: 1, keys: "resolver", steps } as Scenario)).resolves.toBeUndefined();
+});
