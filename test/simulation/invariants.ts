@@ -92,7 +92,11 @@ function checkSettledOnce(world: World, { runId, label, entries, stopReason }: R
   const last = endings.at(-1);
   if (last?.type === "outcome" && stopReason === "provider-error")
     assert.match(last.outcome.error ?? "", /400|429|500/, `${label} failed for no fault of its provider`);
-  const notes = entries.flatMap((entry) => (entry.type === "note" ? entry.text : []));
+  // A message that reaches a worker while it asks something is read as the answer.
+  const notes = entries.flatMap((entry) => {
+    if (entry.type === "result" && entry.mail) return entry.text.split(/\n+/);
+    return entry.type === "note" ? entry.text : [];
+  });
   for (const { text } of steered.filter((message) => message.runId === runId)) {
     const reads = times(notes, text);
     assert.ok(reads === 1 || (reads === 0 && stopReason !== "completed"), `${label} read a message ${reads} times`);
