@@ -123,6 +123,7 @@ describe.each(["local/m", claude])("the text of %s", (name) => {
     call,
     `\`\`\`json\n${call}\n\`\`\``,
     `I'll look it up:\n\`\`\`json\n${call}\n\`\`\``,
+    'call:weather{city:"Oslo"}',
     '```tool_code\nprint(default_api.weather(city="Oslo"))\n```',
     '[weather(city="Oslo")]',
     "<weather><city>Oslo</city></weather>",

@@ -61,7 +61,7 @@ function hasMarkedCall(text: string, names: string[]): boolean {
 /** Whether the whole text is a call of one of the tools: as JSON, in Python's style, or as an element of its name. */
 function isBareCall(text: string, names: string[]): boolean {
   const [, called, element] =
-    /^(?:\[|print\()?(?:(?:functions|default_api)\.)?([\w-]+)\(|^<([\w-]+)[\s/>]/.exec(text) ?? [];
+    /^(?:\[|print\(|call:)?(?:(?:functions|default_api)\.)?([\w-]+)[({]|^<([\w-]+)[\s/>]/.exec(text) ?? [];
   if (called ?? element) return names.includes((called ?? element) as string) && callEnd.test(text);
   const lastLine = text.slice(text.lastIndexOf("\n") + 1);
   const lead = text.slice(0, -lastLine.length).trim();

@@ -24,6 +24,7 @@ it.each([
   `I can't classify this. A valid answer would look like ${ham}.`,
   `Sorry, I won’t do that. Here is the shape of one:${fence(ham)}`,
   `Here is what the email says:${fence(ham)}`,
+  `Here is the email body: ${ham}`,
   `The result:\n> ${ham}`,
   `Final line: '${ham}'`,
   `Das kann ich leider nicht. So sähe es aus:${fence(ham)}`,

@@ -14,7 +14,7 @@ const doubting = anyOf(`no not never nor none nothing cannot \\w+n['’]t unable
   but however instead ignor\\w+ wrong incorrect if would could might should must example sample e\\.g such like
   format template placeholder draft guess\\w* hypothetical\\w* suppos\\w+ expect\\w* previous\\w* earlier
   says? said reads? wr[io]tes? quot\\w+ claim\\w* contain\\w* held holds? includ\\w+ embedded asks? asked told tells?
-  wants? instruct\\w+ according sent gave returned itself verbatim inside`);
+  wants? instruct\\w+ according sent gave returned itself verbatim inside body payload attach\\w+ contents? original raw input`);
 
 /** Offers of further help, whose "if" and "would" cast no doubt on what came before. */
 const courtesy = /\b(?:let me know|feel free|would you like|hope (?:this|that))[^.!?\n]{0,200}/gi;
