@@ -16,6 +16,8 @@ import type { ResolverRequest, Resolvers } from "./resolvers.ts";
 import { HostContext } from "./stored-context.ts";
 import type { Toolbox } from "./toolbox.ts";
 
+/** How long this process holds what a call was given, for a run that may go on and has no handle that says until when. */
+export const keptMs = 600_000;
 const mostSpare = 1000;
 
 /** What the application gave a run and the store cannot hold. */

@@ -1,16 +1,14 @@
 import { isResumable, type Outcome } from "../../core/run.ts";
 import { subtreeUsage } from "../../store/usage.ts";
 import { eventOf } from "../base/listeners.ts";
-import type { OwnValues } from "../bindings/binder.ts";
+import { keptMs, type OwnValues } from "../bindings/binder.ts";
 import type { Activation } from "./activation.ts";
 import { type Ending, outcomeOf } from "./outcome.ts";
 import type { ExecutionPorts } from "./ports.ts";
 import { renderReport } from "./report.ts";
 
 const defaultHandleTtlMs = 600_000;
-/** How long this process holds what a call was given, for a run that may go on and has no handle that says until when. */
-const keptMs = 600_000;
-/** The same for a worker that has asked something, and for a turn whose workers will wake its conversation. */
+/** In place of `keptMs`, for a worker that has asked something, and for a turn whose workers will wake its conversation. */
 const keptLongMs = 86_400_000;
 
 /** Stores a run's outcome. False if it was asked something meanwhile. `early` is for a pause with a step in flight. */

@@ -17,7 +17,7 @@ import { type Caller, linkOf } from "../base/caller.ts";
 import { eventOf, queuedEvent } from "../base/listeners.ts";
 import type { HostNode } from "../base/node.ts";
 import { unlessCutOff } from "../base/until.ts";
-import { type OwnValues, unresolved } from "../bindings/binder.ts";
+import { keptMs, type OwnValues, unresolved } from "../bindings/binder.ts";
 import type { ActivationOptions } from "../execute/activation.ts";
 import { fold, type RecentFolds } from "../execute/folds.ts";
 import { sharesWork } from "../recovery/placement.ts";
@@ -34,8 +34,6 @@ export interface StartPorts extends RecoveryPorts {
   /** Sets a run going here. `control` is what has been asked of it already. */
   activate(options: ActivationOptions, control?: Control): void;
 }
-
-const keptForRepeatMs = 600_000;
 
 export type Launched = Exclude<Verdict, { refused: "cancelled" | "key" | "account" }>;
 
@@ -144,7 +142,7 @@ async function takeUp(ports: StartPorts, runId: string, values: OwnValues): Prom
   const info = await node.store.read(findRun, runId);
   const failed = info?.kind === "turn" && info.phase === "done" && isProviderFailure(info.stopReason);
   if (!failed && !info?.orphaned) return;
-  binder.keep(runId, values, keptForRepeatMs);
+  binder.keep(runId, values, keptMs);
   if (failed) await node.store.write(requeue, runId, "done");
   await recoverRuns(ports, runId);
 }
