@@ -27,6 +27,7 @@ const floor = { role: "floor", node: "22.13", delegation } as const;
 export const contenders = {
   legate: { ...legate, label: "Legate", load: () => import("./legate.ts") },
   "legate-json-schema": { ...legate, label: "Legate, no zod", load: () => import("./legate-json-schema.ts") },
+  "legate-options": { ...legate, label: "Legate, with options", load: () => import("./legate-options.ts") },
   "legate-bridge": { ...legate, label: "Legate, model object", node: "22", load: () => import("./legate-bridge.ts") },
   "legate-anthropic": { ...legate, label: "Legate, anthropic/", load: () => import("./legate-anthropic.ts") },
   "legate-chat": { ...legate, label: "legate/server", load: () => import("./legate-chat.ts") },

@@ -5,5 +5,5 @@ import type { Team, TeamOptions } from "./team.ts";
 
 /** ANTHROPIC_BASE_URL points the built-in provider at the scripted server. */
 export function createTeam(options: TeamOptions): Team {
-  return legateTeam(options, lookupInput, `anthropic/${ANTHROPIC_MODEL_ID}`);
+  return legateTeam(options, lookupInput, { host: { model: `anthropic/${ANTHROPIC_MODEL_ID}` } });
 }

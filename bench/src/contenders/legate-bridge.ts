@@ -4,5 +4,5 @@ import { lookupInput } from "./lookup-input.ts";
 import type { Team, TeamOptions } from "./team.ts";
 
 export function createTeam(options: TeamOptions): Team {
-  return legateTeam(options, lookupInput, compatibleModel(options.baseURL));
+  return legateTeam(options, lookupInput, { host: { model: compatibleModel(options.baseURL) } });
 }

@@ -1,8 +1,7 @@
-import { Legate } from "../../../dist/index.js";
+import { type EventListener, type GenerateOptions, Legate, type LegateOptions } from "../../../dist/index.js";
 import { API_KEY, LOOKUP, MODEL_ID, readPage, SUPERVISOR, WORKER } from "../scenario.ts";
 import type { Team, TeamOptions } from "./team.ts";
 
-type Model = NonNullable<ConstructorParameters<typeof Legate>[0]>["model"];
 type InputSchema = Parameters<Legate["registerTool"]>[1]["inputSchema"];
 
 const DEFAULT_MAX_RUNS = 256;
@@ -11,9 +10,10 @@ const DEFAULT_MAX_RUNS = 256;
 export function legateTeam(
   { baseURL, workers, streamed, maxSteps }: TeamOptions,
   inputSchema: InputSchema,
-  model: Model = `local/${MODEL_ID}`,
+  more: { host?: LegateOptions; turn?: Partial<GenerateOptions>; listener?: EventListener } = {},
 ): Team {
-  const host = new Legate({ model, providers: { local: { baseURL, apiKey: API_KEY } } });
+  const host = new Legate({ model: `local/${MODEL_ID}`, providers: { local: { baseURL, apiKey: API_KEY } }, ...more.host });
+  if (more.listener) host.onEvent(more.listener);
   host.registerTool(LOOKUP.name, {
     description: LOOKUP.description,
     inputSchema,
@@ -29,6 +29,7 @@ export function legateTeam(
     systemPrompt: SUPERVISOR.instructions,
     tools: [name],
     budget: workers > DEFAULT_MAX_RUNS ? { maxRuns: workers } : undefined,
+    ...more.turn,
   };
 
   return async (abortSignal, onText) => {
