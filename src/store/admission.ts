@@ -114,10 +114,11 @@ function* insertRun(admission: Admission, workerId: string | null): Operation<vo
     spec.rootSession === defaultSession ? undefined : yield* findSession(admission.host, spec.rootSession);
   const isFed = session !== undefined && session.feed !== null;
   yield* execute(
-    `INSERT INTO runs (id, fed, host, account, session, tree_id, parent_id, turn_id, conversation, kind, agent_id, label, worker_id, depth,
-       fingerprint, phase, owner, counted, created_at) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, 'queued', ?, ?, ?)`,
+    `INSERT INTO runs (id, fed, metered, host, account, session, tree_id, parent_id, turn_id, conversation, kind, agent_id, label, worker_id, depth,
+       fingerprint, phase, owner, counted, created_at) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, 'queued', ?, ?, ?)`,
     runId,
     Number(isFed),
+    Number(spec.budgets.length > 0),
     admission.host,
     spec.account ?? null,
     spec.rootSession,

@@ -16,10 +16,17 @@ export interface BudgetRow extends Spend {
   heldCost: number;
   /** Whether a run has had to stop for want of it. */
   starved: 0 | 1;
+  /** The latest count of its rivals that is worth keeping, and how many requests had been made by then. */
+  lastCount?: number | null;
+  countedAt?: number | null;
 }
 
+const leastCountKept = 16;
+const reuseOfCount = 0.25;
+
 const columns = `id, max_requests AS "maxRequests", max_tokens AS "maxTokens", max_cost AS "maxCost", requests, tokens,
-  cost, held_requests AS "heldRequests", held_tokens AS "heldTokens", held_cost AS "heldCost", starved`;
+  cost, held_requests AS "heldRequests", held_tokens AS "heldTokens", held_cost AS "heldCost", starved,
+  last_count AS "lastCount", counted_at AS "countedAt"`;
 
 /** Infinity is stored as no limit. */
 function ceiling(limit: number | null | undefined): number | null {
@@ -67,9 +74,9 @@ export function* leavesStarved(runId: string, budgetIds: readonly string[], hasA
 }
 
 export interface Standing extends BudgetRow {
-  /** The calls in flight, whose settling may give something back. Until `rivals` are counted, 1 stands for any. */
+  /** The calls in flight, whose settling may give something back. Left at 0 if it has plenty for all. */
   open: number;
-  /** The runs under it that want to make calls, or 1 if it has plenty for all. */
+  /** About how many runs under it want to make calls, or 1 if it has plenty for all. */
   rivals: number;
   /** Set for an account's ceiling, whose rivals are not counted. */
   isAccount?: true;
@@ -102,22 +109,20 @@ export function* reserve<Decision extends { charge?: Spend; output?: OutputCharg
   runId: string,
   budgetIds: readonly string[],
   decide: (budgets: Standing[]) => Decision,
-  isScarce?: (budget: BudgetRow) => boolean,
+  isScarce: (budget: BudgetRow) => boolean = () => true,
   account?: { id: string; now: number },
 ): Operation<Decision> {
   const budgets: Standing[] = account ? [yield* standingOfAccount(account.id, account.now)] : [];
   for (const id of budgetIds) {
     const row = yield* readBudget(id, true);
-    if (row) budgets.push({ ...row, open: yield* someCallsInFlight(id), rivals: 1 });
+    if (row) budgets.push({ ...row, open: 0, rivals: 1 });
   }
-  let decision = decide(budgets);
-  // Counting costs as much as there are runs, and changes only the size of a grant from a scarce budget.
-  const scarce = decision.charge && isScarce ? budgets.filter(isScarce) : [];
-  for (const budget of scarce) {
+  for (const budget of budgets) {
+    if (!isScarce(budget)) continue;
     budget.open = yield* callsInFlight(budget.id);
-    if (!budget.isAccount) budget.rivals = yield* runsAtWork(budget.id);
+    if (!budget.isAccount) budget.rivals = yield* rivalsFor(budget);
   }
-  if (scarce.length > 0) decision = decide(budgets);
+  const decision = decide(budgets);
   for (const id of decision.starved ?? []) yield* execute("UPDATE budgets SET starved = 1 WHERE id = ?", id);
   if (!decision.charge) return decision;
   // A provider writes in real time, whatever the host's clock says.
@@ -136,22 +141,21 @@ function* standingOfAccount(id: string, now: number): Operation<Standing> {
   const spent = yield* lockCeiling(id, now);
   const { maxRequests = null, maxTokens = null, maxCostUsd = null, requests = 0, tokens = 0, cost = 0 } = spent ?? {};
   const row = { id, maxRequests, maxTokens, maxCost: maxCostUsd, requests, tokens, cost };
-  const open = spent ? yield* someCallsInFlight(id) : 0;
-  return { ...row, heldRequests: 0, heldTokens: 0, heldCost: 0, starved: 0, open, rivals: 1, isAccount: true };
-}
-
-/** One call nearly always shows whether there are any, and there may be thousands. */
-function* someCallsInFlight(id: string): Operation<number> {
-  const sql = "SELECT owner FROM reservations JOIN runs ON id = run_id WHERE budget_id = ? LIMIT 1";
-  const first = yield* one<{ owner: string | null }>(sql, id);
-  if (!first) return 0;
-  return (yield* isAlive(first.owner)) ? 1 : yield* callsInFlight(id);
+  return { ...row, heldRequests: 0, heldTokens: 0, heldCost: 0, starved: 0, open: 0, rivals: 1, isAccount: true };
 }
 
 /** A dead node's call never settles, and its run may be one that nobody takes over soon, such as a paused one. */
 function* callsInFlight(id: string): Operation<number> {
+  // There may be thousands, and one living call is enough to be worth waiting for.
+  const latest = yield* one<{ owner: string | null; calls: number }>(
+    `SELECT calls, (SELECT owner FROM runs WHERE id = latest) AS owner
+     FROM (SELECT COUNT(*) AS calls, MAX(run_id) AS latest FROM reservations WHERE budget_id = ?) AS open`,
+    id,
+  );
+  if (!latest?.calls) return 0;
+  if (yield* isAlive(latest.owner)) return latest.calls;
   const nodes = yield* all<{ owner: string | null; calls: number }>(
-    "SELECT owner, COUNT(*) AS calls FROM reservations JOIN runs ON id = run_id WHERE budget_id = ? GROUP BY owner",
+    "SELECT owner, COUNT(*) AS calls FROM reservations CROSS JOIN runs WHERE id = run_id AND budget_id = ? GROUP BY owner",
     id,
   );
   let open = 0;
@@ -159,18 +163,26 @@ function* callsInFlight(id: string): Operation<number> {
   return open;
 }
 
-/** The queued and running runs from `id` down, leaving out those that have such runs of their own to wait for. */
-function* runsAtWork(id: string): Operation<number> {
+/**
+ * The queued and running runs under a budget, leaving out those that have such runs of their own to wait for. Counting
+ * costs as much as there are runs, so a large count stands for a number of calls in proportion to it.
+ */
+function* rivalsFor({ id, requests, lastCount, countedAt }: BudgetRow): Operation<number> {
+  if (lastCount && Math.abs(requests - (countedAt ?? 0)) < lastCount * reuseOfCount) return lastCount;
   const row = yield* one<{ count: number }>(
     `WITH RECURSIVE below (id, parent_id) AS (
        SELECT id, parent_id FROM runs WHERE id = ?
-       UNION ALL SELECT runs.id, runs.parent_id FROM runs JOIN below ON runs.parent_id = below.id
-         WHERE runs.phase IN ('queued', 'running'))
+       UNION ALL SELECT runs.id, runs.parent_id FROM below CROSS JOIN runs
+         WHERE runs.parent_id = below.id AND runs.ended_at IS NULL AND runs.metered = 1 AND runs.phase <> 'paused')
      SELECT COUNT(*) - COUNT(DISTINCT CASE WHEN id <> ? THEN parent_id END) AS count FROM below`,
     id,
     id,
   );
-  return row?.count ?? 1;
+  const count = row?.count ?? 1;
+  const kept = count >= leastCountKept ? count : null;
+  if (kept !== null || lastCount)
+    yield* execute("UPDATE budgets SET last_count = ?, counted_at = ? WHERE id = ?", kept, requests, id);
+  return count;
 }
 
 function* charge({ id, terms }: Reservation, spend: Spend, usage?: Usage): Operation<void> {
@@ -210,8 +222,9 @@ export function* dropReservations(runId: string): Operation<void> {
 
 /** Gives the budgets that the run's reservation was on, outermost first. */
 function* closeReservations(runId: string): Operation<Reservation[]> {
-  const sql = "DELETE FROM reservations WHERE run_id = ? RETURNING budget_id AS id, terms";
+  const sql = "SELECT budget_id AS id, terms FROM reservations WHERE run_id = ? FOR UPDATE";
   const rows = yield* all<{ id: string; terms: string | null }>(sql, runId);
+  if (rows.length > 0) yield* execute("DELETE FROM reservations WHERE run_id = ?", runId);
   rows.sort((one, other) => (one.id < other.id ? -1 : 1));
   for (const { id } of rows) yield* notify(topics.budget(id));
   return rows.map(({ id, terms }) => ({ id, terms: JSON.parse(terms ?? "{}") }));

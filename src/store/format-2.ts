@@ -12,6 +12,11 @@ export const formatTwo = ({ key, compact }: Dialect): (string | Operation<void>)
   "ALTER TABLE runs ADD COLUMN cost_partial INTEGER NOT NULL DEFAULT 0",
   // What a call that a crash cut off can be refunded.
   "ALTER TABLE reservations ADD COLUMN terms TEXT",
+  // Whether a budget may bind the run. Those that are at work are counted, to share out what it has left.
+  "ALTER TABLE runs ADD COLUMN metered INTEGER NOT NULL DEFAULT 1",
+  "CREATE INDEX open_metered_runs ON runs (parent_id) WHERE ended_at IS NULL AND metered = 1",
+  "ALTER TABLE budgets ADD COLUMN last_count INTEGER",
+  "ALTER TABLE budgets ADD COLUMN counted_at BIGINT",
   // What nodes must agree on before they call a provider: its rate limits, and who is writing a prefix to its cache.
   `CREATE TABLE traffic (id ${key} PRIMARY KEY, state TEXT NOT NULL, expires_at BIGINT NOT NULL)`,
   "CREATE INDEX traffic_by_expiry ON traffic (expires_at)",

@@ -22,7 +22,8 @@ export function createTeam(options: TeamOptions): Team {
     replies = cleared = 0;
     const answer = await team(signal, onText);
     // Every reply but an answer makes one call, and the supervisor's first makes one for each worker.
-    if (cleared === 0 || replies !== cleared + 2) throw new Error(`${replies} replies were heard, and ${cleared} calls hooked`);
+    if (cleared === 0 || replies !== cleared + 2)
+      throw new Error(`${replies} replies were heard, and ${cleared} calls hooked`);
     return answer;
   };
 }

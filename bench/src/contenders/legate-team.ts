@@ -12,7 +12,11 @@ export function legateTeam(
   inputSchema: InputSchema,
   more: { host?: LegateOptions; turn?: Partial<GenerateOptions>; listener?: EventListener } = {},
 ): Team {
-  const host = new Legate({ model: `local/${MODEL_ID}`, providers: { local: { baseURL, apiKey: API_KEY } }, ...more.host });
+  const host = new Legate({
+    model: `local/${MODEL_ID}`,
+    providers: { local: { baseURL, apiKey: API_KEY } },
+    ...more.host,
+  });
   if (more.listener) host.onEvent(more.listener);
   host.registerTool(LOOKUP.name, {
     description: LOOKUP.description,

@@ -88,6 +88,7 @@ export function decide(ask: Ask, budgets: Standing[]): Decision {
 
 /** Whether it is worth counting who else needs the budget. */
 export function isScarce(budget: BudgetRow, ask: Ask): boolean {
+  if (budget.starved || requestsIn(budget, ask) < 1) return true;
   return outputIn(budget, ask, ask.input * mostSharers) < ask.output * mostSharers;
 }
 
