@@ -1,4 +1,5 @@
 import type { Clock } from "./clock.ts";
+import { Roster } from "./roster.ts";
 import type { StopReason } from "./run.ts";
 
 /** The reason that a run's signal aborts with, and what its loop throws to end early. */
@@ -21,7 +22,8 @@ export class Halt extends Error {
   }
 }
 
-const watchers = new WeakMap<AbortSignal, Set<() => void>>();
+const watchers = new WeakMap<AbortSignal, Roster<number, () => void>>();
+let watchersMade = 0;
 
 /**
  * Calls back when `signal` aborts, or now if it has. Thousands may watch one signal, so they share one listener:
@@ -33,15 +35,16 @@ export function onAbort(signal: AbortSignal, callback: () => void): () => void {
     return () => {};
   }
   const callbacks = watchers.get(signal) ?? watch(signal);
-  callbacks.add(callback);
-  return () => void callbacks.delete(callback);
+  const key = watchersMade++;
+  callbacks.set(key, callback);
+  return () => callbacks.delete(key);
 }
 
-function watch(signal: AbortSignal): Set<() => void> {
-  const callbacks = new Set<() => void>();
+function watch(signal: AbortSignal): Roster<number, () => void> {
+  const callbacks = new Roster<number, () => void>();
   watchers.set(signal, callbacks);
   signal.addEventListener("abort", () => {
-    for (const callback of callbacks) callback();
+    for (const callback of callbacks.values()) callback();
   });
   return callbacks;
 }

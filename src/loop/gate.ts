@@ -1,5 +1,6 @@
 import { onAbort } from "../core/abort.ts";
 import type { Clock } from "../core/clock.ts";
+import { Roster } from "../core/roster.ts";
 
 /** How long what a shared window held is remembered, since a server may be given a larger one. */
 const roomKeptMs = 600_000;
@@ -25,7 +26,7 @@ export class Gate {
   successes = 0;
   readonly #clock: Clock;
   readonly #waiting = new Map<Admit, Place["tokens"]>();
-  readonly #active = new Set<Place>();
+  readonly #active = new Roster<number, Place>();
   #entered = 0;
   #width: number;
   /** The rounds of calls that have got through since the last 429. */
@@ -73,7 +74,7 @@ export class Gate {
   }
 
   leave(place: Place): void {
-    this.#active.delete(place);
+    this.#active.delete(place.number);
     if (this.#waiting.size > 0) this.#admit();
   }
 
@@ -104,7 +105,7 @@ export class Gate {
 
   #load(): number {
     let tokens = 0;
-    for (const place of this.#active) tokens += place.tokens();
+    for (const place of this.#active.values()) tokens += place.tokens();
     return tokens;
   }
 
@@ -115,7 +116,7 @@ export class Gate {
 
   #place(tokens: Place["tokens"]): Place {
     const place = { number: ++this.#entered, first: !this.busy, tokens };
-    this.#active.add(place);
+    this.#active.set(place.number, place);
     return place;
   }
 

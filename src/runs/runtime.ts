@@ -1,5 +1,6 @@
 import type { Hooks } from "../core/hooks.ts";
 import { identityOf } from "../core/json.ts";
+import { Roster } from "../core/roster.ts";
 import type { TracingSource } from "../core/tracing.ts";
 import { recordPool } from "../store/activity.ts";
 import { type Control, takeOver } from "../store/leases.ts";
@@ -43,7 +44,7 @@ const keptAfterFailureMs = 3_600_000;
 export class Runtime implements ExecutionPorts, StartPorts {
   readonly node: HostNode;
   readonly binder: Binder;
-  readonly live = new Map<string, Activation>();
+  readonly live = new Roster<string, Activation>();
   readonly failures: RunFailures;
   readonly retries: WriteRetries;
   readonly handles: HandleExpiry = new HandleExpiry(this);

@@ -1,5 +1,6 @@
 import type { Ticket } from "../../core/dispatcher.ts";
 import type { EventListener } from "../../core/events.ts";
+import type { Roster } from "../../core/roster.ts";
 import type { LiveRun } from "../base/caller.ts";
 import type { HostNode } from "../base/node.ts";
 import type { Binder } from "../bindings/binder.ts";
@@ -17,7 +18,7 @@ export interface RecoveryPorts {
   readonly node: HostNode;
   readonly binder: Binder;
   /** The runs that execute here. */
-  readonly live: ReadonlyMap<string, LiveRun>;
+  readonly live: Omit<Roster<string, LiveRun>, "set" | "delete">;
   readonly failures: RunFailures;
   readonly retries: WriteRetries;
   /** Sets a run going here from its journal. False if a living process has it, or it has nothing to do. */
