@@ -1,15 +1,18 @@
 import { existsSync, readdirSync, readFileSync } from "node:fs";
 import { isBuiltin } from "node:module";
-import { basename, join } from "node:path";
-import { defineConfig, type Plugin } from "rolldown";
+import { basename, join, resolve } from "node:path";
+import { type CodeSplittingGroup, defineConfig, type Plugin } from "rolldown";
 
 const subpaths = readdirSync("src").map((folder) => `${folder}/index`);
 const entries = ["index", "cli/main", ...subpaths].filter((entry) => existsSync(`src/${entry}.ts`));
 
-const eager = /^node:(crypto|fs|util)$/;
+const eager = /^node:(fs|util)$/;
 
-/** CommonJS packages that require Node's modules, which fails in a user's ES module bundle unless we convert them. */
-const inlined = /^(undici|cross-spawn|yaml)(\/|$)/;
+/**
+ * CommonJS packages that require Node's modules, which fails in a user's ES module bundle unless we convert them, and
+ * those whose many files take longer to find than to run.
+ */
+const inlined = /^(undici|cross-spawn|yaml|ajv|ajv-formats|eventsource-parser)(\/|$)/;
 
 /**
  * Takes Node's modules with no import or require. Importing the eager ones makes Node load all that they would load on
@@ -27,6 +30,28 @@ const builtInsOnDemand: Plugin = {
   },
 };
 
+/** Loads `node:crypto` when one of its functions is first called. It would be a fifth of our start-up. */
+const cryptoOnFirstUse: Plugin = {
+  name: "crypto-on-first-use",
+  resolveId: (id, _importer, { kind }) => (id === "node:crypto" && kind === "import-statement" ? "\0crypto" : null),
+  load(id) {
+    if (id !== "\0crypto") return null;
+    return ["createHash", "hash", "randomBytes", "randomInt", "randomUUID", "timingSafeEqual"]
+      .map((name) => `export const ${name} = (...input) => process.getBuiltinModule("node:crypto").${name}(...input);`)
+      .join("\n");
+  },
+};
+
+/** We ask undici's client for no HTTP/2 and give it no forms, whose code would double the time that it takes to load. */
+const leanClient: Plugin = {
+  name: "lean-client",
+  resolveId: (id, importer) =>
+    /undici[\\/]lib[\\/]dispatcher[\\/]/.test(importer ?? "") && /(client-h2|fetch\/body)\.js$/.test(id)
+      ? "\0left-out.cjs"
+      : null,
+  load: (id) => (id === "\0left-out.cjs" ? "module.exports = {};" : null),
+};
+
 /** Those packages' licences travel with their code. */
 const licences: Plugin = {
   name: "licences",
@@ -40,14 +65,38 @@ const licences: Plugin = {
   },
 };
 
+function group(name: string, files: string[], folder = ""): CodeSplittingGroup {
+  const paths = files.map((file) => resolve("src", folder, `${file}.ts`));
+  return { name, test: (id) => paths.includes(id) };
+}
+
 // Bundled because Node takes longer to load a hundred small modules than to run them. Other dependencies stay outside.
 export default defineConfig({
   input: Object.fromEntries(entries.map((entry) => [entry, `src/${entry}.ts`])),
   external: (id, importer) =>
     /^[^./\0]/.test(id) && !isBuiltin(id) && !inlined.test(id) && !importer?.includes("node_modules"),
-  plugins: [builtInsOnDemand, licences],
+  plugins: [builtInsOnDemand, cryptoOnFirstUse, leanClient, licences],
   platform: "node",
   logLevel: "warn",
   tsconfig: "tsconfig.build.json",
-  output: { dir: "dist", chunkFileNames: "chunks/[name]-[hash].js", cleanDir: true, comments: false },
+  output: {
+    dir: "dist",
+    chunkFileNames: "chunks/[name]-[hash].js",
+    cleanDir: true,
+    comments: false,
+    // One other character would make V8 hold the whole file at two bytes for each.
+    charset: "ascii",
+    // What is always loaded together is one file. A group takes its modules' imports too, unless an earlier one has.
+    codeSplitting: {
+      groups: [
+        group("host", ["index"]),
+        group(
+          "wire",
+          ["open-model", "cache-marks", "endings", "faults", "reported-cost", "sources", "tool-schema"],
+          "models",
+        ),
+        group("chat", ["transport", "chat/model"], "models"),
+      ],
+    },
+  },
 });

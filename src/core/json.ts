@@ -1,3 +1,4 @@
+import { hash } from "node:crypto";
 import { inspect } from "node:util";
 import { newId } from "./ids.ts";
 import { limits } from "./limits.ts";
@@ -49,8 +50,6 @@ function withSortedKeys(_key: string, value: unknown): unknown {
 
 /** The same for values that differ only in the order of their keys. */
 export function fingerprintOf(...values: unknown[]): string {
-  // Not imported, since loading it would be a quarter of the package's start-up.
-  const { hash } = process.getBuiltinModule("node:crypto");
   return hash("sha256", JSON.stringify(values, withSortedKeys), "base64url").slice(0, 22);
 }
 

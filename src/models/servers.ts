@@ -1,3 +1,4 @@
+import { unescape as percentDecode } from "node:querystring";
 import { invalid } from "../core/checks.ts";
 import type { ProviderApi, ProviderOptions } from "../core/model.ts";
 
@@ -67,9 +68,7 @@ export function headersOf({ api, url, key, headers }: Server): Record<string, st
 }
 
 export function basicCredentials({ username, password }: URL): string | undefined {
-  return username || password
-    ? Buffer.from(process.getBuiltinModule("node:querystring").unescape(`${username}:${password}`)).toString("base64")
-    : undefined;
+  return username || password ? Buffer.from(percentDecode(`${username}:${password}`)).toString("base64") : undefined;
 }
 
 /** The path before the API's own endpoint, which people often leave on an address. */
