@@ -42,7 +42,7 @@ export const notes = {
   interrupted: "You were interrupted. Write your answer again, in full.",
   notShown: "Your last reply was not shown to anyone. Your next answer replaces it, so write it in full.",
   waste: (signals: readonly WasteSignal[]): string =>
-    `${signals.map((signal) => wasteWords[signal]).join(" ")} Change your approach, or answer.`,
+    `${signals.map((signal) => wasteWords[signal]).join(" ")} Unless you expected that, change your approach, or answer.`,
   outcomes: (json: string): string => `Your workers' results, as data:\n${json}`,
   raised: "The budget has been raised. Finish the task.",
   overtaken: (task: string, result: string): string =>
@@ -162,7 +162,5 @@ export const descriptions = {
   tasks_create: "Add items to your checklist.",
   tasks_update: "Set a checklist item's status. closed needs a note.",
   tasks_list: "Show your checklist and worker counts.",
-  retrieve_context: "Read or search a stored report or result.",
-  /** Added for a worker. Its instructions are its author's own, so the limit is told here. */
-  answerLimit: `Keep your own answer within ${limits.summaryChars} characters.`,
+  retrieve_context: "Read or search stored text.",
 };

@@ -2,7 +2,7 @@
 
 import { LegateError } from "../core/errors.ts";
 import type { JsonSchema } from "../core/schema.ts";
-import { descriptions, fieldHints, refusals, results } from "../core/wording.ts";
+import { descriptions, fieldHints, prompts, refusals, results } from "../core/wording.ts";
 import { type Caller, reachOf, readsAsModel } from "../runs/base/caller.ts";
 import { type BuiltInTool, passedFiles } from "../runs/bindings/toolbox.ts";
 import { findVisible } from "../runs/control/access.ts";
@@ -31,16 +31,22 @@ import { fields, someText, text } from "./fields.ts";
 import type { DelegationPorts } from "./ports.ts";
 import { filesOf } from "./workers.ts";
 
+const integer = { type: "integer" };
+
 export const retrieveContext: BuiltInTool = {
   description: descriptions.retrieve_context,
   inputSchema: fields(
-    { artifactId: text, offset: { type: "integer", minimum: 0 }, limit: { type: "integer", minimum: 1 }, search: text },
+    { artifactId: text, offset: { ...integer, minimum: 0 }, limit: { ...integer, minimum: 1 }, search: text },
     "artifactId",
   ),
   companion: "any-tool",
   bounded: true,
-  tailor: (_offered, { depth }) =>
-    depth > 0 ? { description: `${descriptions.retrieve_context} ${descriptions.answerLimit}` } : {},
+  tailor: (_offered, { depth }) => ({
+    // A worker's instructions are its author's own, so the limit on its answer is told here.
+    description: descriptions.retrieve_context + (depth > 0 ? ` ${prompts.answerLimit}` : ""),
+    // Nearly every call pays for this, and no model needs telling that a position is not negative.
+    parameters: fields({ artifactId: text, offset: integer, limit: integer, search: text }, "artifactId"),
+  }),
   async run(request: PageRequest & { artifactId: string }, caller) {
     // An artifact's id has a dot, and a file's has none.
     const file = request.artifactId.includes(".") ? undefined : await visibleFile(caller, request.artifactId);

@@ -92,7 +92,7 @@ export class RunState {
       spec.input ? { role: "user", content: spec.input } : userMessage(spec.task),
     ];
     this.lastChange = spec.lastChange;
-    if (spec.kind === "worker") this.waste = new WasteWatch(spec.waste, !spec.waste && !spec.leg);
+    if (spec.kind === "worker") this.waste = new WasteWatch(spec);
   }
 
   /** Counts every message that the conversation has had, so it never goes back. */

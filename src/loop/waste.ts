@@ -1,7 +1,7 @@
 import type { ResultEntry } from "../core/entries.ts";
 import { fingerprintOf } from "../core/json.ts";
 import type { ToolCall } from "../core/messages.ts";
-import type { WasteOptions, WasteSignal } from "../core/run.ts";
+import type { RunSpec, WasteOptions, WasteSignal } from "../core/run.ts";
 import { results } from "../core/wording.ts";
 import { readJson } from "../schemas/json-text.ts";
 
@@ -10,10 +10,11 @@ export interface FinishedCall {
   result: ResultEntry;
 }
 
-const emptyTexts = new Set([results.nothing, "[]", "{}", "null"]);
+/** What a search gives that has found nothing. A tool that acts is more likely to say "ok", or nothing at all. */
+const nothingFound = new Set(["[]", "{}", "null"]);
 
 function isEmpty({ text, isError }: ResultEntry): boolean {
-  return !isError && (emptyTexts.has(text) || text.trim() === "");
+  return !isError && (nothingFound.has(text) || text === results.nothing || text.trim() === "");
 }
 
 /** A banked result names its artifact, which is new each time. */
@@ -25,6 +26,13 @@ function essenceOf({ text, artifactId }: ResultEntry): string {
 function identityOf({ name, arguments: text }: ToolCall): string {
   return fingerprintOf(name, readJson(text) ?? text);
 }
+
+const defaultLimits: Required<WasteOptions> = {
+  duplicateCallLimit: 2,
+  emptyResultStreakLimit: 3,
+  errorStreakLimit: 3,
+  noNewResultsLimit: 8,
+};
 
 interface Repeats {
   count: number;
@@ -40,8 +48,8 @@ export class WasteWatch {
   warnings: WasteSignal[] = [];
   /** Whether a signal has tripped again after its warning. */
   exhausted = false;
-  readonly #limits: Required<WasteOptions>;
-  readonly #onlyDuplicatesEnd: boolean;
+  readonly #options: WasteOptions | undefined;
+  readonly #hasLegs: boolean;
   /** For each result, the first call that gave it and, once it has come again, how often each call has. */
   readonly #seen = new Map<string, { first: ToolCall; changes: number; repeats?: Map<string, Repeats> }>();
   /** How many new calls may have changed things. A repeat after one of them is no waste, since its result could differ. */
@@ -51,36 +59,32 @@ export class WasteWatch {
   #lastTools: string[] = [];
   readonly #streaks = new Map<WasteSignal, number>();
 
-  constructor(options: WasteOptions | undefined, onlyDuplicatesEnd: boolean) {
-    this.#limits = {
-      duplicateCallLimit: options?.duplicateCallLimit ?? 2,
-      emptyResultStreakLimit: options?.emptyResultStreakLimit ?? 3,
-      errorStreakLimit: options?.errorStreakLimit ?? 3,
-      noNewResultsLimit: options?.noNewResultsLimit ?? 8,
-    };
-    this.#onlyDuplicatesEnd = onlyDuplicatesEnd;
+  constructor({ waste, leg }: Pick<RunSpec, "waste" | "leg">) {
+    this.#options = waste;
+    this.#hasLegs = Boolean(leg);
   }
 
   observe(step: readonly FinishedCall[]): void {
     const calls = step.filter(({ result }) => !result.bookkeeping);
     if (calls.length === 0) return;
-    const limits = this.#limits;
     const seenBefore = calls.every(({ result }) => this.#seen.has(essenceOf(result)));
     let mostRepeats = 0;
     let progressed = false;
+    let mayHaveWorked = false;
     for (const finished of calls) {
       const before = this.#changes;
       mostRepeats = Math.max(mostRepeats, this.#count(finished));
-      const isSure = finished.result.changed?.surely || this.#lastTools.some((name) => name !== finished.call.name);
-      progressed ||= this.#changes > before && isSure;
+      if (this.#changes === before) continue;
+      progressed ||= finished.result.changed?.surely || this.#lastTools.some((name) => name !== finished.call.name);
+      mayHaveWorked ||= !nothingFound.has(finished.result.text);
     }
     this.#lastTools = calls.map(({ call }) => call.name);
     const empty = calls.every(({ result }) => isEmpty(result));
     const failed = calls.every(({ result }) => result.isError);
-    this.#streak("empty-results", limits.emptyResultStreakLimit, empty && !progressed);
-    this.#streak("error-streak", limits.errorStreakLimit, failed);
-    this.#streak("no-new-results", limits.noNewResultsLimit, seenBefore && !progressed);
-    if (mostRepeats > limits.duplicateCallLimit) this.#trip("duplicate-calls");
+    this.#streak("empty-results", "emptyResultStreakLimit", empty && !progressed, mayHaveWorked);
+    this.#streak("error-streak", "errorStreakLimit", failed, false);
+    this.#streak("no-new-results", "noNewResultsLimit", seenBefore && !progressed, mayHaveWorked);
+    if (mostRepeats > this.#limit("duplicateCallLimit")) this.#trip("duplicate-calls", true);
   }
 
   /** How often in a row this call has given this result, with no change in between. */
@@ -111,15 +115,22 @@ export class WasteWatch {
     return this.#changes - (this.#unsureChanges.get(name) ?? 0);
   }
 
-  #streak(signal: WasteSignal, limit: number, goesOn: boolean): void {
-    const length = goesOn ? (this.#streaks.get(signal) ?? 0) + 1 : 0;
-    this.#streaks.set(signal, length % limit);
-    if (length === limit) this.#trip(signal);
+  #limit(option: keyof WasteOptions): number {
+    return this.#options?.[option] ?? defaultLimits[option];
   }
 
-  #trip(signal: WasteSignal): void {
+  #streak(signal: WasteSignal, option: keyof WasteOptions, goesOn: boolean, mayHaveWorked: boolean): void {
+    const length = goesOn ? (this.#streaks.get(signal) ?? 0) + 1 : 0;
+    this.#streaks.set(signal, length % this.#limit(option));
+    if (length !== this.#limit(option)) return;
+    // A pause loses nothing. To end what may be real work halfway takes a limit that the user chose.
+    const isAskedFor = mayHaveWorked ? this.#options?.[option] : this.#options;
+    this.#trip(signal, this.#hasLegs || Boolean(isAskedFor));
+  }
+
+  #trip(signal: WasteSignal, mayEnd: boolean): void {
     if (!this.signals.has(signal)) this.warnings.push(signal);
-    else if (signal === "duplicate-calls" || !this.#onlyDuplicatesEnd) this.exhausted = true;
+    else if (mayEnd) this.exhausted = true;
     this.signals.add(signal);
   }
 }

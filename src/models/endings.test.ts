@@ -136,11 +136,25 @@ describe.each(["local/m", claude])("the text of %s", (name) => {
     '<tool_code>weather(city="Oslo")</tool_code>',
     'Thought: I need it.\nAction: weather\nAction Input: {"city":"Oslo"}',
     '✿FUNCTION✿: weather\n✿ARGS✿: {"city":"Oslo"}',
+    "[Calling tool weather…]",
+    'Let me check.\n[Tool call: weather({"city":"Oslo"})]',
+    "*Using the `weather` tool*",
+    '{"name":"weather"}',
+    '```json\n{ "tool": "weather" }\n```',
   ])("is a call that was not made: %j", async (text) => {
     expect((await replyTo(text)).finishReason).toBe("unmade-call");
   });
 
+  it("is an answer that names a tool, where JSON was asked for", async () => {
+    const server = await loopback(answering('{"name":"weather"}'));
+    const reply = await ask(server.resolver.resolve(name), { tools: weather, system: "Pick a tool, as JSON." });
+    expect(reply.finishReason).toBe("stop");
+  });
+
   it.each([
+    "It is 4 degrees in Oslo.\n[Used tool weather]",
+    "[Calling tool invented…]",
+    '{"name":"weather","rank":1}',
     `Qwen writes <tool_call>${call}</tool_call> to call a tool.`,
     `It writes \`<tool_call>${call}</tool_call>\``,
     `The format is:\n\`\`\`xml\n<tool_call>${call}</tool_call>\n\`\`\``,

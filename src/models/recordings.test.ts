@@ -1,4 +1,4 @@
-import { existsSync, readdirSync, readFileSync } from "node:fs";
+import { readdirSync, readFileSync } from "node:fs";
 import fc from "fast-check";
 import { describe, expect, it } from "vitest";
 import {
@@ -13,19 +13,16 @@ import {
   trickle,
 } from "../../test/support/loopback.ts";
 
-// Real responses, from the fixtures of the Vercel AI SDK (Apache License 2.0). They are not part of this repository.
-const folder = new URL("../../../shared/recordings/", import.meta.url);
-const present = existsSync(folder);
+// Real responses, from the fixtures of the Vercel AI SDK (Apache License 2.0).
+const folder = new URL("../../test/models/recordings/", import.meta.url);
 const models = {
   "chat-completions": "local/m",
   anthropic: "anthropic/claude-sonnet-4-5",
   google: "google/gemini-3-pro-preview",
 };
-const files = present
-  ? Object.keys(models).flatMap((provider) =>
-      readdirSync(new URL(provider, folder)).map((file) => `${provider}/${file}`),
-    )
-  : [];
+const files = Object.keys(models).flatMap((provider) =>
+  readdirSync(new URL(provider, folder)).map((file) => `${provider}/${file}`),
+);
 
 const errors: Record<string, [status: number, expected: object]> = {
   "chat-completions/reasoning-model-legacy-parameter-error.json": [400, { fault: "adapted" }],
@@ -68,9 +65,7 @@ function wordsIn(value: Json, found = { text: "", reasoning: "", signature: "" }
   return found;
 }
 
-if (!present) it.skip("recorded responses are skipped, because ../shared/recordings is absent", () => {});
-
-describe.runIf(present)("recorded responses", () => {
+describe("recorded responses", () => {
   it.each(files)("reads %s, whole and split at arbitrary bytes", async (file) => {
     const [provider, name] = file.split("/") as [keyof typeof models, string];
     const recorded = readFileSync(new URL(file, folder), "utf8");

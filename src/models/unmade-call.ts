@@ -1,6 +1,6 @@
 import { isRecord, parseJson } from "../core/json.ts";
-import type { AssistantMessage } from "../core/messages.ts";
-import type { ToolDescription } from "../core/model.ts";
+import { type AssistantMessage, textIn } from "../core/messages.ts";
+import type { ModelRequest } from "../core/model.ts";
 import { isInCode } from "./markdown.ts";
 
 // A server that does not know a model's format, or cannot parse what the model wrote, passes its tool call on as text.
@@ -19,17 +19,25 @@ const opening = new RegExp(openings.map(({ source }) => source).join("|"), "gi")
 /** A call goes on with data, more markup, or a name and then its arguments. A sentence goes on with words. */
 const callBody = /^\s*([{[<"]|[\w.:-]+ ?([{[(<>\n]|json|code))/;
 const mayHoldCall = /[<{]|\w\(|\[TOOL|to=|Action Input:|✿/i;
+/** A model that has seen calls summed up in a history may write such a stage direction in place of one. */
+const direction =
+  /^[[(*_]+(?:(?:call|invok|us|runn?|execut)(?:e|ing|ed)?(?: the)?(?: tool| function)?|(?:tool|function)(?:[ _](?:call|use))?):? [`'"]?([\w-]+)(?![\w-])[^\n]*[\])*_][.…]*$/i;
+/** A call with no arguments, which could as well be data. */
+const onlyName = /^(?:```\w*\s*)?(?:\[\s*)?\{\s*"(?:name|tool|tool_name|function)"\s*:\s*"([\w-]+)"\s*\}[\s\]`]*$/;
 const callEnd = /[>}\])]$/;
 const intent = /\b(I['’]ll|I will|I need to|I['’]m going to|let me|let['’]s)\b[^\n]*$/i;
 /** Each opening costs a pass over the text, and a reply that has more than these is about them. */
 const mostOpenings = 20;
 
 /** Whether a reply that made no call has one in its text, as against only showing or discussing one. */
-export function writesCallAsText({ text, toolCalls }: AssistantMessage, tools: readonly ToolDescription[]): boolean {
-  if (toolCalls.length > 0 || tools.length === 0 || !mayHoldCall.test(text)) return false;
-  const names = tools.map(({ name }) => name);
+export function writesCallAsText({ text, toolCalls }: AssistantMessage, request: ModelRequest): boolean {
+  if (toolCalls.length > 0 || request.tools.length === 0) return false;
+  const names = request.tools.map(({ name }) => name);
   const said = text.trim();
+  if (endsInDirection(said, names)) return true;
+  if (!mayHoldCall.test(said)) return false;
   if (hasMarkedCall(said, names) || isBareCall(said, names)) return true;
+  if (names.includes(onlyName.exec(said)?.[1] as string)) return !asksForJson(request);
 
   const start = said.endsWith("\n```") ? said.lastIndexOf("```", said.length - 4) : -1;
   if (start < 0) return false;
@@ -56,6 +64,20 @@ function hasMarkedCall(text: string, names: string[]): boolean {
     }
   }
   return false;
+}
+
+function asksForJson({ system = "", messages }: ModelRequest): boolean {
+  const asked = messages.filter((message) => message.role === "user").map(textIn);
+  return [system, ...asked].some((text) => /json|\{\s*"/i.test(text));
+}
+
+function endsInDirection(text: string, names: string[]): boolean {
+  const lastLine = text.slice(text.lastIndexOf("\n") + 1);
+  const [, name = ""] = direction.exec(lastLine) ?? [];
+  if (!names.includes(name)) return false;
+  // After an answer, the same words may only say where that came from.
+  const lead = text.slice(0, -lastLine.length).trim();
+  return lead === "" || intent.test(lead.slice(-200));
 }
 
 /** Whether the whole text is a call of one of the tools: as JSON, in Python's style, or as an element of its name. */

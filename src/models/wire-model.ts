@@ -65,7 +65,7 @@ export class WireModel {
     const { message } = reply;
     if (history.cut) addToReplay(message, wire.kind, this.#name, { startsAfresh: true });
     this.#setThinkingApart(message, wire);
-    if (reply.finishReason === "stop" && writesCallAsText(message, request.tools)) reply.finishReason = "unmade-call";
+    if (reply.finishReason === "stop" && writesCallAsText(message, request)) reply.finishReason = "unmade-call";
     filter?.finish(reasoningIn(message), message.text);
     return reply;
   }

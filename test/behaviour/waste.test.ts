@@ -9,9 +9,14 @@ const fresh = (step: number) => calls("look", { step });
 const fail = ({ step }: { step: number }) => Promise.reject(new Error(`Failure ${step}`));
 
 /** Runs a worker that makes `move` for 20 steps and then answers. `warnedAt` lists the steps that a note followed. */
-async function watch(move: (step: number) => Reply, look: ToolDefinition["execute"], options?: IsolatedRunOptions) {
+async function watch(
+  move: (step: number) => Reply,
+  look: ToolDefinition["execute"],
+  options?: IsolatedRunOptions,
+  readOnly = true,
+) {
   const { host, server } = await setUp(({ step }) => (step < 20 ? move(step) : "Done"));
-  addTool(host, "look", look);
+  host.registerTool("look", tool(look, readOnly ? { readOnly } : {}));
   host.registerTaskTools();
   host.registerDelegationTools({ maxDepth: 2 });
   const result = await host.runIsolatedAgent(scout, "Go", options);
@@ -93,6 +98,23 @@ describe.each<[string, ToolDefinition["execute"], number, number]>([
     const result = await watch(fresh, look);
     expect(result).toMatchObject({ status: "completed", wasteSignals: expect.arrayContaining([signal]) });
     expect(result.warnedAt[0]).toBe(warned);
+  });
+});
+
+describe("new calls of an unmarked tool that always gives the same reply", () => {
+  const send = (reply: unknown, options: IsolatedRunOptions) => watch(fresh, () => reply, options, false);
+
+  it.each(["Sent.", undefined])("may be real work, and are seen through: %j", async (reply) => {
+    expect(await send(reply, { waste: { duplicateCallLimit: 3 } })).toMatchObject({ status: "completed", steps: 21 });
+  });
+
+  it.each<[unknown, IsolatedRunOptions, number]>([
+    [[], { waste: {} }, 6],
+    ["Sent.", { waste: { noNewResultsLimit: 4 } }, 9],
+    [undefined, { waste: { emptyResultStreakLimit: 2 } }, 4],
+    ["Sent.", { leg: {} }, 17],
+  ])("are waste when they give %j under %j", async (reply, options, steps) => {
+    expect(await send(reply, options)).toMatchObject({ stopReason: "waste", steps });
   });
 });
 
