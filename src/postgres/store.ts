@@ -44,7 +44,7 @@ export class PostgresStore implements Store {
   }
 
   write<Args extends unknown[], Result>(operation: OperationOf<Args, Result>, ...args: Args): Promise<Result> {
-    return this.#use(({ writer }) => writer.write(() => operation(...args)));
+    return this.#use(({ writer }) => writer.write(operation, args));
   }
 
   async close(): Promise<void> {

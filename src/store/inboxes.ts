@@ -2,7 +2,8 @@ import type { WorkerOutcome } from "../core/run.ts";
 import { everyDefaultScope, isDefaultScope } from "../core/session.ts";
 import type { Operation } from "../core/store.ts";
 import { count } from "./counters.ts";
-import { outcomeIn } from "./entries.ts";
+import { executeIn, longestList } from "./lists.ts";
+import { latestOutcomes } from "./outcomes.ts";
 import { all, columnText, execute, notify, one, scopeTests, topics } from "./sql.ts";
 
 /** Kept as counters, so that they cost the same however many workers there are. */
@@ -146,18 +147,19 @@ export function* spawnedBy(host: string, runId: string): Operation<WorkerRow[]> 
 /** Makes a run's outcome ready for each who spawned it, numbered in the order of finishing. */
 export function* landWorkers(runId: string): Operation<void> {
   for (const { host, workerId, inbox } of yield* workersAwaiting(runId)) {
-    let landed: number | undefined;
-    for (const tally of talliesOf(inbox)) {
-      const counts = yield* one<{ landed: number }>(
-        `UPDATE inboxes SET pending = pending - 1, ready = ready + 1, landed = landed + 1
-         WHERE host = ? AND inbox = ? RETURNING landed`,
-        host,
-        tally,
-      );
-      landed ??= counts?.landed;
+    const tallies = talliesOf(inbox);
+    for (const tally of tallies) {
+      const sql = "UPDATE inboxes SET pending = pending - 1, ready = ready + 1, landed = landed + 1";
+      yield* execute(`${sql} WHERE host = ? AND inbox = ?`, host, tally);
       yield* notify(topics.inbox(host, tally));
     }
-    yield* execute("UPDATE workers SET landed = ? WHERE host = ? AND worker_id = ?", landed ?? 0, host, workerId);
+    yield* execute(
+      `UPDATE workers SET landed = COALESCE((SELECT landed FROM inboxes WHERE host = workers.host AND inbox = ?), 0)
+       WHERE host = ? AND worker_id = ?`,
+      tallies[0] as string,
+      host,
+      workerId,
+    );
   }
 }
 
@@ -222,17 +224,19 @@ export function* claimOutcomes(claim: Claim): Operation<Claimed> {
 
   const outcomes: Claimed["outcomes"] = [];
   let size = 0;
-  for (const worker of candidates) {
-    const outcome = yield* latestOutcome(worker.runId);
+  let read = new Map<string, WorkerOutcome>();
+  for (const [index, worker] of candidates.entries()) {
+    if (!read.has(worker.runId))
+      read = yield* latestOutcomes(candidates.slice(index, index + longestList).map(({ runId }) => runId));
+    const outcome = read.get(worker.runId) as WorkerOutcome;
     size += claim.sizeOf(outcome);
     if (size > claim.maxSize && outcomes.length > 0 && candidates !== earlier) break;
     outcomes.push({ ...worker, outcome });
   }
   if (candidates === earlier || outcomes.length === 0) return { outcomes, pending, ready, outstanding };
 
-  for (const worker of outcomes) {
-    yield* execute("UPDATE workers SET claimed_by = ? WHERE host = ? AND worker_id = ?", key, host, worker.workerId);
-  }
+  const workerIds = outcomes.map((worker) => worker.workerId);
+  yield* executeIn(workerIds, "UPDATE workers SET claimed_by = ? WHERE host = ? AND worker_id IN (...)", key, host);
   yield* addReady(host, outcomes, -1);
   return { outcomes, pending, ready: ready - outcomes.length, outstanding };
 }
@@ -240,14 +244,6 @@ export function* claimOutcomes(claim: Claim): Operation<Claimed> {
 function* earliestReady({ host, inbox, maxCount }: Claim): Operation<WorkerRow[]> {
   const ready = yield* unclaimedIn(host, inbox, "landed > 0 ORDER BY landed LIMIT ?", maxCount);
   return ready.sort((a, b) => Number(a.landed) - Number(b.landed)).slice(0, maxCount);
-}
-
-export function* latestOutcome(runId: string): Operation<WorkerOutcome> {
-  const row = yield* one<{ body: string }>(
-    "SELECT body FROM runs JOIN entries ON run_id = id AND seq = outcome_seq WHERE id = ?",
-    runId,
-  );
-  return (row && (yield* outcomeIn(row.body))) as WorkerOutcome;
 }
 
 /** Puts back what was claimed under `key` and never handed over. */

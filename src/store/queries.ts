@@ -2,7 +2,7 @@ import type { AgentRunStatus, Outcome, RunPhase, RunSpec, StopReason } from "../
 import type { Operation, SqlValue } from "../core/store.ts";
 import type { Usage } from "../core/usage.ts";
 import { readJournal } from "./entries.ts";
-import { latestOutcome } from "./inboxes.ts";
+import { latestOutcomes } from "./outcomes.ts";
 import { namelessMark } from "./retention.ts";
 import { hasWords } from "./search.ts";
 import { all, isAlive, livingOwners, one } from "./sql.ts";
@@ -127,7 +127,7 @@ export function* describeRun(runId: string): Operation<RunDetail | undefined> {
   const info = yield* findRun(runId);
   const spec = yield* readSpec(runId);
   if (!info || !spec) return undefined;
-  const outcome = info.status && (yield* latestOutcome(runId));
+  const outcome = info.status && (yield* latestOutcomes([runId])).get(runId);
   return { ...outcome, ...info, task: spec.task, model: spec.model, usage: yield* subtreeUsage(runId) };
 }
 

@@ -19,7 +19,7 @@ async function emptyQueue() {
   onTestFinished(() => database.close());
   await prepareSchema(database, peers, settings);
   const queue = new JobQueue(peers.bullmq, database, settings, "host");
-  const fetch = async () => (await queue.fetch()) as ActiveJob;
+  const fetch = async (...finished: ActiveJob[]) => (await queue.exchange(finished, 1)).jobs[0] as ActiveJob;
   return { queue, database, sql, fetch };
 }
 
@@ -65,7 +65,7 @@ test("urgent jobs come first, then a promoted one, and then sessions by turns", 
   expect(await queue.add([job("c1", true), job("a1")], 4)).toBe(0);
   await queue.promoteOneOf(["a3"]);
   const order = [];
-  for (let next = await fetch(); next; next = (await queue.finish(next, true)) as ActiveJob) order.push(next.id);
+  for (let next = await fetch(); next; next = await fetch(next)) order.push(next.id);
   expect(order).toEqual(["c1", "a3", "a1", "b1", "a2", "b2"]);
   expect(await queue.missingOf(order)).toEqual(order);
 });
@@ -93,7 +93,7 @@ test("no table of the queue holds an account's or a session's name", async () =>
     ["1", "2", "3"].map((id) => ({ ...job(id), tenant: { account: "acme", session: "chat-ada" } })),
     1,
   );
-  await queue.finish(await fetch(), true);
+  await fetch(await fetch());
   const tables = await sql("SELECT tablename FROM pg_tables WHERE schemaname = '$schema'");
   const rows = await Promise.all(tables.map(({ tablename }) => sql(`SELECT * FROM $schema.${tablename}`)));
   expect(JSON.stringify(rows)).toContain('"runId":"3"');
@@ -105,7 +105,7 @@ test("the bound holds back a fetch, and the counts agree", async () => {
   await queue.setBound(1);
   await queue.add([job("a1"), job("b1")], 1);
   expect(await fetch()).toMatchObject({ id: "a1", data: { runId: "a1" }, attempts: 1 });
-  expect(await fetch()).toBe(0);
+  expect(await fetch()).toBeUndefined();
   expect(await queue.count()).toEqual({ inUse: 1, queued: 1, bound: 1 });
   expect([await queue.hasActiveJob({ session: "a" }), await queue.hasActiveJob({ session: "b" })]).toEqual([
     true,
@@ -122,7 +122,21 @@ test("only a job's token renews it, and a job that was put off says when it is d
   expect(await queue.renew([active])).toEqual([]);
   expect(await queue.renew([{ ...active, token: "another" }])).toEqual(["a1"]);
   await queue.putOff(active, 600_000);
-  expect(await queue.fetch()).toBeGreaterThan(Date.now() + 500_000);
+  expect((await queue.exchange([], 1)).dueAt).toBeGreaterThan(Date.now() + 500_000);
+});
+
+test("an exchange frees only the slots whose tokens it has, and fills no more than the bound", async () => {
+  const { queue } = await emptyQueue();
+  await queue.setBound(3);
+  await queue.add(
+    [..."abcdefg"].map((id) => job(id)),
+    3,
+  );
+  const [a, b, c, ...others] = (await queue.exchange([], 5)).jobs as [ActiveJob, ActiveJob, ActiveJob];
+  expect(others).toEqual([]);
+  const { jobs } = await queue.exchange([c, { ...b, token: "another" }, a], 3);
+  expect(jobs.map(({ id }) => id)).toEqual(["d", "e"]);
+  expect(await queue.missingOf(["a", "b", "c"])).toEqual(["a", "c"]);
 });
 
 test("a check for lapsed locks leaves its time, by which an unserved queue is known", async () => {

@@ -19,6 +19,8 @@ class ConnectionLost extends Error {}
 export const isOutage = (error: unknown): boolean => error instanceof ConnectionLost;
 export const isConflict = (error: unknown): boolean => conflictStates.test((error as { code?: string }).code ?? "");
 
+export type Statement = [text: string, values?: unknown[]];
+
 /** One node's connections to the server. Statements are prepared once, and pipelined. */
 export class Database {
   readonly #pg: Peers["pg"];
@@ -132,6 +134,15 @@ export class Database {
   /** One statement that is safe to repeat. */
   query<Row extends QueryResultRow>(text: string, values?: unknown[]): Promise<QueryResult<Row>> {
     return this.retrying(() => this.withClient((client) => this.send<Row>(client, text, values)));
+  }
+
+  /** Statements that are safe to repeat, as one transaction in one round trip. */
+  async transact(statements: Statement[]): Promise<QueryResult[]> {
+    const whole: Statement[] = [["BEGIN"], ...statements, ["COMMIT"]];
+    const results = await this.retrying(() =>
+      this.withClient((client) => Promise.all(whole.map((statement) => this.send(client, ...statement)))),
+    );
+    return results.slice(1, -1);
   }
 
   /** Drops the pool's connections, idle ones too. A server that vanished without closing them would never answer. */

@@ -45,6 +45,13 @@ export class Pipeline {
     return step.value;
   }
 
+  /** Runs them all at once. It fails only when all have stopped, so that none sends anything after a rollback. */
+  async interleave(operations: Operation<unknown>[]): Promise<unknown[]> {
+    const running = operations.map((operation) => this.run(operation));
+    await Promise.allSettled(running);
+    return Promise.all(running);
+  }
+
   /** Its failure is thrown by the next `query`. */
   send(text: string, values?: unknown[]): void {
     this.#database.send(this.#client, text, values).catch((error) => {

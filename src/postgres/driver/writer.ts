@@ -1,10 +1,14 @@
 import { messageOf } from "../../core/errors.ts";
-import type { Notice, Operation, StoreClient } from "../../core/store.ts";
+import type { Notice, Operation, OperationOf, StoreClient } from "../../core/store.ts";
+import { append, type Batch } from "../../store/journal.ts";
+import { takeOver } from "../../store/leases.ts";
 import { type Database, isConflict, isOutage } from "./database.ts";
 import { toPayloads } from "./notices.ts";
 import { Pipeline } from "./pipeline.ts";
 
 interface Write {
+  /** Given if it may be interleaved. */
+  runId: string | undefined;
   start(): Operation<unknown>;
   resolve(result: unknown): void;
   reject(error: unknown): void;
@@ -19,6 +23,17 @@ interface Attempt {
 
 const mostInABatch = 32;
 
+/** The writes of several runs lock their rows in no order, so they give up long before a deadlock would be found. */
+const impatiently = "SET LOCAL lock_timeout = 50";
+
+/** The run of a write that may be interleaved with other runs' in one transaction, since it relies on no row of theirs. */
+function ownRunOf(operation: unknown, [first]: unknown[]): string | undefined {
+  if (operation === takeOver) return first as string;
+  return operation === append && !(first as Batch).rider ? (first as Batch).lease.runId : undefined;
+}
+
+const areInterleaved = (writes: Write[]): boolean => writes.length > 1 && writes[0]?.runId !== undefined;
+
 /** A commit may or may not have been applied, so none of its writes may be tried again. */
 class UnknownOutcome extends Error {}
 
@@ -29,6 +44,8 @@ export class Writer {
   readonly #channel: string;
   /** The writes that wait behind a transaction of this node's, by the lock that they all begin with. */
   readonly #lanes = new Map<string, Write[]>();
+  /** The writes of this turn of the event loop that may be interleaved, by their runs. */
+  #gathered: Map<string, Write> | undefined;
   /** The receipts that may still be asked for, oldest first. */
   readonly #open = new Set<number>();
   #issued = 0;
@@ -44,13 +61,27 @@ export class Writer {
     return this.#open.values().next().value ?? this.#issued;
   }
 
-  write<Result>(start: () => Operation<Result>): Promise<Result> {
+  write<Args extends unknown[], Result>(operation: OperationOf<Args, Result>, args: Args): Promise<Result> {
     return new Promise((resolve, reject) => {
-      const write = { start, resolve, reject };
-      const first = start().next();
+      const write = { runId: ownRunOf(operation, args), start: () => operation(...args), resolve, reject };
+      if (write.runId) return this.#gather(write.runId, write);
+      const first = write.start().next();
       if (first.done || first.value.kind !== "lock") void this.#commit([write]);
       else if (!this.#lanes.get(first.value.key)?.push(write)) void this.#drain(first.value.key, [write]);
     });
+  }
+
+  /** The writes of different runs share their round trips and a commit. Two of one run must keep each other out. */
+  #gather(runId: string, write: Write): void {
+    if (!this.#gathered || this.#gathered.has(runId) || this.#gathered.size === mostInABatch) {
+      const gathered = new Map<string, Write>();
+      this.#gathered = gathered;
+      setImmediate(() => {
+        if (this.#gathered === gathered) this.#gathered = undefined;
+        void this.#commit([...gathered.values()]);
+      });
+    }
+    this.#gathered.set(runId, write);
   }
 
   /** Writes under one lock would take turns anyway. Together they share a commit, keep their order and block no pool. */
@@ -67,9 +98,10 @@ export class Writer {
       attempt = await this.#database.retrying(() => this.#attempt(writes));
     } catch (error) {
       // One write's failure is no reason for the others to fail.
-      if (writes.length > 1 && !isOutage(error) && !(error instanceof UnknownOutcome))
-        for (const write of writes) await this.#commit([write]);
-      else for (const write of writes) write.reject(error);
+      if (writes.length === 1 || isOutage(error) || error instanceof UnknownOutcome)
+        for (const write of writes) write.reject(error);
+      else if (areInterleaved(writes)) for (const write of writes) void this.#commit([write]);
+      else for (const write of writes) await this.#commit([write]);
       return;
     }
     for (const notice of attempt.notices) this.#client.listener.notice(notice);
@@ -96,7 +128,10 @@ export class Writer {
     const { node } = this.#client;
     pipeline.send("BEGIN");
     try {
-      for (const write of writes) attempt.results.push(await pipeline.run(write.start()));
+      if (areInterleaved(writes)) {
+        pipeline.send(impatiently);
+        attempt.results = await pipeline.interleave(writes.map((write) => write.start()));
+      } else for (const write of writes) attempt.results.push(await pipeline.run(write.start()));
     } catch (error) {
       if (!isOutage(error)) await pipeline.query("ROLLBACK");
       throw error;

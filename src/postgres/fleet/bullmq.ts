@@ -1,14 +1,14 @@
 // All that touches BullMQ's internals or its tables. Its version is pinned, and test/fleet/bullmq.test.ts holds each
 // assumption that is made here.
 import { randomUUID } from "node:crypto";
-import type { JobJson, MinimalJob, PostgresConnectionOptions, PostgresQueueBackend, WorkerOptions } from "bullmq";
-import type { PoolClient } from "pg";
+import type { JobJson, PostgresConnectionOptions, PostgresQueueBackend, WorkerOptions } from "bullmq";
+import type { PoolClient, QueryResult } from "pg";
 import type { Tenant } from "../../core/dispatcher.ts";
 import { fingerprintOf } from "../../core/json.ts";
-import type { Database } from "../driver/database.ts";
+import type { Database, Statement } from "../driver/database.ts";
 import type { Peers } from "../peers.ts";
 import type { Settings } from "../settings.ts";
-import type { Fetched, JobLock, NewJob } from "./jobs.ts";
+import type { ActiveJob, Fetched, JobLock, NewJob } from "./jobs.ts";
 import { accountDigits, accountOf, jobNameOf, Rounds } from "./rounds.ts";
 
 /** Where BullMQ announces jobs. The payload is the queue's name. */
@@ -44,6 +44,8 @@ const priorities = { urgent: 0, heir: 1 };
 export class JobQueue {
   readonly name: string;
   readonly #backend: PostgresQueueBackend;
+  /** The same, for statements that change several active jobs. */
+  readonly #backendInTurn: PostgresQueueBackend;
   readonly #database: Database;
   readonly #leaseMs: number;
 
@@ -51,14 +53,18 @@ export class JobQueue {
     this.name = fingerprintOf(schema, host);
     this.#database = database;
     this.#leaseMs = leaseMs;
-    // Through our connections, its statements are prepared and ride out an outage. The schema has been checked.
-    const connection = { waitUntilReady: async () => {}, pool: database, schema };
     const options: Partial<WorkerOptions<PostgresConnectionOptions>> = {
       lockDuration: leaseMs,
       stalledInterval: Math.floor(beatMs / 2),
       maxStalledCount: 2 ** 31 - 1,
     };
-    this.#backend = new bullmq.PostgresQueueBackend(connection as never, this.name, options as never, false);
+    // Through our connections, its statements are prepared and ride out an outage. The schema has been checked.
+    const backendOn = (query: (...statement: Statement) => Promise<unknown>): PostgresQueueBackend => {
+      const connection = { waitUntilReady: async () => {}, pool: { query }, schema };
+      return new bullmq.PostgresQueueBackend(connection as never, this.name, options as never, false);
+    };
+    this.#backend = backendOn((...statement) => database.query(...statement));
+    this.#backendInTurn = backendOn(async (...statement) => (await this.#inTurn(statement))[0]);
   }
 
   /** Gives how many of the `bound` slots were free for these jobs. */
@@ -89,18 +95,23 @@ export class JobQueue {
     return bound - before;
   }
 
-  fetch(): Promise<Fetched> {
-    const token = randomUUID();
-    return fetched(token, () => this.#backend.moveToActive(token));
-  }
-
-  /** Frees the slot, and with `fetchNext` takes it again for the next job in the same act. */
-  finish({ id, token }: JobLock, fetchNext: boolean): Promise<Fetched> {
-    return fetched(token, async () => {
-      const finishing = this.#backend.moveToCompleted({ id } as MinimalJob, null, true, token, fetchNext);
-      // It is refused if the lock had lapsed, and then the slot is free already.
-      return (await finishing.catch(() => undefined))?.result ?? [];
-    });
+  /** Frees the slots of these jobs and fetches up to `count` others, in one act. A lapsed lock has no slot to free. */
+  async exchange(finished: JobLock[], count: number): Promise<Fetched> {
+    const [token, lockedAt] = [randomUUID(), Date.now()];
+    const [, fetched, putOff] = await this.#inTurn(
+      [
+        `DELETE FROM job WHERE queue = $1 AND id = ANY($2) AND lock_token = ($3::text[])[array_position($2, id)]`,
+        [this.name, finished.map((lock) => lock.id), finished.map((lock) => lock.token)],
+      ],
+      [
+        `SELECT (job).id, (job).data, (job).attempts_started AS attempts
+         FROM (SELECT move_to_active($1, $2, $3, $4, NULL, NULL, NULL) AS job FROM generate_series(1, $5)) AS fetched`,
+        [this.name, token, this.#leaseMs, lockedAt, count],
+      ],
+      [`SELECT MIN(process_at_ms) AS "dueAt" FROM job WHERE queue = $1 AND state = 'delayed'`, [this.name]],
+    );
+    const jobs = fetched?.rows.map((row): ActiveJob => ({ ...row, token, lockedAt })) ?? [];
+    return { jobs, dueAt: putOff?.rows[0].dueAt ?? Infinity };
   }
 
   /** Frees the slot, and gives the job back its place after `ms`. */
@@ -111,7 +122,7 @@ export class JobQueue {
   /** Gives the ids of those whose locks were lost. */
   renew(locks: JobLock[]): Promise<string[]> {
     const [ids, tokens] = [locks.map((lock) => lock.id), locks.map((lock) => lock.token)];
-    return this.#backend.extendLocks(ids, tokens, this.#leaseMs);
+    return this.#backendInTurn.extendLocks(ids, tokens, this.#leaseMs);
   }
 
   /** Leaves an active job as it is. */
@@ -168,7 +179,7 @@ export class JobQueue {
 
   /** Frees the slots whose locks have run out. */
   async reclaim(): Promise<void> {
-    await this.#backend.moveStalledJobsToWait();
+    await this.#backendInTurn.moveStalledJobsToWait();
   }
 
   async setBound(concurrency: number): Promise<void> {
@@ -181,14 +192,13 @@ export class JobQueue {
     await this.#select(`SELECT pg_notify('${jobsChannel}', $1)`);
   }
 
+  /** Runs under the lock by which BullMQ keeps the bound. Without it, changes to several active jobs could deadlock. */
+  async #inTurn(...statements: Statement[]): Promise<QueryResult[]> {
+    const lock = "SELECT pg_advisory_xact_lock(hashtext('bullmq:concurrency:' || $1))";
+    return (await this.#database.transact([[lock, [this.name]], ...statements])).slice(1);
+  }
+
   async #select<Row extends object>(sql: string, values: unknown[] = []): Promise<Row[]> {
     return (await this.#database.query<Row>(sql, [this.name, ...values])).rows;
   }
-}
-
-async function fetched(token: string, ask: () => Promise<unknown[]>): Promise<Fetched> {
-  const lockedAt = Date.now();
-  const [job, id, , dueAt] = (await ask()) as [JobJson?, string?, number?, number?];
-  if (!job || !id) return dueAt ?? 0;
-  return { id, token, lockedAt, data: JSON.parse(job.data), attempts: job.attemptsStarted };
 }

@@ -1,6 +1,6 @@
 import type { TaskGroup } from "../../core/task-group.ts";
 import type { JobQueue } from "./bullmq.ts";
-import type { ActiveJob, Fetched, JobLock } from "./jobs.ts";
+import type { ActiveJob, JobLock } from "./jobs.ts";
 
 export interface JobFetcherServices {
   /** Whether this node should be fetching jobs at all. */
@@ -8,13 +8,14 @@ export interface JobFetcherServices {
   take(job: ActiveJob): Promise<void>;
 }
 
-/** Turns free slots into jobs in hand, and finished jobs into free slots. */
+/** Turns free slots into jobs in hand, and finished jobs into free slots. All that finish during one exchange share the next. */
 export class JobFetcher {
   readonly #queue: JobQueue;
   readonly #tasks: TaskGroup;
   readonly #services: JobFetcherServices;
-  #fetching = false;
-  #again = false;
+  readonly #finished: JobLock[] = [];
+  #mayHaveMore = false;
+  #exchanging = false;
   #due: { at: number; timer: NodeJS.Timeout } | undefined;
 
   constructor(queue: JobQueue, tasks: TaskGroup, services: JobFetcherServices) {
@@ -25,32 +26,39 @@ export class JobFetcher {
 
   /** Fetches until the queue is empty or the bound is reached. */
   fetch(): void {
-    this.#again = true;
-    if (!this.#fetching && this.#services.wanted()) this.#tasks.own(this.#fetchAll());
+    this.#mayHaveMore = true;
+    this.#start();
   }
 
-  async finish(lock: JobLock): Promise<void> {
-    const fetchNext = this.#services.wanted();
-    this.#handle(await this.#queue.finish(lock, fetchNext));
-    if (!fetchNext) await this.#queue.wakeWorkers();
+  finish(lock: JobLock): void {
+    this.#finished.push(lock);
+    this.#start();
   }
 
-  async #fetchAll(): Promise<void> {
-    this.#fetching = true;
-    try {
-      while (this.#again && this.#services.wanted()) {
-        this.#again = false;
-        if (this.#handle(await this.#queue.fetch())) this.#again = true;
-      }
-    } finally {
-      this.#fetching = false;
-    }
+  #start(): void {
+    if (this.#exchanging) return;
+    if (this.#finished.length === 0 && !(this.#mayHaveMore && this.#services.wanted())) return;
+    this.#exchanging = true;
+    const exchanged = this.#exchange().finally(() => {
+      this.#exchanging = false;
+      this.#start();
+    });
+    this.#tasks.own(exchanged);
   }
 
-  #handle(fetched: Fetched): boolean {
-    if (typeof fetched === "object") this.#tasks.own(this.#services.take(fetched));
-    else if (fetched > 0 && fetched < (this.#due?.at ?? Infinity)) this.#fetchAt(fetched);
-    return typeof fetched === "object";
+  async #exchange(): Promise<void> {
+    // Runs that settled in one commit finish in one turn of the event loop.
+    if (this.#finished.length > 0) await new Promise(setImmediate);
+    const finished = this.#finished.splice(0);
+    // A node gains one slot at a time, so that those which start together each get a share.
+    const count = this.#services.wanted() ? finished.length + Number(this.#mayHaveMore) : 0;
+    const asksForMore = count > finished.length;
+    this.#mayHaveMore = false;
+    const { jobs, dueAt } = await this.#queue.exchange(finished, count);
+    for (const job of jobs) this.#tasks.own(this.#services.take(job));
+    if (asksForMore && jobs.length === count) this.#mayHaveMore = true;
+    if (dueAt < (this.#due?.at ?? Infinity)) this.#fetchAt(dueAt);
+    if (count < finished.length) await this.#queue.wakeWorkers();
   }
 
   #fetchAt(at: number): void {

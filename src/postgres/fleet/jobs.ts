@@ -25,8 +25,11 @@ export interface ActiveJob extends JobLock {
   lockedAt: number;
 }
 
-/** With no job, the time when one that was put off is due, or 0. */
-export type Fetched = ActiveJob | number;
+export interface Fetched {
+  jobs: ActiveJob[];
+  /** When the first job that was put off is due, or `Infinity`. */
+  dueAt: number;
+}
 
 /** A run's epoch rises whenever it changes hands, so each time that it is offered, it is under a new id. */
 export const jobIdOf = (runId: string, epoch: number): string => `${runId}-${epoch}`;

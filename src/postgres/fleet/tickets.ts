@@ -137,7 +137,7 @@ export class Tickets {
     await Promise.all([this.#returned, ...heirs.map((heir) => heir.queued)]);
     // It fails if the heir has left the queue meanwhile.
     if (heirs.length > 0) await this.#services.queue.promoteOneOf(heirs.map((heir) => heir.job.id)).catch(() => {});
-    await this.fetcher.finish(slot);
+    this.fetcher.finish(slot);
   }
 
   async #take(job: ActiveJob): Promise<void> {
@@ -147,7 +147,7 @@ export class Tickets {
     else if (data.holder === node) await this.#grant(job);
     else if (await store.read(isAlive, data.holder))
       await store.write(notify, grantTopic(data.holder), job.id, job.token);
-    else await this.fetcher.finish(job);
+    else this.fetcher.finish(job);
   }
 
   async #adopt(job: ActiveJob, runId: string): Promise<void> {
