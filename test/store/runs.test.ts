@@ -4,7 +4,7 @@ import { abandonCalls, cancelRun } from "../../src/store/cancellation.ts";
 import { continueRun, readMail, sendMail } from "../../src/store/control.ts";
 import { readJournal } from "../../src/store/entries.ts";
 import { append, storedOutcome } from "../../src/store/journal.ts";
-import { findOrphans, giveUp, LeaseLost, takeOver } from "../../src/store/leases.ts";
+import { findOrphans, giveUp, type Lease, LeaseLost, takeOver } from "../../src/store/leases.ts";
 import { findRun, listRuns } from "../../src/store/queries.ts";
 import { topics } from "../../src/store/sql.ts";
 import { subtreeUsage } from "../../src/store/usage.ts";
@@ -64,6 +64,28 @@ describe("admission", () => {
     const parent = await a.start();
     await b.store.write(cancelRun, { runId: parent.runId, reason: "aborted" });
     expect(await a.admit({ parent })).toEqual({ refused: "cancelled" });
+  });
+});
+
+describe("writes of one moment", () => {
+  it("give each run to one of the rival takers, on whichever node and in whichever order they ask", async () => {
+    const [a, b] = await twoNodes();
+    const runIds = (await race([a], 40, (node) => node.start({ owner: null }))).map(({ runId }) => runId);
+    const take = (node: Node, ids: string[]) => ids.map((runId) => node.store.write(takeOver, runId, node.id));
+    const twice = runIds.flatMap((runId, index) => (index % 10 ? runId : [runId, runId]));
+    const taken = await Promise.all([...take(a, twice), ...take(b, runIds.toReversed())]);
+    expect(taken.flatMap((takeover) => takeover?.lease.runId ?? []).sort()).toEqual(runIds.toSorted());
+  });
+
+  it("are each stored once, though one of them has lost its lease", async () => {
+    const [a] = await twoNodes();
+    const leases = await race([a], 5, (node) => node.start());
+    await a.store.write(giveUp, leases[2] as Lease);
+    const writes = leases.map((lease) => a.store.write(append, { lease, seq: 1, bodies: [note("once")] }));
+    const errors = await Promise.all(writes.map((write) => write.then(() => undefined).catch((error) => error)));
+    expect(errors).toEqual([undefined, undefined, expect.any(LeaseLost), undefined, undefined]);
+    const journals = await Promise.all(leases.map(({ runId }) => a.store.read(readJournal, runId)));
+    expect(journals.map(({ length }) => length)).toEqual([2, 2, 1, 2, 2]);
   });
 });
 
