@@ -1,5 +1,6 @@
 let processTag: string | undefined;
 let latest = 0;
+let latestText = "";
 let sequence = 0;
 
 function base36(value: number, width: number): string {
@@ -12,7 +13,8 @@ export function newId(): string {
   const now = Date.now();
   if (now > latest || ++sequence === 36 ** 2) {
     latest = Math.max(now, latest + 1);
+    latestText = base36(latest, 8);
     sequence = 0;
   }
-  return base36(latest, 8) + base36(sequence, 2) + processTag;
+  return latestText + base36(sequence, 2) + processTag;
 }

@@ -9,6 +9,8 @@ export type Notice = readonly [topic: string, ...details: SqlValue[]];
 export type Instruction =
   /** Answered with the rows. A closing `FOR UPDATE` locks them where writers overlap. */
   | { kind: "query"; sql: string; params: SqlValue[] }
+  /** Answered with the number of rows that it changed. */
+  | { kind: "change"; sql: string; params: SqlValue[] }
   /** Not answered, so that a driver need not wait for it. */
   | { kind: "execute"; sql: string; params: SqlValue[] }
   /** Keeps out other operations that lock this key, until the transaction ends. */

@@ -28,10 +28,9 @@ export async function callModel(run: Run, prompt: Prompt): Promise<ReplyEntry> {
 
 /** Every call starts with the run's first model, and goes on to the next when one fails for good. */
 async function callInOrder(run: Run, prompt: Prompt, outgrown: number): Promise<ReplyEntry> {
-  const routes = [run.route, ...run.fallbacks];
   const errors: ModelError[] = [];
-  for (const [index, route] of routes.entries()) {
-    const hasFallback = index < routes.length - 1;
+  for (let next = 0, route: Route | undefined = run.route; route; route = run.fallbacks[next++]) {
+    const hasFallback = next < run.fallbacks.length;
     if (hasFallback && route.gate.heldMs > longestWaitWithFallbackMs) continue;
     const result = await callWithRetries(run, route, prompt, outgrown, hasFallback);
     if (!(result instanceof ModelError)) return result;

@@ -19,7 +19,8 @@ export class PendingCall {
   #salvage: (() => ModelReply | undefined) | undefined;
   #onResponseStart: (() => void) | undefined;
   #timer: NodeJS.Timeout | undefined;
-  #silent = false;
+  #heardAt = 0;
+  #allowedMs = 0;
 
   /** Throws if the request has been aborted already. */
   constructor(
@@ -48,14 +49,14 @@ export class PendingCall {
   }
 
   allowSilence(ms: number): void {
-    clearTimeout(this.#timer);
-    if (!this.settled) this.#timer = setTimeout(() => this.#suspectStall(ms), Math.min(ms, longestTimerMs));
+    this.#allowedMs = ms;
+    this.touch();
+    this.#watchSilence(ms);
   }
 
   /** Notes a sign of life. */
   touch(): void {
-    this.#silent = false;
-    this.#timer?.refresh();
+    this.#heardAt = performance.now();
   }
 
   /** Notes that the model has begun to answer. Headers do not show that, since gateways send them at once. */
@@ -86,17 +87,18 @@ export class PendingCall {
   }
 
   /** Timers run before sockets are read, so after a busy spell here the server gets one more turn to be heard. */
-  #suspectStall(ms: number): void {
-    this.#silent = true;
-    setImmediate(() => {
-      if (!this.#silent) return;
-      this.cutShort(
-        new ModelError(
-          "stalled",
-          `${this.#model} sent nothing for ${ms} ms. If it is only slow, raise stallTimeoutMs.`,
-        ),
-      );
-    });
+  #watchSilence(leftMs: number): void {
+    clearTimeout(this.#timer);
+    if (!this.settled)
+      this.#timer = setTimeout(() => setImmediate(() => this.#checkSilence()), Math.min(leftMs, longestTimerMs));
+  }
+
+  #checkSilence(): void {
+    const allowedMs = this.#allowedMs;
+    const leftMs = this.#heardAt + allowedMs - performance.now();
+    const problem = `${this.#model} sent nothing for ${allowedMs} ms. If it is only slow, raise stallTimeoutMs.`;
+    if (leftMs > 0) this.#watchSilence(Math.ceil(leftMs));
+    else this.cutShort(new ModelError("stalled", problem));
   }
 
   #cancel(): void {

@@ -1,3 +1,4 @@
+import { limits } from "../core/limits.ts";
 import { clip } from "../core/text.ts";
 
 const literal = /^-?(0|[1-9]\d*)(?:\.(\d+))?(?:[eE][+-]?\d+)?$/;
@@ -23,7 +24,7 @@ function significantDigits(text: string): string | undefined {
 
 /** The long number of `given` that a schema's coercion has rounded on its way to `result`, if there is one. */
 export function roundedNumber(given: unknown, result: unknown): string | undefined {
-  if (result === given) return undefined;
+  if (result === given || !mayHaveLongNumber(given, 0)) return undefined;
   const before = partsOf(given);
   const numbers = [...before].filter((part) => typeof part === "string").filter(isLongNumber);
   if (numbers.length === 0) return undefined;
@@ -34,6 +35,13 @@ export function roundedNumber(given: unknown, result: unknown): string | undefin
 /** Tells a model why what it wrote as a number was not taken for one. */
 export function explainLongNumber(text: string): string {
   return `${clip(text, 40)} has too many digits for a number, so it fits only where a string does.`;
+}
+
+/** Spares nearly every call the closer look. */
+function mayHaveLongNumber(value: unknown, depth: number): boolean {
+  if (typeof value === "string") return mayHoldLongNumber.test(value);
+  if (typeof value !== "object" || value === null) return false;
+  return depth > limits.jsonDepth || Object.values(value).some((inner) => mayHaveLongNumber(inner, depth + 1));
 }
 
 function partsOf(value: unknown): Set<unknown> {

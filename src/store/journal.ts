@@ -9,8 +9,8 @@ import { refundCounters } from "./counters.ts";
 import { outcomeIn } from "./entries.ts";
 import { addToFeed, type FeedItem, type FeedPlace } from "./feed.ts";
 import { landWorkers } from "./inboxes.ts";
-import { type Control, checkLease, type Lease } from "./leases.ts";
-import { execute, lock, notify, notifyAll, one, topics } from "./sql.ts";
+import { type Control, checkLease, isUnasked, type Lease, unaskedValues } from "./leases.ts";
+import { change, execute, lock, notify, notifyAll, one, topics } from "./sql.ts";
 import { recordUsage } from "./usage.ts";
 
 export interface Batch {
@@ -34,24 +34,18 @@ export interface Batch {
   rider?: () => Operation<void>;
 }
 
+const setRunning = `UPDATE runs SET phase = 'running', started_at = COALESCE(started_at, ?) WHERE ${isUnasked}`;
 const nothingAsked: Control = { cancel: null, mail: 0 };
 
 export function* append(batch: Batch): Operation<Control> {
-  const { lease, heard = nothingAsked, bodies, usage, startedAt, refused, feed, rider } = batch;
+  const { lease, heard = nothingAsked, bodies, refused, feed, rider } = batch;
   const { runId } = lease;
   let { seq } = batch;
   let control = heard;
-  // Most often nothing new has been asked of the run, and then recording its usage has checked the lease too.
-  if (!usage || !(yield* recordUsage(lease, heard, usage))) {
+  // Most often nothing new has been asked of the run, and then changing its row has checked the lease too.
+  if (!(yield* updateRow(batch, heard))) {
     control = yield* checkLease(lease);
-    if (usage) yield* recordUsage(lease, control, usage);
-  }
-  if (startedAt !== undefined) {
-    yield* execute(
-      "UPDATE runs SET phase = 'running', started_at = COALESCE(started_at, ?) WHERE id = ?",
-      startedAt,
-      runId,
-    );
+    yield* updateRow(batch, control);
   }
   if (refused) yield* execute("UPDATE runs SET refused = 1 WHERE id = ?", runId);
   for (const body of bodies)
@@ -59,6 +53,12 @@ export function* append(batch: Batch): Operation<Control> {
   if (control.fed && feed) yield* addToFeed(...feed());
   if (rider) yield* rider();
   return control;
+}
+
+/** False if there was nothing to change, or if `control` is not all that has been asked of the run. */
+function* updateRow({ lease, usage, startedAt }: Batch, control: Control): Operation<boolean> {
+  const began = startedAt !== undefined && (yield* change(setRunning, startedAt, ...unaskedValues(lease, control))) > 0;
+  return usage ? yield* recordUsage(lease, control, usage) : began;
 }
 
 export interface Settlement {
@@ -75,6 +75,8 @@ export interface Settlement {
   seen?: Control;
   /** Whether the run was given a budget of its own. */
   ownsBudget: boolean;
+  /** Whether it ever had a slot. One that had none gives back its share of its quotas. */
+  began?: boolean;
   /** To be heard before the news of the outcome. */
   notices?: Notice[];
 }
@@ -98,9 +100,9 @@ export function* settle(batch: Batch, settlement: Settlement): Operation<Control
     yield* notify(topics.turns(host, session));
   }
   if (report) yield* putArtifact(report);
-  const row = yield* one<{ counted: string | null; startedAt: number | null }>(
+  yield* execute(
     `UPDATE runs SET phase = ?, status = ?, stop_reason = ?, outcome_seq = ?, ended_at = ?, expires_at = ?
-     ${keepLease ? "" : ", owner = NULL, epoch = epoch + 1"} WHERE id = ? RETURNING counted, started_at AS "startedAt"`,
+     ${keepLease ? "" : ", owner = NULL, epoch = epoch + 1"} WHERE id = ?`,
     paused ? "paused" : "done",
     outcome.status,
     outcome.stopReason,
@@ -113,7 +115,7 @@ export function* settle(batch: Batch, settlement: Settlement): Operation<Control
   if (paused) {
     yield* execute("UPDATE callers SET waiting = 0 WHERE run_id = ?", runId);
   } else {
-    if (row?.counted && row.startedAt === null) yield* refundCounters(JSON.parse(row.counted));
+    if (!settlement.began) yield* refundIfUnstarted(runId);
     if (settlement.ownsBudget) yield* releaseHold(runId);
     yield* releaseClaims(runId);
     yield* withdrawApprovals(runId);
@@ -121,6 +123,14 @@ export function* settle(batch: Batch, settlement: Settlement): Operation<Control
   if (settlement.notices) yield* notifyAll(settlement.notices);
   yield* notify(topics.run(runId));
   return undefined;
+}
+
+function* refundIfUnstarted(runId: string): Operation<void> {
+  const row = yield* one<{ counted: string | null }>(
+    "SELECT counted FROM runs WHERE id = ? AND started_at IS NULL",
+    runId,
+  );
+  if (row?.counted) yield* refundCounters(JSON.parse(row.counted));
 }
 
 /** The outcome of a run that is paused or done; null for a run that does not exist. */

@@ -1,7 +1,7 @@
 import type { JournalEntry } from "../core/entries.ts";
 import { LegateError } from "../core/errors.ts";
 import type { RunPhase, RunSpec, StopReason } from "../core/run.ts";
-import type { Operation, OperationOf } from "../core/store.ts";
+import type { Operation, OperationOf, SqlValue } from "../core/store.ts";
 import { dropReservations } from "./budgets.ts";
 import { readBases, readJournal } from "./entries.ts";
 import { all, change, execute, isAlive, livingOwners, lock, notify, one, topics } from "./sql.ts";
@@ -35,6 +35,13 @@ export function* checkLease({ runId, epoch }: Lease): Operation<Control> {
   );
   if (!control) throw new LeaseLost(runId);
   return control;
+}
+
+/** Tests a row of `runs`, with `unaskedValues`: the lease holds, and `control` is all that has been asked of the run. */
+export const isUnasked = "id = ? AND epoch = ? AND cancel IS NOT DISTINCT FROM ? AND mail = ? AND fed = ?";
+
+export function unaskedValues({ runId, epoch }: Lease, { cancel, mail, fed = 0 }: Control): SqlValue[] {
+  return [runId, epoch, cancel, mail, fed];
 }
 
 /** Locks the session before the run, as admitting, cancelling and settling do, so that none deadlocks with another. */
@@ -72,7 +79,7 @@ export function* takeOver(runId: string, node: string, evicted?: string, from = 
   if (row.owner !== evicted && (yield* isAlive(row.owner))) return undefined;
   const lease = { runId, epoch: row.epoch + 1 };
   yield* execute("UPDATE runs SET owner = ?, epoch = ? WHERE id = ?", node, lease.epoch, runId);
-  yield* dropReservations(runId);
+  if (row.epoch > 0 || row.owner !== null) yield* dropReservations(runId);
   const entries = yield* readJournal(runId, from);
   return { ...row, lease, entries, bases: from === 0 ? yield* readBases(entries) : [] };
 }

@@ -23,7 +23,7 @@ export function* execute(sql: string, ...params: SqlValue[]): Operation<void> {
 
 /** Like `execute`, and gives the number of rows changed. */
 export function* change(sql: string, ...params: SqlValue[]): Operation<number> {
-  return (yield* all(`${sql} RETURNING 1`, ...params)).length;
+  return (yield { kind: "change", sql, params }) as number;
 }
 
 export function* notify(...notice: Notice): Operation<void> {

@@ -1,6 +1,6 @@
 import type { Operation } from "../core/store.ts";
 import { knownCost, type Usage } from "../core/usage.ts";
-import { type Control, fromSubtree, type Lease } from "./leases.ts";
+import { type Control, fromSubtree, isUnasked, type Lease, unaskedValues } from "./leases.ts";
 import { change, one } from "./sql.ts";
 
 export interface UsageRow {
@@ -38,13 +38,13 @@ export const usageColumns = `input, output, cached_input AS "cachedInput", cache
   cache_saved AS "cacheSaved", requests, cost, cost_partial AS "costPartial"`;
 
 const setUsage = `UPDATE runs SET input = ?, output = ?, cached_input = ?, cache_write = ?, cache_saved = ?, requests = ?,
-  cost = ?, cost_partial = ? WHERE id = ? AND epoch = ? AND cancel IS NOT DISTINCT FROM ? AND mail = ? AND fed = ?`;
+  cost = ?, cost_partial = ? WHERE ${isUnasked}`;
 
 /**
  * Keeps a run's own usage beside it, so that a tree's is one sum. It does nothing, and gives false, unless the lease
  * holds and `control` is all that has been asked of the run.
  */
-export function* recordUsage({ runId, epoch }: Lease, control: Control, usage: Usage): Operation<boolean> {
+export function* recordUsage(lease: Lease, control: Control, usage: Usage): Operation<boolean> {
   const changed = yield* change(
     setUsage,
     usage.input,
@@ -55,11 +55,7 @@ export function* recordUsage({ runId, epoch }: Lease, control: Control, usage: U
     usage.requests,
     knownCost(usage) ?? null,
     usage.partialCostUsd === undefined ? 0 : 1,
-    runId,
-    epoch,
-    control.cancel,
-    control.mail,
-    control.fed ?? 0,
+    ...unaskedValues(lease, control),
   );
   return changed > 0;
 }

@@ -40,6 +40,8 @@ export class Encoder {
   readonly #opening: Buffer;
   readonly #systemPrompts = new Map<string, Buffer>();
   readonly #encodeMessage = byIdentity((message: SentMessage) => listItem(this.#wireMessage(message, noMarks)));
+  /** The latest request's, which the next is likely to share. */
+  #closing = { settings: "", tools: listEnd, bytes: listEnd };
 
   constructor(name: string, dialect: Dialect) {
     this.dialect = dialect;
@@ -52,8 +54,7 @@ export class Encoder {
   }
 
   encode(request: WireRequest, streamed: boolean): Buffer[] {
-    const parts = [this.#opening];
-    if (request.system) parts.push(this.#encodeSystem(request.system));
+    const parts = [request.system ? this.#openWithSystem(request.system) : this.#opening];
     const marks = this.#cache?.marksOf(request);
     const last = request.messages.at(-1);
     let previous: SentMessage["role"] = "assistant";
@@ -63,7 +64,7 @@ export class Encoder {
       parts.push(mayBeMarked ? listItem(this.#wireMessage(message, marks)) : this.#encodeMessage(message));
       previous = message.role;
     }
-    if (parts[1]) parts[1] = parts[1].subarray(1);
+    if (!request.system && parts[1]) parts[1] = parts[1].subarray(1);
     const tools = encodeTools(request.tools);
     const settings = encodeSettings(request, this.dialect, {
       streamed,
@@ -71,15 +72,17 @@ export class Encoder {
       cacheKey: this.#takesCacheKey ? request.cacheKey : undefined,
       options: request.providerOptions?.[this.#provider],
     });
-    parts.push(listEnd, tools, Buffer.from(settings));
+    if (settings !== this.#closing.settings || tools !== this.#closing.tools)
+      this.#closing = { settings, tools, bytes: Buffer.concat([listEnd, tools, Buffer.from(settings)]) };
+    parts.push(this.#closing.bytes);
     return parts;
   }
 
-  #encodeSystem(text: string): Buffer {
+  #openWithSystem(text: string): Buffer {
     let bytes = this.#systemPrompts.get(text);
     if (!bytes) {
       if (this.#systemPrompts.size === keptSystemPrompts) this.#systemPrompts.clear();
-      bytes = listItem({ role: "system", content: this.#text(text, true) });
+      bytes = Buffer.concat([this.#opening, listItem({ role: "system", content: this.#text(text, true) }).subarray(1)]);
       this.#systemPrompts.set(text, bytes);
     }
     return bytes;
@@ -116,11 +119,10 @@ export class Encoder {
     const text = toolCalls.length > 0 && replay?.preamble ? replay.preamble + message.text : message.text;
     const said = toolCalls.length === 0 ? orBlank(text) : text.trim() ? text : null;
     const thinking = noReasoning ? undefined : replay?.thinking;
-    return {
+    const wire = {
       role: "assistant",
       content: thinking ? [...thinking, ...(said ? [{ type: "text", text: said }] : [])] : said,
       reasoning_content: alwaysReasoning ? blank : undefined,
-      ...(noReasoning ? undefined : replay?.fields),
       tool_calls:
         toolCalls.length === 0
           ? undefined
@@ -131,6 +133,7 @@ export class Encoder {
               extra_content: replay?.calls?.[index] ?? (signCalls && index === 0 ? unsigned : undefined),
             })),
     };
+    return noReasoning || !replay?.fields ? wire : { ...wire, ...replay.fields };
   }
 
   #callId(id: string): string {

@@ -71,6 +71,10 @@ export class Pipeline {
     switch (instruction.kind) {
       case "query":
         return this.query(withNumberedPlaceholders(instruction.sql), instruction.params).then(({ rows }) => rows);
+      case "change":
+        return this.query(withNumberedPlaceholders(instruction.sql), instruction.params).then(
+          ({ rowCount }) => rowCount,
+        );
       case "execute":
         return this.send(withNumberedPlaceholders(instruction.sql), instruction.params);
       case "lock":

@@ -50,6 +50,7 @@ export async function settleRun(
     expiresAt,
     keepLease: early,
     seen: ending.pauses || ending.reason === "completed" ? { cancel: null, mail: state.mailRead } : undefined,
+    began: state.leg.index > 0,
     ownsBudget: spec.budgets.includes(id),
     notices: spec.audience && node.relay.noticesFor(spec, end),
   });

@@ -26,10 +26,15 @@ export function runTool(ports: ToolPorts, caller: Caller, name: string, tool: To
   }
 
   const { timeoutMs = defaultTimeoutMs } = tool;
+  const dueAt = node.clock.now() + timeoutMs;
   return new Promise((resolve, reject) => {
+    let hasEnded = false;
+    let cancelTimer: (() => void) | undefined;
+    let unwatch: (() => void) | undefined;
     const end = (): void => {
-      cancelTimer();
-      unwatch();
+      hasEnded = true;
+      cancelTimer?.();
+      unwatch?.();
       if (!run) inner.untie();
     };
     const fail = (error: unknown): void => {
@@ -49,12 +54,16 @@ export function runTool(ports: ToolPorts, caller: Caller, name: string, tool: To
       inner.abort(error);
       if (run) node.tasks.own(abandonCall(ports, caller));
     };
-    let cancelTimer = node.clock.after(timeoutMs, timeUp);
-    const unwatch = onCutOff(caller, fail);
     returned.then((value) => {
       end();
       resolve(value);
     }, fail);
+    // An async function that had nothing to wait for has ended by then, and needs no watching.
+    void Promise.resolve().then(() => {
+      if (hasEnded) return;
+      cancelTimer = node.clock.after(Math.max(0, dueAt - node.clock.now()), timeUp);
+      unwatch = onCutOff(caller, fail);
+    });
   });
 }
 

@@ -1,6 +1,6 @@
 import { existsSync } from "node:fs";
 import { LegateError } from "../../core/errors.ts";
-import type { Instruction, Notice, Operation, SqlValue } from "../../core/store.ts";
+import type { Instruction, Notice, Operation } from "../../core/store.ts";
 import { formatVersion, migrate, migrationsWith } from "../migrations.ts";
 import { all } from "../sql.ts";
 import { busyTimeoutMs, type Connection, connect, isBusy, type Statement } from "./connection.ts";
@@ -84,7 +84,8 @@ export class Database {
   #answer(instruction: Instruction): unknown {
     switch (instruction.kind) {
       case "query":
-        return this.#query(instruction.sql, instruction.params);
+        return this.#statement(instruction.sql).all(...instruction.params);
+      case "change":
       case "execute":
         return this.#statement(instruction.sql).run(...instruction.params).changes;
       case "notify":
@@ -98,16 +99,10 @@ export class Database {
     }
   }
 
-  #query(sql: string, params: SqlValue[]): unknown[] {
-    const statement = this.#statement(sql);
-    // Such rows are only counted, and SQLite would build a temporary table to return them.
-    return sql.endsWith(" RETURNING 1") ? Array(statement.run(...params).changes) : statement.all(...params);
-  }
-
   #statement(sql: string): Statement {
     let statement = this.#statements.get(sql);
     if (!statement) {
-      statement = this.#connection.prepare(sql.replace(/ (FOR UPDATE|RETURNING 1)$/, ""));
+      statement = this.#connection.prepare(sql.replace(/ FOR UPDATE$/, ""));
       this.#statements.set(sql, statement);
     }
     return statement;
