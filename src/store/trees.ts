@@ -1,3 +1,4 @@
+import { groupBy } from "../core/group-by.ts";
 import type { Operation } from "../core/store.ts";
 import type { Usage } from "../core/usage.ts";
 import { fromSubtree } from "./leases.ts";
@@ -150,8 +151,7 @@ export function* outline(treeId: string, filter: RunFilter): Operation<Place[]> 
     ...params,
     treeId,
   );
-  const children = new Map<string | null, typeof rows>();
-  for (const row of rows) children.get(row.parent)?.push(row) ?? children.set(row.parent, [row]);
+  const children = groupBy(rows, (row) => row.parent);
   const places: Place[] = [];
   const visit = (parent: string | null, level: number): void => {
     for (const { id, passes } of children.get(parent) ?? []) {

@@ -1,3 +1,4 @@
+import { groupBy } from "../core/group-by.ts";
 import type { Store } from "../core/store.ts";
 import { awaitedBy, joinsBy, journalLengths, type Link, linksTo, undecidedApprovalIds } from "../store/activity.ts";
 import { readJournal } from "../store/entries.ts";
@@ -47,8 +48,8 @@ export class Timelines {
   async withPast(runs: RunInfo[]): Promise<RunTimeline[]> {
     const ids = runs.map((run) => run.runId);
     const traces = await this.#catchUp(runs);
-    const incoming = groupBy(await this.#store.read(linksTo, ids), "runId");
-    const outgoing = groupBy(await this.#store.read(joinsBy, ids), "callerId");
+    const incoming = groupBy(await this.#store.read(linksTo, ids), (link) => link.runId);
+    const outgoing = groupBy(await this.#store.read(joinsBy, ids), (link) => link.callerId);
     const cutOff = runs.flatMap(({ runId, orphaned }) => (orphaned || traces.get(runId)?.cutOff.length ? runId : []));
     const lastWaits = await this.#waitsOf(cutOff, "ever");
     return (await this.#withPresent(runs, traces)).map((run) => {
@@ -130,10 +131,4 @@ function splitPause(span: Span, links: Link[]): Span[] {
     { ...span, to: asked.at },
     { kind: "queued", reason: "slot", from: asked.at, to },
   ];
-}
-
-function groupBy(links: Link[], key: "runId" | "callerId"): Map<string, Link[]> {
-  const groups = new Map<string, Link[]>();
-  for (const link of links) groups.get(link[key])?.push(link) ?? groups.set(link[key], [link]);
-  return groups;
 }

@@ -6,6 +6,9 @@ const measured = /(?<=(?:durationMs|sizeBytes|[cC]ostUsd|SavedUsd)\\*": ?)[\d.e-
 /** What the runtime puts before a recorded failure when the replay gives it again. */
 const ownPrefix = "scripted/replay answered 400: ";
 const idForm = /(?<![\w-])(?:[\da-z]{16}|file_[\da-f]{16}|w\d+)(?!\w)/;
+const anyId = new RegExp(idForm, "g");
+const leadingId = new RegExp(`^${idForm.source}`);
+const changeable = new RegExp(`(${idForm.source}|${secretMark.replace(/\W/g, "\\$&")})`);
 
 /** Tells whether a text is the recorded one, although ids, timings and secrets are new. It learns the new ids as it goes. */
 export class Likeness {
@@ -20,13 +23,10 @@ export class Likeness {
 
   /** Gives the recorded text and the new one, which are equal if they are alike, and the ids that this would mean. */
   compare(recorded: string, actual: string): { recorded: string; actual: string; ids: [string, string][] } {
-    const [pattern = "", text = ""] = [recorded, actual.replaceAll(ownPrefix, "")].map((whole) =>
-      this.#ignored.reduce((rest, ignored) => rest.replace(ignored, "…"), whole),
-    );
     // Literal text is at the even places, and what may have changed is at the odd ones.
-    const pieces = pattern.split(new RegExp(`(${idForm.source}|${secretMark.replace(/\W/g, "\\$&")})`));
+    const pieces = this.#withoutIgnored(recorded).split(changeable);
     const ids: [string, string][] = [];
-    let rest = text;
+    let rest = this.#withoutIgnored(actual.replaceAll(ownPrefix, ""));
     let alike = "";
     for (const [index, piece] of pieces.entries()) {
       let taken = piece;
@@ -34,7 +34,7 @@ export class Likeness {
         const next = pieces[index + 1] || pieces[index + 2];
         taken = next ? rest.slice(0, Math.max(0, rest.indexOf(next, 1))) : rest;
       } else if (index % 2 === 1 && (this.#recordedIds.has(piece) || piece.startsWith("file_"))) {
-        taken = this.#newIds.get(piece) ?? new RegExp(`^${idForm.source}`).exec(rest)?.[0] ?? piece;
+        taken = this.#newIds.get(piece) ?? leadingId.exec(rest)?.[0] ?? piece;
         ids.push([piece, taken]);
       }
       if (!rest.startsWith(taken))
@@ -51,12 +51,21 @@ export class Likeness {
     return compared.recorded === compared.actual;
   }
 
+  /** Equal for texts that are alike, unless the recorded one had a secret. */
+  keyOf(text: string): string {
+    return this.#withoutIgnored(text).replace(anyId, "…");
+  }
+
   learn(ids: [string, string][]): void {
     for (const [recorded, actual] of ids) this.#newIds.set(recorded, actual);
   }
 
   /** Puts the new ids into a recorded text, so that a reply names the workers and reports that exist now. */
   renew(text: string): string {
-    return text.replace(new RegExp(idForm, "g"), (id) => this.#newIds.get(id) ?? id);
+    return text.replace(anyId, (id) => this.#newIds.get(id) ?? id);
+  }
+
+  #withoutIgnored(text: string): string {
+    return this.#ignored.reduce((rest, ignored) => rest.replace(ignored, "…"), text);
   }
 }

@@ -11,57 +11,75 @@ export interface Cursor {
   played: number;
 }
 
-export interface Match {
-  cursor: Cursor;
-  /** Higher for a request that is more like the run's next one. */
-  score: number;
-  /** Empty if it is that one. */
-  differences: string[];
-  ids: [string, string][];
-}
-
 type Part = [name: string, recorded: string, actual: string];
 
 /** The opening of a task by which a call beside the conversation is told from that of another run. */
 const taskChars = 100;
+export const topScore = 4;
 
-/** Holds a request against the next call of a run. */
-export function match(cursor: Cursor, request: ScriptedRequest, tools: ToolDescription[], likeness: Likeness): Match {
-  const { run, played } = cursor;
-  const { sent } = run.calls[played] as ExportedCall;
-  if (!sent) {
-    const opening = likeness.renew(run.task).slice(0, taskChars);
-    const isAside = request.tools.length === 0 && request.system !== run.system && request.system !== "";
-    const differences = isAside
-      ? []
-      : ["It made a call beside its conversation here, for a summary or to extract data."];
-    return { cursor, score: isAside ? Number(request.task.includes(opening)) : -1, differences, ids: [] };
+/** Compares one request with the next call of any run. */
+export class Matcher {
+  readonly userTexts: string[];
+  readonly #request: ScriptedRequest;
+  readonly #messages: ExportedMessage[];
+  readonly #tools: ToolDescription[];
+  readonly #likeness: Likeness;
+
+  constructor(request: ScriptedRequest, tools: ToolDescription[], likeness: Likeness) {
+    this.#request = request;
+    this.#messages = messagesOf(request.body.prompt);
+    this.userTexts = this.#messages.flatMap(({ role, text }) => (role === "user" ? text : []));
+    this.#tools = tools;
+    this.#likeness = likeness;
   }
-  const paragraphs = run.system ? run.system.split("\n\n").length : 0;
-  const system = run.systemGoesOn ? request.system.split("\n\n", paragraphs).join("\n\n") : request.system;
-  const messages = messagesOf(request.body.prompt);
-  const parts: Part[] = [
-    ["The system prompt", run.system, system],
-    ...messageParts(sent, messages, played === 0),
-    ...toolParts(run, request, tools),
-  ];
-  const result: Match = { cursor, score: 0, differences: [], ids: [] };
-  for (const [name, ...texts] of parts) {
-    const { recorded, actual, ids } = likeness.compare(...texts);
-    if (recorded !== actual) result.differences.push(`${name} differs:\n${differenceOf(recorded, actual)}`);
-    result.ids.push(...ids);
+
+  /** Tells apart the runs that were sent the same, and picks the run to show a difference from. */
+  score({ run, played }: Cursor): number {
+    const [request, likeness] = [this.#request, this.#likeness];
+    if (!run.calls[played]?.sent)
+      return this.#isAside(run) ? Number(request.task.includes(likeness.renew(run.task).slice(0, taskChars))) : -1;
+    const latest = request.messages.findLast((message) => message.role === "assistant");
+    const earlier = run.calls
+      .slice(0, played)
+      .findLast(({ sent, reply }) => sent && (reply.text || reply.toolCalls[0]));
+    const signs = [
+      this.userTexts.some((text) => likeness.isAlike(run.task, text)),
+      earlier ? likeness.renew(earlier.reply.text) === latest?.text : request.toolResults.length === 0,
+      earlier?.reply.toolCalls[0]?.id === latest?.toolCalls[0]?.id,
+      likeness.isAlike(run.system, this.#systemFor(run)),
+    ];
+    return signs.filter(Boolean).length;
   }
-  // These tell apart the runs that were sent the same, and pick the run to show a difference from.
-  const latest = request.messages.findLast((message) => message.role === "assistant");
-  const earlier = run.calls.slice(0, played).findLast(({ sent, reply }) => sent && (reply.text || reply.toolCalls[0]));
-  const signs = [
-    messages.some(({ role, text }) => role === "user" && likeness.isAlike(run.task, text)),
-    earlier ? likeness.renew(earlier.reply.text) === latest?.text : request.toolResults.length === 0,
-    earlier?.reply.toolCalls[0]?.id === latest?.toolCalls[0]?.id,
-    likeness.isAlike(run.system, system),
-  ];
-  result.score = signs.filter(Boolean).length;
-  return result;
+
+  /** Yields each difference. `ids` gathers the new ids that the request would mean. */
+  *differences({ run, played }: Cursor, ids: [string, string][] = []): Generator<string, void> {
+    const { sent } = run.calls[played] as ExportedCall;
+    if (!sent && !this.#isAside(run))
+      yield "It made a call beside its conversation here, for a summary or to extract data.";
+    for (const [name, ...texts] of sent ? this.#parts(run, sent, played === 0) : []) {
+      const compared = this.#likeness.compare(...texts);
+      ids.push(...compared.ids);
+      if (compared.recorded !== compared.actual)
+        yield `${name} differs:\n${differenceOf(compared.recorded, compared.actual)}`;
+    }
+  }
+
+  *#parts(run: ExportedRun, sent: ExportedMessage[], isFirst: boolean): Generator<Part, void> {
+    yield ["The system prompt", run.system, this.#systemFor(run)];
+    yield* messageParts(sent, this.#messages, isFirst);
+    yield* toolParts(run, this.#request, this.#tools);
+  }
+
+  #isAside(run: ExportedRun): boolean {
+    const { tools, system } = this.#request;
+    return tools.length === 0 && system !== run.system && system !== "";
+  }
+
+  /** The request's system prompt, without the paragraphs that the run's tools may have added. */
+  #systemFor({ system, systemGoesOn }: ExportedRun): string {
+    const paragraphs = system ? system.split("\n\n").length : 0;
+    return systemGoesOn ? this.#request.system.split("\n\n", paragraphs).join("\n\n") : this.#request.system;
+  }
 }
 
 function messageParts(sent: ExportedMessage[], messages: ExportedMessage[], isFirst: boolean): Part[] {

@@ -29,7 +29,7 @@ export class Order {
 
   /** Resolves once all that came before the reply to `call` has come again. */
   async turnOf(call: ExportedCall): Promise<void> {
-    if (!this.#due.some((event) => event.call === call)) return;
+    if (this.#due.length === 0) return;
     const released = new Promise<void>((resolve) => this.#asked.set(call, resolve));
     this.#onAsked();
     if (!this.#isPlaying) void this.#play();

@@ -1,11 +1,12 @@
 import { invalid } from "../../core/checks.ts";
 import type { ApprovalDecision, ApprovalRequest, Question } from "../../core/events.ts";
+import { groupBy } from "../../core/group-by.ts";
 import { askedIn, type ExportedCall, type ExportedRun, type ExportedTree } from "../../core/recording.ts";
 import { oneLine } from "../../core/text.ts";
 import type { Reply, ScriptedRequest } from "../script.ts";
 import { type ScriptedModel, scriptedModel } from "../scripted-model.ts";
 import { Likeness } from "./likeness.ts";
-import { type Cursor, type Match, match } from "./match.ts";
+import { type Cursor, Matcher, topScore } from "./match.ts";
 import { Order } from "./order.ts";
 
 /** What `replayModel` takes besides a tree. */
@@ -37,19 +38,36 @@ export function replayModel(tree: ExportedTree, { ignore = [] }: ReplayOptions =
   const likeness = new Likeness(tree, ignore);
   const order = new Order(tree);
   const cursors: Cursor[] = tree.runs.map((run) => ({ run, played: 0 }));
-  const unfinished = (): Cursor[] => cursors.filter(({ run, played }) => played < run.calls.length);
+  const byTask = groupBy(cursors, ({ run }) => likeness.keyOf(run.task));
+  const unfinished = (among = cursors): Cursor[] => among.filter(({ run, played }) => played < run.calls.length);
   let failure: Error | undefined;
+
+  /** The likest run, and then the oldest, whose next call the request is. */
+  function cursorFor(matcher: Matcher): Cursor | undefined {
+    const fits = (cursor: Cursor): boolean => {
+      const ids: [string, string][] = [];
+      const { done = false } = matcher.differences(cursor, ids).next();
+      if (done) likeness.learn(ids);
+      return done;
+    };
+    // Most requests hold their run's task, which spares comparing them with every run of a wide tree.
+    const likely = unfinished(matcher.userTexts.flatMap((text) => byTask.get(likeness.keyOf(text)) ?? []));
+    return (
+      likely.find((cursor) => matcher.score(cursor) === topScore && fits(cursor)) ??
+      ranked(unfinished(), (cursor) => matcher.score(cursor)).find(fits)
+    );
+  }
 
   async function play(request: ScriptedRequest): Promise<Reply> {
     if (failure) throw failure;
-    const best = bestOf(unfinished().map((cursor) => match(cursor, request, tree.tools, likeness)));
-    if (!best || best.differences.length > 0) {
-      failure = new Error(explain(best, request));
+    const matcher = new Matcher(request, tree.tools, likeness);
+    const cursor = cursorFor(matcher);
+    if (!cursor) {
+      failure = new Error(explain(unfinished(), matcher, request));
       order.abandon();
       throw failure;
     }
-    likeness.learn(best.ids);
-    const call = best.cursor.run.calls[best.cursor.played++] as ExportedCall;
+    const call = cursor.run.calls[cursor.played++] as ExportedCall;
     await order.turnOf(call);
     return replyOf(call, likeness);
   }
@@ -79,23 +97,22 @@ export function replayModel(tree: ExportedTree, { ignore = [] }: ReplayOptions =
   };
 }
 
-/** A request that has no difference comes first, then the likest run, and then the oldest. */
-function bestOf(matches: Match[]): Match | undefined {
-  const fits = ({ differences }: Match): number => Number(differences.length === 0);
-  return matches.sort(
-    (a, b) => fits(b) - fits(a) || b.score - a.score || a.differences.length - b.differences.length,
-  )[0];
+/** Highest first. Equals keep their order. */
+function ranked(cursors: Cursor[], rankOf: (cursor: Cursor) => number): Cursor[] {
+  const ranks = cursors.map((cursor) => ({ cursor, rank: rankOf(cursor) }));
+  return ranks.sort((a, b) => b.rank - a.rank).map(({ cursor }) => cursor);
 }
 
 function nameOf({ agentId, task }: ExportedRun): string {
   return `${agentId} ("${oneLine(task, 60)}")`;
 }
 
-function explain(best: Match | undefined, { lastText }: ScriptedRequest): string {
+function explain(cursors: Cursor[], matcher: Matcher, { lastText }: ScriptedRequest): string {
+  const fewestDifferences = ranked(cursors, (cursor) => -[...matcher.differences(cursor)].length);
+  const [best] = ranked(fewestDifferences, (cursor) => matcher.score(cursor));
   if (!best) return `The record has no more replies. This request's last message was "${oneLine(lastText, 200)}".`;
-  const { run, played } = best.cursor;
-  const heading = `Call ${played + 1} of ${nameOf(run)} is not as it was recorded (- recorded, + now).`;
-  return [heading, ...best.differences.slice(0, 3)].join("\n");
+  const heading = `Call ${best.played + 1} of ${nameOf(best.run)} is not as it was recorded (- recorded, + now).`;
+  return [heading, ...[...matcher.differences(best)].slice(0, 3)].join("\n");
 }
 
 function replyOf({ reply, unanswered, usage }: ExportedCall, likeness: Likeness): Reply {
