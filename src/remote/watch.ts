@@ -4,7 +4,7 @@ import type { Client } from "@a2a-js/sdk/client";
 import type { ModelRequest } from "../core/model.ts";
 import type { Line } from "./line.ts";
 import type { Sdk } from "./sdk.ts";
-import { artifactsOf, statusOf } from "./words.ts";
+import { artifactsOf, statusOf, wordsIn } from "./words.ts";
 
 export interface Peer {
   sdk: Sdk;
@@ -25,6 +25,8 @@ export class Watch {
   readonly #stall: NodeJS.Timeout;
   readonly #controller = new AbortController();
   #text = "";
+  /** Whether that text, which listeners have, is the task's. It is not once the agent has rewritten an artifact. */
+  #isInStep = true;
   #status = "";
   #seen = "";
 
@@ -73,7 +75,13 @@ export class Watch {
         const { artifact, append } = payload.value;
         const earlier = task.artifacts.find(({ artifactId }) => artifactId === artifact.artifactId);
         if (!earlier) task.artifacts.push(artifact);
-        else earlier.parts = append ? [...earlier.parts, ...artifact.parts] : artifact.parts;
+        else if (append) earlier.parts.push(...artifact.parts);
+        else earlier.parts = artifact.parts;
+        // An answer may come a word at a time, so what only lengthens it is passed on without reading it all again.
+        if (append && earlier && earlier === task.artifacts.at(-1) && this.#isInStep) {
+          this.#extend(wordsIn(artifact.parts));
+          continue;
+        }
       }
       this.#show(task);
     }
@@ -81,17 +89,22 @@ export class Watch {
 
   /** Gives listeners what they lack of a text, if it goes on from what they have. */
   write(text: string): void {
-    if (text === this.#text || !text.startsWith(this.#text)) return;
-    this.#onDelta?.("text", text.slice(this.#text.length));
-    this.#text = text;
+    this.#isInStep = text.startsWith(this.#text);
+    if (this.#isInStep) this.#extend(text.slice(this.#text.length));
+  }
+
+  #extend(more: string): void {
+    if (!more) return;
+    this.#text += more;
+    this.#stall.refresh();
+    this.#onDelta?.("text", more);
   }
 
   #show(task: Task): void {
     const [text, status] = [artifactsOf(task), statusOf(task)];
     const seen = `${text.length} ${task.status?.timestamp} ${status}`;
-    if (seen === this.#seen) return;
+    if (seen !== this.#seen) this.#stall.refresh();
     this.#seen = seen;
-    this.#stall.refresh();
     if (status && status !== this.#status && this.isAtWork(task)) this.#onDelta?.("reasoning", `${status}\n`);
     this.#status = status;
     this.write(text);
