@@ -1,7 +1,7 @@
-import { baseIn, specIn } from "../core/entries.ts";
+import { baseIn, type JournalEntry, specIn } from "../core/entries.ts";
 import type { ToolDescription } from "../core/model.ts";
 import { askedIn, type ExportedRun, type ExportedTree } from "../core/recording.ts";
-import type { RunSpec } from "../core/run.ts";
+import type { Base, RunSpec } from "../core/run.ts";
 import { secretsIn } from "../core/secrets.ts";
 import type { Store } from "../core/store.ts";
 import { RunState } from "../loop/state.ts";
@@ -22,6 +22,17 @@ export async function exportTree(store: Store, { catalog, hostContext }: Binder,
     const json = JSON.stringify(tool);
     return tools.get(json) ?? tools.set(json, tools.size).size - 1;
   };
+  // Forks share a base, which is folded once for them all.
+  const baseStates = new Map<string, RunState | undefined>();
+  const baseState = async (base: Base, entries: JournalEntry[]): Promise<RunState | undefined> => {
+    const key = `${base.runId} ${base.entries}`;
+    if (!baseStates.has(key)) {
+      const journals = await store.read(readBases, entries);
+      const latest = journals.pop();
+      baseStates.set(key, latest && foldChain(journals, latest).state);
+    }
+    return baseStates.get(key);
+  };
   const secrets = new Set([...secretsIn(process.env), ...secretsIn(hostContext.given)]);
   const runs = new Map<string | undefined, ExportedRun>();
   const replies: ExportedTree["replies"] = [];
@@ -34,9 +45,9 @@ export async function exportTree(store: Store, { catalog, hostContext }: Binder,
     const state = new RunState(spec);
     // A summary hides the base from later calls, and the earlier calls still need it.
     const opening = entries.filter(({ type }) => type !== "summary");
-    const bases = await store.read(readBases, opening);
-    const latest = bases.pop();
-    if (latest) state.inherit(foldChain(bases, latest).state, baseIn(opening) ?? {});
+    const base = baseIn(opening);
+    const inherited = base && (await baseState(base, opening));
+    if (inherited) state.inherit(inherited, base);
     for (const { request, decision } of await store.read(settledRequests, runId))
       replies.push({ asked: askedIn(request), ...decision });
     top ??= state;
