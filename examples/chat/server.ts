@@ -40,7 +40,7 @@ const handler = createHandler(host, {
   },
 });
 
-const entryPoints = [fileURLToPath(new URL("client.jsx", import.meta.url))];
+const entryPoints = [fileURLToPath(new URL("client.tsx", import.meta.url))];
 const { outputFiles } = await build({
   entryPoints,
   bundle: true,

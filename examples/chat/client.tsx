@@ -1,13 +1,21 @@
 import { Chat, useChat } from "@ai-sdk/react";
-import { DefaultChatTransport, getToolName, isToolUIPart } from "ai";
-import { useState } from "react";
+import { DefaultChatTransport, type FileUIPart, getToolName, isToolUIPart, type UIMessage } from "ai";
+import type { WorkerProgress } from "legate/server";
+import { type ClipboardEvent, type SubmitEvent, useState } from "react";
 import { createRoot } from "react-dom/client";
+
+type Message = UIMessage<
+  { stopReason?: string },
+  { worker: WorkerProgress; steering: { text: string } },
+  { ask_user: { input: { question: string; choices?: string[] }; output: string } }
+>;
+type MessagePart = Message["parts"][number];
 
 const id = new URLSearchParams(location.search).get("chat") ?? "1";
 const api = `/api/chat/${encodeURIComponent(id)}`;
 const stored = await fetch(api);
 
-const chat = new Chat({
+const chat: Chat<Message> = new Chat<Message>({
   id,
   messages: stored.ok ? await stored.json() : [],
   transport: new DefaultChatTransport({
@@ -22,8 +30,9 @@ const chat = new Chat({
 });
 
 /** The message to resume from, so that nothing is missed which ended while we were not listening. */
-function firstUnsettled() {
-  const isAtWork = ({ type, data }) => type === "data-worker" && ["queued", "running"].includes(data.status);
+function firstUnsettled(): Message | undefined {
+  const isAtWork = (part: MessagePart) =>
+    part.type === "data-worker" && ["queued", "running"].includes(part.data.status);
   const replies = chat.messages.filter(({ role }) => role === "assistant");
   return replies.find(({ parts }) => parts.some(isAtWork)) ?? replies.at(-1);
 }
@@ -31,7 +40,7 @@ function firstUnsettled() {
 let sends = 0;
 
 /** Sends a message, or with none the answers that have been given. Then it listens for workers that are still out. */
-async function send(message) {
+async function send(message?: Parameters<typeof chat.sendMessage>[0]): Promise<void> {
   const own = ++sends;
   await chat.stop();
   if (chat.messages.length > 0 || message) await chat.sendMessage(message);
@@ -58,23 +67,29 @@ function App() {
   );
 }
 
-function Part({ part }) {
-  if (part.providerMetadata?.legate?.discarded) return null;
+function Part({ part }: { part: MessagePart }) {
+  if ("providerMetadata" in part && part.providerMetadata?.legate?.discarded) return null;
   if (part.type === "text") return <p>{part.text}</p>;
   if (part.type === "reasoning") return <p className="aside">{part.text}</p>;
   if (part.type === "file") return <img src={part.url} alt={part.filename ?? "A file"} />;
   if (part.type === "data-worker") return <p className="aside">{`Worker "${part.data.label}": ${part.data.status}`}</p>;
+  if (part.type === "data-steering") return <p className="aside">{`Added meanwhile: ${part.data.text}`}</p>;
   if (!isToolUIPart(part)) return null;
   if (part.state === "approval-requested") return <Approval part={part} />;
   if (part.type === "tool-ask_user" && part.state === "input-available") return <Question part={part} />;
   return <p className="aside">{`${getToolName(part)}: ${part.state}`}</p>;
 }
 
-function Approval({ part }) {
-  const decide = (approved) => chat.addToolApprovalResponse({ id: part.approval.id, approved }).then(() => send());
+function Approval({ part }: { part: Extract<MessagePart, { state: "approval-requested" }> }) {
+  const { note } = (part.approval.descriptor ?? {}) as { note?: string };
+  async function decide(approved: boolean) {
+    await chat.addToolApprovalResponse({ id: part.approval.id, approved });
+    await send();
+  }
   return (
     <fieldset>
       <p>{`Allow ${getToolName(part)} with ${JSON.stringify(part.input)}?`}</p>
+      {note && <p className="aside">{note}</p>}
       <button type="button" onClick={() => decide(true)}>
         Approve
       </button>{" "}
@@ -85,12 +100,16 @@ function Approval({ part }) {
   );
 }
 
-function Question({ part: { toolCallId, input } }) {
-  const answer = (output) => chat.addToolOutput({ tool: "ask_user", toolCallId, output }).then(() => send());
+function Question({ part }: { part: Extract<MessagePart, { type: "tool-ask_user"; state: "input-available" }> }) {
+  const { toolCallId, input } = part;
+  async function answer(output: string) {
+    await chat.addToolOutput({ tool: "ask_user", toolCallId, output });
+    await send();
+  }
   return (
     <fieldset>
       <p>{input.question}</p>
-      <form action={(form) => void answer(form.get("answer"))}>
+      <form action={(form) => void answer(String(form.get("answer")))}>
         {input.choices?.map((choice) => (
           <button key={choice} type="button" onClick={() => answer(choice)}>
             {choice}
@@ -102,20 +121,20 @@ function Question({ part: { toolCallId, input } }) {
   );
 }
 
-function Composer({ isBusy }) {
+function Composer({ isBusy }: { isBusy: boolean }) {
   const [text, setText] = useState("");
-  const [files, setFiles] = useState([]);
+  const [files, setFiles] = useState<FileUIPart[]>([]);
 
-  function paste({ clipboardData }) {
+  function paste({ clipboardData }: ClipboardEvent) {
     for (const file of clipboardData.files) {
       const reader = new FileReader();
-      const part = { type: "file", mediaType: file.type, filename: file.name };
-      reader.onload = () => setFiles((earlier) => [...earlier, { ...part, url: reader.result }]);
+      const part = { type: "file", mediaType: file.type, filename: file.name } as const;
+      reader.onload = () => setFiles((earlier) => [...earlier, { ...part, url: String(reader.result) }]);
       reader.readAsDataURL(file);
     }
   }
 
-  function submit(event) {
+  function submit(event: SubmitEvent) {
     event.preventDefault();
     if (text.trim() || files.length > 0) send(text.trim() ? { text, files } : { files });
     setText("");
@@ -136,4 +155,4 @@ function Composer({ isBusy }) {
   );
 }
 
-createRoot(document.querySelector("main")).render(<App />);
+createRoot(document.querySelector("main") as Element).render(<App />);
