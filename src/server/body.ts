@@ -1,3 +1,4 @@
+import { textWithin } from "../mcp/server/body.ts";
 import { refuse } from "./errors.ts";
 import type { Service } from "./service.ts";
 
@@ -9,14 +10,7 @@ export async function readBody({ options }: Service, request: Request): Promise<
   if (!/^application\/(a2a\+)?json\s*(;|$)/i.test(request.headers.get("content-type") ?? ""))
     throw refuse(415, "The content type must be application/json.");
   const { maxBodyBytes = defaultLimit } = options;
-  const tooLarge = (): Error => refuse(413, `A request may be at most ${maxBodyBytes} bytes.`);
-  if (Number(request.headers.get("content-length")) > maxBodyBytes) throw tooLarge();
-  const chunks: Uint8Array[] = [];
-  let bytes = 0;
-  for await (const chunk of request.body ?? []) {
-    bytes += chunk.length;
-    if (bytes > maxBodyBytes) throw tooLarge();
-    chunks.push(chunk);
-  }
-  return new TextDecoder().decode(Buffer.concat(chunks));
+  const text = await textWithin(request, maxBodyBytes);
+  if (text === undefined) throw refuse(413, `A request may be at most ${maxBodyBytes} bytes.`);
+  return text;
 }

@@ -43,7 +43,7 @@ export function createHandler(host: Legate, options: HandlerOptions): Handler {
 
   const app = new Hono<Env>()
     .post(`${base}/chat`, authorize, (c) => chat(c.var.client).post(c.req.raw))
-    .get(`${base}/chat/:id`, authorize, (c) => chat(c.var.client).history(c.req.param("id")))
+    .get(`${base}/chat/:id`, authorize, (c) => chat(c.var.client).history(c.req.param("id"), c.req.query()))
     .get(`${base}/chat/:id/stream`, authorize, (c) => chat(c.var.client).resume(c.req.param("id"), c.req.query("from")))
     .post(`${base}/chat/:id/stop`, authorize, (c) => chat(c.var.client).stop(c.req.param("id")))
     .post(`${base}/a2a`, authorize, (c) => a2a.call(c.req.raw, c.var.client))

@@ -50,6 +50,13 @@ export function* settledRequests(
   return rows.map(({ request, decision }) => ({ request: JSON.parse(request), decision: JSON.parse(decision) }));
 }
 
+/** The decisions on those of these requests that have one. */
+export function* decisionsOn(ids: readonly string[]): Operation<Map<string, ApprovalDecision>> {
+  const sql = "SELECT id, decision FROM approvals WHERE id IN (?) AND decision IS NOT NULL";
+  const rows = yield* allFor<{ id: string; decision: string }>(sql, ids);
+  return new Map(rows.map(({ id, decision }) => [id, JSON.parse(decision)]));
+}
+
 export type Awaited = Link & { runCreatedAt: number };
 
 /** The calls of these runs that have waited for another run, or that do so now. */

@@ -165,6 +165,25 @@ export function matching(filter: RunFilter, host?: string): [sql: string, ...par
   return [conditions.join(" AND ") || "1 = 1", ...given.map(([, value]) => value), ...patterns];
 }
 
+export type TurnState = Pick<RunInfo, "runId" | "phase" | "stopReason">;
+
+/** The root turns of the sessions from `first` up to but not including `end`, newest first, that have begun or ended at or after `since`. */
+export function* turnsOfSessions(
+  host: string,
+  account: string,
+  [first, end]: [string, string],
+  since: number,
+  limit: number,
+): Operation<TurnState[]> {
+  // Only the range of sessions can use an index, so other accounts' runs are never read.
+  return yield* all(
+    `SELECT id AS "runId", phase, stop_reason AS "stopReason" FROM runs
+     WHERE session >= ? AND session < ? AND host = ? AND account = ? AND kind = 'turn' AND id = tree_id
+       AND COALESCE(ended_at, created_at) >= ? ORDER BY id DESC LIMIT ?`,
+    ...[first, end, host, account, since, limit],
+  );
+}
+
 /** Newest first. With no `host`, every host's. */
 export function* listRuns(host: string | undefined, filter: RunFilter): Operation<RunInfo[]> {
   const [where, ...params] = matching(filter, host);

@@ -114,6 +114,64 @@ describe("a message", () => {
   });
 });
 
+describe("a chat's history", () => {
+  it("comes in pages of turns, from the end", async () => {
+    const { open, request, history } = await serving(({ lastText }) => `Re: ${lastText}`);
+    const chat = await open();
+    for (let turn = 0; turn < 25; turn++) await chat.sendMessage({ text: `${turn}` });
+    const whole = await history();
+    const page = async (query: string) => (await request(`/chat/1?${query}`)).json();
+
+    expect(await page("limit=2")).toEqual(whole.slice(-4));
+    expect(await page(`limit=3&before=${whole[9]?.id}`)).toEqual(whole.slice(2, 8));
+    expect(await page(`limit=3&before=${whole[1]?.id}`)).toEqual([]);
+    expect((await request("/chat/1?limit=0")).status).toBe(400);
+  });
+
+  it.each([
+    ["has read", true],
+    ["was stopped before it read", false],
+  ])("has a message that was steered into a turn, which that turn %s", async (_, goesOn) => {
+    const [asked, steered] = [latch(), latch()];
+    const script: ScriptFunction = async ({ step }) => {
+      asked.open();
+      return step > 0 ? "In blue." : steered.opened.then(() => call("look"));
+    };
+    const { open, host, history } = await serving(script, { equip });
+    const chat = await open();
+    const sending = chat.sendMessage({ text: "Paint." });
+    await asked.opened;
+    const session = host.session(chatSessionId("acme", "1"), { account: "acme" });
+    await session.send("Use blue.", { whenBusy: "steer" }).runId;
+    await (goesOn ? steered.open() : session.stop());
+    await sending;
+
+    const stored = await history();
+    expect(stored[1]?.parts).toContainEqual(
+      expect.objectContaining({ type: "data-steering", data: { text: "Use blue." } }),
+    );
+    if (goesOn) expect(chat.messages).toMatchObject(stored);
+  });
+
+  const findings = "The mine holds 40 tons of ore, in two seams. ".repeat(20).trim();
+  it.each([
+    ["leaves out an answer that came before the workers' outcomes", "Probably ore.", "It is gold.", []],
+    ["keeps that answer if the last one only signs off", findings, "Done.", [findings]],
+  ])("%s", async (_, early, last, kept) => {
+    const answered = latch();
+    const script: ScriptFunction = async ({ task, step }) =>
+      task === "Dig." ? answered.opened.then(() => "Gold.") : ([call("delegate_task"), early][step] ?? last);
+    const { open, host, history } = await serving(script, { equip }, { chat: { awaitDelegates: true } });
+    host.onEvent((event) => event.type === "model-reply" && event.text === early && answered.open());
+    const chat = await open();
+    await chat.sendMessage({ text: "Go." });
+
+    const words = (all: string[]) => all.filter((line) => line === early || line === last).sort();
+    expect(words(lines((await history())[1]))).toEqual([...kept, last].sort());
+    expect(words(lines(chat.lastMessage))).toEqual([...kept, last].sort());
+  });
+});
+
 describe("a turn", () => {
   it("outlives its connection, and is resumed whole by the same client and by a new one", async () => {
     const { open, hangUp, request, server } = await serving([slowly]);
@@ -190,6 +248,22 @@ describe("a person", () => {
     const done = ["look", "pay", "log"].map((name) => `tool-${name}: output-available`);
     await settled(chat).toEqual(["Paying.", ...done, "Paid."]);
     expect(chat.messages).toMatchObject(await history());
+  });
+
+  it("is shown what the tool says of a call, also after a reload", async () => {
+    const { open, host, history } = await serving([call("wire"), "Sent."]);
+    const approvalNote = () => "This cannot be undone.";
+    host.registerTool("wire", {
+      description: "Wires.",
+      inputSchema: z.object({}),
+      needsApproval: true,
+      approvalNote,
+      execute: () => "sent",
+    });
+    const chat = await open();
+    await chat.sendMessage({ text: "Pay." });
+    for (const message of [chat.lastMessage, (await history())[1]])
+      expect(message?.parts.at(-1)).toMatchObject({ approval: { descriptor: { note: approvalNote() } } });
   });
 
   it("denies a call after a reload", async () => {

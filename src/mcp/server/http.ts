@@ -12,6 +12,7 @@ import { limits } from "../../core/limits.ts";
 import type { DelegationPorts } from "../../delegation/ports.ts";
 import { storable } from "../../runs/bindings/stored-context.ts";
 import { keepDigits } from "../messages.ts";
+import { textWithin } from "./body.ts";
 import type { Pacing } from "./pacing.ts";
 import { Protocol } from "./protocol.ts";
 import { ClientSession, type McpCaller } from "./session.ts";
@@ -89,14 +90,3 @@ export class HttpEndpoint {
 }
 
 const notJson = { jsonrpc: "2.0", id: null, error: { code: -32700, message: "The body is not JSON." } };
-
-async function textWithin({ body }: Request, mostBytes: number): Promise<string | undefined> {
-  const chunks: Uint8Array[] = [];
-  let bytes = 0;
-  for await (const chunk of body ?? []) {
-    bytes += chunk.length;
-    if (bytes > mostBytes) return undefined;
-    chunks.push(chunk);
-  }
-  return Buffer.concat(chunks).toString();
-}

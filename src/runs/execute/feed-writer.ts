@@ -5,7 +5,7 @@ import type { FeedItem } from "../../store/feed.ts";
 /** The pieces of a reply that come within this time are stored as one. */
 const gatherMs = 50;
 
-const entriesWithEvents = new Set<JournalEntry["type"]>(["leg", "reply", "result"]);
+const fedEntries = new Set<JournalEntry["type"]>(["leg", "reply", "result", "note"]);
 const eventsWithNoEntry = new Set<EventBody["type"]>([
   "model-call",
   "text-delta",
@@ -44,7 +44,7 @@ export class FeedWriter {
   }
 
   addEntry(entry: JournalEntry): void {
-    if (!entriesWithEvents.has(entry.type)) return;
+    if (!fedEntries.has(entry.type)) return;
     if (entry.type !== "reply" || !this.#streamed) return void this.#pending.push({ entry });
     // The end of the text is in the reply itself, so a quick reply is stored only once.
     const last = this.#pending.at(-1);

@@ -6,7 +6,7 @@ import type { Sdk } from "../../remote/sdk.ts";
 import { cancelWhole } from "../../runs/control/cancel.ts";
 import { recoverSession } from "../../sessions/feed-reader.ts";
 import { decideApproval } from "../../store/approvals.ts";
-import { findRun, type RunInfo, readSpec } from "../../store/queries.ts";
+import { findRun, type RunInfo, readSpec, type TurnState, turnsOfSessions } from "../../store/queries.ts";
 import { forClient, gone, refuse } from "../errors.ts";
 import { sessionPrefix } from "../ids.ts";
 import type { Client } from "../options.ts";
@@ -117,17 +117,21 @@ export class Tasks implements A2ARequestHandler {
     return work().catch((error) => Promise.reject(this.forClient(error)));
   }
 
-  async #matching({ contextId, status, statusTimestampAfter }: A2a.ListTasksRequest): Promise<RunInfo[]> {
-    const { host } = this.#service;
-    const sessionId = contextId ? this.#prefix + clientId(contextId, "contextId") : undefined;
-    const runs = await host.listRuns({ account: this.#client.account, sessionId, roots: true, limit: mostListed });
-    const after = Date.parse(statusTimestampAfter ?? "") || 0;
-    const matching: RunInfo[] = [];
-    for (const run of runs.filter((run) => this.#isTask(run) && (run.endedAt ?? run.createdAt) >= after)) {
-      const isOpen = run.phase !== "done";
-      const waits = !!status && isOpen && (await this.#open(run.runId)).reply.waits;
-      const state = stateOf(isOpen ? undefined : run.stopReason, waits);
-      if (!status || state === this.#sdk.taskStateToJSON(status)) matching.push(run);
+  async #matching({ contextId, status, statusTimestampAfter }: A2a.ListTasksRequest): Promise<TurnState[]> {
+    const { store, host } = this.#service.ports.node;
+    const first = this.#prefix + (contextId && clientId(contextId, "contextId"));
+    // The least id that is greater: than the one context's, or than all with the prefix, which ends in a colon.
+    const end = contextId ? `${first}\x01` : `${first.slice(0, -1)};`;
+    const since = Date.parse(statusTimestampAfter ?? "") || 0;
+    const turns = await store.read(turnsOfSessions, host, this.#client.account, [first, end], since, mostListed);
+    if (!status) return turns;
+    const matching: TurnState[] = [];
+    for (const turn of turns) {
+      const state =
+        turn.phase === "done"
+          ? stateOf(turn.stopReason, false)
+          : stateOf(undefined, (await this.#open(turn.runId)).reply.waits);
+      if (state === this.#sdk.taskStateToJSON(status)) matching.push(turn);
     }
     return matching;
   }

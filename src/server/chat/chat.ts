@@ -2,7 +2,7 @@ import { LegateError } from "../../core/errors.ts";
 import { wake } from "../../runs/turns/wake.ts";
 import { recoverSession } from "../../sessions/feed-reader.ts";
 import { firstInFeed } from "../../store/feed.ts";
-import { findRun, readSpec } from "../../store/queries.ts";
+import { findRun } from "../../store/queries.ts";
 import { findSession, type SessionRow } from "../../store/sessions.ts";
 import { readBody } from "../body.ts";
 import { refuse } from "../errors.ts";
@@ -12,9 +12,9 @@ import { ReplyReader } from "../replies/reader.ts";
 import type { Reply } from "../replies/reply.ts";
 import { clientId, sendMessage } from "../send.ts";
 import type { Service } from "../service.ts";
+import { type HistoryQuery, readHistory } from "./history.ts";
 import { type Answers, type NewMessage, readRequest } from "./request.ts";
 import { everyReply, oneReply, respond } from "./streams.ts";
-import { assistantMessageOf, type UiMessage, userMessageOf } from "./ui-parts.ts";
 
 const notFound = (what: string): Error => refuse(404, `There is no such ${what}.`);
 const uncached = { "cache-control": "no-store" };
@@ -34,18 +34,8 @@ export class Chat {
     return "message" in asked ? this.#send(asked) : this.#answer(asked);
   }
 
-  async history(chatId: string): Promise<Response> {
-    const { ports } = this.#service;
-    const reader = new ReplyReader(ports, await this.#existing(chatId), 0, () => true);
-    await reader.catchUp();
-    const messages: UiMessage[] = [];
-    for (const reply of reader.replies.values()) {
-      const spec = await ports.node.store.read(readSpec, reply.id);
-      if (spec && !spec.sent?.wakes) messages.push(await userMessageOf(ports, reply.id, spec));
-      const answer = assistantMessageOf(reply);
-      if (answer.parts.length > 0 || reply.outcome) messages.push(answer);
-    }
-    return Response.json(messages, { headers: uncached });
+  async history(chatId: string, query: HistoryQuery): Promise<Response> {
+    return Response.json(await readHistory(this.#service, await this.#existing(chatId), query), { headers: uncached });
   }
 
   /** Streams what is under way. With `fromId`, it gives that message and all later ones even if they are finished. */
@@ -93,15 +83,20 @@ export class Chat {
     const unlessSettled = (error: unknown): void => {
       if (!LegateError.is(error, "not-found")) throw error;
     };
-    for (const { id } of ports.approvals === "queue" ? await host.listApprovals({ sessionId }) : []) {
+    const open = ports.approvals === "queue" ? await host.listApprovals({ sessionId }) : [];
+    const asked = ports.questions.answerer === "queue" ? await host.listQuestions({ sessionId }) : [];
+    if (asked.some(({ id }) => questions.get(id)?.trim() === "")) throw refuse(400, "The answer is empty.");
+    // Sent together, so that they share a commit.
+    const writes: Promise<void>[] = [];
+    for (const { id } of open) {
       const decision = approvals.get(id);
-      if (decision) await host.resolveApproval(id, decision).catch(unlessSettled);
+      if (decision) writes.push(host.resolveApproval(id, decision));
     }
-    for (const { id } of ports.questions.answerer === "queue" ? await host.listQuestions({ sessionId }) : []) {
+    for (const { id } of asked) {
       const text = questions.get(id);
-      if (text?.trim() === "") throw refuse(400, "The answer is empty.");
-      if (text) await host.answer(id, text).catch(unlessSettled);
+      if (text) writes.push(host.answer(id, text));
     }
+    await Promise.all(writes.map((write) => write.catch(unlessSettled)));
     await recoverSession(ports, sessionId);
     const [reader, reply] = await this.#turn(sessionId, turnId);
     return respond(this.#service, reader, oneReply(reader, reply, held));

@@ -1,6 +1,6 @@
 // The AI SDK's UI messages, which `useChat` holds.
 import type { RunSpec } from "../../core/run.ts";
-import { type Call, isAsking, isQuestion, type ReplyPart } from "../replies/parts.ts";
+import { type Call, isAsking, isQuestion, type ReplyPart, standingText } from "../replies/parts.ts";
 import { dataUrlOf } from "../replies/reader.ts";
 import type { Reply } from "../replies/reply.ts";
 import { messageIdOf } from "../send.ts";
@@ -30,7 +30,7 @@ export function assistantMessageOf(reply: Reply): UiMessage {
   let step: number | undefined;
   reply.showRequests();
   for (const part of reply.parts) {
-    if ("text" in part && part.text === "") continue;
+    if ("text" in part && standingText(part) === "") continue;
     if ((part.step ?? step) !== step) parts.push({ type: "step-start" });
     step = part.step ?? step;
     parts.push(uiPartOf(part));
@@ -48,6 +48,8 @@ export function uiPartOf(part: ReplyPart): UiPart {
       return toolPartOf(part);
     case "worker":
       return { type: "data-worker", id: part.id, data: part.progress };
+    case "steering":
+      return { type: "data-steering", id: part.id, data: { text: part.message } };
     case "file":
       return { type: "file", mediaType: part.file.mediaType, url: part.url };
     case "source": {
@@ -59,12 +61,18 @@ export function uiPartOf(part: ReplyPart): UiPart {
   }
 }
 
+/** The AI SDK's place for what an approver should know. */
+export function descriptorOf({ request }: Call): { note: string } | undefined {
+  return request && !isQuestion(request) && request.note ? { note: request.note } : undefined;
+}
+
 /** An open question is the one kind of call whose output comes from the client. */
 function toolPartOf(call: Call): UiPart {
   const { id, name, input, request, decision, ending } = call;
   const isClients = isQuestion(request) && !ending;
   const part = { type: `tool-${name}`, toolCallId: id, input, providerExecuted: !isClients || undefined };
-  const approval = request && !isQuestion(request) ? { id: request.id, ...decision } : undefined;
+  const approval =
+    request && !isQuestion(request) ? { id: request.id, descriptor: descriptorOf(call), ...decision } : undefined;
   if (approval && isAsking(call)) return { ...part, state: "approval-requested", approval };
   if (!ending) return { ...part, state: "input-available" };
   if ("denied" in ending) return { ...part, state: "output-denied", approval };

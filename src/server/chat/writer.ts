@@ -1,8 +1,8 @@
-import type { Call, ReplyPart, Words } from "../replies/parts.ts";
+import { type Call, type ReplyPart, standingText, type Words } from "../replies/parts.ts";
 import type { Reply } from "../replies/reply.ts";
-import { metadataOf, type UiPart, uiPartOf } from "./ui-parts.ts";
+import { descriptorOf, metadataOf, type UiPart, uiPartOf } from "./ui-parts.ts";
 
-/** The protocol cannot take words back, so those of a model call that broke off are marked. */
+/** The protocol cannot take words back, so those that do not stand are marked. */
 const discarded = { legate: { discarded: true } };
 
 const finishReasons: Record<string, string> = {
@@ -47,8 +47,9 @@ export class MessageWriter {
     const stopReason = reply.outcome?.stopReason;
     const finishReason = stopReason ? (finishReasons[stopReason] ?? "other") : "tool-calls";
     const chunks = this.take();
-    if (this.#step !== undefined) chunks.push({ type: "finish-step" });
-    return [...chunks, { type: "finish", finishReason, messageMetadata: metadataOf(reply) }];
+    for (const part of this.#open.keys()) this.#close(part);
+    if (this.#step !== undefined) this.#chunks.push({ type: "finish-step" });
+    return [...chunks, ...this.#chunks.splice(0), { type: "finish", finishReason, messageMetadata: metadataOf(reply) }];
   }
 
   #begin(part: ReplyPart, chunk: UiPart): void {
@@ -63,7 +64,8 @@ export class MessageWriter {
   }
 
   #writeWords(part: Words): void {
-    const { kind, text, isDone } = part;
+    const { kind, isDone } = part;
+    const text = standingText(part);
     let sent = this.#sent.get(part) ?? "";
     if (!text.startsWith(sent)) {
       // A second try that begins as the first did just carries it on.
@@ -96,13 +98,21 @@ export class MessageWriter {
     const isAskedHere = state === "approval-requested" && call.step === this.#step;
     if (sent === undefined || isAskedHere) this.#begin(call, inputChunk);
     if (state === "approval-requested")
-      this.#chunks.push({ type: "tool-approval-request", toolCallId, approvalId: call.request?.id });
+      this.#chunks.push({
+        type: "tool-approval-request",
+        toolCallId,
+        approvalId: call.request?.id,
+        approvalDescriptor: descriptorOf(call),
+      });
     else if (call.ending) this.#chunks.push({ type: `tool-${state}`, toolCallId, providerExecuted, output, errorText });
     this.#sent.set(call, state as string);
   }
 
   #assume(held: readonly UiPart[]): void {
-    const kept = held.filter((part) => !Object(part.providerMetadata).legate?.discarded);
+    const setAside = new Set<unknown>(
+      [...this.reply.parts].flatMap((part) => (part.kind === "text" && part.isSetAside ? part.text : [])),
+    );
+    const kept = held.filter((part) => !Object(part.providerMetadata).legate?.discarded && !setAside.has(part.text));
     const lengthOf = (kind: string): number =>
       kept.reduce((sum, { type, text }) => sum + (type === kind ? String(text).length : 0), 0);
     const left = { text: lengthOf("text"), reasoning: lengthOf("reasoning") };
@@ -110,9 +120,10 @@ export class MessageWriter {
     const byKey = new Map(kept.map((part) => [keyOf(part), part]));
     for (const part of this.reply.parts) {
       if ("text" in part) {
-        this.#sent.set(part, part.text.slice(0, left[part.kind]));
-        left[part.kind] = Math.max(0, left[part.kind] - part.text.length);
-      } else if (part.kind !== "worker") {
+        const text = standingText(part);
+        this.#sent.set(part, text.slice(0, left[part.kind]));
+        left[part.kind] = Math.max(0, left[part.kind] - text.length);
+      } else if (part.kind !== "worker" && part.kind !== "steering") {
         const own = byKey.get(keyOf(uiPartOf(part)));
         // An answer that the client has filled in is confirmed, so that it is not sent again.
         if (own) this.#sent.set(part, own.providerExecuted ? String(own.state) : "");

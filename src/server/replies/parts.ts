@@ -22,6 +22,8 @@ export interface Words {
   /** It begins again from nothing when a model call is retried. */
   text: string;
   isDone: boolean;
+  /** It was an answer, and the model was given more to read and told to write it again. */
+  isSetAside?: boolean;
 }
 
 export type CallEnding = { output: unknown } | { errorText: string } | { denied: true };
@@ -59,7 +61,19 @@ export interface Worker {
   progress: WorkerProgress;
 }
 
-export type ReplyPart = Words | Call | Attachment | Citation | Worker;
+/** A message that joined the turn while it was at work. */
+export interface Steering {
+  kind: "steering";
+  step?: undefined;
+  id: string;
+  message: string;
+}
+
+export type ReplyPart = Words | Call | Attachment | Citation | Worker | Steering;
+
+export function standingText({ text, isSetAside }: Words): string {
+  return isSetAside ? "" : text;
+}
 
 export function isAsking({ request, decision, ending }: Call): boolean {
   return !!request && !decision && !ending;

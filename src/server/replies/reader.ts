@@ -2,7 +2,7 @@ import type { FilePart } from "../../core/messages.ts";
 import { isProviderFailure } from "../../core/run.ts";
 import { until } from "../../runs/base/until.ts";
 import { recoverSession } from "../../sessions/feed-reader.ts";
-import { readDecision } from "../../store/approvals.ts";
+import { decisionsOn } from "../../store/activity.ts";
 import { type FeedRow, firstInFeed, readFeed } from "../../store/feed.ts";
 import { readFileBody } from "../../store/files.ts";
 import { findRun } from "../../store/queries.ts";
@@ -54,8 +54,10 @@ export class ReplyReader {
     this.#stop.abort(reason);
   }
 
-  async catchUp(): Promise<void> {
-    while ((await this.#fold(await this.#page())) === pageSize);
+  /** Reads all that is stored, or stops sooner once `isEnough`. */
+  async catchUp(isEnough = (): boolean => false): Promise<void> {
+    while ((await this.#fold(await this.#page())) === pageSize && !isEnough());
+    await this.#readDecisions();
   }
 
   /** Waits for news, but no longer than a moment if `briefly`. False if there was none. */
@@ -73,7 +75,7 @@ export class ReplyReader {
       },
     );
     if (rows.length === 0 && !briefly) await recoverSession(this.#ports, this.#sessionId);
-    if ((await this.#fold(rows)) === pageSize) await this.catchUp();
+    await ((await this.#fold(rows)) === pageSize ? this.catchUp() : this.#readDecisions());
     return rows.length > 0;
   }
 
@@ -107,20 +109,21 @@ export class ReplyReader {
       const reply = this.#ownerOf(row);
       this.#next = row.seq + 1;
       if (!reply) continue;
-      reply.add(row);
+      const asked = reply.add(row);
+      if (asked) this.#undecided.set(asked, reply);
       touched.add(reply);
-      if (typeof row.body === "object" && (row.body.type === "question" || row.body.type === "approval-request"))
-        for (const call of reply.asking) this.#undecided.set(call, reply);
     }
     for (const { changed } of touched)
       for (const part of changed) if (part.kind === "file") part.url ??= await dataUrlOf(this.#ports, part.file);
-    await this.#readDecisions();
     return rows.length;
   }
 
   async #readDecisions(): Promise<void> {
+    if (this.#undecided.size === 0) return;
+    const idOf = (call: Call): string => call.request?.id ?? "";
+    const decisions = await this.#ports.node.store.read(decisionsOn, [...this.#undecided.keys()].map(idOf));
     for (const [call, reply] of this.#undecided) {
-      call.decision = await this.#ports.node.store.read(readDecision, call.request?.id ?? "");
+      call.decision = decisions.get(idOf(call));
       call.ending = decidedEnding(call) ?? call.ending;
       if (call.decision || call.ending) this.#undecided.delete(call);
       if (call.decision) reply.show(call);

@@ -1,5 +1,5 @@
 import { outermostCallId } from "../../core/call-key.ts";
-import type { ReplyEntry, ResultEntry } from "../../core/entries.ts";
+import type { NoteKind, ReplyEntry, ResultEntry } from "../../core/entries.ts";
 import type { ApprovalRequest, EventBody, Question } from "../../core/events.ts";
 import type { ToolCall } from "../../core/messages.ts";
 import type { Outcome } from "../../core/run.ts";
@@ -39,6 +39,9 @@ export class Reply {
   #asks: Ask[] = [];
   #calls: OpenCall[] = [];
   #writing: Partial<Record<Words["kind"], Words>> = {};
+  /** The latest answer. It stays open until the next entry says whether it stands. */
+  #answer: Words | undefined;
+  #steerings = 0;
   #isWriting = true;
   #step = 0;
 
@@ -81,17 +84,20 @@ export class Reply {
     return this.#calls.some(isNamed);
   }
 
-  add(row: FeedRow): void {
+  /** If the row puts a request to the client, this gives the part that stands for it. */
+  add(row: FeedRow): Call | undefined {
     const { runId, entry, body } = row;
     if (entry?.type === "result") this.#endAsks(runId, entry);
-    if (typeof body === "object" && body.type === "question") this.#ask(body.question);
-    else if (typeof body === "object" && body.type === "approval-request") this.#ask(body.request);
-    else if (runId !== this.id) this.#addToWorker(row);
+    if (typeof body === "object" && body.type === "question") return this.#ask(body.question);
+    if (typeof body === "object" && body.type === "approval-request") return this.#ask(body.request);
+    if (runId !== this.id) this.#addToWorker(row);
     else if (typeof body === "object") this.#addEvent(body);
     else if (entry?.type === "leg") this.reopen();
     else if (entry?.type === "reply") this.#addReply(entry);
     else if (entry?.type === "result") this.#addResult(entry);
+    else if (entry?.type === "note") this.#addNote(entry.kind, entry.text);
     else if (entry?.type === "outcome") this.#end(entry.outcome);
+    return undefined;
   }
 
   /** The turn has been taken up again, and will write afresh whatever it was writing. */
@@ -107,9 +113,28 @@ export class Reply {
     for (const { part } of unplaced) this.show(Object.assign(part, { step: this.#step + 0.5 }));
   }
 
+  /** Takes all the messages that the turn was sent, and shows those that it has not read. */
+  showUnread(mail: string[]): void {
+    for (const message of mail.slice(this.#steerings)) this.#showSteering(message);
+  }
+
   show(part: ReplyPart): void {
     this.parts.add(part);
     this.changed.add(part);
+  }
+
+  #showSteering(message: string): void {
+    this.show({ kind: "steering", id: `${this.id}-steering-${++this.#steerings}`, message });
+  }
+
+  #addNote(kind: NoteKind, text: string): void {
+    this.#closeAnswer(kind === "not-shown");
+    if (kind === "steering") this.#showSteering(text);
+  }
+
+  #closeAnswer(isSetAside: boolean): void {
+    if (this.#answer) this.show(Object.assign(this.#answer, { isDone: true, isSetAside }));
+    this.#answer = undefined;
   }
 
   #addEvent(event: EventBody): void {
@@ -136,8 +161,11 @@ export class Reply {
   }
 
   #addReply({ message, deferred }: ReplyEntry): void {
+    this.#closeAnswer(false);
     this.#write("text", () => message.text);
+    const { text } = this.#writing;
     this.#finishWriting();
+    if (text && message.toolCalls.length === 0) this.#answer = Object.assign(text, { isDone: false });
     for (const source of message.sources ?? []) this.show({ kind: "source", step: this.#step, source });
     this.#calls = message.toolCalls.map((call, index) => ({ call, isDeferred: !!deferred?.includes(index) }));
     const next = this.#calls[0];
@@ -179,6 +207,12 @@ export class Reply {
   }
 
   #end(outcome: Outcome): void {
+    // A turn's content takes an earlier answer back where the last one only refers to it, or never came.
+    const earlier = outcome.content.slice(0, outcome.content.length - (this.#answer?.text.length ?? 0));
+    for (const part of this.parts)
+      if (part.kind === "text" && part.isSetAside && earlier.includes(part.text))
+        this.show(Object.assign(part, { isSetAside: false }));
+    this.#closeAnswer(false);
     this.#finishWriting();
     this.outcome = outcome;
     if (this.#ports.hooks.beforeAnswer && outcome.stopReason === "completed")
@@ -186,9 +220,9 @@ export class Reply {
   }
 
   /** A request that the host puts to a callback is not the client's to answer. */
-  #ask(request: ApprovalRequest | Question): void {
+  #ask(request: ApprovalRequest | Question): Call | undefined {
     const { id, runId } = request;
-    if ((isQuestion(request) ? this.#ports.questions.answerer : this.#ports.approvals) !== "queue") return;
+    if ((isQuestion(request) ? this.#ports.questions.answerer : this.#ports.approvals) !== "queue") return undefined;
     const index = Number(outermostCallId(id).split(".").at(-1));
     const open = runId === this.id ? this.#calls[index] : undefined;
     const asked = isQuestion(request)
@@ -200,6 +234,7 @@ export class Reply {
     const part = isTheCall ? Object.assign(this.#partOf(open), asked, { request }) : own;
     if (isTheCall) this.show(part);
     this.#asks.push({ part, runId, index });
+    return part;
   }
 
   #endAsks(runId: string, result: ResultEntry): void {
