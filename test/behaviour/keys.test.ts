@@ -1,6 +1,6 @@
 import type { Legate } from "legate";
 import { describe, expect, it } from "vitest";
-import { agent, doors, echo, never, times } from "../support/cast.ts";
+import { agent, ask, call, calling, doors, echo, never, resultsOf, times } from "../support/cast.ts";
 import { setUp } from "../support/fixture.ts";
 import { picture } from "../support/pictures.ts";
 
@@ -73,6 +73,25 @@ describe("a turn's key", () => {
     const { host } = await setUp([{ error: { status: 400 } }, "Done."]);
     const { runId } = await host.generate({ input: "Go", key }).catch((error) => error);
     expect(await host.generate({ input: "Go", key })).toMatchObject({ runId, content: "Done." });
+  });
+
+  it("lets a repeat that carries a turn on recover the workers that earlier turns left", async () => {
+    let restarted = false;
+    const { host, newHost } = await setUp(
+      ({ system, task, step }) => {
+        if (system) return restarted ? "Found." : never;
+        if (task === "Start") return step === 0 ? calling(ask("delegate_task", "Look")) : "Started.";
+        if (!restarted) return { error: { status: 400 } };
+        return step === 0 ? calling(call("collect_results", { waitMs: 15_000 })) : "Done.";
+      },
+      { name: "service", equip: (each) => each.registerDelegationTools() },
+    );
+    await host.generate({ input: "Start", sessionId: "s" });
+    await host.generate({ input: "Collect", sessionId: "s", key }).catch(() => {});
+    await host.dispose();
+    restarted = true;
+    const again = await (await newHost()).generate({ input: "Collect", sessionId: "s", key });
+    expect(resultsOf(again)).toMatchObject([{ completed: [{ summary: "Found." }] }]);
   });
 
   it("leaves a failed turn as it is once its conversation has moved on", async () => {

@@ -1,6 +1,9 @@
 import type { RunSpec } from "../../core/run.ts";
+import { scopeOf } from "../../core/session.ts";
+import { requeue } from "../../store/control.ts";
+import { pendingWorkers } from "../../store/inboxes.ts";
 import { findOrphans } from "../../store/leases.ts";
-import { readSpec } from "../../store/queries.ts";
+import { type RunInfo, readSpec } from "../../store/queries.ts";
 import { isAlive } from "../../store/sql.ts";
 import type { HostNode } from "../base/node.ts";
 import { place, sharesWork } from "./placement.ts";
@@ -51,6 +54,17 @@ export async function recoverRuns(ports: RecoveryPorts, under?: string): Promise
     if (taken[index]) recovered[spec.kind === "turn" && spec.ancestors.length === 0 ? "turns" : "workers"].push(runId);
   }
   return recovered;
+}
+
+/** Carries on a run that ended early or lost its process, with the workers that it may wait for. */
+export async function revive(ports: RecoveryPorts, { runId, phase }: RunInfo): Promise<void> {
+  const { store, host } = ports.node;
+  if (phase === "done") await store.write(requeue, runId, "done");
+  await recoverRuns(ports, runId);
+  // Earlier turns of its session may have left some running.
+  const spec = await store.read(readSpec, runId);
+  const pending = spec ? await store.read(pendingWorkers, host, scopeOf(runId, spec)) : [];
+  await Promise.all(pending.map((worker) => ports.live.has(worker.runId) || recoverRuns(ports, worker.runId)));
 }
 
 async function belongsElsewhere(node: HostNode, { home }: RunSpec): Promise<boolean> {

@@ -9,7 +9,6 @@ import { isProviderFailure, type Lineage, type RunSpec } from "../../core/run.ts
 import { refusals } from "../../core/wording.ts";
 import { compileSchema } from "../../schemas/compile.ts";
 import { type Admission, admit, type Verdict } from "../../store/admission.ts";
-import { requeue } from "../../store/control.ts";
 import { runsCounter } from "../../store/counters.ts";
 import type { Control } from "../../store/leases.ts";
 import { findRun } from "../../store/queries.ts";
@@ -22,7 +21,7 @@ import type { ActivationOptions } from "../execute/activation.ts";
 import { fold, type RecentFolds } from "../execute/folds.ts";
 import { sharesWork } from "../recovery/placement.ts";
 import type { RecoveryPorts } from "../recovery/ports.ts";
-import { recoverRuns } from "../recovery/recover.ts";
+import { revive } from "../recovery/recover.ts";
 import { joinAccount, needsAccount, othersSession } from "./host-caller.ts";
 import { lineageOf, type Plan, specOf } from "./plan.ts";
 
@@ -143,8 +142,7 @@ async function takeUp(ports: StartPorts, runId: string, values: OwnValues): Prom
   const failed = info?.kind === "turn" && info.phase === "done" && isProviderFailure(info.stopReason);
   if (!failed && !info?.orphaned) return;
   binder.keep(runId, values, keptMs);
-  if (failed) await node.store.write(requeue, runId, "done");
-  await recoverRuns(ports, runId);
+  await revive(ports, info);
 }
 
 /** The counters that a new run counts against. Only the runs that models start use up `maxRuns`. */

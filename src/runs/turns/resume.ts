@@ -1,10 +1,7 @@
 import { onAbort } from "../../core/abort.ts";
 import { invalid } from "../../core/checks.ts";
 import { type Budget, isResumable, type RunSpec } from "../../core/run.ts";
-import { scopeOf } from "../../core/session.ts";
 import { raiseBudget } from "../../store/budgets.ts";
-import { requeue } from "../../store/control.ts";
-import { pendingWorkers } from "../../store/inboxes.ts";
 import { type RunInfo, readSpec } from "../../store/queries.ts";
 import type { Caller } from "../base/caller.ts";
 import type { HostNode } from "../base/node.ts";
@@ -12,7 +9,7 @@ import { findVisible } from "../control/access.ts";
 import { awaitOutcome } from "../control/await-outcome.ts";
 import { cancelWhole } from "../control/cancel.ts";
 import { untilAbandoned } from "../recovery/abandon.ts";
-import { recoverRuns } from "../recovery/recover.ts";
+import { recoverRuns, revive } from "../recovery/recover.ts";
 import type { StartPorts } from "../start/launch.ts";
 import { type GenerateResult, resultOfTurn } from "./generate.ts";
 
@@ -30,7 +27,7 @@ export async function resumeTurn(
   runId: string,
   budget: Budget | undefined,
 ): Promise<GenerateResult> {
-  const { node, binder, live } = ports;
+  const { node, binder } = ports;
   const { ownSignal } = caller;
   await untilAbandoned(ports);
   const info = await findVisible(caller, runId, "run");
@@ -40,15 +37,10 @@ export async function resumeTurn(
   // An account's ceiling may have been raised, or its period may be over.
   const reopens =
     info.phase === "done" && isResumable(info.stopReason) && (info.stopReason !== "budget" || budget || spec.account);
-  if (reopens || info.orphaned) await binder.rebind(runId, spec);
+  const isCutShort = reopens || info.orphaned;
+  if (isCutShort) await binder.rebind(runId, spec);
   if (budget) await enlargeBudget(node, info, budget);
-  if (reopens) await node.store.write(requeue, runId, "done");
-  await recoverRuns(ports, runId);
-  if (reopens || info.orphaned) {
-    // The turn may wait for the workers that earlier turns of its session left running.
-    const pending = await node.store.read(pendingWorkers, node.host, scopeOf(runId, spec));
-    await Promise.all(pending.map((worker) => live.has(worker.runId) || recoverRuns(ports, worker.runId)));
-  }
+  await (isCutShort ? revive(ports, info) : recoverRuns(ports, runId));
 
   const unwatch = ownSignal && onAbort(ownSignal, () => node.tasks.own(cancelWhole(ports, runId, "aborted")));
   return resultOfTurn(ports, caller, runId, () =>
