@@ -16,7 +16,10 @@ export interface AccountBudget {
 /** An account's ceiling, if it has one, and what it has used in the current period. */
 export interface AccountInfo {
   budget: AccountBudget | undefined;
+  /** What providers have reported. Bill from this. */
   usage: Usage;
+  /** What counts against the ceiling: the same, and the most that calls in flight or cut off can have cost. */
+  counted: { requests: number; tokens: number; costUsd: number };
 }
 
 const dayMs = 86_400_000;
@@ -35,7 +38,16 @@ function firstDayOf(period: AccountBudget["period"], now: number): number {
   return dayOf(period === "day" ? now : new Date(now).setUTCDate(1));
 }
 
-function* budgetOf(id: string): Operation<AccountBudget | undefined> {
+function* countedIn(id: string, budget: AccountBudget | undefined, now: number): Operation<Spend> {
+  return (yield* one<Spend>(
+    `SELECT COALESCE(SUM(requests), 0) AS requests, COALESCE(SUM(tokens), 0) AS tokens, COALESCE(SUM(cost), 0) AS cost
+     FROM account_days WHERE id = ? AND day >= ?`,
+    id,
+    firstDayOf(budget?.period, now),
+  )) as Spend;
+}
+
+export function* budgetOf(id: string): Operation<AccountBudget | undefined> {
   const row = yield* one<{ budget: string }>("SELECT budget FROM account_budgets WHERE id = ?", id);
   return row && JSON.parse(row.budget);
 }
@@ -60,7 +72,8 @@ export function* readAccount(host: string, account: string, now: number): Operat
   );
   const usage = noUsage();
   for (const day of days) addUsage(usage, JSON.parse(day.usage));
-  return { budget, usage };
+  const { requests, tokens, cost } = yield* countedIn(id, budget, now);
+  return { budget, usage, counted: { requests, tokens, costUsd: Math.max(0, cost) } };
 }
 
 export function* deleteAccount(host: string, account: string): Operation<void> {
@@ -74,14 +87,7 @@ export function* deleteAccount(host: string, account: string): Operation<void> {
 export function* lockCeiling(id: string, now: number): Operation<(AccountBudget & Spend) | undefined> {
   yield* lock("account", id);
   const budget = yield* budgetOf(id);
-  if (!budget) return undefined;
-  const spent = yield* one<Spend>(
-    `SELECT COALESCE(SUM(requests), 0) AS requests, COALESCE(SUM(tokens), 0) AS tokens, COALESCE(SUM(cost), 0) AS cost
-     FROM account_days WHERE id = ? AND day >= ?`,
-    id,
-    firstDayOf(budget.period, now),
-  );
-  return { ...budget, ...(spent as Spend) };
+  return budget && { ...budget, ...(yield* countedIn(id, budget, now)) };
 }
 
 /** A call belongs to the day on which it was reserved, whenever it settles. `usage` is what its provider reported. */

@@ -1,6 +1,7 @@
 import type { AccountBudget } from "legate";
 import { describe, expect, it } from "vitest";
 import { addTool, calls, fanOut, scout } from "../support/agents.ts";
+import { never } from "../support/cast.ts";
 import { latch, setUp } from "../support/fixture.ts";
 import { manualClock } from "../support/manual-clock.ts";
 
@@ -81,6 +82,38 @@ describe("an account's ceiling", () => {
     await host.setAccountBudget(account, { maxTokens: 10_000 });
     const result = await host.generate({ input: "Go", account, sessionId: "s" });
     expect(result).toMatchObject({ content: "Summary", stopReason: "budget" });
+  });
+
+  it("is shown with what counts against it, calls that were stopped included", async () => {
+    const { host, server } = await setUp(["Hello.", () => never], { modelInfo });
+    await host.setAccountBudget(account, { maxCostUsd: 5 });
+    const chat = host.session("chat", { account });
+    await chat.send("One").result;
+    const { usage, counted } = await host.getAccount(account);
+    expect(counted).toEqual({ requests: 1, tokens: usage.total, costUsd: expect.closeTo(usage.costUsd ?? 0, 9) });
+
+    chat.send("Two");
+    await expect.poll(() => server.stats.active).toBe(1);
+    await chat.stop();
+    const later = await host.getAccount(account);
+    expect(later.usage.total).toBe(usage.total);
+    expect(later.counted.costUsd).toBeGreaterThan(counted.costUsd);
+  });
+
+  it("on cost leaves a run for later if a restart has lost its model's price", async () => {
+    const { host, newHost, server } = await setUp([() => never, "Done."], {
+      modelInfo,
+      name: "app",
+      processWarnings: false,
+    });
+    await host.setAccountBudget(account, { maxCostUsd: 5 });
+    const turn = host.generate({ input: "Go", account, sessionId: "s" });
+    await expect.poll(() => server.stats.active).toBe(1);
+    await host.dispose();
+    const { runId } = await turn;
+    const skipped = [{ runId, lacks: expect.stringContaining("a price for scripted/model") }];
+    expect(await (await newHost({ modelInfo: {} })).recover()).toMatchObject({ turns: [], skipped });
+    expect(await (await newHost()).resume(runId)).toMatchObject({ status: "completed" });
   });
 
   it("on cost lets no model without a price be called", async () => {

@@ -6,6 +6,7 @@ import type { CompiledSchema } from "../../core/schema.ts";
 import { hasPrice } from "../../loop/pricing.ts";
 import { lookUp, type Route } from "../../loop/route.ts";
 import { compileSchema } from "../../schemas/compile.ts";
+import { awaitedAgents, needsPrice } from "../../store/needs.ts";
 import { outsideAnyCall } from "../base/call-frames.ts";
 import type { ChosenModel, ContextValues } from "../base/caller.ts";
 import type { HostNode } from "../base/node.ts";
@@ -125,6 +126,17 @@ export class Binder {
     const { place } = spec;
     if (place && !this.catalog.lifecycles.some((lifecycle) => lifecycle.place?.("worktree") === place))
       throw new Lacking(runId, `its files, which are in another checkout (${place})`);
+    const { store, host } = this.#node;
+    if (
+      spec.account !== undefined &&
+      !hasPrice(bindings.route) &&
+      (await store.read(needsPrice, host, spec.account, runId))
+    )
+      throw new Lacking(runId, `a price for ${spec.model} (its account has a maxCostUsd, so give one in modelInfo)`);
+    // If it went on without the agent's tool, it would cancel that agent's worker.
+    const gone = spec.tools.filter((name) => !this.catalog.get(name));
+    const awaited = gone.length > 0 && (await store.read(awaitedAgents, runId)).find((id) => gone.includes(id));
+    if (awaited) throw new Lacking(runId, `the agent "${awaited}"`);
     return bindings;
   }
 
