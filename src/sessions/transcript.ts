@@ -1,4 +1,4 @@
-import { type JournalEntry, specIn } from "../core/entries.ts";
+import { type JournalEntry, type NoteKind, type ReplyEntry, specIn } from "../core/entries.ts";
 import { type Message, userMessage } from "../core/messages.ts";
 import type { Operation } from "../core/store.ts";
 import { RunState } from "../loop/state.ts";
@@ -33,13 +33,17 @@ export function* readTurns(host: string, session: string): Operation<StoredTurn[
 /** What was said in one turn, as it was said: without the runtime's own notes, and before anything gave way to make room. */
 export function messagesOf({ entries, mail }: StoredTurn): Message[] {
   const said: JournalEntry[] = [];
-  for (const entry of entries) {
-    // An answer that a hook sent back was never given.
-    if (entry.type === "note" && entry.kind === "retry")
-      said.splice(
-        said.findLastIndex(({ type }) => type === "reply"),
-        1,
-      );
+  const content = entries.findLast((entry) => entry.type === "outcome")?.outcome.content;
+  const noteAt = (index: number): NoteKind | undefined =>
+    entries[index]?.type === "note" ? entries[index].kind : undefined;
+  for (const [index, entry] of entries.entries()) {
+    const isSentBack = noteAt(index) === "retry";
+    if (isSentBack || (noteAt(index) === "not-shown" && noteAt(index + 1) !== "steering")) {
+      // An answer that a hook sent back was never given. One that came too early was, if the turn's content has it.
+      const at = said.findLastIndex(({ type }) => type === "reply");
+      const { text } = (said[at] as ReplyEntry).message;
+      if (isSentBack || content?.startsWith(text) === false) said.splice(at, 1);
+    }
     if (isSaid(entry)) said.push(entry);
   }
   const { state } = fold(said);
