@@ -16,7 +16,12 @@ export function accountScope(account: string): string {
 
 /** The scope of a turn of another loop with no session. It has no run, so only its name can lead an erasure to it. */
 export function turnScope(turnId: string, account: string | undefined): string {
-  return account === undefined ? everyDefaultScope + turnId : `${accountScope(account)}\t${turnId}`;
+  return everyDefaultScope + (JSON.stringify(account) ?? "") + turnId;
+}
+
+/** The conversation, or the turn of another loop, that a scope of the default session is for. */
+export function conversationIn(scope: string): string | undefined {
+  return /^legate:default\/(?:".*")?(\w+)$/s.exec(scope)?.[1];
 }
 
 export function isDefaultScope(scope: string): boolean {

@@ -51,7 +51,7 @@ async function edit(
   isEdited: (item: StoredItem) => boolean,
   change: (items: readonly StoredItem[]) => StoredItem[],
 ): Promise<ChecklistToolResult> {
-  const list = await writeFor(caller, editChecklist, caller.node.host, caller.scope, change);
+  const list = await writeFor(caller, editChecklist, caller.node.host, caller.scope, change, caller.node.clock.now());
   if (list.items.length <= longestEchoed) return resultOf(list);
   const open = list.items.filter(({ status }) => status === "pending" || status === "in_progress");
   const upcoming = open.slice(0, upcomingShown);

@@ -1,3 +1,4 @@
+import { conversationIn } from "../core/session.ts";
 import type { Operation } from "../core/store.ts";
 import { countInbox, type InboxCounts } from "./inboxes.ts";
 import { all, execute, lock, scopeTests } from "./sql.ts";
@@ -34,6 +35,7 @@ export function* editChecklist(
   host: string,
   scope: string,
   edit: (items: readonly StoredItem[]) => StoredItem[],
+  now: number,
 ): Operation<Checklist> {
   yield* lock("checklist", host, scope);
   const before = yield* readChecklist(host, scope);
@@ -49,5 +51,12 @@ export function* editChecklist(
       JSON.stringify(item),
     );
   }
+  if (conversationIn(scope))
+    yield* execute(
+      "UPDATE checklists SET edited_at = ? WHERE host = ? AND scope = ? AND number = 0",
+      Math.floor(now),
+      host,
+      scope,
+    );
   return { ...before, items };
 }

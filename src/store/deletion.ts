@@ -1,36 +1,39 @@
 import type { Operation } from "../core/store.ts";
 import { dropFileUses } from "./files.ts";
 import { addReady } from "./inboxes.ts";
-import { all, execute, idsOf } from "./sql.ts";
+import { allIn, executeIn } from "./lists.ts";
+import { execute, idsOf } from "./sql.ts";
 
 export interface StoredRun {
   id: string;
-  host: string;
   turn: string;
 }
 
-export const selectRuns = "SELECT id, host, turn_id AS turn FROM runs";
+export const selectRuns = "SELECT id, turn_id AS turn FROM runs";
 
-/** Deletes runs, with all that the store holds for each. */
-export function* deleteRuns(runs: readonly StoredRun[]): Operation<void> {
-  for (const { id, host, turn } of runs) {
-    const workers = yield* all<{ inbox: string; landed: number | null; claimedBy: string | null }>(
-      `DELETE FROM workers WHERE run_id = ? RETURNING inbox, landed, claimed_by AS "claimedBy"`,
-      id,
-    );
-    const uncollected = workers.filter(({ landed, claimedBy }) => landed !== null && claimedBy === null);
-    yield* addReady(host, uncollected, -1);
-    for (const table of ["entries", "callers", "mail", "reservations", "run_words", "run_keys", "feed"])
-      yield* execute(`DELETE FROM ${table} WHERE run_id = ?`, id);
+const columnsOfRuns = [
+  ...["entries", "callers", "mail", "reservations", "run_words", "run_keys", "feed"].map((table) => [table, "run_id"]),
+  ["callers", "caller_id"],
+  ["claims", "holder"],
+  ["budgets", "id"],
+  ["runs", "id"],
+];
+
+/** Deletes runs of one host, with all that the store holds for each. */
+export function* deleteRuns(host: string, runs: readonly StoredRun[]): Operation<void> {
+  const ids = runs.map((run) => run.id);
+  const workers = yield* allIn<{ inbox: string; landed: number | null; claimedBy: string | null }>(
+    ids,
+    `DELETE FROM workers WHERE run_id IN (...) RETURNING inbox, landed, claimed_by AS "claimedBy"`,
+  );
+  const uncollected = workers.filter(({ landed, claimedBy }) => landed !== null && claimedBy === null);
+  yield* addReady(host, uncollected, -1);
+  yield* dropFileUses(ids);
+  for (const id of ids)
     for (const table of ["artifacts", "approvals"])
       yield* execute(`DELETE FROM ${table} WHERE id > ? AND id < ?`, ...idsOf(id));
-    yield* dropFileUses(id);
-    yield* execute("DELETE FROM callers WHERE caller_id = ?", id);
-    yield* execute("DELETE FROM claims WHERE holder = ?", id);
-    yield* execute("DELETE FROM budgets WHERE id = ?", id);
-    yield* execute("DELETE FROM counters WHERE scope IN (?, ?)", id, turn);
-    yield* execute("DELETE FROM inboxes WHERE host = ? AND inbox = ?", host, id);
-    yield* execute("DELETE FROM checklists WHERE host = ? AND scope = ?", host, id);
-    yield* execute("DELETE FROM runs WHERE id = ?", id);
-  }
+  yield* executeIn([...new Set([...ids, ...runs.map((run) => run.turn)])], "DELETE FROM counters WHERE scope IN (...)");
+  yield* executeIn(ids, "DELETE FROM inboxes WHERE host = ? AND inbox IN (...)", host);
+  yield* executeIn(ids, "DELETE FROM checklists WHERE host = ? AND scope IN (...)", host);
+  for (const [table, column] of columnsOfRuns) yield* executeIn(ids, `DELETE FROM ${table} WHERE ${column} IN (...)`);
 }

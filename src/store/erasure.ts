@@ -2,12 +2,12 @@ import { accountScope, everyDefaultScope, turnScope } from "../core/session.ts";
 import type { Operation } from "../core/store.ts";
 import { dropReservations } from "./budgets.ts";
 import { deleteRuns, type StoredRun } from "./deletion.ts";
+import { retireFeed } from "./feed.ts";
+import { allIn, executeIn, longestList } from "./lists.ts";
 import { all, execute, idsOf, lock, notify, topics } from "./sql.ts";
 
 /** Whose runs are meant. */
 export type Owner = [column: "session" | "account", name: string];
-
-const batchSize = 48;
 
 export function* openRunsOf(host: string, [column, name]: Owner): Operation<string[]> {
   const rows = yield* all<{ id: string }>(
@@ -22,25 +22,34 @@ export function* openRunsOf(host: string, [column, name]: Owner): Operation<stri
 export function* eraseRuns(host: string, [column, name]: Owner): Operation<boolean> {
   type Row = StoredRun & { tree: string; conversation: string };
   const select =
-    "SELECT id, host, turn_id AS turn, tree_id AS tree, COALESCE(conversation, turn_id) AS conversation FROM runs";
+    "SELECT id, turn_id AS turn, tree_id AS tree, COALESCE(conversation, turn_id) AS conversation FROM runs";
   const own = yield* all<Row>(
     `${select} WHERE ${column} = ? AND host = ? ORDER BY id DESC LIMIT ?`,
     name,
     host,
-    batchSize,
+    longestList,
   );
-  for (const run of own) {
-    const isRoot = run.id === run.tree;
-    const runs = isRoot ? yield* all<Row>(`${select} WHERE tree_id = ?`, run.id) : [run];
-    // Or its account would stay charged for the whole of a call that was never settled.
-    for (const { id } of runs) yield* dropReservations(id);
-    yield* deleteRuns(runs);
-    // One that a failed write left unfinished has sent no notice of its end.
-    for (const { id } of runs) yield* notify(topics.run(id));
-    if (!isRoot) continue;
-    yield* execute("DELETE FROM budgets WHERE id = ?", run.conversation);
-    yield* eraseScope(host, everyDefaultScope + run.conversation);
-  }
+  const roots = own.filter(({ id, tree }) => id === tree);
+  const inTrees = yield* allIn<Row>(
+    roots.map((root) => root.id),
+    `${select} WHERE tree_id IN (...)`,
+  );
+  const runs = new Map([...own, ...inTrees].map((run) => [run.id, run]));
+  // Or its account would stay charged for the whole of a call that was never settled.
+  const reserving = yield* allIn<{ id: string }>(
+    [...runs.keys()],
+    "SELECT run_id AS id FROM reservations WHERE run_id IN (...)",
+  );
+  for (const { id } of reserving) yield* dropReservations(id);
+  yield* deleteRuns(host, [...runs.values()]);
+  // One that a failed write left unfinished has sent no notice of its end.
+  for (const id of runs.keys()) yield* notify(topics.run(id));
+  const conversations = [...new Set(roots.map((root) => root.conversation))];
+  yield* executeIn(conversations, "DELETE FROM budgets WHERE id IN (...)");
+  yield* eraseScopes(
+    host,
+    conversations.map((conversation) => everyDefaultScope + conversation),
+  );
   return own.length > 0;
 }
 
@@ -57,7 +66,8 @@ export function* sessionsOf(host: string, account: string): Operation<string[]> 
 export function* eraseSession(host: string, session: string): Operation<boolean> {
   yield* lock(host, session);
   if ((yield* all("SELECT 1 FROM runs WHERE session = ? AND host = ? LIMIT 1", session, host)).length > 0) return false;
-  yield* eraseScope(host, session);
+  yield* eraseScopes(host, [session]);
+  yield* retireFeed(host, session);
   for (const owner of ["a", host])
     yield* execute(
       "DELETE FROM artifacts WHERE id > ? AND id < ? AND host = ? AND session = ?",
@@ -71,14 +81,13 @@ export function* eraseSession(host: string, session: string): Operation<boolean>
 }
 
 export function* eraseAccountScope(host: string, account: string): Operation<void> {
-  yield* eraseScope(host, accountScope(account));
-  const prefix = turnScope("", account);
-  const isOfTurn = (column: string): string => `host = ? AND SUBSTR(${column}, 1, ${[...prefix].length}) = ?`;
-  yield* execute(`DELETE FROM checklists WHERE ${isOfTurn("scope")}`, host, prefix);
-  yield* execute(`DELETE FROM inboxes WHERE ${isOfTurn("inbox")}`, host, prefix);
+  yield* eraseScopes(host, [accountScope(account)]);
+  const ofTurns = [turnScope("", account), turnScope("~", account)];
+  yield* execute("DELETE FROM checklists WHERE host = ? AND scope > ? AND scope < ?", host, ...ofTurns);
+  yield* execute("DELETE FROM inboxes WHERE host = ? AND inbox > ? AND inbox < ?", host, ...ofTurns);
 }
 
-function* eraseScope(host: string, scope: string): Operation<void> {
-  yield* execute("DELETE FROM checklists WHERE host = ? AND scope = ?", host, scope);
-  yield* execute("DELETE FROM inboxes WHERE host = ? AND inbox = ?", host, scope);
+function* eraseScopes(host: string, scopes: readonly string[]): Operation<void> {
+  yield* executeIn(scopes, "DELETE FROM checklists WHERE host = ? AND scope IN (...)", host);
+  yield* executeIn(scopes, "DELETE FROM inboxes WHERE host = ? AND inbox IN (...)", host);
 }

@@ -16,6 +16,9 @@ export interface FeedPlace {
   runId: string;
 }
 
+/** The name, in SQL, of a host's counter that holds the highest place of any erased feed. */
+const erasedFeeds = "'#erased-feeds'";
+
 /** Does nothing for a session with no feed. Its row stays locked until the commit, so rows appear in their order. */
 export function* addToFeed({ host, session, runId }: FeedPlace, items: readonly FeedItem[]): Operation<void> {
   const row = yield* one<{ feed: number }>(
@@ -44,17 +47,32 @@ export function* openFeed(host: string, session: string, account: string | undef
   if (!(yield* openSession(host, session, account))) return false;
   if ((yield* findSession(host, session))?.feed !== null) return true;
   yield* execute("UPDATE runs SET fed = 1 WHERE session = ? AND host = ?", session, host);
+  const start =
+    (yield* one<{ value: number }>(`SELECT value FROM counters WHERE scope = ? AND name = ${erasedFeeds}`, host))
+      ?.value ?? 0;
   yield* execute(
     `INSERT INTO feed (host, session, seq, run_id, entry)
-     SELECT host, session, ROW_NUMBER() OVER (ORDER BY id, seq), id, seq FROM runs JOIN entries ON run_id = id
+     SELECT host, session, ? + ROW_NUMBER() OVER (ORDER BY id, seq), id, seq FROM runs JOIN entries ON run_id = id
      WHERE session = ? AND host = ?`,
+    start,
     session,
     host,
   );
   const sql =
-    "UPDATE sessions SET feed = (SELECT COUNT(*) FROM feed WHERE host = ? AND session = ?) WHERE host = ? AND session = ?";
-  yield* execute(sql, host, session, host, session);
+    "UPDATE sessions SET feed = (SELECT COUNT(*) + ? FROM feed WHERE host = ? AND session = ?) WHERE host = ? AND session = ?";
+  yield* execute(sql, start, host, session, host, session);
   return true;
+}
+
+/** Makes later feeds begin above this one's end, so that a cursor from before an erasure hides none of their events. */
+export function* retireFeed(host: string, session: string): Operation<void> {
+  yield* execute(
+    `INSERT INTO counters (scope, name, value)
+     SELECT host, ${erasedFeeds}, feed FROM sessions WHERE host = ? AND session = ? AND feed IS NOT NULL
+     ON CONFLICT (scope, name) DO UPDATE SET value = excluded.value WHERE excluded.value > counters.value`,
+    host,
+    session,
+  );
 }
 
 interface RunColumns {

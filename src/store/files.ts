@@ -1,6 +1,7 @@
 import type { FilePart } from "../core/messages.ts";
 import type { Operation } from "../core/store.ts";
-import { all, execute, lock, one } from "./sql.ts";
+import { allIn } from "./lists.ts";
+import { execute, lock, one } from "./sql.ts";
 
 /** A file that a run is given. Its bytes are left out if the store is known to have them. */
 export interface GivenFile {
@@ -43,9 +44,12 @@ export function* readFileBody(id: string): Operation<string | undefined> {
 }
 
 /** Deletes the files that no other run uses. */
-export function* dropFileUses(runId: string): Operation<void> {
-  const used = yield* all<{ id: string }>("DELETE FROM file_uses WHERE run_id = ? RETURNING file_id AS id", runId);
-  for (const id of used.map((row) => row.id).sort()) {
+export function* dropFileUses(runIds: readonly string[]): Operation<void> {
+  const used = yield* allIn<{ id: string }>(
+    runIds,
+    "DELETE FROM file_uses WHERE run_id IN (...) RETURNING file_id AS id",
+  );
+  for (const id of new Set(used.map((row) => row.id).sort())) {
     yield* lock("file", id);
     yield* execute("DELETE FROM files WHERE id = ? AND NOT EXISTS (SELECT 1 FROM file_uses WHERE file_id = ?)", id, id);
   }

@@ -48,6 +48,9 @@ export const formatTwo = ({ key, compact }: Dialect): (string | Operation<void>)
   "CREATE INDEX feed_by_run ON feed (run_id, seq)",
   `CREATE TABLE run_keys (id ${key} PRIMARY KEY, run_id ${key} NOT NULL, worker_id TEXT, digest TEXT NOT NULL) ${compact}`,
   "CREATE INDEX run_keys_by_run ON run_keys (run_id)",
+  // For a checklist of one conversation in the default session, which may have no run to be pruned with.
+  "ALTER TABLE checklists ADD COLUMN edited_at BIGINT",
+  "CREATE INDEX checklists_by_age ON checklists (edited_at) WHERE edited_at IS NOT NULL",
   "ALTER TABLE approvals ADD COLUMN question INTEGER NOT NULL DEFAULT 0",
   // An account's ceiling, and what it has spent on each day. Its id is a digest, so that no name outlives an erasure.
   `CREATE TABLE account_budgets (id ${key} PRIMARY KEY, budget TEXT NOT NULL)`,

@@ -1,7 +1,8 @@
-import { everyDefaultScope } from "../core/session.ts";
+import { conversationIn, everyDefaultScope, turnScope } from "../core/session.ts";
 import type { Operation } from "../core/store.ts";
 import { dropLapsedApprovals } from "./approvals.ts";
 import { deleteRuns, type StoredRun, selectRuns } from "./deletion.ts";
+import { countInbox } from "./inboxes.ts";
 import { isParked } from "./leases.ts";
 import { all, execute, idsOf, isAlive, one } from "./sql.ts";
 
@@ -37,6 +38,7 @@ export interface Pruned {
 interface Root {
   id: string;
   host: string;
+  account: string | null;
   createdAt: number;
   conversation: string;
 }
@@ -46,37 +48,57 @@ const batchSize = 48;
 
 /** Deletes one batch of old runs, so that other writers never wait long. */
 export function* pruneTrees({ host, before, after, unfinished }: PruneRequest): Operation<Pruned> {
-  if (after === "" && !unfinished) yield* dropLapsedApprovals();
+  if (after === "" && !unfinished) {
+    yield* dropLapsedApprovals();
+    yield* pruneChecklists(host, before);
+  }
   const batch = yield* all<Root>(
-    `SELECT id, host, created_at AS "createdAt", COALESCE(conversation, turn_id) AS conversation FROM runs
+    `SELECT id, host, account, created_at AS "createdAt", COALESCE(conversation, turn_id) AS conversation FROM runs
      WHERE parent_id IS NULL AND id > ? ORDER BY id LIMIT ?`,
     after,
     batchSize,
   );
   // Ids sort by time, so the first tree that is too young ends the search.
   const roots = batch.filter((root) => root.createdAt <= before);
-  let trees = 0;
+  let next: Pruned["next"] = roots.length === batchSize ? { after: (roots.at(-1) as Root).id } : undefined;
+  const doomed = new Map<string, StoredRun[]>();
+  const ended: Root[] = [];
   let room = batchSize;
-  for (const root of roots) {
-    const abandoned = root.host.startsWith(namelessMark) && !(yield* isAlive(root.host.slice(namelessMark.length)));
+  for (const [index, root] of roots.entries()) {
+    const abandoned = yield* isAbandoned(root.host);
     const isOurs = abandoned || host === undefined || root.host === host;
-    if (root.id === unfinished || (isOurs && !(yield* mustKeep(root, before, abandoned)))) {
-      // The root goes last, so that a tree which a crash leaves half deleted is found again.
-      const runs = yield* all<StoredRun>(`${selectRuns} WHERE tree_id = ? ORDER BY id DESC LIMIT ?`, root.id, room + 1);
-      const rest = runs.filter(({ id }) => id !== root.id);
-      if (runs.length > room) {
-        yield* deleteRuns(rest);
-        return { trees, next: { after, unfinished: root.id } };
-      }
-      yield* deleteRuns(runs);
-      yield* forgetConversation(root);
-      if (abandoned) yield* forgetHost(root.host);
-      room -= runs.length;
-      trees++;
+    if (root.id !== unfinished && (!isOurs || (yield* mustKeep(root, before, abandoned)))) continue;
+    const runs = yield* all<StoredRun>(`${selectRuns} WHERE tree_id = ? ORDER BY id DESC LIMIT ?`, root.id, room + 1);
+    const fits = runs.length <= room;
+    // The root goes last, so that a tree which a crash leaves half deleted is found again.
+    doomed.set(root.host, [...(doomed.get(root.host) ?? []), ...runs.filter(({ id }) => fits || id !== root.id)]);
+    if (!fits) {
+      next = { after: roots[index - 1]?.id ?? after, unfinished: root.id };
+      break;
     }
-    after = root.id;
+    room -= runs.length;
+    ended.push(root);
   }
-  return { trees, next: roots.length === batchSize ? { after } : undefined };
+  for (const [owner, runs] of doomed) yield* deleteRuns(owner, runs);
+  for (const root of new Map(ended.map((root) => [root.conversation, root])).values()) yield* forgetConversation(root);
+  for (const owner of new Set(ended.map((root) => root.host))) if (yield* isAbandoned(owner)) yield* forgetHost(owner);
+  return { trees: ended.length, next };
+}
+
+function* isAbandoned(host: string): Operation<boolean> {
+  return host.startsWith(namelessMark) && !(yield* isAlive(host.slice(namelessMark.length)));
+}
+
+/** A turn of another loop has no run of its own, so its checklist goes by the time of its last edit. */
+function* pruneChecklists(pruner: string | undefined, before: number): Operation<void> {
+  const sql = "SELECT host, scope FROM checklists WHERE edited_at <= ?";
+  for (const { host, scope } of yield* all<{ host: string; scope: string }>(sql, Math.floor(before))) {
+    if (host !== (pruner ?? host) && !(yield* isAbandoned(host))) continue;
+    const id = conversationIn(scope) as string;
+    const { pending, ready } = yield* countInbox(host, scope);
+    if (pending + ready === 0 && !(yield* one("SELECT 1 FROM runs WHERE id = ? OR conversation = ? LIMIT 1", id, id)))
+      yield* forgetScope(host, scope);
+  }
 }
 
 function* mustKeep({ id, conversation }: Root, before: number, abandoned: boolean): Operation<boolean> {
@@ -104,11 +126,15 @@ function* mustKeep({ id, conversation }: Root, before: number, abandoned: boolea
   return latest !== undefined && (latest.at ?? Infinity) > time;
 }
 
-function* forgetConversation({ host, conversation }: Root): Operation<void> {
+function* forgetConversation({ host, account, conversation }: Root): Operation<void> {
   if (yield* one("SELECT 1 FROM runs WHERE conversation = ? LIMIT 1", conversation)) return;
-  const scope = everyDefaultScope + conversation;
   // A batch is a conversation with a budget, and no run of its own.
   yield* execute("DELETE FROM budgets WHERE id = ?", conversation);
+  yield* forgetScope(host, everyDefaultScope + conversation);
+  if (account !== null) yield* forgetScope(host, turnScope(conversation, account));
+}
+
+function* forgetScope(host: string, scope: string): Operation<void> {
   yield* execute("DELETE FROM checklists WHERE host = ? AND scope = ?", host, scope);
   yield* execute("DELETE FROM inboxes WHERE host = ? AND inbox = ? AND pending + ready = 0", host, scope);
 }

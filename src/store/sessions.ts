@@ -5,7 +5,7 @@ export interface SessionRow {
   account: string | null;
   /** The latest turn of its one conversation. */
   head: string | null;
-  /** How many events it has had. Null until it has a feed. */
+  /** The place of its latest event. Null until it has a feed. */
   feed: number | null;
 }
 

@@ -66,6 +66,17 @@ describe("the checklist", () => {
     expect((await host.getChecklist()).items).toEqual([]);
   });
 
+  it.each([undefined, "acme"])("of another loop's turn with no session is pruned (account %s)", async (account) => {
+    const { host, dump } = await setUp([], { name: "app" });
+    host.registerTaskTools();
+    await host.externalTurn({ account }).executeTool("tasks_create", { titles: ["Passing"] });
+    await host.executeTool("tasks_create", { titles: ["Lasting"] }, { account });
+    await host.operator.prune({ olderThanMs: 60_000 });
+    expect(await dump()).toContain("Passing");
+    await host.operator.prune({ olderThanMs: 0 });
+    expect((await host.getChecklist()).items).toMatchObject([{ title: "Lasting" }]);
+  });
+
   it("gives parallel calls ids of their own", async () => {
     const { host } = await setUp(supervising([times(8, () => call("tasks_create", { titles: ["Same"] }))]));
     host.registerTaskTools();

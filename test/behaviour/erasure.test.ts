@@ -111,6 +111,27 @@ describe("erase", () => {
     expect(server.requests[2]?.messages).toMatchObject([{ text: "Other" }]);
   });
 
+  it("lets a cursor from before it hide none of the events of a session with the same id", async () => {
+    const { host } = await setUp(() => "Hello.");
+    const chat = host.session("chat");
+    let after: string | undefined;
+    for (const text of ["One", "Two"]) for await (const event of chat.send(text)) after = event.cursor;
+    await host.erase({ sessionId: "chat" });
+    const runId = await chat.send("Afresh").runId;
+    for (const text of ["Two", "Three"]) await chat.send(text).result;
+    for await (const event of chat.events({ after })) return expect(event).toMatchObject({ type: "run-queued", runId });
+  });
+
+  it("leaves the checklist of an account whose name begins with the erased one's", async () => {
+    const { host } = await setUp();
+    host.registerTaskTools();
+    const accounts = ["acme\tbolt", 'acme"bolt'];
+    for (const account of accounts) await host.executeTool("tasks_create", { titles: ["Keep"] }, { account });
+    await host.erase({ account: "acme" });
+    for (const account of accounts)
+      expect(await host.executeTool("tasks_list", {}, { account })).toMatchObject({ items: [{ title: "Keep" }] });
+  });
+
   it("starts no queued turn and no wake on its way", async () => {
     const { host, server } = await setUp(
       ({ system, step }) => (system || step ? never : calling(ask("delegate_task", "Hang"))),

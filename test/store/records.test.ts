@@ -172,10 +172,16 @@ describe("a checklist", () => {
   it("loses none of the rival edits", async () => {
     const nodes = await twoNodes();
     await race(nodes, 8, (node) =>
-      node.store.write(editChecklist, host, session, (items) => [
-        ...items,
-        { id: `t${items.length + 1}`, title: "An item", status: "pending" as const, callKey: "call" },
-      ]),
+      node.store.write(
+        editChecklist,
+        host,
+        session,
+        (items) => [
+          ...items,
+          { id: `t${items.length + 1}`, title: "An item", status: "pending" as const, callKey: "call" },
+        ],
+        0,
+      ),
     );
     expect((await nodes[0].store.read(readChecklist, host, session)).items.at(-1)?.id).toBe("t8");
   });
