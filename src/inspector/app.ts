@@ -21,7 +21,7 @@ const self = ["'self'"];
 const none = ["'none'"];
 
 /** The page holds no data, and is open to the machine. All data is under /api/, behind the token. */
-export function inspectorApp(store: WatchedStore, token: string): Hono<Env> {
+export function inspectorApp(store: WatchedStore, token: string, root: string): Hono<Env> {
   const app = new Hono<Env>();
   app.use(
     secureHeaders({
@@ -42,6 +42,7 @@ export function inspectorApp(store: WatchedStore, token: string): Hono<Env> {
   );
   app.use("/api/*", requireToken(token), async (c, next) => {
     c.set("operator", await store.operator());
+    c.set("root", root);
     await next();
     // The page's clocks run on this, since the browser may be on another machine.
     c.header("Legate-Time", String(Date.now()));

@@ -1,4 +1,5 @@
-import type { JournalEntry, ToolCall } from "../index.ts";
+import { type JournalEntry, LegateError, type Operator, type ToolCall } from "../index.ts";
+import { type Excerpt, excerptOf } from "./conversation.ts";
 
 /** The calls of a run that may have changed something, in the order that they ended. */
 export interface EditList {
@@ -6,11 +7,23 @@ export interface EditList {
   edits: { name: string; input: string }[];
   /** How many more did not fit. */
   omitted: number;
+  /** All that it and its workers changed, commands included, if the repository has that on record. */
+  diff?: Excerpt;
 }
 
 const mostChars = 1_000_000;
 
-export function editsIn(journal: JournalEntry[]): EditList {
+export async function readEdits(operator: Operator, root: string, runId: string): Promise<EditList> {
+  const list = editsIn(await operator.readJournal(runId));
+  const { diffRun } = await import("../workspace/index.ts");
+  const diff = await diffRun(root, runId).catch((error) => {
+    // The run may have worked in another repository, or in none.
+    if (!LegateError.is(error, "not-found") && !LegateError.is(error, "invalid-input")) throw error;
+  });
+  return diff ? { ...list, diff: excerptOf(diff, mostChars) } : list;
+}
+
+function editsIn(journal: JournalEntry[]): EditList {
   const list: EditList = { edits: [], omitted: 0 };
   let calls: ToolCall[] = [];
   let room = mostChars;

@@ -5,7 +5,7 @@ import type { Operator, RunFilter } from "../index.ts";
 
 /** What every route of the API is given. */
 export interface Env {
-  Variables: { operator: Operator };
+  Variables: { operator: Operator; root: string };
 }
 
 const mostRows = 500;

@@ -2,7 +2,7 @@ import { Hono } from "hono";
 import { HTTPException } from "hono/http-exception";
 import type { Budget, Operator, RunDetail, RunNeeds, RunTimeline, TreeFilter } from "../index.ts";
 import { type Excerpt, excerptOf, readConversation } from "./conversation.ts";
-import { editsIn } from "./edits.ts";
+import { readEdits } from "./edits.ts";
 import { bodyOf, type Env, filterOf, limitOf, numberOf } from "./requests.ts";
 
 /** All that a run's panel shows, apart from its conversation and its report. */
@@ -32,7 +32,7 @@ export const runs = new Hono<Env>()
     const offset = c.req.query("offset") === "last" ? "last" : (numberOf(c, "offset") ?? 0);
     return c.json(await readConversation(c.var.operator, c.req.param("id"), offset, c.req.query("whole") === "true"));
   })
-  .get("/:id/edits", async (c) => c.json(editsIn(await c.var.operator.readJournal(c.req.param("id")))))
+  .get("/:id/edits", async (c) => c.json(await readEdits(c.var.operator, c.var.root, c.req.param("id"))))
   .post("/:id/cancel", async (c) => c.json({ cancelled: await c.var.operator.cancel(c.req.param("id")) }))
   .post("/:id/steer", async (c) =>
     c.json(await c.var.operator.steer(c.req.param("id"), (await bodyOf<{ message: string }>(c)).message)),

@@ -1,10 +1,12 @@
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
+import { startInspector } from "legate/inspector";
 import { workspaceTools } from "legate/workspace";
 import { expect, test } from "vitest";
 import { camera } from "../support/camera.ts";
 import { agent, ask, call, calling, doors, supervising, times, tool } from "../support/cast.ts";
 import { temporaryFolder } from "../support/fixture.ts";
+import { repository } from "../workspace/repository.ts";
 import { inspect } from "./inspect.ts";
 import { follow, inBrowser, linkTo, press, shows } from "./pages.ts";
 
@@ -160,6 +162,18 @@ inBrowser("the inspector's page", (open) => {
     const page = await open(linkTo(inspector.url, (await host.runIsolatedAgent(agent("editor"), "Edit")).runId));
     await follow(page, "Changes");
     await shows(page, ".tab").toBe('Changed a.txt edit_file path "a.txt" one - two + 2');
+  });
+
+  test("shows what a worker's command changed", async () => {
+    const { root } = repository({ "a.txt": "one\ntwo\n" });
+    const script = [calling(call("run_command", { command: "echo three >> a.txt" })), "Done."];
+    const { host, viewer } = await inspect(script, { approvals: () => ({ approved: true }) });
+    await using inspector = await startInspector(viewer, { root });
+    host.registerTools(workspaceTools({ root, write: true, shell: true, isolation: "worktree" }));
+    const { runId } = await host.runIsolatedAgent(agent("editor"), "Edit");
+    const page = await open(linkTo(inspector.url, runId));
+    await follow(page, "Changes");
+    await shows(page, ".diff").toContain("one two +three");
   });
 
   test("is searched and walked by keyboard alone", async () => {

@@ -2,11 +2,12 @@ import type { EditList } from "legate/inspector";
 import type { JSX } from "preact";
 import { Facts, type TabProps, Trouble } from "./parts.tsx";
 import { pathOf, useData } from "./server.ts";
-import { ToolText } from "./tool-input.tsx";
+import { Patch, ToolText } from "./tool-input.tsx";
 
-/** The files that a worker changed, and each call by which it did. */
+/** The files that a worker changed, their diff, and each call by which it did so. */
 export function Changes({ run }: TabProps): JSX.Element {
   const loaded = useData<EditList>(pathOf(["runs", run.runId, "edits"], { seen: run.journalLength }), false);
+  const diff = loaded.data?.diff;
   const paths = (list?: string[]): JSX.Element | undefined => (list?.length ? <pre>{list.join("\n")}</pre> : undefined);
   return (
     <div class="tab">
@@ -18,6 +19,8 @@ export function Changes({ run }: TabProps): JSX.Element {
         }}
       />
       <Trouble {...loaded} />
+      {diff && <Patch text={diff.text} />}
+      {!!diff?.omitted && <p class="faint">The diff is cut here. The command "legate diff" prints all of it.</p>}
       {loaded.data?.edits.map(({ name, input }, index) => (
         <article key={index} class="said result">
           <code>{name}</code>

@@ -22,6 +22,22 @@ function Diff({ oldText, newText }: { oldText: string; newText: string }): JSX.E
   );
 }
 
+/** A unified diff. Neighbouring lines of one sign share an element, so a long one stays light. */
+export function Patch({ text }: { text: string }): JSX.Element {
+  const tones: Record<string, string> = { "+": "good", "-": "bad" };
+  const stretches =
+    text.replaceAll("\r\n", "\n").match(/^(?:\+[^\n]*\n?)+|^(?:-[^\n]*\n?)+|^(?:[^+\n-][^\n]*\n?)+/gm) ?? [];
+  return (
+    <pre class="diff">
+      {stretches.map((lines, index) => (
+        <span key={index} class={tones[lines.charAt(0)]}>
+          {spelledOut(lines.replace(/\n$/, ""))}
+        </span>
+      ))}
+    </pre>
+  );
+}
+
 function isRecord(value: unknown): value is Record<string, unknown> {
   return typeof value === "object" && value !== null && !Array.isArray(value);
 }
