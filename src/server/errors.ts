@@ -21,7 +21,7 @@ export function forClient({ report }: Service, error: unknown): HTTPException {
 }
 
 /** Why a turn has no answer, if it has none and nobody stopped it. */
-export function failureOf({ status, stopReason }: Outcome): string | undefined {
+export function failureOf({ status, stopReason }: Partial<Pick<Outcome, "status" | "stopReason">>): string | undefined {
   if (stopReason === "aborted") return undefined;
   if (stopReason === "budget") return "The budget for this answer is spent.";
   return status === "error" ? `The answer could not be finished (${stopReason}).` : undefined;

@@ -105,6 +105,33 @@ describe("a message", () => {
     expect(chat.messages.map(lines)).toEqual([["Hi"], ["Here."]]);
   });
 
+  it("is carried on by regenerate once the account's ceiling is raised, and not before", async () => {
+    const { open, host, server, history } = await serving([call("pay"), "Paid."], { equip });
+    await host.setAccountBudget("acme", { maxRequests: 1 });
+    const chat = await open();
+    await chat.sendMessage({ text: "Pay." });
+    await approveAll(chat);
+    await expect.poll(() => chat.error?.message).toContain("budget");
+    await chat.regenerate();
+    expect([chat.error?.message, server.requests.length]).toEqual([expect.stringContaining("budget"), 1]);
+
+    await host.setAccountBudget("acme", { maxRequests: 9 });
+    await chat.regenerate();
+    await settled(chat).toEqual(["tool-pay: output-available", "Paid."]);
+    expect((await history()).map(lines)).toEqual(chat.messages.map(lines));
+  });
+
+  it("gets no more of its own budget by being sent again", async () => {
+    const script = () => ({ text: "Looking.", ...call("look") });
+    const { open, server } = await serving(script, { equip }, { chat: { budget: { maxRequests: 2 } } });
+    const chat = await open();
+    await chat.sendMessage({ text: "Look." });
+    const [requests, shown] = [server.requests.length, lines(chat.lastMessage)];
+    for (let tries = 0; tries < 3; tries++) await chat.regenerate();
+    expect([server.requests.length, lines(chat.lastMessage)]).toEqual([requests, shown]);
+    expect(chat.error?.message).toContain("budget");
+  });
+
   it("shows only what a beforeAnswer hook lets through", async () => {
     const hooks = { beforeAnswer: () => ({ content: "Redacted." }) };
     const { request } = await serving([{ text: "4242 4242", chunkChars: 4, chunkDelayMs: 60 }], { hooks });
@@ -197,6 +224,20 @@ describe("a turn", () => {
     const reloaded = await open();
     await reloaded.resumeStream();
     expect(reloaded.messages.map(lines)).toEqual([["Count."], [slowly.text]]);
+  });
+
+  it("that failed while nobody listened gives its error to a client that resumes, and to the server", async () => {
+    const { open, host, errors } = await serving([{ error: { status: 400, message: "No such model." } }, "Mended."]);
+    const session = host.session(chatSessionId("acme", "1"), { account: "acme" });
+    await expect(session.send("Hi.").result).rejects.toThrow();
+    const chat = await open();
+    await chat.resumeStream();
+    expect(chat.error?.message).toBe("The answer could not be finished (provider-error).");
+    expect(String(errors)).toContain("No such model.");
+
+    await session.send("Again.").result;
+    await chat.resumeStream();
+    expect(errors).toHaveLength(1);
   });
 
   it("is not held up by a client that reads nothing", async () => {

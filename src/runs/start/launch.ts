@@ -135,11 +135,12 @@ async function admitAndStart(ports: StartPorts, caller: Caller, plan: Plan): Pro
   return verdict;
 }
 
-/** Whoever repeats a key is trying again, so its run goes on if a crash, or for a turn its provider, cut it short. */
+/** Whoever repeats a key is trying again, so its run goes on if a crash, or for a turn its provider or its account's ceiling, cut it short. */
 async function takeUp(ports: StartPorts, runId: string, values: OwnValues): Promise<void> {
   const { node, binder } = ports;
   const info = await node.store.read(findRun, runId);
-  const failed = info?.kind === "turn" && info.phase === "done" && isProviderFailure(info.stopReason);
+  const mayPass = isProviderFailure(info?.stopReason) || (info?.stopReason === "budget" && !!info.account);
+  const failed = info?.kind === "turn" && info.phase === "done" && mayPass;
   if (!failed && !info?.orphaned) return;
   binder.keep(runId, values, keptMs);
   await revive(ports, info);

@@ -5,7 +5,7 @@ import { firstInFeed } from "../../store/feed.ts";
 import { findRun } from "../../store/queries.ts";
 import { findSession, type SessionRow } from "../../store/sessions.ts";
 import { readBody } from "../body.ts";
-import { refuse } from "../errors.ts";
+import { failureOf, refuse } from "../errors.ts";
 import { chatSessionId } from "../ids.ts";
 import type { Client } from "../options.ts";
 import { ReplyReader } from "../replies/reader.ts";
@@ -38,7 +38,7 @@ export class Chat {
     return Response.json(await readHistory(this.#service, await this.#existing(chatId), query), { headers: uncached });
   }
 
-  /** Streams what is under way. With `fromId`, it gives that message and all later ones even if they are finished. */
+  /** Streams what is under way, or has failed. With `fromId`, it gives that message and all later ones even if they are finished. */
   async resume(chatId: string, fromId: string | undefined): Promise<Response> {
     const { host, ports } = this.#service;
     const { store } = ports.node;
@@ -54,6 +54,9 @@ export class Chat {
     const since = fromSeq ?? (session.feed ?? 0) + 1;
     const open = await host.listRuns({ sessionId, open: true });
     const turns = new Set(open.filter(({ phase }) => phase !== "paused").map(({ treeId }) => treeId));
+    // A turn may fail while its client is away, who would otherwise hear of no error and hold half a message.
+    const latest = session.head ? await store.read(findRun, session.head) : undefined;
+    if (latest?.phase === "done" && failureOf(latest)) turns.add(latest.runId);
     const starts = await Promise.all([...turns].map(async (id) => (await store.read(firstInFeed, id)) ?? since));
     const wants = (id: string, seq: number): boolean => seq >= since || turns.has(id);
     const reader = new ReplyReader(ports, sessionId, Math.min(since, ...starts), wants);

@@ -1,4 +1,4 @@
-import { isProviderFailure } from "../../core/run.ts";
+import { isResumable } from "../../core/run.ts";
 import { readMail } from "../../store/control.ts";
 import { firstInFeed } from "../../store/feed.ts";
 import { readSpec } from "../../store/queries.ts";
@@ -48,5 +48,5 @@ async function readReplies({ host, ports }: Service, sessionId: string, query: H
 
 /** Whether later rows can add nothing to it. A turn that failed may have been carried on. */
 function isSettled({ isOver, hasWorkers, outcome }: Reply): boolean {
-  return isOver && !hasWorkers && !isProviderFailure(outcome?.stopReason);
+  return isOver && !hasWorkers && !isResumable(outcome?.stopReason);
 }

@@ -1,3 +1,4 @@
+import { LegateError } from "../../core/errors.ts";
 import { wake } from "../../runs/turns/wake.ts";
 import { failureOf, forClient, gone } from "../errors.ts";
 import type { ReplyReader } from "../replies/reader.ts";
@@ -20,7 +21,7 @@ export async function* oneReply(reader: ReplyReader, reply: Reply, held?: UiPart
  * Each message that is under way, and those that late workers go on to begin. A resuming client rebuilds a message
  * whenever the stream turns to another, so each such turn gives that message whole.
  */
-export async function* everyReply({ ports }: Service, sessionId: string, reader: ReplyReader): Chunks {
+export async function* everyReply({ ports, report }: Service, sessionId: string, reader: ReplyReader): Chunks {
   const asked = new Set([...reader.replies.values()].flatMap((reply) => reply.asking));
   let writer: MessageWriter | undefined;
   for (let isLast = false; ; ) {
@@ -45,6 +46,8 @@ export async function* everyReply({ ports }: Service, sessionId: string, reader:
   }
   const last = [...reader.replies.values()].at(-1);
   if (last && (!writer || last.parts.size === 0)) writer = new MessageWriter(last);
+  // Its turn may have been recovered or woken, and then no request awaits its result.
+  if (last?.outcome?.error) report(new LegateError("provider-error", last.outcome.error, { runId: last.id }));
   if (writer) yield ending(writer);
 }
 

@@ -1,5 +1,5 @@
 import type { FilePart } from "../../core/messages.ts";
-import { isProviderFailure } from "../../core/run.ts";
+import { isResumable } from "../../core/run.ts";
 import { until } from "../../runs/base/until.ts";
 import { recoverSession } from "../../sessions/feed-reader.ts";
 import { decisionsOn } from "../../store/activity.ts";
@@ -45,7 +45,7 @@ export class ReplyReader {
     const reader = new ReplyReader(ports, sessionId, from, (id) => id === turnId);
     await reader.catchUp();
     const reply = reader.replies.get(turnId);
-    if (reply && isProviderFailure(reply.outcome?.stopReason)) await reader.#reopenIfRetried(reply);
+    if (reply && isResumable(reply.outcome?.stopReason)) await reader.#reopenIfRetried(reply);
     return reply && [reader, reply];
   }
 
