@@ -1,4 +1,5 @@
 // The one rule for what is a secret. It decides what the store never holds, and what a command never inherits.
+import { isLiteral } from "./json.ts";
 
 /** Stands for a secret that was taken out of a text. A replay takes any text in its place. */
 export const secretMark = "[secret]";
@@ -55,8 +56,16 @@ export function secretsIn(value: unknown, name = "", depth = 4): string[] {
   return Object.entries(value).flatMap(([key, inner]) => secretsIn(inner, isSecretName(name) ? name : key, depth - 1));
 }
 
+/** Of those, the ones that are secrets in themselves. `headers` may also hold a media type, which results need to show. */
+export function evidentSecretsIn(value: unknown, name = "", depth = 4): string[] {
+  if (typeof value === "string") return secretsIn(value, name);
+  if (depth === 0 || typeof value !== "object" || value === null || !isLiteral(value)) return [];
+  return Object.entries(value).flatMap(([key, inner]) => evidentSecretsIn(inner, Array.isArray(value) ? name : key, depth - 1));
+}
+
 /** Takes these secrets out of a text, also where it is JSON. */
 export function withoutSecrets(text: string, secrets: readonly string[]): string {
+  if (secrets.length === 0) return text;
   return secrets
     .flatMap((secret) => [secret, JSON.stringify(secret).slice(1, -1)])
     .reduce((rest, secret) => rest.replaceAll(secret, secretMark), text);

@@ -5,6 +5,9 @@ import type { AiSdkSchema, Infer, InferInput, Schema } from "./schema.ts";
 /** The key under which a tool context holds the store's absolute path, if the store is a file. */
 export const storePath: unique symbol = Symbol.for("legate.storePath");
 
+/** Marks a tool whose results are the text of files. A model may write that back, so no secret in it is masked. */
+export const showsFiles: unique symbol = Symbol.for("legate.showsFiles");
+
 /** The key under which a tool context tells the package's own tools who is calling. */
 export const callFacts: unique symbol = Symbol.for("legate.callFacts");
 
@@ -93,6 +96,7 @@ export interface ToolDefinition<S extends Schema = Schema> {
     output: any;
   }): ModelOutput | PromiseLike<ModelOutput>;
   lifecycle?: ToolLifecycle;
+  [showsFiles]?: true;
 }
 
 /**

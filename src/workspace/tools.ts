@@ -1,3 +1,4 @@
+import { showsFiles } from "../core/tool.ts";
 import { resolve } from "node:path";
 import { invalid, is, listOf, oneOf, shape } from "../core/checks.ts";
 import type { ToolLifecycle, ToolSet } from "../core/tool.ts";
@@ -80,7 +81,10 @@ export function workspaceTools(options: WorkspaceOptions): ToolSet {
     ...(instructions && { instructions: (context) => instructions.for(context) }),
     ...((write || shell) && settling(checkouts, background)),
   };
-  if (Object.keys(lifecycle).length > 0) for (const tool of Object.values(tools)) tool.lifecycle = lifecycle;
+  for (const tool of Object.values(tools)) {
+    tool[showsFiles] = true;
+    if (Object.keys(lifecycle).length > 0) tool.lifecycle = lifecycle;
+  }
   return tools;
 }
 

@@ -141,6 +141,22 @@ test("an error that quotes a secret of its turn's context reaches neither the mo
   expect(JSON.stringify(await host.exportTree(runId))).not.toContain("sesame");
 });
 
+test("a secret that a tool returns from its context is masked, and the values beside it are not", async () => {
+  const resolveContext = () => ({ tenantToken: "tenant-sesame" });
+  const { host, server } = await setUp(supervising([[call("read")]]), { resolveContext });
+  host.registerTool(
+    "read",
+    tool((_, { headers, tenantToken }) => ({ sent: headers, log: `Used ${tenantToken}` })),
+  );
+  const headers = { authorization: "open-sesame", accept: "application/json" };
+  const { runId } = await host.generate({ input: "Go", context: { headers } });
+  expect(JSON.parse(server.requests[1].lastText)).toEqual({
+    sent: { authorization: "[secret]", accept: "application/json" },
+    log: "Used [secret]",
+  });
+  expect(JSON.stringify(await host.exportTree(runId))).not.toContain("sesame");
+});
+
 test("a worker that its provider failed, and one that was cancelled in a call, end as they did", async () => {
   const door = doors();
   const equip: Equip = (host) => {

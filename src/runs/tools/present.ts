@@ -1,3 +1,5 @@
+import { byIdentity } from "../../core/by-identity.ts";
+import { evidentSecretsIn, withoutSecrets } from "../../core/secrets.ts";
 import type { ResultEntry } from "../../core/entries.ts";
 import { isRefusal, messageOf, type Refusal, refusal } from "../../core/errors.ts";
 import { leastLength, textOf } from "../../core/json.ts";
@@ -38,6 +40,14 @@ export function shownValue(toolName: string, value: unknown): Shown {
     cause = messageOf(thrown);
   }
   return shownValue(toolName, toolFailure(toolName, cause));
+}
+
+const secretsOfContext = byIdentity((values: object) => evidentSecretsIn(values));
+
+/** A tool may echo the key that it was given, which would then reach the provider and the store. */
+export function withoutContextSecrets({ context, resolved }: Caller, text: string): string {
+  const rest = withoutSecrets(text, secretsOfContext(context.values));
+  return resolved ? withoutSecrets(rest, evidentSecretsIn(resolved)) : rest;
 }
 
 /** The same for what a tool's `toModelOutput` gave. */

@@ -1,3 +1,4 @@
+import { showsFiles } from "../../core/tool.ts";
 import { callKeys } from "../../core/call-key.ts";
 import type { ResultEntry } from "../../core/entries.ts";
 import { newId } from "../../core/ids.ts";
@@ -15,7 +16,7 @@ import { type Caller, type LiveRun, writeFor } from "../base/caller.ts";
 import { isBuiltIn, type Tool, type Toolbox } from "../bindings/toolbox.ts";
 import { type Invoked, invoke } from "./invoke.ts";
 import type { ToolPorts } from "./ports.ts";
-import type { Shown } from "./present.ts";
+import { type Shown, withoutContextSecrets } from "./present.ts";
 
 /** A longer result is banked, and the model sees its head. */
 const longestShown = 30_000;
@@ -42,12 +43,13 @@ export async function callToolOfStep(
     caller.toolCallId = call.id;
     return invoke(ports, made, toolbox, { name: call.name, given: argumentsOf(step, index), inStep });
   });
-  const { text, isError, code, files = caller.files?.map((part) => ({ part })) } = invoked.shown as Shown;
+  const { text: shown, isError, code, files = caller.files?.map((part) => ({ part })) } = invoked.shown as Shown;
   // A failure that the abort itself caused says nothing about what the tool did.
   if (code === "failed") run.signal.throwIfAborted();
 
   const tool = toolbox.tools.get(call.name)?.tool;
   const builtIn = tool && isBuiltIn(tool) ? tool : undefined;
+  const text = !tool || isBuiltIn(tool) || tool[showsFiles] ? shown : withoutContextSecrets(caller, shown);
   const result: ResultEntry = {
     type: "result",
     index,
