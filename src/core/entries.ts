@@ -114,3 +114,6 @@ export function baseIn(entries: readonly JournalEntry[]): Base | undefined {
   if (entries.some((entry) => entry.type === "summary" && entry.messages)) return undefined;
   return specIn(entries).base ?? entries.find((entry) => entry.type === "base")?.base;
 }
+
+/** The entry that holds a text, if one does. With no `runId`, it is in the journal of the run that asks. */
+export type Places = (text: string) => { seq: number; runId?: string } | undefined;

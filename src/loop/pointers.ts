@@ -1,4 +1,5 @@
 // Results and files give way to pointers, through which a model can read them again.
+import type { Places } from "../core/entries.ts";
 import { type FilePart, textIn } from "../core/messages.ts";
 import { head } from "../core/text.ts";
 import { results } from "../core/wording.ts";
@@ -58,8 +59,9 @@ export async function elideOldest(run: Run, bytes: number): Promise<number> {
     oldest.push(result);
     saved += roomOfFiles(run, result) + (isLong(result) ? result.bytes - pointerBytes : 0);
   }
+  const places = await run.findPlaces(oldest.map(({ text }) => text));
   await replace(run, oldest, async (result) =>
-    isLong(result) ? results.elided(await bank(run, result)) : result.text,
+    isLong(result) ? results.elided(await bank(run, result, places)) : result.text,
   );
   return saved;
 }
@@ -86,8 +88,8 @@ async function replace(run: Run, old: Result[], standIn: (result: Result) => Pro
 }
 
 /** A result may give way more than once, and is shorter each time. */
-function bank(run: Run, { position, text, bytes }: Result): Promise<string> {
-  return run.bank(`m${position + run.state.position - run.state.messages.length}.${bytes}`, text);
+function bank(run: Run, { position, text, bytes }: Result, places?: Places): Promise<string> {
+  return run.bank(`m${position + run.state.position - run.state.messages.length}.${bytes}`, text, places);
 }
 
 /** In bytes of text that would take as much of the window. */

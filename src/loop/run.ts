@@ -1,5 +1,5 @@
 import type { Clock } from "../core/clock.ts";
-import type { JournalEntry, NoteKind, ResultEntry } from "../core/entries.ts";
+import type { JournalEntry, NoteKind, Places, ResultEntry } from "../core/entries.ts";
 import type { EventBody } from "../core/events.ts";
 import type { ToolDescription } from "../core/model.ts";
 import type { RunTrace } from "../core/tracing.ts";
@@ -59,6 +59,7 @@ export interface Run {
   /** What a summary must not lose: its open workers and its checklist. Empty if it has neither. */
   standing(): Promise<string>;
   readFile(id: string): Promise<Uint8Array>;
-  /** Stores text for `retrieve_context`, and gives its id. */
-  bank(name: string, text: string): Promise<string>;
+  /** Stores text for `retrieve_context`, and gives its id. A passage that has a place is not copied. */
+  bank(name: string, text: string | string[], places?: Places): Promise<string>;
+  findPlaces(texts: readonly string[]): Promise<Places>;
 }

@@ -10,7 +10,7 @@ import type { Prompt } from "./prompt.ts";
 import type { Run } from "./run.ts";
 import { bytesPerToken, estimateTokens } from "./size.ts";
 import type { RunState } from "./state.ts";
-import { linesOf, pointersIn, summaryWords } from "./transcript.ts";
+import { passagesIn, pointersIn, summaryWords } from "./transcript.ts";
 
 /** Shares of the room: the least that is worth a summary, the latest messages that stay, and the summary itself. */
 const shares = { older: 0.3, tail: 0.2, summary: 0.12 };
@@ -71,8 +71,8 @@ export function planSummary({ state, route }: Run, { system, tools }: Prompt, wi
 export async function summarise(run: Run, plan: SummaryPlan, when: "early" | "needed"): Promise<boolean> {
   const { state, clock } = run;
   const { start, taskAt, room } = plan;
-  const older = state.messages.slice(0, start);
-  const lines = older.map(linesOf);
+  const older = state.messages.slice(0, start).map(passagesIn);
+  const lines = older.map((passages) => passages.join(""));
   let summary: string | undefined;
   try {
     summary = await write(run, plan, lines, when);
@@ -83,9 +83,11 @@ export async function summarise(run: Run, plan: SummaryPlan, when: "early" | "ne
   if (summary === undefined) return false;
 
   const shown = clipToBytes(summary, summaryTokensIn(room) * bytesPerToken);
-  const whole = [...lines, ...(shown === summary ? [] : [summary])].join("\n\n");
-  const artifactId = await run.bank(`s${state.position}`, whole);
-  const pointers = pointersIn(whole).slice(-Math.min(40, Math.ceil(room / 500)));
+  const whole = [...older, ...(shown === summary ? [] : [[summary]])]
+    .flatMap((passages) => ["\n\n", ...passages])
+    .slice(1);
+  const artifactId = await run.bank(`s${state.position}`, whole, await run.findPlaces(whole));
+  const pointers = pointersIn(whole.join("")).slice(-Math.min(40, Math.ceil(room / 500)));
   const text = summaryWords.inPlace(shown, artifactId, pointers, await run.standing());
   if (Buffer.byteLength(text) / bytesPerToken > plan.saving + summaryTokensIn(room) / 2) return false;
 

@@ -19,12 +19,14 @@ export const summaryWords = {
       .join("\n\n"),
 };
 
-export function linesOf(message: Message): string {
+/** Its own words are a passage by themselves, so that they can be found in a journal. */
+export function passagesIn(message: Message): string[] {
   const speaker =
     message.role === "tool" ? `Result of ${message.toolName}` : message.role === "user" ? "User" : "Assistant";
   const calls = message.role === "assistant" ? message.toolCalls.map((call) => `${call.name}(${call.arguments})`) : [];
   const files = filesIn(message).map(({ id }) => results.elided(id));
-  return `${speaker}: ${[textIn(message), ...calls, ...files].filter(Boolean).join("\n")}`;
+  const [first = "", ...rest] = [textIn(message), ...calls, ...files].filter(Boolean);
+  return [`${speaker}: `, first, ...rest.map((line) => `\n${line}`)];
 }
 
 /** The ids that a text points to, oldest first. */

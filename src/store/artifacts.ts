@@ -1,7 +1,7 @@
-import type { ResultEntry } from "../core/entries.ts";
+import type { Places } from "../core/entries.ts";
 import type { Operation } from "../core/store.ts";
 import type { TextSize } from "../core/text.ts";
-import { readJournal } from "./entries.ts";
+import { shortestQuoted, textsAt } from "./quotes.ts";
 import { all, execute } from "./sql.ts";
 
 /** Stored in parts of this many characters, so that a page costs the page. Part of the store's format. */
@@ -25,8 +25,8 @@ export interface Artifact {
   text: string | readonly (string | Quote)[];
 }
 
-/** A part is a list of these: text, or a stretch of a quoted result. */
-type Piece = string | [source: Source, start: number, end: number];
+/** A part is a list of these: text, or a stretch of a quote. With a `runId`, the place is in that run's journal. */
+type Piece = string | [source: Source, start: number, end: number, runId?: string];
 
 export function ownerOf(artifactId: string): string {
   return artifactId.slice(0, artifactId.indexOf("."));
@@ -37,9 +37,9 @@ export function passagesOf({ text }: Artifact): readonly (string | Quote)[] {
 }
 
 /** A call that is run again after a crash replaces what it banked before. */
-export function* putArtifact(artifact: Artifact): Operation<void> {
+export function* putArtifact(artifact: Artifact, placeOf?: Places): Operation<void> {
   const { id, host, session } = artifact;
-  const { parts, size } = cut(passagesOf(artifact));
+  const { parts, size } = cut(passagesOf(artifact), placeOf);
   for (const [part, pieces] of parts.entries()) {
     yield* execute(
       `INSERT INTO artifacts (id, part, host, session, size, body) VALUES (?, ?, ?, ?, ?, ?)
@@ -54,15 +54,21 @@ export function* putArtifact(artifact: Artifact): Operation<void> {
   }
 }
 
-function cut(passages: readonly (string | Quote)[]): { parts: Piece[][]; size: number } {
+function cut(passages: readonly (string | Quote)[], placeOf?: Places): { parts: Piece[][]; size: number } {
   const parts: Piece[][] = [[]];
   let size = 0;
   for (const passage of passages) {
     const length = typeof passage === "string" ? passage.length : passage.chars;
+    const place = typeof passage === "string" && length >= shortestQuoted ? placeOf?.(passage) : undefined;
+    const stretch = (start: number, end: number): Piece => {
+      if (typeof passage !== "string") return [passage.source, start, end];
+      if (!place) return passage.slice(start, end);
+      return place.runId ? [place.seq, start, end, place.runId] : [place.seq, start, end];
+    };
     for (let start = 0; start < length; ) {
       if (size === parts.length * partChars) parts.push([]);
       const end = Math.min(length, start + parts.length * partChars - size);
-      parts.at(-1)?.push(typeof passage === "string" ? passage.slice(start, end) : [passage.source, start, end]);
+      parts.at(-1)?.push(stretch(start, end));
       size += end - start;
       start = end;
     }
@@ -101,23 +107,40 @@ function rejoin(pieces: Piece[]): Piece[] {
   const joined: Piece[] = [];
   for (const piece of pieces) {
     const last = joined.at(-1);
-    if (Array.isArray(last) && Array.isArray(piece) && last[0] === piece[0]) last[2] = piece[2];
+    if (
+      Array.isArray(last) &&
+      Array.isArray(piece) &&
+      last[0] === piece[0] &&
+      last[3] === piece[3] &&
+      last[2] === piece[1]
+    )
+      last[2] = piece[2];
     else joined.push(piece);
   }
   return joined;
 }
 
-function* spellOut(runId: string, pieces: Piece[]): Operation<string> {
-  const places = pieces.flatMap((piece) => (typeof piece[0] === "number" ? piece[0] : [])).sort((a, b) => a - b);
-  const [lowest = 0] = places;
-  const entries = places.length > 0 ? yield* readJournal(runId, lowest, (places.at(-1) ?? 0) - lowest + 1) : [];
+function* spellOut(owner: string, pieces: Piece[]): Operation<string> {
+  const places = new Map<string, number[]>();
+  for (const piece of pieces) {
+    if (typeof piece === "string" || typeof piece[0] === "string") continue;
+    const runId = piece[3] ?? owner;
+    places.set(runId, [...(places.get(runId) ?? []), piece[0]]);
+  }
+  const journals = new Map<string, Map<number, string>>();
+  for (const [runId, seqs] of places) journals.set(runId, yield* textsAt(runId, seqs));
+
   const texts: string[] = [];
   for (const piece of pieces) {
     if (typeof piece === "string") texts.push(piece);
     else {
-      const [source, start, end] = piece;
-      if (typeof source === "number") texts.push((entries[source - lowest] as ResultEntry).text.slice(start, end));
-      else texts.push(((yield* sliceArtifact(source, start, end)) as ArtifactSlice).text);
+      const [source, start, end, runId = owner] = piece;
+      const quoted =
+        typeof source === "number"
+          ? journals.get(runId)?.get(source)?.slice(start, end)
+          : (yield* sliceArtifact(source, start, end))?.text;
+      // What has been pruned leaves blanks, so that offsets hold.
+      texts.push(quoted ?? " ".repeat(end - start));
     }
   }
   return texts.join("");

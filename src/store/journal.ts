@@ -99,7 +99,7 @@ export function* settle(batch: Batch, settlement: Settlement): Operation<Control
     yield* addToFeed({ host, session, runId }, [{ entry: seq }]);
     yield* notify(topics.turns(host, session));
   }
-  if (report) yield* putArtifact(report);
+  if (report) yield* putArtifact(report, (passage) => (passage === lastReply?.text ? lastReply : undefined));
   yield* execute(
     `UPDATE runs SET phase = ?, status = ?, stop_reason = ?, outcome_seq = ?, ended_at = ?, expires_at = ?
      ${keepLease ? "" : ", owner = NULL, epoch = epoch + 1"} WHERE id = ?`,

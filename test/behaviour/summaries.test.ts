@@ -148,6 +148,17 @@ it("a summary is charged to the budget, and never takes the last call", async ()
   expect(server.requests.some(isSummariser)).toBe(true);
 });
 
+it("a summary's whole text is read from the journals, and not stored again", async () => {
+  const answer = ({ lastText }: ScriptedRequest) => `A${lastText.slice(1, 4)} ${filler}`;
+  const { host, server, dump } = await setUpChat(true, () => "They talked.", answer);
+  await chat(host, 30);
+  const summary = server.requests.at(-1)?.messages.find(({ text }) => text.includes("Its whole text"))?.text ?? "";
+  const whole = await unfolded(host, summary);
+  for (let turn = 0; turn < 20; turn++) expect(whole).toContain(`User: F${turn}! ${filler}`);
+  expect(whole).toContain(`User: F0! ${filler}\n\nAssistant: A0!  ${filler}\n\nUser: F1!`);
+  expect(await dump()).not.toContain("Assistant: A0!");
+});
+
 // The server refuses a history that is not valid. LEGATE_TEST_TURNS asks for a longer conversation.
 it("a session goes on through its summaries, with tools and workers", { timeout: 900_000 }, async () => {
   const turns = Number(process.env.LEGATE_TEST_TURNS ?? 90);

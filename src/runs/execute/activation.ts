@@ -2,7 +2,7 @@ import { Halt } from "../../core/abort.ts";
 import { callKeys, type DeliveryOccasion } from "../../core/call-key.ts";
 import type { Clock } from "../../core/clock.ts";
 import type { Ticket } from "../../core/dispatcher.ts";
-import type { JournalEntry, NoteKind, ResultEntry } from "../../core/entries.ts";
+import type { JournalEntry, NoteKind, Places, ResultEntry } from "../../core/entries.ts";
 import type { EventBody, EventListener } from "../../core/events.ts";
 import type { ToolDescription } from "../../core/model.ts";
 import type { Lineage, Outcome, RunSpec, StopReason } from "../../core/run.ts";
@@ -17,6 +17,7 @@ import type { RunState } from "../../loop/state.ts";
 import { putArtifact } from "../../store/artifacts.ts";
 import { readMail } from "../../store/control.ts";
 import type { Control, Lease } from "../../store/leases.ts";
+import { findPlaces } from "../../store/quotes.ts";
 import { type ActivationPhase, type Caller, type LiveRun, writeFor } from "../base/caller.ts";
 import { eventOf } from "../base/listeners.ts";
 import { disposedError } from "../base/node.ts";
@@ -305,10 +306,14 @@ export class Activation implements LiveRun {
     return writeFor({ node: this.#ports.node, run: this }, operation, ...args);
   }
 
-  async bank(name: string, text: string): Promise<string> {
+  async bank(name: string, text: string | string[], places?: Places): Promise<string> {
     const id = `${this.id}.${name}`;
-    await this.write(putArtifact, { id, host: this.host, session: this.spec.rootSession, text });
+    await this.write(putArtifact, { id, host: this.host, session: this.spec.rootSession, text }, places);
     return id;
+  }
+
+  findPlaces(texts: readonly string[]): Promise<Places> {
+    return this.#ports.node.store.read(findPlaces, this.id, texts);
   }
 
   standing(): Promise<string> {

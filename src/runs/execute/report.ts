@@ -4,13 +4,12 @@ import { head, sizeOfText } from "../../core/text.ts";
 import { results } from "../../core/wording.ts";
 import type { FinishedCall } from "../../loop/waste.ts";
 import type { Artifact, Quote } from "../../store/artifacts.ts";
+import { shortestQuoted } from "../../store/quotes.ts";
 import { shownOf } from "../control/summary.ts";
 import { referenceTo } from "../tools/artifacts.ts";
 import type { Activation } from "./activation.ts";
 import type { Ending } from "./outcome.ts";
 
-/** A shorter result is cheaper to copy than to look up. */
-const shortestQuoted = 200;
 const previewChars = 100;
 
 /** What a worker answered, and then all that it was asked, said and saw. A paused one's covers only its last leg. */
