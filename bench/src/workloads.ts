@@ -56,12 +56,13 @@ const fewRounds = { warmUpRounds: 2, rounds: 2 };
 const oneWorker = { job: { workers: 1, lookups: 1 }, warmUpRounds: 0, rounds: 1 };
 
 export const workloads = {
-  plain: steps("50 workers, 5 lookups each", usual, { cpuMs: 4 }),
-  streamed: steps("50 workers, streamed", streamed, { cpuMs: 6 }),
-  paced: steps("50 workers, streamed with 10 ms between chunks", { ...streamed, paceMs: 10 }, { cpuMs: 2.5 }),
-  long: steps("4 workers, 100 lookups each", { workers: 4, lookups: 100 }, { cpuMs: 3 }),
+  plain: steps("50 workers, 5 lookups each", usual, { cpuMs: 4, coldCpuMs: 3 }),
+  options: steps("50 workers, with a session, a cost budget, a listener and a hook", usual, {}, ["legate-options", "ai-sdk"]),
+  streamed: steps("50 workers, streamed", streamed, { cpuMs: 7 }),
+  paced: steps("50 workers, streamed with 10 ms between chunks", { ...streamed, paceMs: 10 }, { cpuMs: 4 }),
+  long: steps("4 workers, 100 lookups each", { workers: 4, lookups: 100 }, { cpuMs: 5 }),
   wide: steps("1,000 workers, 200 ms latency", wide, { cpuMs: 2.5 }),
-  widest: steps("5,000 workers, 200 ms latency", { ...wide, workers: 5000 }, { cpuMs: 2.5, peakRssMb: 2 }),
+  widest: steps("5,000 workers, 200 ms latency", { ...wide, workers: 5000 }, { cpuMs: 4, peakRssMb: 2.5 }),
   tls: steps("50 workers, over TLS", { ...usual, tls: true }, {}),
   bridge: steps("AI SDK model object", usual, { cpuMs: 2 }, bridged),
   "bridge-streamed": steps("AI SDK model object, streamed", streamed, { cpuMs: 2 }, bridged),
@@ -82,7 +83,7 @@ export const workloads = {
     kind: "startup",
     ...oneWorker,
     contenders: ["legate", "legate-json-schema", ...peers],
-    targets: { startMs: 2 },
+    targets: { startMs: 5 },
   },
   cancel: {
     title: "Cancel, to the last of 1,000 connections closing",

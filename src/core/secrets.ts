@@ -60,7 +60,9 @@ export function secretsIn(value: unknown, name = "", depth = 4): string[] {
 export function evidentSecretsIn(value: unknown, name = "", depth = 4): string[] {
   if (typeof value === "string") return secretsIn(value, name);
   if (depth === 0 || typeof value !== "object" || value === null || !isLiteral(value)) return [];
-  return Object.entries(value).flatMap(([key, inner]) => evidentSecretsIn(inner, Array.isArray(value) ? name : key, depth - 1));
+  return Object.entries(value).flatMap(([key, inner]) =>
+    evidentSecretsIn(inner, Array.isArray(value) ? name : key, depth - 1),
+  );
 }
 
 /** Takes these secrets out of a text, also where it is JSON. */

@@ -40,4 +40,3 @@ export function acceptedArguments(text: string): string {
   const read = parseArguments(text);
   return read.ok ? wellFormedJson(read.value) : "{}";
 }
-

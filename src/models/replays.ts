@@ -1,5 +1,5 @@
-import { type AssistantMessage, type Message, userMessage } from "../core/messages.ts";
 import { byIdentity } from "../core/by-identity.ts";
+import { type AssistantMessage, type Message, userMessage } from "../core/messages.ts";
 
 /** Reasoning and signatures mean something only to the model that made them, over the wire that it made them on. */
 export interface Replay {

@@ -1,7 +1,7 @@
-import { showsFiles } from "../core/tool.ts";
 import { resolve } from "node:path";
 import { invalid, is, listOf, oneOf, shape } from "../core/checks.ts";
 import type { ToolLifecycle, ToolSet } from "../core/tool.ts";
+import { showsFiles } from "../core/tool.ts";
 import { Boundary } from "./access/boundary.ts";
 import type { FileRules } from "./access/off-limits.ts";
 import { BackgroundCommands, commandOutputTool } from "./commands/background.ts";

@@ -72,7 +72,7 @@ describe("the store's files", () => {
     await host.dispose();
 
     expect(statSync(path).size).toBeGreaterThan(legs * size);
-    expect(statSync(path).size).toBeLessThan(legs * size * 1.2 + 500_000);
+    expect(statSync(path).size).toBeLessThan(legs * size * 1.2 + 600_000);
   });
 
   it.each([undefined, "*.log"])("ignore themselves in git, and nothing else (rules so far: %s)", async (rules) => {

@@ -1,8 +1,8 @@
 import type { LanguageModelV3, LanguageModelV3CallOptions } from "@ai-sdk/provider";
+import { byIdentity } from "../../core/by-identity.ts";
 import { limits } from "../../core/limits.ts";
 import { type LanguageModelObject, ModelError, type ModelReply, type ToolDescription } from "../../core/model.ts";
 import { Faults } from "../faults.ts";
-import { byIdentity } from "../../core/by-identity.ts";
 import { PendingCall } from "../pending-call.ts";
 import type { FileSupport, Wire, WireRequest } from "../wire.ts";
 import { markingFor } from "./cache.ts";

@@ -6,11 +6,11 @@ import type {
   LanguageModelV3ToolResultOutput,
   LanguageModelV3ToolResultPart,
 } from "@ai-sdk/provider";
+import { byIdentity } from "../../core/by-identity.ts";
 import { type AssistantMessage, type ToolCall, textIn } from "../../core/messages.ts";
 import { quoteLongNumbers } from "../../schemas/json-text.ts";
 import { spokenParts } from "../cache-marks.ts";
 import { acceptedArguments, acceptedName, blank, portableId } from "../history.ts";
-import { byIdentity } from "../../core/by-identity.ts";
 import type { LoadedFile, SentPart, SentToolMessage, SentUserMessage, WireRequest } from "../wire.ts";
 import type { Marking } from "./cache.ts";
 import type { BridgeReplay } from "./collector.ts";

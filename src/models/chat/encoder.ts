@@ -1,8 +1,8 @@
+import { byIdentity } from "../../core/by-identity.ts";
 import { type AssistantMessage, textIn } from "../../core/messages.ts";
 import type { ToolDescription } from "../../core/model.ts";
 import { allMarks, type CacheMarks, noMarks, sharedMarks, spokenParts } from "../cache-marks.ts";
 import { acceptedArguments, acceptedName, blank, orBlank, portableId } from "../history.ts";
-import { byIdentity } from "../../core/by-identity.ts";
 import { wellFormedJson } from "../json.ts";
 import { acceptedSchema, withAnySpelledOut } from "../tool-schema.ts";
 import { familyOf, marksOpenAICache } from "../traits.ts";

@@ -7,7 +7,11 @@ export function eventOf(
   { ancestors, agentId, rootSession, depth }: RunSpec,
   body: EventBody,
 ): LegateEvent {
-  return { runId, parentRunId: ancestors.at(-1), agentId, sessionId: rootSession, depth, ...body };
+  const parentRunId = ancestors.at(-1);
+  // Nearly all events are these, and a spread would cost more than the rest of their way to a listener.
+  if (body.type === "text-delta")
+    return { runId, parentRunId, agentId, sessionId: rootSession, depth, type: body.type, text: body.text };
+  return { runId, parentRunId, agentId, sessionId: rootSession, depth, ...body };
 }
 
 export function queuedEvent({ kind, label }: RunSpec, workerId: string | null): EventBody {

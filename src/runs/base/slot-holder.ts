@@ -184,8 +184,8 @@ export class Activity {
 
   #become(mode: "running" | "waiting" | "idle", awaited?: Iterable<string>): void {
     if (this.#ended) return;
-    const change = (counted: string): number => Number(mode === counted) - Number(this.#mode === counted);
-    const [running, waiting] = [change("running"), change("waiting")];
+    const running = Number(mode === "running") - Number(this.#mode === "running");
+    const waiting = Number(mode === "waiting") - Number(this.#mode === "waiting");
     this.#mode = mode;
     this.#holder.count(running, waiting, awaited);
   }

@@ -1,9 +1,9 @@
 import { byIdentity } from "../../core/by-identity.ts";
-import { evidentSecretsIn, withoutSecrets } from "../../core/secrets.ts";
 import type { ResultEntry } from "../../core/entries.ts";
 import { isRefusal, messageOf, type Refusal, refusal } from "../../core/errors.ts";
 import { leastLength, textOf } from "../../core/json.ts";
 import { limits } from "../../core/limits.ts";
+import { evidentSecretsIn, withoutSecrets } from "../../core/secrets.ts";
 import { clip } from "../../core/text.ts";
 import type { ModelOutput } from "../../core/tool.ts";
 import { refusals, results } from "../../core/wording.ts";

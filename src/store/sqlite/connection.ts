@@ -1,7 +1,9 @@
 import { requireInstalled, runtimeRequire } from "../../core/installed.ts";
 import type { SqlValue } from "../../core/store.ts";
 
-export interface Statement {
+interface DriverStatement {
+  setReturnArrays(enabled: boolean): void;
+  columns(): { name: string }[];
   all(...params: SqlValue[]): unknown[];
   run(...params: SqlValue[]): { changes: number | bigint };
 }
@@ -9,8 +11,35 @@ export interface Statement {
 /** The part of `node:sqlite` that we use. */
 export interface Connection {
   exec(sql: string): void;
-  prepare(sql: string): Statement;
+  prepare(sql: string): DriverStatement;
   close(): void;
+}
+
+/** A prepared statement. The driver would make each row a dictionary, which costs more than most of our queries. */
+export class Statement {
+  readonly #prepared: DriverStatement;
+  readonly #columns: string[];
+
+  constructor(connection: Connection, sql: string) {
+    this.#prepared = connection.prepare(sql);
+    this.#prepared.setReturnArrays(true);
+    this.#columns = this.#prepared.columns().map(({ name }) => name);
+  }
+
+  /** Gives the number of rows changed. */
+  run(params: SqlValue[] = []): number {
+    return this.#prepared.run(...params).changes as number;
+  }
+
+  all(params: SqlValue[]): unknown[] {
+    return (this.#prepared.all(...params) as SqlValue[][]).map(this.#toRow);
+  }
+
+  readonly #toRow = (values: SqlValue[]): object => {
+    const row: Record<string, unknown> = {};
+    for (let index = 0; index < values.length; index++) row[this.#columns[index] as string] = values[index];
+    return row;
+  };
 }
 
 type Driver = { DatabaseSync: new (path: string, options: object) => Connection };

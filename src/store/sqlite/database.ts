@@ -3,7 +3,7 @@ import { LegateError } from "../../core/errors.ts";
 import type { Instruction, Notice, Operation } from "../../core/store.ts";
 import { formatVersion, migrate, migrationsWith } from "../migrations.ts";
 import { all } from "../sql.ts";
-import { busyTimeoutMs, type Connection, connect, isBusy, type Statement } from "./connection.ts";
+import { busyTimeoutMs, type Connection, connect, isBusy, Statement } from "./connection.ts";
 import { createFile, keepPrivate } from "./files.ts";
 import { livingNodes, Presence } from "./presence.ts";
 
@@ -84,10 +84,10 @@ export class Database {
   #answer(instruction: Instruction): unknown {
     switch (instruction.kind) {
       case "query":
-        return this.#statement(instruction.sql).all(...instruction.params);
+        return this.#statement(instruction.sql).all(instruction.params);
       case "change":
       case "execute":
-        return this.#statement(instruction.sql).run(...instruction.params).changes;
+        return this.#statement(instruction.sql).run(instruction.params);
       case "notify":
         return this.notices.push(instruction.notice);
       case "probe":
@@ -102,7 +102,7 @@ export class Database {
   #statement(sql: string): Statement {
     let statement = this.#statements.get(sql);
     if (!statement) {
-      statement = this.#connection.prepare(sql.replace(/ FOR UPDATE$/, ""));
+      statement = new Statement(this.#connection, sql.replace(/ FOR UPDATE$/, ""));
       this.#statements.set(sql, statement);
     }
     return statement;
