@@ -8,7 +8,7 @@ import { type InputPart, limits } from "../index.ts";
 import { mediaTypeOf } from "../workspace/index.ts";
 import { UsageError } from "./exit.ts";
 import { number } from "./terminal/figures.ts";
-import { stderr } from "./terminal/output.ts";
+import { warn } from "./terminal/warnings.ts";
 
 const firstByteMs = 3000;
 
@@ -83,8 +83,8 @@ async function withPipedInput(typed: string, mustWait: boolean): Promise<Task> {
   const isSilent =
     typed.trim() && !mustWait && !(await Promise.race([begins, delay(firstByteMs, false, { ref: false })]));
   if (isSilent) {
-    stderr.print(
-      `warning: stdin has sent nothing for ${firstByteMs / 1000}s, so the run begins without it. Add - to wait for it, or < /dev/null to skip it.`,
+    warn(
+      `stdin has sent nothing for ${firstByteMs / 1000}s, so the run begins without it. Add - to wait for it, or < /dev/null to skip it.`,
     );
     return { text: typed, late: reading };
   }

@@ -3,6 +3,7 @@ import { CommanderError } from "commander";
 import { exitCodes, UsageError } from "./exit.ts";
 import { buildProgram } from "./program.ts";
 import { errorText } from "./terminal/errors.ts";
+import { hearWarnings } from "./terminal/warnings.ts";
 
 /** Says what went wrong, once, and gives the exit code for it. */
 function explain(error: unknown): number {
@@ -28,6 +29,7 @@ function flushed(stream: NodeJS.WriteStream): Promise<unknown> {
 async function main(): Promise<void> {
   // Until a command says otherwise, so that an event loop that runs dry is not taken for success.
   process.exitCode = exitCodes.failed;
+  hearWarnings();
   try {
     await buildProgram().parseAsync();
   } catch (error) {

@@ -14,6 +14,8 @@ export interface Confinement {
 export interface RunFacts extends Confinement {
   id: string;
   kind: "turn" | "worker";
+  /** The same for the turns of one conversation, and for the items of one list. */
+  conversation: string;
   /** Set for an ancestor that is done, as when its worker takes a follow-up. */
   ended?: boolean;
 }

@@ -11,7 +11,7 @@ import { isPostgres, withOperator, work } from "../hosts/store.ts";
 import { readAttachment, readTask } from "../input.ts";
 import { stderr } from "../terminal/output.ts";
 import { safeLine } from "../terminal/text.ts";
-import { warningOf } from "../watch/log.ts";
+import { warn } from "../terminal/warnings.ts";
 import { budgetOf, prepareWatch } from "../watch/prepare.ts";
 import type { Progress } from "../watch/progress.ts";
 import { watchTurn } from "../watch/turn.ts";
@@ -83,10 +83,9 @@ async function forwardLateInput({ operator }: Legate, progress: Progress, late: 
     const text = await late;
     if (!text.trim()) return;
     const { delivered } = await operator.steer(await progress.started, text);
-    progress.screen.say(
-      delivered ? "The piped input has come, and goes to the supervisor." : warningOf("The piped input came too late."),
-    );
+    if (delivered) progress.screen.say("The piped input has come, and goes to the supervisor.");
+    else warn("The piped input came too late.");
   } catch (error) {
-    progress.screen.say(warningOf(`The piped input was not passed on: ${Object(error).message}`));
+    warn(`The piped input was not passed on: ${Object(error).message}`);
   }
 }

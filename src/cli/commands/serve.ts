@@ -12,8 +12,9 @@ import { digest } from "../hosts/setup.ts";
 import { isPostgres, work } from "../hosts/store.ts";
 import { listenForStop } from "../signals.ts";
 import { stderr, stdout } from "../terminal/output.ts";
+import { warn } from "../terminal/warnings.ts";
 import { unattended } from "../watch/ask.ts";
-import { logRuns, warningOf } from "../watch/log.ts";
+import { logRuns } from "../watch/log.ts";
 import { budgetOf } from "../watch/prepare.ts";
 
 interface ServeFlags extends HostFlags, BudgetFlags, ReasoningFlags {
@@ -41,7 +42,7 @@ export async function serve({ port = 4280, ...flags }: ServeFlags): Promise<void
         ...(typeof chat === "function" ? await chat(client) : chat),
         ...Object.fromEntries(limits),
       }),
-      onError: (error) => stderr.print(warningOf(Object(error).message ?? String(error))),
+      onError: (error) => warn(Object(error).message ?? String(error)),
     });
     const server = listen({ fetch: handler, hostname: address, port, overrideGlobalObjects: false });
     await once(server, "listening").catch((error) => {

@@ -4,9 +4,8 @@ import { findAgentFiles, type WorkspaceOptions, whyNoIsolation, workspaceTools }
 import { UsageError } from "../exit.ts";
 import type { HostFlags } from "../flags.ts";
 import { counted } from "../terminal/figures.ts";
-import { stderr } from "../terminal/output.ts";
+import { warn } from "../terminal/warnings.ts";
 import type { Asking } from "../watch/ask.ts";
-import { printWarning, warningOf } from "../watch/log.ts";
 import { loadConfig } from "./config.ts";
 import { modelOptions } from "./models.ts";
 import { storeOption } from "./store.ts";
@@ -30,7 +29,7 @@ export async function settingsHere(flags: HostFlags, asking: Asking): Promise<Ho
   const obstacle = wantsIsolation ? await whyNoIsolation(root) : undefined;
   if (obstacle) {
     const risk = "A command can overwrite another worker's edits, and nothing can be undone.";
-    stderr.print(warningOf(`All workers share this folder, because ${obstacle}. ${risk}`));
+    warn(`All workers share this folder, because ${obstacle}. ${risk}`);
   }
   return { ...flags, ...asking, root, isolated: wantsIsolation && !obstacle, agents: await agentsFor(root, flags) };
 }
@@ -40,7 +39,7 @@ export async function agentsFor(root: string, { config }: HostFlags): Promise<Ag
   if (config) return [];
   const { agents, problems } = await findAgentFiles(root);
   if (problems.length > 0) {
-    stderr.print(`warning: ${counted(problems.length, "agent file")} gave no agent. \`legate agents\` says why.`);
+    warn(`${counted(problems.length, "agent file")} gave no agent. \`legate agents\` says why.`);
   }
   return agents;
 }
@@ -94,8 +93,6 @@ export async function newHost(settings: Partial<HostSettings>): Promise<Legate> 
     store: await storeOption(settings.store, concurrency),
     pool: new DelegationPool({ capacity: concurrency }),
     approvals,
-    // The commands print each warning themselves.
-    processWarnings: false,
   });
 }
 
@@ -114,12 +111,8 @@ function workspaceOptions(settings: HostSettings): WorkspaceOptions {
 
 async function connectServers(host: Legate, file: string): Promise<void> {
   const servers = await (await import("../../mcp/index.ts")).readMcpConfig(file);
-  const stopListening = host.onEvent(printWarning);
   const connecting = Object.entries(servers).map(([name, config]) =>
-    host
-      .connectMcp(name, config)
-      .catch((error: Error) => stderr.print(warningOf(`${error.message} Going on without its tools.`))),
+    host.connectMcp(name, config).catch((error: Error) => warn(`${error.message} Going on without its tools.`)),
   );
   await Promise.all(connecting);
-  stopListening();
 }

@@ -5,17 +5,9 @@ import { elapsed } from "../terminal/figures.ts";
 import { stderr } from "../terminal/output.ts";
 import { safeLine } from "../terminal/text.ts";
 
-export function warningOf(message: string): string {
-  return `warning: ${safeLine(errorText(message), 600)}`;
-}
-
 export function endingOf({ status, stopReason, durationMs }: Outcome): string {
   const word = statusWord({ phase: status === "in_progress" ? "paused" : "done", orphaned: false, status, stopReason });
   return `${word}${stopReason === "completed" ? "" : ` (${stopReason})`} after ${elapsed(durationMs)}`;
-}
-
-export function printWarning(event: LegateEvent): void {
-  if (event.type === "warning") stderr.print(warningOf(event.message));
 }
 
 /** For a server, whose runs belong to no one tree. */
@@ -24,5 +16,4 @@ export function logRuns(event: LegateEvent): void {
   if (event.type === "run-queued") say(`took: ${event.label}`);
   else if (event.type === "run-end") say(`${endingOf(event.outcome)} ${errorText(event.outcome.error ?? "")}`);
   else if (event.type === "approval-request") say(`${event.request.toolName} needs approval ${event.request.id}`);
-  else printWarning(event);
 }

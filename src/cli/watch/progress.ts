@@ -7,7 +7,8 @@ import { type Color, stderr } from "../terminal/output.ts";
 import { Screen } from "../terminal/screen.ts";
 import { safeLine, shellWord } from "../terminal/text.ts";
 import { type Branch, branchesOf, drawWithin, fullNameOf, type StatusLabel, statusLabelOf } from "../terminal/tree.ts";
-import { endingOf, warningOf } from "./log.ts";
+import { printWarningsWith } from "../terminal/warnings.ts";
+import { endingOf } from "./log.ts";
 
 const spinner = "⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏";
 const frameMs = 100;
@@ -37,6 +38,10 @@ export class Progress {
   narrator: ((event: LegateEvent) => void) | undefined;
   readonly #runs = new Map<string, RunActivity>();
   #branches: Branch[] = [];
+
+  constructor() {
+    printWarningsWith((line) => this.screen.say(line));
+  }
 
   /** Draws the tree until the function that it returns is called. The store has the runs of other nodes too. */
   follow(operator: Operator): () => void {
@@ -86,9 +91,7 @@ export class Progress {
   readonly remark = (event: LegateEvent): void => {
     const say = (color: Color, text: string): void =>
       this.screen.say(`${stderr.paint(color, `[${this.nameOf(event.runId)}]`)} ${text}`);
-    if (event.type === "warning") this.screen.say(warningOf(event.message));
-    else if (event.type === "run-joined")
-      say("dim", `joined ${this.nameOf(event.joinedRunId)}, which has the same task`);
+    if (event.type === "run-joined") say("dim", `joined ${this.nameOf(event.joinedRunId)}, which has the same task`);
     else if (event.type === "retry")
       say("yellow", `retrying in ${elapsed(event.delayMs)}: ${safeLine(errorText(event.error))}`);
     else if (event.type === "run-end" && event.outcome.error && event.runId !== this.runId) {

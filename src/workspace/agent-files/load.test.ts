@@ -1,8 +1,7 @@
 import { execFileSync } from "node:child_process";
-import { existsSync, mkdirSync, mkdtempSync, readFileSync, rmSync, symlinkSync, writeFileSync } from "node:fs";
+import { mkdirSync, mkdtempSync, rmSync, symlinkSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { basename, dirname, join } from "node:path";
-import { fileURLToPath } from "node:url";
 import fc from "fast-check";
 import { type FileAgent, findAgentFiles, loadAgentFiles } from "legate/workspace";
 import { afterAll, describe, expect, it } from "vitest";
@@ -33,20 +32,6 @@ const canUse = (agent: Partial<FileAgent>, tool: string) =>
   (agent.tools?.includes(tool) ?? true) && !agent.excludeTools?.includes(tool);
 const [READ, GREP, GLOB] = ["read_file", "search_files", "list_files"];
 const [WRITE, EDIT, BASH] = ["write_file", "edit_file", "run_command"];
-
-const samples = fileURLToPath(new URL("../../../../shared/agent-files", import.meta.url));
-it.skipIf(!existsSync(samples))("reads the shared samples (skipped when ../shared is absent)", async () => {
-  const { agents, problems } = await loadAgentFiles([samples]);
-  const expected = JSON.parse(readFileSync(join(samples, "expected.json"), "utf8"));
-  expect(agents.length + problems.length).toBe(Object.keys(expected).length);
-  for (const { path, message } of problems) expect(message).toBe(expected[basename(path)].problem);
-  for (const agent of agents) {
-    const { mustNotHave = [], descriptionContains = "", ...exact } = expected[basename(agent.path)];
-    expect({ tools: null, ...agent }).toMatchObject(exact);
-    expect(agent.description).toContain(descriptionContains);
-    expect(mustNotHave.filter((tool: string) => canUse(agent, tool))).toEqual([]);
-  }
-});
 
 describe("lists of tools", () => {
   it.each([

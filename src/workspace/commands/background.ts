@@ -1,10 +1,12 @@
+import { atMost } from "../../core/abort.ts";
 import { invalid } from "../../core/checks.ts";
+import { systemClock } from "../../core/clock.ts";
 import { LegateError, messageOf } from "../../core/errors.ts";
 import type { ToolDefinition } from "../../core/tool.ts";
 import { inputOf } from "../input.ts";
 import { workspaceLimits } from "../limits.ts";
 import { HeadAndTail, withRemarks } from "./output.ts";
-import { atMost, runInGroup, type ShellJob, verdictOf } from "./process-group.ts";
+import { runInGroup, type ShellJob, verdictOf } from "./process-group.ts";
 
 interface Background {
   output: HeadAndTail;
@@ -32,7 +34,7 @@ export class BackgroundCommands {
       output.add(text);
       command.onOutput?.();
     };
-    const ended = runInGroup({ ...job, timeoutMs: 2 ** 31 - 1, signal: stopper.signal, onOutput })
+    const ended = runInGroup({ ...job, timeoutMs: Infinity, signal: stopper.signal, onOutput })
       .then(verdictOf, (error) => (stopper.signal.aborted ? "Stopped" : messageOf(error)))
       .then((verdict) => {
         command.verdict = verdict;
@@ -57,7 +59,7 @@ export class BackgroundCommands {
       const spoke = new Promise<void>((resolve) => {
         command.onOutput = resolve;
       });
-      await atMost(waitMs, Promise.race([spoke, command.ended]));
+      await atMost(systemClock, waitMs, Promise.race([spoke, command.ended]));
       output = command.output.take();
     }
     return withRemarks(output, command.verdict ?? `Running in the background as ${id}`);

@@ -1,6 +1,9 @@
 import { spawn, spawnSync } from "node:child_process";
 import { once } from "node:events";
 import { existsSync } from "node:fs";
+import { setImmediate as nextTurn } from "node:timers/promises";
+import { atMost } from "../../core/abort.ts";
+import { systemClock } from "../../core/clock.ts";
 
 export interface ShellJob {
   command: string;
@@ -37,14 +40,14 @@ export async function runInGroup(job: ShellJob): Promise<number | NodeJS.Signals
   for (const stream of [shell.stdout, shell.stderr]) stream.setEncoding("utf8").on("data", onOutput);
 
   const exitOrAbort = once(shell, "exit", { signal }).catch(() => undefined);
-  await atMost(timeoutMs, exitOrAbort);
+  await waitFor(exitOrAbort, timeoutMs);
   const ending = shell.exitCode ?? shell.signalCode;
   if (ending === null) signalGroup(pid, "SIGTERM");
-  await atMost(ending === null ? graceMs : drainMs, closed);
+  await waitFor(closed, ending === null ? graceMs : drainMs);
   if (!isWindows) signalGroup(pid, "SIGKILL");
   shell.stdout.destroy();
   shell.stderr.destroy();
-  await atMost(graceMs, closed);
+  await waitFor(closed, graceMs);
   dismissGuard();
   signal.throwIfAborted();
   return ending ?? "timeout";
@@ -54,14 +57,10 @@ export function verdictOf(ending: number | string): string {
   return `${typeof ending === "number" ? "Exit code" : "Ended by"} ${ending}`;
 }
 
-export async function atMost(ms: number, event: Promise<unknown>): Promise<void> {
-  let timer: NodeJS.Timeout | undefined;
-  // After a stall, timers run before I/O: the extra turn lets output that is already waiting be read.
-  const expiry = new Promise((resolve) => {
-    timer = setTimeout(() => setImmediate(resolve), ms);
-  });
-  await Promise.race([event, expiry]);
-  clearTimeout(timer);
+/** After a stall, timers run before I/O. The extra turn lets an exit or output that is already waiting be heard. */
+async function waitFor(event: Promise<unknown>, ms: number): Promise<void> {
+  await atMost(systemClock, ms, event);
+  await nextTurn();
 }
 
 function signalGroup(pid: number, signal: NodeJS.Signals): void {

@@ -23,7 +23,7 @@ const ownCopies =
 
 /**
  * What every run is told about the project. A provider caches a prompt only while it stays the same, so the files are
- * read once for each tree of runs, and git is asked once for each session.
+ * read once for each tree of runs or list of items, and git is asked once for each session.
  */
 export class Instructions {
   readonly #boundary: Boundary;
@@ -41,10 +41,12 @@ export class Instructions {
   async for(context: ToolContext): Promise<string> {
     const root = await this.#boundary.realRoot();
     const [first] = await runsOf(context);
+    // The items of a list are workers with no run above them.
+    const job = first?.kind === "worker" ? first.conversation : first?.id;
     const isolates = this.#isolates || (await this.#checkouts.isolates(context));
     const parts = await Promise.all([
       `The workspace is ${root}, on ${process.platform}. Use paths relative to it.${isolates ? ownCopies : ""}`,
-      this.#once(`run ${first?.id}`, () => this.#project(root)),
+      this.#once(`job ${job}`, () => this.#project(root)),
       this.#once(`session ${context.rootSessionId}`, () => this.#git(root)),
     ]);
     return parts.filter(Boolean).join("\n\n");

@@ -60,7 +60,9 @@ export class ChangeLog {
         await writeRecord(repository, record);
       };
       await exclusively(repository, save)
-        .catch((error) => process.emitWarning(`A change could not be recorded for diff and undo: ${messageOf(error)}`))
+        .catch((error) =>
+          process.emitWarning(`A change could not be recorded for diff and undo: ${messageOf(error)}`, "LegateWarning"),
+        )
         .finally(() => this.#commands.delete(watch));
     }
   }

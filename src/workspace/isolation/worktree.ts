@@ -199,5 +199,6 @@ export class Worktree {
 
 /** A worktree that cannot be cleared away, as when a container wrote to it, fails no run. Its marker stays for a later try. */
 function warnOfLeftover({ folder }: Marker): (error: unknown) => void {
-  return (error) => process.emitWarning(`Legate could not remove the worktree ${folder}: ${messageOf(error)}`);
+  return (error) =>
+    process.emitWarning(`Legate could not remove the worktree ${folder}: ${messageOf(error)}`, "LegateWarning");
 }
