@@ -1,4 +1,4 @@
-import { realpath, stat } from "node:fs/promises";
+import { existsSync, statSync } from "node:fs";
 import { resolve } from "node:path";
 import { LegateError, type RefusalCode } from "../../core/errors.ts";
 import { clip } from "../../core/text.ts";
@@ -6,7 +6,7 @@ import { storePath, type ToolContext } from "../../core/tool.ts";
 import { refuseLong } from "../input.ts";
 import { workspaceLimits } from "../limits.ts";
 import { type Closure, type FileRules, offLimits } from "./off-limits.ts";
-import { ifMissing, lineage, nameWithin, realPath } from "./real-path.ts";
+import { lineage, nameWithin, realPath } from "./real-path.ts";
 import { type Denials, Settings } from "./settings.ts";
 
 /** A path that the file tools may touch. */
@@ -54,13 +54,12 @@ export class Boundary {
   }
 
   /** What the project's and the user's settings deny. */
-  async denials(): Promise<Denials[]> {
-    return this.#settings.denials(await this.realRoot());
+  denials(): Promise<Denials[]> {
+    return this.#settings.denials(this.realRoot());
   }
 
-  async realRoot(): Promise<string> {
-    const root = await realpath(this.#root).catch(ifMissing);
-    if (root && (await stat(root)).isDirectory()) return root;
+  realRoot(): string {
+    if (statSync(this.#root, { throwIfNoEntry: false })?.isDirectory()) return realPath(this.#root);
     throw new LegateError("not-found", `The workspace root ${this.#root} is not a folder. Tell the user.`);
   }
 
@@ -81,7 +80,7 @@ export class Boundary {
 
   /** Whether any of a command's words names a file that may not be read. */
   async closesAny(words: string[], context: ToolContext): Promise<boolean> {
-    const root = await this.realRoot();
+    const root = this.realRoot();
     const { reading } = await this.#offLimits(root, context);
     // A path may follow a revision or an option, as in HEAD:.env and --file=.env.
     return words
@@ -93,13 +92,13 @@ export class Boundary {
     refuseLong(path, "path", workspaceLimits.pathChars);
     if (path.includes("\0")) throw new LegateError("invalid-input", "A path cannot hold a NUL character. Remove it.");
     const refuse = (why: string): LegateError => new LegateError("not-allowed", `${clip(path, 200)} ${why}.`);
-    const shared = await this.realRoot();
+    const shared = this.realRoot();
     const own = (await this.#copies?.rootFor(context, access === "writing")) ?? shared;
     // An absolute path into the user's files means the same file in the caller's own copy.
     const asked = resolve(own, path);
     const writtenName = nameWithin(own, asked) ?? nameWithin(shared, asked) ?? nameWithin(this.#root, asked);
     const written = writtenName === undefined ? asked : resolve(own, writtenName);
-    const real = await reach([own, shared], written);
+    const real = reach([own, shared], written);
     // A copy links to the user's installed packages.
     const root = nameWithin(own, real) === undefined ? shared : own;
     const name = nameWithin(root, real);
@@ -118,14 +117,12 @@ export class Boundary {
 }
 
 /** Where a path leads. If it fails outside the `roots`, this gives how far it got, since even an error would tell what lies there. */
-function reach(roots: string[], written: string): Promise<string> {
-  return realPath(written).catch(async (error) => {
-    for (const folder of lineage(written)) {
-      const reached = await realpath(folder).catch(() => undefined);
-      if (reached === undefined) continue;
-      if (roots.every((root) => nameWithin(root, reached) === undefined)) return reached;
-      break;
-    }
+function reach(roots: string[], written: string): string {
+  try {
+    return realPath(written);
+  } catch (error) {
+    const reached = realPath([...lineage(written)].find((folder) => existsSync(folder)) ?? written);
+    if (roots.every((root) => nameWithin(root, reached) === undefined)) return reached;
     throw error;
-  });
+  }
 }

@@ -1,5 +1,6 @@
 import { existsSync } from "node:fs";
 import { join } from "node:path";
+import ignore from "ignore";
 import { nameWithin } from "./real-path.ts";
 import { ignoreFilesIn } from "./settings.ts";
 
@@ -7,8 +8,7 @@ import { ignoreFilesIn } from "./settings.ts";
  * Says which ignore file below `root` closes a name, if one does. Only the folders on the way to a name are looked in,
  * each of them once, so the tree is never walked for this.
  */
-export async function nestedIgnores(root: string): Promise<(name: string) => string | undefined> {
-  const { default: ignore } = await import("ignore");
+export function nestedIgnores(root: string): (name: string) => string | undefined {
   const load = (folder: string) =>
     ignoreFilesIn(folder).map(({ source, patterns }) => ({
       why: `${nameWithin(root, source)} denies it`,

@@ -1,8 +1,9 @@
 import { homedir } from "node:os";
 import { basename, dirname, join, parse, resolve } from "node:path";
+import ignore, { type Ignore } from "ignore";
 import { nestedIgnores } from "./nested-ignores.ts";
 import { isPrivateKey } from "./private-keys.ts";
-import { foldCase, nameWithin, realPath } from "./real-path.ts";
+import { foldCase, nameWithin, realPath, tryRealPath } from "./real-path.ts";
 import { type Denials, settingsFiles } from "./settings.ts";
 
 /** Gives the reason why a name under the root is closed, if it is. */
@@ -41,23 +42,23 @@ const template = /[.-](?:example|sample|template)(?:\.\w+)?$/i;
 const backupEnding = /(?:~|\.(?:bak|backup|old|orig|local))$/i;
 
 /** Which names under `root` may not be read, and which may not be changed. */
-export async function offLimits(
+export function offLimits(
   root: string,
   { allowFiles = [], denyFiles = [] }: FileRules,
   denials: Denials[],
   store: string | undefined,
-): Promise<{ reading: Closure; writing: Closure }> {
-  const isStore = await storeTest(root, store);
-  const [isAllowed, isDenied] = await Promise.all([matcher(root, root, allowFiles), matcher(root, root, denyFiles)]);
-  const deniedBy = async (kind: "read" | "write"): Promise<Closure> => {
-    const matchers = await Promise.all(denials.map((denial) => matcher(root, denial.folder, denial[kind])));
+): { reading: Closure; writing: Closure } {
+  const isStore = storeTest(root, store);
+  const [isAllowed, isDenied] = [matcher(root, root, allowFiles), matcher(root, root, denyFiles)];
+  const deniedBy = (kind: "read" | "write"): Closure => {
+    const matchers = denials.map((denial) => matcher(root, denial.folder, denial[kind]));
     return (name) => {
       const source = denials[matchers.findIndex((matches) => matches(name))]?.source;
       return source && `${nameWithin(root, source) ?? source} denies it`;
     };
   };
-  const [readDenial, writeDenial] = await Promise.all([deniedBy("read"), deniedBy("write")]);
-  const nestedDenial = await nestedIgnores(root);
+  const [readDenial, writeDenial] = [deniedBy("read"), deniedBy("write")];
+  const nestedDenial = nestedIgnores(root);
 
   const reading: Closure = (name) => {
     if (gitFolder.test(name)) return "it is internal to git";
@@ -65,7 +66,7 @@ export async function offLimits(
     if (isDenied(name)) return "the user has closed it";
     if (isAllowed(name)) return undefined;
     if (secret.test(name.replace(backupEnding, "")) && !template.test(name)) return "such files hold secrets";
-    if (isPrivateKey(resolve(root, name))) return "it holds a private key";
+    if (isPrivateKey(root, name)) return "it holds a private key";
     return readDenial(name) ?? nestedDenial(name);
   };
   const writing: Closure = (name) => {
@@ -76,20 +77,19 @@ export async function offLimits(
 }
 
 /** Tells the store's files among the names under `root`. */
-export async function storeTest(root: string, store: string | undefined): Promise<(name: string) => boolean> {
+export function storeTest(root: string, store: string | undefined): (name: string) => boolean {
   // If the store's file is a link, side files lie both beside the link and beside its target.
-  const paths = store ? [await realPath(store), join(await realPath(dirname(store)), basename(store))] : [];
+  const paths = store ? [realPath(store), join(realPath(dirname(store)), basename(store))] : [];
   const stores = paths.flatMap((path) => nameWithin(root, path) || []).map(foldCase);
   return (name) => storeFolder.test(name) || stores.some((file) => `${foldCase(name)}-`.startsWith(`${file}-`));
 }
 
 /** Tests names under `root` against patterns that were written in `folder`. */
-async function matcher(root: string, folder: string, patterns: readonly string[]): Promise<(name: string) => boolean> {
+function matcher(root: string, folder: string, patterns: readonly string[]): (name: string) => boolean {
   if (patterns.length === 0) return () => false;
-  const { default: ignore } = await import("ignore");
-  const byPrefix = new Map<string, ReturnType<typeof ignore>>();
+  const byPrefix = new Map<string, Ignore>();
   for (const written of patterns) {
-    const [base, pattern] = await anchored(folder, written.normalize());
+    const [base, pattern] = anchored(folder, written.normalize());
     // A rule is matched from whichever of the two folders is the outer one.
     const [above, below] = [nameWithin(base, root), nameWithin(root, base)];
     if (above === undefined && below === undefined) continue;
@@ -102,10 +102,10 @@ async function matcher(root: string, folder: string, patterns: readonly string[]
 }
 
 /** Splits a rule that begins with `//`, `~/`, `./` or `../` into the real folder that it starts from, and the rest. */
-async function anchored(folder: string, pattern: string): Promise<[base: string, pattern: string]> {
+function anchored(folder: string, pattern: string): [base: string, pattern: string] {
   const [, start, folders = "", rest = ""] = /^(\/|~|\.\.?)\/((?:[^/*?[\\]+\/(?=.))*)(.*)$/s.exec(pattern) ?? [];
   if (!start) return [folder, pattern];
   const from = start === "/" ? parse(folder).root : start === "~" ? homedir() : resolve(folder, start);
   const base = resolve(from, folders);
-  return [await realPath(base).catch(() => base), `/${rest || "**"}`];
+  return [tryRealPath(base) ?? base, `/${rest || "**"}`];
 }

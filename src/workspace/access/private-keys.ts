@@ -1,5 +1,5 @@
 import { closeSync, openSync, readSync, statSync } from "node:fs";
-import { extname } from "node:path";
+import { extname, resolve } from "node:path";
 import { decodeText } from "../files/encoding.ts";
 
 /** Opening every file of a listing would cost too much, and keys with other endings are closed by their names. */
@@ -7,8 +7,9 @@ const keyEndings = /^(?:|\.(?:txt|asc|priv|private|rsa|ssh))$/i;
 const firstLine = /^\s*(?:-----BEGIN [A-Z ]*PRIVATE KEY|PuTTY-User-Key-File|AGE-SECRET-KEY-)/;
 
 /** `ssh-keygen -f` takes any name, so a key may be known only by how it begins. */
-export function isPrivateKey(path: string): boolean {
-  if (!keyEndings.test(extname(path))) return false;
+export function isPrivateKey(root: string, name: string): boolean {
+  if (!keyEndings.test(extname(name))) return false;
+  const path = resolve(root, name);
   let file: number | undefined;
   try {
     if (!statSync(path, { throwIfNoEntry: false })?.isFile()) return false;

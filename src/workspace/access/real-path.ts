@@ -1,5 +1,4 @@
-import { existsSync } from "node:fs";
-import { readlink, realpath } from "node:fs/promises";
+import { existsSync, lstatSync, readlinkSync, realpathSync } from "node:fs";
 import { basename, dirname, isAbsolute, join, relative, resolve, sep } from "node:path";
 import { workspaceLimits } from "../limits.ts";
 
@@ -8,16 +7,31 @@ export function ifMissing(error: NodeJS.ErrnoException): undefined {
   if (error.code !== "ENOENT") throw error;
 }
 
-/** Where an absolute path leads with every link followed, whether or not anything is there yet. */
-export async function realPath(path: string, hops = 0): Promise<string> {
-  const existing = await realpath(path).catch(ifMissing);
-  if (existing !== undefined || dirname(path) === path) return existing ?? path;
-  const folder = await realPath(dirname(path), hops);
+/**
+ * Where an absolute path leads with every link followed, whether or not anything is there yet. Every tool call asks
+ * this several times, and the disk answers far sooner than a thread of the pool would.
+ */
+export function realPath(path: string, hops = 0): string {
+  try {
+    return realpathSync.native(path);
+  } catch (error) {
+    ifMissing(error as NodeJS.ErrnoException);
+  }
+  if (dirname(path) === path) return path;
+  const folder = realPath(dirname(path), hops);
   const leaf = join(folder, basename(path));
-  const danglingTarget = await readlink(leaf).catch(() => undefined);
-  if (danglingTarget === undefined) return leaf;
+  if (!lstatSync(leaf, { throwIfNoEntry: false })?.isSymbolicLink()) return leaf;
   if (hops >= workspaceLimits.linkHops) throw Object.assign(new Error("Too many links"), { code: "ELOOP" });
-  return realPath(resolve(folder, danglingTarget), hops + 1);
+  return realPath(resolve(folder, readlinkSync(leaf)), hops + 1);
+}
+
+/** Like `realPath`, but gives `undefined` if the way is closed, leads through a file or goes round in a circle. */
+export function tryRealPath(path: string): string | undefined {
+  try {
+    return realPath(path);
+  } catch {
+    return undefined;
+  }
 }
 
 /** The path itself, then each folder above it. */

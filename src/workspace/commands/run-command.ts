@@ -53,7 +53,7 @@ export function runCommandTool(
     const parsed = await check(command, context);
     const changes = !onlyReads(parsed);
     const ownRoot = await checkouts.rootFor(context, changes);
-    const cwd = ownRoot ?? (await boundary.realRoot());
+    const cwd = ownRoot ?? boundary.realRoot();
     const { variables, withheld } = commandEnvironment(options);
     // Without the second, even `git status` rewrites the user's index.
     const env = { ...variables, ...(ownRoot && gitLocationVariables), ...(!changes && { GIT_OPTIONAL_LOCKS: "0" }) };

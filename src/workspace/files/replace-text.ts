@@ -64,8 +64,10 @@ function keepUnchanged(original: string, oldText: string, newText: string): stri
   const originAfter = (count: number): number => originOf(foldLookAlikes(before.slice(0, count).join("")).text.length);
   const originalLines = original.split("\n");
   const oldLines = withLf(oldText).split("\n");
+  // Reversed, so that the first of equal lines is the one that stays.
+  const originalOf = new Map(oldLines.map((line, index) => [line, originalLines[index]] as const).reverse());
   const changed = after.slice(start, after.length - end).join("");
-  const middle = changed.split("\n").map((line) => originalLines[oldLines.indexOf(line)] ?? line);
+  const middle = changed.split("\n").map((line) => originalOf.get(line) ?? line);
   return original.slice(0, originAfter(start)) + middle.join("\n") + original.slice(originAfter(before.length - end));
 }
 

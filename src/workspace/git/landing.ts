@@ -2,7 +2,7 @@ import * as fs from "node:fs";
 import { mkdir, rename, rm } from "node:fs/promises";
 import { dirname, join } from "node:path";
 import { setImmediate as nextTurn } from "node:timers/promises";
-import { lineage, realPath } from "../access/real-path.ts";
+import { lineage, tryRealPath } from "../access/real-path.ts";
 import { draftBeside } from "../files/atomic-write.ts";
 import { usualEnding, withEndingsOf, withLf } from "../files/line-endings.ts";
 import { git } from "./git.ts";
@@ -90,9 +90,10 @@ function inStyleOf(actual: Content, expected: Content, next: Content): Content {
 async function* swap(repository: Repository, { folder, files }: Landing, from: Side, to: Side): AsyncGenerator<string> {
   // Removals come first, since a file may take the place of a folder.
   for (const { path } of files.toSorted((a, b) => Number(!!a[to]) - Number(!!b[to]))) {
+    await nextTurn();
     const target = join(folder, path);
     const [expected, next] = [read(stagingOf(repository, from), path), read(stagingOf(repository, to), path)];
-    if ((await realPath(dirname(target)).catch(() => undefined)) !== dirname(target)) {
+    if (tryRealPath(dirname(target)) !== dirname(target)) {
       yield path;
       continue;
     }

@@ -40,7 +40,7 @@ export function snapshot(repository: Repository, folder: string, options: Snapsh
     const paths = [...forced, ...unmerged];
     if (!onlyForced) {
       const [modified, others] = await Promise.all([list("--modified"), list("--others", "--exclude-standard")]);
-      const isStore = await storeTest(folder, store);
+      const isStore = storeTest(folder, store);
       const leftOut = new Set(without);
       const isWanted = (path: string): boolean => !isStore(path) && !isDraft(path) && !liesIn(leftOut, path);
       const untracked = await filesOf(folder, [...others, ...submodules].filter(isWanted));

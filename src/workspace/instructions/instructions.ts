@@ -1,3 +1,4 @@
+import { existsSync } from "node:fs";
 import { dirname, join, relative, resolve } from "node:path";
 import { head } from "../../core/text.ts";
 import type { ToolContext } from "../../core/tool.ts";
@@ -10,7 +11,7 @@ import { type Checkouts, runsOf } from "../isolation/checkouts.ts";
 import { workspaceLimits } from "../limits.ts";
 import { printable } from "../search/listing.ts";
 import { describeGit } from "./git-state.ts";
-import { findSkills } from "./skills.ts";
+import { SkillFinder } from "./skills.ts";
 
 const instructionFiles = ["AGENTS.md", "CLAUDE.md", ".claude/CLAUDE.md", "CLAUDE.local.md"];
 /** No provider keeps a prefix for longer than this, so after it a text can change at no cost. */
@@ -30,6 +31,7 @@ export class Instructions {
   readonly #checkouts: Checkouts;
   readonly #isolates: boolean;
   readonly #texts = new Map<string, { text: Promise<string>; usedAt: number }>();
+  readonly #skillFinder = new SkillFinder();
   readonly #outerSkills = new Map<string, Boundary>();
 
   constructor(boundary: Boundary, checkouts: Checkouts, isolates: boolean) {
@@ -39,7 +41,7 @@ export class Instructions {
   }
 
   async for(context: ToolContext): Promise<string> {
-    const root = await this.#boundary.realRoot();
+    const root = this.#boundary.realRoot();
     const [first] = await runsOf(context);
     // The items of a list are workers with no run above them.
     const job = first?.kind === "worker" ? first.conversation : first?.id;
@@ -113,7 +115,9 @@ export class Instructions {
   async #skills(root: string): Promise<string> {
     const boundaryFor = (folder: string): Boundary =>
       nameWithin(root, folder) === undefined ? new Boundary(folder) : this.#boundary;
-    const skills = await findSkills(root, (folder) => readText(boundaryFor(folder), join(folder, "SKILL.md")));
+    const skills = await this.#skillFinder.find(root, (folder) =>
+      readText(boundaryFor(folder), join(folder, "SKILL.md")),
+    );
     const lines = skills.map(({ name, description, folder }) => {
       const path = join(folder, "SKILL.md");
       const inside = nameWithin(root, path);
@@ -125,7 +129,8 @@ export class Instructions {
 }
 
 /** Through a boundary, since a link named AGENTS.md could lead to any file. */
-function readText(boundary: Boundary, path: string): Promise<string | undefined> {
+async function readText(boundary: Boundary, path: string): Promise<string | undefined> {
+  if (!existsSync(path)) return undefined;
   return boundary.enter(path, "reading", undefined, loadTextFile).then(
     ({ text }) => withLf(text),
     () => undefined,

@@ -1,8 +1,9 @@
-import { readdir, realpath } from "node:fs/promises";
+import { existsSync } from "node:fs";
+import { readdir } from "node:fs/promises";
 import { homedir } from "node:os";
 import { join } from "node:path";
 import { oneLine } from "../../core/text.ts";
-import { projectFolders } from "../access/real-path.ts";
+import { projectFolders, tryRealPath } from "../access/real-path.ts";
 import { workspaceLimits } from "../limits.ts";
 
 /** A folder with a SKILL.md, which tells how to do one kind of job. */
@@ -15,25 +16,34 @@ export interface Skill {
 
 const agentFolders = [".agents", ".claude", ".codex", ".cursor", ".gemini", ".github", ".opencode"];
 
-/** The skills of the project and of the user. Of two with one name, the one nearer to `root` is kept. */
-export async function findSkills(
-  root: string,
-  read: (folder: string) => Promise<string | undefined>,
-): Promise<Skill[]> {
-  const parents = [...projectFolders(root).reverse(), homedir()].flatMap((folder) =>
-    agentFolders.map((name) => join(folder, name, "skills")),
-  );
-  const skills = new Map<string, Skill>();
-  for (const parent of parents) {
-    for (const entry of (await readdir(parent).catch(() => [])).sort()) {
-      if (skills.size >= workspaceLimits.listedSkills) break;
-      const folder = await realpath(join(parent, entry)).catch(() => undefined);
-      const text = folder && (await read(folder));
-      const skill = text && (await skillOf(text, entry, folder));
-      if (skill && !skills.has(skill.name)) skills.set(skill.name, skill);
+/** Looks for skills on every turn, and parses only those whose text has changed. */
+export class SkillFinder {
+  readonly #parsed = new Map<string, { text: string; skill: Skill | undefined }>();
+
+  /** The skills of the project and of the user. Of two with one name, the one nearer to `root` is kept. */
+  async find(root: string, read: (folder: string) => Promise<string | undefined>): Promise<Skill[]> {
+    const parents = [...projectFolders(root).reverse(), homedir()].flatMap((folder) =>
+      agentFolders.map((name) => join(folder, name, "skills")),
+    );
+    const skills = new Map<string, Skill>();
+    for (const parent of parents.filter((folder) => existsSync(folder))) {
+      for (const entry of (await readdir(parent).catch(() => [])).sort()) {
+        if (skills.size >= workspaceLimits.listedSkills) break;
+        const folder = tryRealPath(join(parent, entry));
+        const text = folder && (await read(folder));
+        const skill = text && (await this.#parse(text, entry, folder));
+        if (skill && !skills.has(skill.name)) skills.set(skill.name, skill);
+      }
     }
+    return [...skills.values()];
   }
-  return [...skills.values()];
+
+  async #parse(text: string, entry: string, folder: string): Promise<Skill | undefined> {
+    const key = join(folder, entry);
+    if (this.#parsed.get(key)?.text !== text)
+      this.#parsed.set(key, { text, skill: await skillOf(text, entry, folder) });
+    return this.#parsed.get(key)?.skill;
+  }
 }
 
 /** A skill with no description could not be chosen, so it is not listed. */

@@ -84,7 +84,7 @@ export class Worktree {
       const held = await this.#marker();
       if (held?.holder === thisProcess && (await this.#isIn(held))) return held.folder;
       const from = await source();
-      const folder = held?.folder ?? (await realPath(join(this.#home(options), `legate-${this.id}`)));
+      const folder = held?.folder ?? realPath(join(this.#home(options), `legate-${this.id}`));
       const begun = await exclusively(this.repository, () => this.#begin(folder, from, store));
       if (!begun) return folder;
 
@@ -116,7 +116,7 @@ export class Worktree {
       throw new LegateError("failed", `The worktree ${folder} has vanished with its edits. They must be made again.`);
     }
     await this.#removeFolder(folder);
-    const isStore = await storeTest(from, store);
+    const isStore = storeTest(from, store);
     let ignored: string[] = [];
     const onIgnored = (paths: string[]): void => {
       ignored = paths.filter((path) => !isStore(path));
