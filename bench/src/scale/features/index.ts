@@ -2,6 +2,7 @@ import type { Feature } from "../kit.ts";
 import { background } from "./background.ts";
 import { mcp } from "./mcp.ts";
 import { schemas } from "./schemas.ts";
+import { served } from "./serving.ts";
 import { tools } from "./tools.ts";
 import { trees } from "./trees.ts";
 import { upkeep } from "./upkeep.ts";
@@ -17,4 +18,5 @@ export const features: Record<string, Feature> = {
   ...workspace,
   ...upkeep,
   ...mcp,
+  ...served,
 };
