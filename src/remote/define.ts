@@ -4,7 +4,7 @@ import type { RemoteModelObject } from "../core/model.ts";
 import { oneLine } from "../core/text.ts";
 import type { AgentDefinition } from "../core/tool.ts";
 import { checkConfig, type RemoteAgentConfig } from "./config.ts";
-import { Line } from "./line.ts";
+import { Gateway } from "./gateway.ts";
 import { RemoteModel } from "./model.ts";
 import { loadSdk, type Sdk } from "./sdk.ts";
 
@@ -15,22 +15,27 @@ const longestDescription = 600;
 export async function defineRemoteAgent(config: RemoteAgentConfig): Promise<AgentDefinition> {
   checkConfig(config);
   const sdk = await loadSdk();
-  const line = new Line(config);
+  const gateway = new Gateway(config);
   try {
-    const card = await readCard(sdk, line, config.url);
-    const supportedInterfaces = card.supportedInterfaces.filter(({ url }) => line.allows(url));
+    const card = await readCard(sdk, gateway, config.url);
+    const supportedInterfaces = card.supportedInterfaces.filter(({ url }) => gateway.allows(url));
     if (supportedInterfaces.length === 0) {
       const named = card.supportedInterfaces.map(({ url }) => url).join(", ");
-      throw line.fault(
+      throw gateway.fault(
         "fatal",
         `is served from another origin than its card. If you trust it, add it to allowedOrigins: ${named}`,
       );
     }
     const transports = [sdk.JsonRpcTransportFactory, sdk.RestTransportFactory].map(
-      (Factory) => new Factory({ fetchImpl: line.fetch }),
+      (Factory) => new Factory({ fetchImpl: gateway.fetch }),
     );
     const client = await new sdk.ClientFactory({ transports }).createFromAgentCard({ ...card, supportedInterfaces });
-    const remote = new RemoteModel(`a2a/${config.id}`, { sdk, line, client, streams: !!card.capabilities?.streaming });
+    const remote = new RemoteModel(`a2a/${config.id}`, {
+      sdk,
+      gateway,
+      client,
+      streams: !!card.capabilities?.streaming,
+    });
     return {
       id: config.id,
       description: config.description ?? descriptionOf(card),
@@ -40,20 +45,20 @@ export async function defineRemoteAgent(config: RemoteAgentConfig): Promise<Agen
       model: objectFor(config.id, remote),
     };
   } catch (error) {
-    throw line.faultOf(error);
+    throw gateway.faultOf(error);
   }
 }
 
-async function readCard(sdk: Sdk, line: Line, address: string): Promise<AgentCard> {
+async function readCard(sdk: Sdk, gateway: Gateway, address: string): Promise<AgentCard> {
   const { pathname } = new URL(address);
   const beneath = `${pathname.replace(/\/$/, "")}/${sdk.AGENT_CARD_PATH}`;
   const init = { headers: { "A2A-Version": sdk.A2A_PROTOCOL_VERSION }, signal: AbortSignal.timeout(cardTimeoutMs) };
   for (const path of new Set(pathname.endsWith(".json") ? [pathname] : [beneath, `/${sdk.AGENT_CARD_PATH}`])) {
-    const response = await line.fetch(Object.assign(new URL(address), { pathname: path }), init);
+    const response = await gateway.fetch(Object.assign(new URL(address), { pathname: path }), init);
     const json = parseJson(await response.text());
     if (response.ok && isRecord(json) && Array.isArray(json.supportedInterfaces)) return sdk.AgentCard.fromJSON(json);
   }
-  throw line.fault("fatal", "has no card of A2A 1.0 at its `url`.");
+  throw gateway.fault("fatal", "has no card of A2A 1.0 at its `url`.");
 }
 
 /** A card is a stranger's text, so a model is given it short, and as a quotation. */

@@ -8,15 +8,15 @@ import { notes } from "../core/wording.ts";
 import { type Peer, Watch } from "./watch.ts";
 import { artifactsOf, statusOf, wordsIn } from "./words.ts";
 
-/** Where a conversation stands with the remote agent. `taskId` is absent once that task has ended. */
-interface Standing {
+/** What the remote agent calls a conversation and its task. `taskId` is absent once that task has ended. */
+interface RemoteIds {
   wire: "a2a";
   contextId: string;
   taskId?: string;
 }
 
 /** How long a run that is ending waits to tell the remote agent so. */
-const farewellMs = 3000;
+const cancelWaitMs = 3000;
 
 /** The runtime's advice is for a model that it controls. */
 const advice = new Set<unknown>(Object.values(notes));
@@ -36,20 +36,20 @@ export class RemoteModel implements Model {
     try {
       return await this.#step(request, watch);
     } catch (thrown) {
-      throw watch.signal.aborted ? watch.signal.reason : this.#peer.line.faultOf(thrown);
+      throw watch.signal.aborted ? watch.signal.reason : this.#peer.gateway.faultOf(thrown);
     } finally {
       watch.close();
     }
   }
 
   async abandon(messages: readonly Message[]): Promise<void> {
-    await this.#cancel(standingIn(messages)?.taskId);
+    await this.#cancel(remoteIdsIn(messages)?.taskId);
   }
 
   async #step(request: ModelRequest, watch: Watch): Promise<ModelReply> {
     const { sdk, client } = this.#peer;
     const { messages, runId } = request;
-    const { taskId, contextId } = standingIn(messages) ?? {};
+    const { taskId, contextId } = remoteIdsIn(messages) ?? {};
     const replied = messages.findLastIndex(({ role }) => role === "assistant");
     const unsent = messages.slice(replied + 1).filter((message) => message.role !== "assistant");
     const parts = unsent.flatMap(({ content }) => content.filter((part) => !("text" in part && advice.has(part.text))));
@@ -79,7 +79,7 @@ export class RemoteModel implements Model {
     // A run that is cancelled now must still learn the id, to cancel the task by.
     const cutOff = new AbortController();
     const unwatch = onAbort(watch.signal, () =>
-      setTimeout(() => cutOff.abort(), request.signal.reason instanceof Halt ? farewellMs : 0).unref(),
+      setTimeout(() => cutOff.abort(), request.signal.reason instanceof Halt ? cancelWaitMs : 0).unref(),
     );
     const sent = await this.#peer.client.sendMessage(message, { signal: cutOff.signal }).finally(unwatch);
     const { contextId } = sent;
@@ -92,7 +92,7 @@ export class RemoteModel implements Model {
   }
 
   #replyTo(task: Task, watch: Watch): ModelReply {
-    const { sdk, line } = this.#peer;
+    const { sdk, gateway } = this.#peer;
     const { id: taskId, contextId, status } = task;
     if (status?.state === sdk.TaskState.TASK_STATE_INPUT_REQUIRED) {
       const question = statusOf(task) || "The remote agent needs more input.";
@@ -107,7 +107,7 @@ export class RemoteModel implements Model {
         .taskStateToJSON(status?.state ?? 0)
         .replace("TASK_STATE_", "")
         .toLowerCase();
-      throw line.fault("fatal", `gave its task the state ${state}. ${statusOf(task)}`);
+      throw gateway.fault("fatal", `gave its task the state ${state}. ${statusOf(task)}`);
     }
     const lastSaid = task.history.findLast(({ role }) => role === sdk.Role.ROLE_AGENT);
     const text = artifactsOf(task).trim() ? artifactsOf(task) : statusOf(task) || wordsIn(lastSaid?.parts);
@@ -117,20 +117,20 @@ export class RemoteModel implements Model {
 
   /** The task may have ended by now, or its agent be gone. Either way the run ends. */
   async #cancel(id: string | undefined): Promise<void> {
-    const signal = AbortSignal.timeout(farewellMs);
+    const signal = AbortSignal.timeout(cancelWaitMs);
     if (id) await this.#peer.client.cancelTask({ tenant: "", id, metadata: undefined }, { signal }).catch(() => {});
   }
 }
 
-function standingIn(messages: readonly Message[]): Standing | undefined {
-  const replays = messages.map((message) => (message.role === "assistant" ? (message.replay as Standing) : undefined));
+function remoteIdsIn(messages: readonly Message[]): RemoteIds | undefined {
+  const replays = messages.map((message) => (message.role === "assistant" ? (message.replay as RemoteIds) : undefined));
   return replays.findLast((replay) => replay?.wire === "a2a");
 }
 
 /** What the remote agent spends is its owner's affair. */
-function reply(text: string, standing: Partial<Standing>, ...toolCalls: ToolCall[]): ModelReply {
+function reply(text: string, ids: Partial<RemoteIds>, ...toolCalls: ToolCall[]): ModelReply {
   return {
-    message: { role: "assistant", text, toolCalls, replay: { wire: "a2a", ...standing } },
+    message: { role: "assistant", text, toolCalls, replay: { wire: "a2a", ...ids } },
     finishReason: "stop",
     usage: { input: 0, output: 0, cachedInput: 0 },
     costUsd: 0,

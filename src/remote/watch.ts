@@ -2,13 +2,13 @@ import { setTimeout as sleep } from "node:timers/promises";
 import type { StreamResponse, Task } from "@a2a-js/sdk";
 import type { Client } from "@a2a-js/sdk/client";
 import type { ModelRequest } from "../core/model.ts";
-import type { Line } from "./line.ts";
+import type { Gateway } from "./gateway.ts";
 import type { Sdk } from "./sdk.ts";
 import { artifactsOf, statusOf, wordsIn } from "./words.ts";
 
 export interface Peer {
   sdk: Sdk;
-  line: Line;
+  gateway: Gateway;
   client: Client;
   streams: boolean;
 }
@@ -35,7 +35,7 @@ export class Watch {
     this.#onDelta = onDelta;
     this.signal = AbortSignal.any([signal, this.#controller.signal]);
     const giveUp = (): void =>
-      this.#controller.abort(peer.line.fault("stalled", `showed no progress for ${stallTimeoutMs} ms.`));
+      this.#controller.abort(peer.gateway.fault("stalled", `showed no progress for ${stallTimeoutMs} ms.`));
     this.#stall = setTimeout(giveUp, Math.min(stallTimeoutMs, 2 ** 31 - 1));
   }
 

@@ -14,7 +14,7 @@ export function* journalLengths(runIds: readonly string[]): Operation<{ runId: s
 }
 
 /** A call that started, joined or continued a run. */
-export interface Link {
+export interface CallLink {
   callerId: string;
   callKey: string;
   runId: string;
@@ -24,16 +24,16 @@ export interface Link {
 
 const linkColumns = `caller_id AS "callerId", call_key AS "callKey", run_id AS "runId", joined, callers.created_at AS at`;
 
-export function* linksTo(runIds: readonly string[]): Operation<Link[]> {
+export function* linksTo(runIds: readonly string[]): Operation<CallLink[]> {
   return yield* allFor(`SELECT ${linkColumns} FROM callers WHERE run_id IN (?) ORDER BY at`, runIds);
 }
 
-export function* joinsBy(callerIds: readonly string[]): Operation<Link[]> {
+export function* joinsBy(callerIds: readonly string[]): Operation<CallLink[]> {
   return yield* allFor(`SELECT ${linkColumns} FROM callers WHERE caller_id IN (?) AND joined = 1`, callerIds);
 }
 
 /** For each worker of a tree, the call that started it. */
-export function* startingCalls(treeId: string): Operation<Link[]> {
+export function* startingCalls(treeId: string): Operation<CallLink[]> {
   return yield* all(
     `SELECT ${linkColumns} FROM runs JOIN callers ON run_id = id AND caller_id = parent_id
      WHERE tree_id = ? AND joined = 0 AND callers.created_at = runs.created_at`,
@@ -57,7 +57,7 @@ export function* decisionsOn(ids: readonly string[]): Operation<Map<string, Appr
   return new Map(rows.map(({ id, decision }) => [id, JSON.parse(decision)]));
 }
 
-export type Awaited = Link & { runCreatedAt: number };
+export type Awaited = CallLink & { runCreatedAt: number };
 
 /** The calls of these runs that have waited for another run, or that do so now. */
 export function* awaitedBy(callerIds: readonly string[], when: "ever" | "now"): Operation<Awaited[]> {

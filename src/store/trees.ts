@@ -137,14 +137,14 @@ export function* countOpenBelow(runId: string): Operation<number> {
   return (yield* all<{ count: number }>(sql, runId, runId))[0]?.count ?? 0;
 }
 
-export interface Place {
+export interface OutlineRow {
   runId: string;
   /** How many ancestors it has. */
   level: number;
 }
 
 /** The runs of a tree that pass the filter, each parent followed by its children, oldest first. */
-export function* outline(treeId: string, filter: RunFilter): Operation<Place[]> {
+export function* outline(treeId: string, filter: RunFilter): Operation<OutlineRow[]> {
   const [test, ...params] = matching(filter);
   const rows = yield* all<{ id: string; parent: string | null; passes: 0 | 1 }>(
     `SELECT id, parent_id AS parent, CASE WHEN ${test} THEN 1 ELSE 0 END AS passes FROM runs WHERE tree_id = ? ORDER BY id`,
@@ -152,7 +152,7 @@ export function* outline(treeId: string, filter: RunFilter): Operation<Place[]> 
     treeId,
   );
   const children = groupBy(rows, (row) => row.parent);
-  const places: Place[] = [];
+  const places: OutlineRow[] = [];
   const visit = (parent: string | null, level: number): void => {
     for (const { id, passes } of children.get(parent) ?? []) {
       if (passes) places.push({ runId: id, level });

@@ -5,8 +5,9 @@ import { invalid } from "../core/checks.ts";
 import { messageOf } from "../core/errors.ts";
 import { oneLine } from "../core/text.ts";
 import { type Answer, settleAnswer } from "./answer.ts";
-import { ReplayLedger, requestFault } from "./history.ts";
+import { ReasoningLedger } from "./reasoning-ledger.ts";
 import { describeRequest, inputTokens, type WireRequest } from "./request.ts";
+import { requestFault } from "./request-fault.ts";
 import type {
   Reply,
   Script,
@@ -47,7 +48,7 @@ export class Player {
     refused: [],
   };
   readonly #scriptErrors: string[] = [];
-  readonly #ledger = new ReplayLedger();
+  readonly #ledger = new ReasoningLedger();
   #stepsUsed = 0;
   #callIds = 0;
 

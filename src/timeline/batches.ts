@@ -1,7 +1,7 @@
 import { callId, outermostCallId } from "../core/call-key.ts";
 import type { Operation } from "../core/store.ts";
 import { startingCalls } from "../store/activity.ts";
-import type { Place } from "../store/trees.ts";
+import type { OutlineRow } from "../store/trees.ts";
 
 /** The workers that one call started, such as those of `delegate_each`. */
 export interface FoldedBatch {
@@ -12,10 +12,15 @@ export interface FoldedBatch {
   isOpen: boolean;
 }
 
-export type Row = Place & { batch?: FoldedBatch };
+export type Row = OutlineRow & { batch?: FoldedBatch };
 
 /** Puts each batch on the row of its first worker, and leaves out its other rows unless it is open or holds `around`. */
-export function* foldBatches(treeId: string, places: Place[], open: readonly string[], around = ""): Operation<Row[]> {
+export function* foldBatches(
+  treeId: string,
+  places: OutlineRow[],
+  open: readonly string[],
+  around = "",
+): Operation<Row[]> {
   const batches = new Map<string, FoldedBatch>();
   const batchOf = new Map<string, FoldedBatch>();
   for (const { callerId, callKey, runId } of yield* startingCalls(treeId)) {

@@ -26,10 +26,10 @@ export class OpenWaits {
 
 /** What a run is doing now, work before waits. Empty once it has ended. */
 export function presentOf(run: RunInfo, trace: Trace, waits: OpenWaits): Span[] {
-  const from = Math.max(trace.cursor, trace.rest?.at ?? 0);
+  const from = Math.max(trace.cursor, trace.lastOutcome?.at ?? 0);
   if (run.phase === "done") return [];
   if (run.phase === "paused")
-    return [{ kind: "paused", reason: run.stopReason ?? "stopped", from: trace.rest?.at ?? from }];
+    return [{ kind: "paused", reason: run.stopReason ?? "stopped", from: trace.lastOutcome?.at ?? from }];
   if (run.orphaned) return [{ ...trace.outage().outage, from }];
   if (run.phase === "queued") return [{ kind: "queued", reason: takesSlot(run) ? "slot" : "turn", from }];
   if (trace.hold) return [{ ...trace.hold }];

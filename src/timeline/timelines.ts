@@ -1,6 +1,6 @@
 import { groupBy } from "../core/group-by.ts";
 import type { Store } from "../core/store.ts";
-import { awaitedBy, joinsBy, journalLengths, type Link, linksTo, undecidedApprovalIds } from "../store/activity.ts";
+import { awaitedBy, type CallLink, joinsBy, journalLengths, linksTo, undecidedApprovalIds } from "../store/activity.ts";
 import { readJournal } from "../store/entries.ts";
 import type { RunInfo } from "../store/queries.ts";
 import { OpenWaits, presentOf, unfinishedSpans } from "./present.ts";
@@ -64,9 +64,9 @@ export class Timelines {
       const spans = structuredClone(trace.spans).flatMap((span) => splitPause(span, links));
       spans.push(...unfinishedSpans(run, trace, lastWaits));
       const [now] = run.present;
-      if (now?.kind === "queued" && trace.rest) {
+      if (now?.kind === "queued" && trace.lastOutcome) {
         now.from = Math.max(now.from, links.at(-1)?.at ?? 0);
-        spans.push({ kind: "paused", reason: trace.rest.reason, from: trace.rest.at, to: now.from });
+        spans.push({ kind: "paused", reason: trace.lastOutcome.reason, from: trace.lastOutcome.at, to: now.from });
       }
       const marks = structuredClone(trace.marks).concat(joins.slice(0, marksKept));
       const { length: journalLength, messagesRead } = trace;
@@ -123,7 +123,7 @@ export class Timelines {
 }
 
 /** The journal shows only when the next leg began. The call that asked for it shows when the pause became a queue. */
-function splitPause(span: Span, links: Link[]): Span[] {
+function splitPause(span: Span, links: CallLink[]): Span[] {
   const { kind, from, to = Infinity } = span;
   const asked = kind === "paused" ? links.find(({ at }) => at >= from && at < to) : undefined;
   if (!asked) return [span];

@@ -40,7 +40,7 @@ export class Trace {
   hold: Span | undefined;
   messagesRead = 0;
   /** The latest outcome, until another leg begins. */
-  rest: { at: number; reason: StopReason } | undefined;
+  lastOutcome: { at: number; reason: StopReason } | undefined;
   /** The kind of the latest request, if nothing has come of it yet. */
   pending: "fault" | "answer" | undefined;
   readonly #takesSlot: boolean;
@@ -80,8 +80,9 @@ export class Trace {
     } else if (entry.type === "outcome") {
       if (this.spans.length === 0 && this.#takesSlot)
         this.#add({ kind: "queued", reason: "slot", from: this.cursor, to: entry.at });
-      if (this.rest) this.#add({ kind: "paused", reason: this.rest.reason, from: this.rest.at, to: entry.at });
-      this.rest = { at: entry.at, reason: entry.outcome.stopReason };
+      if (this.lastOutcome)
+        this.#add({ kind: "paused", reason: this.lastOutcome.reason, from: this.lastOutcome.at, to: entry.at });
+      this.lastOutcome = { at: entry.at, reason: entry.outcome.stopReason };
     }
     this.length++;
   }
@@ -89,7 +90,7 @@ export class Trace {
   /** What losing its process after the latest entry would mean: the outage, and what was in flight. */
   outage(to?: number): { outage: Span; spans: Span[]; calls: CutOffCall[] } {
     const { cursor: from, hold } = this;
-    if (!this.#isInLeg || this.rest)
+    if (!this.#isInLeg || this.lastOutcome)
       return { outage: { kind: "queued", reason: "host", from, to }, spans: [], calls: [] };
     const lost = { to, unknown: "to" } as const;
     const wasInModel = this.openCalls.size === 0 && !this.pending;
@@ -111,12 +112,13 @@ export class Trace {
   }
 
   #beginLeg(at: number, resumed: boolean | undefined): void {
-    if (this.rest) this.#add({ kind: "paused", reason: this.rest.reason, from: this.rest.at, to: at });
+    if (this.lastOutcome)
+      this.#add({ kind: "paused", reason: this.lastOutcome.reason, from: this.lastOutcome.at, to: at });
     else if (resumed) this.#endOutage(at);
     else if (this.#takesSlot) this.#add({ kind: "queued", reason: "slot", from: this.cursor, to: at });
     else if (this.#followsAnother) this.#add({ kind: "queued", reason: "turn", from: this.cursor, to: at });
     this.cursor = Math.max(this.cursor, at);
-    this.rest = undefined;
+    this.lastOutcome = undefined;
     this.pending = undefined;
     this.#isInLeg = true;
   }

@@ -49,7 +49,7 @@ inBrowser("an action", (open) => {
     await page.getByLabel("Guidance").waitFor();
     expect(await page.locator(".panel [role=alert]").count()).toBe(0);
     await press(page, "Queue the next leg");
-    await shows(page, ".panel .standing").toContain("Completed");
+    await shows(page, ".panel .status-line").toContain("Completed");
   });
 
   test("cancels the workers of a finished turn, whose tree shows that they have lost their process", async () => {
@@ -62,7 +62,7 @@ inBrowser("an action", (open) => {
     await door.reached("one", "two");
     await host.dispose();
     const page = await open(linkTo(inspector.url, runId));
-    await shows(page, ".summary .standing").toBe("Interrupted Completed, with 2 runs that no living process has");
+    await shows(page, ".summary .status-line").toBe("Interrupted Completed, with 2 runs that no living process has");
     await press(page, "Cancel its workers");
     await press(page, "Cancel them");
     await shows(page, ".panel [role=alert]").toBe("Cancelled 2 runs.");

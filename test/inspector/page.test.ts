@@ -86,7 +86,7 @@ inBrowser("the inspector's page", (open) => {
     expect(await host.collectDelegates({ waitMs: 0 })).toMatchObject({ pending: 1 });
     await press(page, "Cancel the run");
     expect((await host.collectDelegates()).completed).toMatchObject([{ stopReason: "aborted" }]);
-    await shows(page, ".panel .standing").toContain("Cancelled");
+    await shows(page, ".panel .status-line").toContain("Cancelled");
   });
 
   test("continues a paused run on its own host, and says when no host has taken it", async () => {
@@ -96,7 +96,7 @@ inBrowser("the inspector's page", (open) => {
     host.registerTool("look", tool());
     const { runId } = await host.runIsolatedAgent(agent("scout"), "Scout", { leg: { budgetToolCalls: 1 } });
     const page = await open(linkTo(inspector.url, runId));
-    await shows(page, ".panel .standing").toContain("Paused Used up its tool calls");
+    await shows(page, ".panel .status-line").toContain("Paused Used up its tool calls");
     await press(page, "Continue");
     await shows(page, ".action").toContain("A running host named “reviews” takes it up");
     await press(page, "Queue the next leg");
@@ -109,7 +109,7 @@ inBrowser("the inspector's page", (open) => {
     const next = await newHost();
     next.registerTool("look", tool());
     await next.recover();
-    await shows(page, ".panel .standing").toContain("Completed");
+    await shows(page, ".panel .status-line").toContain("Completed");
   });
 
   test("shows markup from users, models and tools as text", async () => {

@@ -3,7 +3,7 @@ import type { JSX } from "preact";
 import { count, duration, spend } from "./format.ts";
 import { linkTo, type Route } from "./route.ts";
 import { endOf, type Scale, stretchOf } from "./scale.tsx";
-import { standingOfBatch } from "./wording.ts";
+import { statusTextOfBatch } from "./wording.ts";
 
 function openBatchesOf({ open }: Route): string[] {
   return open?.split(",") ?? [];
@@ -23,7 +23,7 @@ export function BatchLane({
 }): JSX.Element {
   const { id, items, isOpen, createdAt, usage } = batch;
   const others = openBatchesOf(route).filter((other) => other !== id);
-  const { tone, label, reason } = standingOfBatch(batch);
+  const { tone, label, reason } = statusTextOfBatch(batch);
   return (
     <a
       class="lane batch"

@@ -1,7 +1,7 @@
 import type { RunView } from "legate/inspector";
 import type { JSX } from "preact";
-import { StandingLine } from "./parts.tsx";
-import { describeCeiling, standingOf, whatRevives } from "./wording.ts";
+import { StatusLine } from "./parts.tsx";
+import { describeCeiling, statusTextOf, whatRevives } from "./wording.ts";
 
 /** What a run is, how it stands, and what it needs in order to go on. */
 export function Heading({ run }: { run: RunView }): JSX.Element {
@@ -12,7 +12,7 @@ export function Heading({ run }: { run: RunView }): JSX.Element {
     <>
       <p class="faint">{[run.agentId, run.workerId, run.model].filter(Boolean).join(" · ")}</p>
       <h2>{run.label}</h2>
-      <StandingLine {...standingOf(run)} />
+      <StatusLine {...statusTextOf(run)} />
       {problem && <p class="notice bad">{problem}</p>}
       {run.phase === "paused" && run.question && (
         <p class="notice approval">{`It asks its caller: ${run.question}\nThe guidance that continues it is the answer.`}</p>

@@ -3,7 +3,7 @@ import type { ComponentChildren, JSX } from "preact";
 import { useEffect, useRef } from "preact/hooks";
 import { amendRoute, linkTo, type Route } from "./route.ts";
 import type { Loaded } from "./server.ts";
-import { captionOf, type Standing } from "./wording.ts";
+import { captionOf, type StatusText } from "./wording.ts";
 
 /** What each tab of a run's panel is given. */
 export interface TabProps {
@@ -11,14 +11,14 @@ export interface TabProps {
   run: RunView;
 }
 
-export function Badge({ tone, label }: Pick<Standing, "tone" | "label">): JSX.Element {
+export function Badge({ tone, label }: Pick<StatusText, "tone" | "label">): JSX.Element {
   return <span class={`badge ${tone}`}>{label}</span>;
 }
 
-export function StandingLine(standing: Standing): JSX.Element {
+export function StatusLine(statusText: StatusText): JSX.Element {
   return (
-    <p class="standing">
-      <Badge {...standing} /> {captionOf(standing)}
+    <p class="status-line">
+      <Badge {...statusText} /> {captionOf(statusText)}
     </p>
   );
 }

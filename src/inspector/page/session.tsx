@@ -1,10 +1,10 @@
 import type { SessionPage } from "legate/inspector";
 import type { JSX } from "preact";
 import { shortMoment, spend } from "./format.ts";
-import { Empty, Pager, StandingLine, Trouble } from "./parts.tsx";
+import { Empty, Pager, StatusLine, Trouble } from "./parts.tsx";
 import { linkToRun, type Route } from "./route.ts";
 import { pathOf, useData } from "./server.ts";
-import { standingOfTree } from "./wording.ts";
+import { statusTextOfTree } from "./wording.ts";
 
 /** A session as the person in it saw it: what each turn was asked, and what it answered. */
 export function SessionConversation({ route }: { route: Route }): JSX.Element {
@@ -39,7 +39,7 @@ export function SessionConversation({ route }: { route: Route }): JSX.Element {
             </details>
           )}
           <div class="said assistant">
-            <StandingLine {...standingOfTree(root)} />
+            <StatusLine {...statusTextOfTree(root)} />
             <p>{answer.text + (answer.omitted ? "…" : "")}</p>
           </div>
         </article>

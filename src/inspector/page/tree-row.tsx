@@ -5,7 +5,7 @@ import { now } from "./freshness.ts";
 import { Badge } from "./parts.tsx";
 import { linkTo, listOf, type Route } from "./route.ts";
 import { endOf } from "./scale.tsx";
-import { type Standing, standingOfBatch, standingOfTree } from "./wording.ts";
+import { type StatusText, statusTextOfBatch, statusTextOfTree } from "./wording.ts";
 
 export function TreeRow({
   route,
@@ -18,11 +18,11 @@ export function TreeRow({
 }): JSX.Element {
   if (root.batch) return <BatchRow route={route} label={root.batch.task} batch={root.batch} />;
   const { runs, failed, usage, endedAt = now() } = root.tree;
-  const standing = standingOfTree(root);
+  const statusText = statusTextOfTree(root);
   const to = { ...listOf(route), tree: root.runId };
   return (
-    <Row to={to} standing={standing} label={root.label} runs={runs} usage={usage} from={root.createdAt} until={endedAt}>
-      {[showsSession && sessionName(root.sessionId), root.agentId, standing.reason].filter(Boolean).join(" · ")}
+    <Row to={to} statusText={statusText} label={root.label} runs={runs} usage={usage} from={root.createdAt} until={endedAt}>
+      {[showsSession && sessionName(root.sessionId), root.agentId, statusText.reason].filter(Boolean).join(" · ")}
       {failed > 0 && runs > 1 && <span class="toned bad"> · {count(failed, "run")} failed</span>}
     </Row>
   );
@@ -30,26 +30,26 @@ export function TreeRow({
 
 /** It opens as the list of its items. */
 function BatchRow({ route, label, batch }: { route: Route; label: string; batch: BatchTotals }): JSX.Element {
-  const standing = standingOfBatch(batch);
+  const statusText = statusTextOfBatch(batch);
   const to = { ...listOf(route), batch: batch.id, before: undefined };
   return (
     <Row
       to={to}
-      standing={standing}
+      statusText={statusText}
       label={label}
       runs={batch.items}
       usage={batch.usage}
       from={batch.createdAt}
       until={endOf(batch)}
     >
-      {`▸ A batch of ${count(batch.items, "item")} · ${standing.reason}`}
+      {`▸ A batch of ${count(batch.items, "item")} · ${statusText.reason}`}
     </Row>
   );
 }
 
 interface RowProps {
   to: Route;
-  standing: Standing;
+  statusText: StatusText;
   label: string;
   runs: number;
   usage: Usage;
@@ -58,10 +58,10 @@ interface RowProps {
   children: ComponentChildren;
 }
 
-function Row({ to, standing, label, runs, usage, from, until, children }: RowProps): JSX.Element {
+function Row({ to, statusText, label, runs, usage, from, until, children }: RowProps): JSX.Element {
   return (
     <a class="tree" data-row href={linkTo(to)}>
-      <Badge {...standing} />
+      <Badge {...statusText} />
       <span class="what">
         <b>{label}</b>
         <small>{children}</small>

@@ -18,12 +18,12 @@ import {
   tokens,
 } from "./format.ts";
 import { now } from "./freshness.ts";
-import { Empty, Facts, Pager, pagesOf, StandingLine, Trouble } from "./parts.tsx";
+import { Empty, Facts, Pager, pagesOf, StatusLine, Trouble } from "./parts.tsx";
 import { linkTo, listOf, type Route, withoutRun } from "./route.ts";
 import { Axis, scaleOf, Zoom, zoomOf } from "./scale.tsx";
 import { pathOf, useData } from "./server.ts";
 import { useScrollMemory } from "./use-scroll.ts";
-import { captionOf, standingOf, standingOfTree } from "./wording.ts";
+import { captionOf, statusTextOf, statusTextOfTree } from "./wording.ts";
 
 const runsPerPage = 100;
 
@@ -73,7 +73,7 @@ function Summary({ root }: { root: TreeInfo }): JSX.Element {
   return (
     <header class="summary">
       <h1>{root.label}</h1>
-      <StandingLine {...standingOfTree(root)} />
+      <StatusLine {...statusTextOfTree(root)} />
       <Facts
         facts={{
           Runs: number(runs),
@@ -108,7 +108,7 @@ function Timeline({ route, view, root, runs }: TreeTimeline & { route: Route; vi
         <span class="spend">Spend</span>
       </div>
       {runs.flatMap((run) => {
-        const standing = standingOf(run);
+        const statusText = statusTextOf(run);
         const href = linkTo({ ...withoutRun(route), run: run.runId, tab: route.tab });
         const { batch, level } = run;
         const heading = batch && <BatchLane key={batch.id} route={route} batch={batch} level={level} scale={scale} />;
@@ -119,7 +119,7 @@ function Timeline({ route, view, root, runs }: TreeTimeline & { route: Route; vi
                 <b>{runName(run)}</b> {run.label}
               </span>
               <small>
-                <span class={`state ${standing.tone}`}>{standing.label}</span> {captionOf(standing)}
+                <span class={`state ${statusText.tone}`}>{statusText.label}</span> {captionOf(statusText)}
               </small>
             </span>
             <Bar run={run} scale={scale} />

@@ -6,7 +6,7 @@ import { type StatusWord, statusWord, whyStopped } from "./shared.ts";
 /** Names a colour of the page. */
 export type Tone = Span["kind"] | "approval" | "outage" | "good" | "warn" | "bad";
 
-export interface Standing {
+export interface StatusText {
   tone: Tone;
   label: string;
   /** What it waits for, or why it stopped. */
@@ -77,7 +77,7 @@ export function describeMark({ kind, text }: Mark): string {
 }
 
 /** The reason as it reads right after the label. */
-export function captionOf({ label, reason }: Standing): string {
+export function captionOf({ label, reason }: StatusText): string {
   return label === "Waiting" ? reason.replace(/^Waiting /, "") : reason;
 }
 
@@ -96,38 +96,38 @@ const tones: Record<StatusWord | "waiting" | "needs you" | "open", Tone> = {
   "no result": "warn",
 };
 
-function standing(word: keyof typeof tones, reason: string): Standing {
+function statusText(word: keyof typeof tones, reason: string): StatusText {
   return { tone: tones[word], label: word.charAt(0).toUpperCase() + word.slice(1), reason };
 }
 
 /** The word for a run's status, made more exact by what a running run is doing. */
-export function standingOf(run: ActiveRun): Standing {
+export function statusTextOf(run: ActiveRun): StatusText {
   const word = statusWord(run);
   const [first] = run.present;
   if (!first)
-    return standing(
+    return statusText(
       word,
       word === "completed" || word === "cancelled" ? "" : whyStopped(run.stopReason ?? "completed"),
     );
   const reason = run.present.map(describeSpan).join(" · ");
-  if (word !== "running" || first.kind === "model" || first.kind === "tools") return standing(word, reason);
-  return standing(first.reason === "approval" ? "needs you" : "waiting", reason);
+  if (word !== "running" || first.kind === "model" || first.kind === "tools") return statusText(word, reason);
+  return statusText(first.reason === "approval" ? "needs you" : "waiting", reason);
 }
 
 /** A turn may end while its background workers go on, or while they have lost their process. */
-export function standingOfTree(root: TreeInfo): Standing {
-  const own = standingOf(root);
+export function statusTextOfTree(root: TreeInfo): StatusText {
+  const own = statusTextOf(root);
   const { open, orphaned } = root.tree;
   if (root.orphaned || open === 0) return own;
   if (orphaned > 0)
-    return standing("interrupted", `${own.label}, with ${count(orphaned, "run")} that no living process has`);
-  return root.phase === "done" ? standing("open", `${own.label}, with ${count(open, "run")} still open`) : own;
+    return statusText("interrupted", `${own.label}, with ${count(orphaned, "run")} that no living process has`);
+  return root.phase === "done" ? statusText("open", `${own.label}, with ${count(open, "run")} still open`) : own;
 }
 
-export function standingOfBatch({ items, open, completed }: BatchTotals): Standing {
+export function statusTextOfBatch({ items, open, completed }: BatchTotals): StatusText {
   const counts = { completed, open, "did not complete": items - open - completed };
   const reason = Object.entries(counts).flatMap(([what, many]) => (many ? `${number(many)} ${what}` : []));
-  return standing(open ? "open" : completed === items ? "completed" : "partial", reason.join(", "));
+  return statusText(open ? "open" : completed === items ? "completed" : "partial", reason.join(", "));
 }
 
 export function describeCeiling({ maxCostUsd, maxTokens, maxRequests, period }: AccountBudget): string {

@@ -68,7 +68,7 @@ export class ChildTransport implements Transport {
     child.stderr.setEncoding("utf8").on("data", (text) => {
       this.#errorOutput = (this.#errorOutput + text).slice(-keptErrorChars);
     });
-    this.#ended = this.#seeOut(child);
+    this.#ended = this.#awaitExit(child);
   }
 
   async send(message: JSONRPCMessage): Promise<void> {
@@ -102,7 +102,7 @@ export class ChildTransport implements Transport {
     }
   }
 
-  async #seeOut(child: ChildProcessWithoutNullStreams): Promise<void> {
+  async #awaitExit(child: ChildProcessWithoutNullStreams): Promise<void> {
     const drained = new Promise((resolve) => child.once("close", resolve));
     await new Promise((resolve) => child.once("exit", resolve));
     if (living.delete(child) && living.size === 0) process.off("exit", endAll);

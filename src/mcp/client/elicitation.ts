@@ -12,7 +12,7 @@ import { fillIn } from "./form.ts";
 const mostRounds = 10;
 const pauseMs = 250;
 /** How long a server may still ask about a call that was given up. */
-const afterthoughtMs = 60_000;
+const lateRequestMs = 60_000;
 
 interface Retry {
   inputResponses: Record<string, ElicitResult>;
@@ -41,7 +41,7 @@ export class Elicitation {
       this.#calls.delete(call);
       return result;
     } catch (error) {
-      setTimeout(() => this.#calls.delete(call), afterthoughtMs).unref();
+      setTimeout(() => this.#calls.delete(call), lateRequestMs).unref();
       throw error;
     } finally {
       call.isOpen = false;

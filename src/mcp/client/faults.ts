@@ -1,7 +1,7 @@
 import { ProtocolError, SdkError, SdkErrorCode, SdkHttpError, SseError } from "@modelcontextprotocol/client";
 import { messageOf } from "../../core/errors.ts";
+import { secretsIn, withoutSecrets } from "../../core/secrets.ts";
 import { oneLine } from "../../core/text.ts";
-import { withoutSecrets } from "../../workspace/environment.ts";
 import { isCommand, type McpServerConfig } from "../config.ts";
 
 export const brokenStream = { code: -32000, message: "the connection broke" };
@@ -37,16 +37,8 @@ export function causeOf(error: unknown): string {
 
 /** Servers quote their settings when they fail, and a failure's words go to a model and into the store. */
 export function withoutSecretsOf(config: McpServerConfig, text: string): string {
-  let given: (string | undefined)[];
-  if (isCommand(config)) {
-    const open = withoutSecrets(config.env ?? {});
-    given = Object.entries(config.env ?? {}).map(([name, value]) => (name in open ? undefined : value));
-  } else {
-    const headers = Object.values(config.headers ?? {}).map((value) => value.trim().split(" ").at(-1));
-    given = [...headers, ...new URL(config.url).searchParams.values()];
-  }
-  return given.reduce<string>(
-    (rest, secret) => (secret && secret.length >= 8 ? rest.replaceAll(secret, "…") : rest),
-    text,
-  );
+  if (isCommand(config)) return withoutSecrets(text, secretsIn(config.env));
+  const headers = Object.values(config.headers ?? {}).map((value) => value.trim().split(" ").at(-1));
+  // Any header or parameter may be a credential, whatever it is called.
+  return withoutSecrets(text, secretsIn([...headers, ...new URL(config.url).searchParams.values()], "secret"));
 }

@@ -20,7 +20,7 @@ import type { Remote } from "./remote.ts";
 /** Long enough for npx or docker to fetch a server first. */
 const startTimeoutMs = 120_000;
 const defaultTimeoutMs = 600_000;
-const farewellMs = 1_000;
+const terminateWaitMs = 1_000;
 const capabilities = { elicitation: { form: {} } };
 
 interface Session {
@@ -30,7 +30,7 @@ interface Session {
 }
 
 /** A connection to a server. If it is lost, the next call makes it again. */
-export class Link {
+export class ServerLink {
   /** How long a call may last if the server keeps reporting progress. */
   readonly longestCallMs: number;
   readonly #name: string;
@@ -183,6 +183,6 @@ function endingOf(transport: Transport): string | undefined {
 
 async function end({ transport }: Session): Promise<void> {
   if (transport instanceof StreamableHTTPClientTransport)
-    await atMost(systemClock, farewellMs, transport.terminateSession());
+    await atMost(systemClock, terminateWaitMs, transport.terminateSession());
   await transport.close();
 }

@@ -1,26 +1,26 @@
 import { callFacts, type ToolContext } from "../../core/tool.ts";
 import type { McpServerConfig } from "../config.ts";
-import { Link } from "./link.ts";
+import { ServerLink } from "./link.ts";
 
 /** The connections to one server: the one that is shared, and with `perWorker` one more for each run that calls it. */
-export class Links {
-  readonly shared: Link;
+export class ServerLinks {
+  readonly shared: ServerLink;
   readonly #name: string;
   readonly #config: McpServerConfig;
-  readonly #byRun = new Map<string, Link>();
+  readonly #byRun = new Map<string, ServerLink>();
   readonly #closing = new Set<Promise<void>>();
   #closed = false;
 
   constructor(name: string, config: McpServerConfig, onListChanged: () => void) {
     this.#name = name;
     this.#config = config;
-    this.shared = new Link(name, config, onListChanged);
+    this.shared = new ServerLink(name, config, onListChanged);
   }
 
-  for(context: ToolContext): Link {
+  for(context: ToolContext): ServerLink {
     // A call by host code belongs to no run whose end could close a connection.
     if (!this.#config.perWorker || context[callFacts]?.byModel === false || this.#closed) return this.shared;
-    const link = this.#byRun.get(context.runId) ?? new Link(this.#name, this.#config);
+    const link = this.#byRun.get(context.runId) ?? new ServerLink(this.#name, this.#config);
     this.#byRun.set(context.runId, link);
     return link;
   }

@@ -10,7 +10,7 @@ import { isListed } from "../../core/tool-spellings.ts";
 import type { Catalog } from "../../runs/bindings/catalog.ts";
 import { inputSchemaOf } from "../../runs/bindings/toolbox.ts";
 import type { McpConnection, McpServerConfig } from "../config.ts";
-import { Links } from "./links.ts";
+import { ServerLinks } from "./links.ts";
 import { listServerTools, type ServerTool } from "./listing.ts";
 import { hostNames, prefixOf } from "./names.ts";
 import { modelOutputOf, toolValueOf } from "./results.ts";
@@ -26,7 +26,7 @@ export class ServerTools {
   readonly #config: McpServerConfig;
   readonly #catalog: Catalog;
   readonly #warn: (message: string) => void;
-  readonly #links: Links;
+  readonly #links: ServerLinks;
   #connection: McpConnection = { tools: [], skipped: [] };
   #fingerprint: string | undefined;
   #askedAt = 0;
@@ -47,7 +47,7 @@ export class ServerTools {
     this.#config = config;
     this.#catalog = catalog;
     this.#warn = warn;
-    this.#links = new Links(name, config, () => this.#readAgain());
+    this.#links = new ServerLinks(name, config, () => this.#readAgain());
   }
 
   async open(): Promise<McpConnection> {

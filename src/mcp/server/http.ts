@@ -59,7 +59,7 @@ export class HttpEndpoint {
     const named = new URL(request.url).searchParams.get("session");
     const issued = isRecord(message) && message.method === "initialize" && !named ? newId() : undefined;
     const protocol = this.#protocolFor(caller, named ?? issued ?? given ?? "");
-    if ((given || named) && isJSONRPCNotification(message)) protocol.overhear(message);
+    if ((given || named) && isJSONRPCNotification(message)) protocol.heedCancellation(message);
     const authInfo: Carrier = { token: "", clientId: "", scopes: [], extra: { protocol } };
     const response = await this.#handler.fetch(request, { authInfo, parsedBody: message });
     if (issued) response.headers.set(sessionHeader, issued);

@@ -67,7 +67,7 @@ export class Protocol {
   }
 
   /** Sees a message before the SDK does, which passes on no cancellation of a request that it is not serving. */
-  overhear(message: JSONRPCMessage): void {
+  heedCancellation(message: JSONRPCMessage): void {
     if ("method" in message && message.method === "notifications/cancelled")
       this.#cancellers.get(message.params?.requestId as RequestId)?.();
   }
@@ -80,8 +80,8 @@ export interface Wiring {
   onClose(): void;
 }
 
-/** Speaks MCP for a session over one connection, in whichever revision the client opens with. */
-export function speak(session: ClientSession, wiring: Wiring): { close(): Promise<void> } {
+/** Serves a session over one connection, in whichever revision the client opens with. */
+export function serveConnection(session: ClientSession, wiring: Wiring): { close(): Promise<void> } {
   const { transport = stdioTransport(), approvalsOf } = wiring;
   const approvals = approvalsOf && new ClientApprovals(approvalsOf, session.id);
   const protocol = new Protocol(session, approvals);
@@ -89,7 +89,7 @@ export function speak(session: ClientSession, wiring: Wiring): { close(): Promis
   const handle = serveStdio(() => protocol.newServer(), { transport });
   const { onmessage, onclose } = transport;
   transport.onmessage = (message, extra) => {
-    protocol.overhear(message);
+    protocol.heedCancellation(message);
     onmessage?.(message, extra);
   };
   transport.onclose = () => {

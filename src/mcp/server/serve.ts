@@ -34,7 +34,7 @@ const checkOptions = shape({ ...pacingChecks, transport: is.object, askClient: i
 export async function serveMcp(host: Legate, options: ServeMcpOptions = {}): Promise<McpService> {
   checkOptions(options, "serveMcp options");
   const { transport, askClient } = options;
-  const { speak } = await import("./protocol.ts");
+  const { serveConnection } = await import("./protocol.ts");
   const runtime = runtimeOf(host);
   const { node } = runtime;
   const session = new ClientSession(runtime, prepareToServe(host, options));
@@ -42,7 +42,7 @@ export async function serveMcp(host: Legate, options: ServeMcpOptions = {}): Pro
   const hungUp = new Promise<void>((resolve) => {
     onClose = resolve;
   });
-  const connection = speak(session, { transport, approvalsOf: askClient ? host : undefined, onClose });
+  const connection = serveConnection(session, { transport, approvalsOf: askClient ? host : undefined, onClose });
   const hangUp = (): Promise<void> => connection.close().finally(onClose);
   const unwatch = onAbort(node.lifetime.signal, () => node.tasks.own(hangUp()));
   const closed = hungUp.then(async () => {

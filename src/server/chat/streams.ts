@@ -36,6 +36,7 @@ export async function* everyReply({ ports, report }: Service, sessionId: string,
       yield writer.take();
     }
     if (isLast) break;
+    // The stream ends when nothing is at work, or when only a request that is new to the client holds things up.
     const isBusy = replies.some((reply) => !reply.waits && (!reply.isOver || reply.hasWorkers));
     const isSilent = replies.every((reply) => reply.waits || reply.outcome);
     const asksAnew = isSilent && replies.some((reply) => reply.waits && reply.asking.some((call) => !asked.has(call)));

@@ -10,6 +10,7 @@ import type { Ports } from "../service.ts";
 import { endingOf } from "./endings.ts";
 import { type Call, isAsking, isQuestion, type ReplyPart, type Words, type Worker } from "./parts.ts";
 import { hasProgressed, isAtWork, newWorker } from "./workers.ts";
+import { Writing } from "./writing.ts";
 
 /** A call of the turn's latest step. Its part is made when there is something to show. */
 interface OpenCall {
@@ -38,9 +39,7 @@ export class Reply {
   readonly #callIds = new Set<string>();
   #asks: Ask[] = [];
   #calls: OpenCall[] = [];
-  #writing: Partial<Record<Words["kind"], Words>> = {};
-  /** The latest answer. It stays open until the next entry says whether it stands. */
-  #answer: Words | undefined;
+  readonly #writing = new Writing((part) => this.show(part));
   #steerings = 0;
   #isWriting = true;
   #step = 0;
@@ -104,7 +103,7 @@ export class Reply {
   reopen(): void {
     this.outcome = undefined;
     this.#isWriting = this.#calls.every(({ isDone }) => isDone);
-    this.#addEvent({ type: "retry", fault: "broken", error: "", delayMs: 0 });
+    this.#writing.restart();
   }
 
   /** Puts the requests that have no place yet in a last step of their own, which is where `useChat` looks for them. */
@@ -128,44 +127,27 @@ export class Reply {
   }
 
   #addNote(kind: NoteKind, text: string): void {
-    this.#closeAnswer(kind === "not-shown");
+    this.#writing.closeAnswer(kind === "not-shown");
     if (kind === "steering") this.#showSteering(text);
-  }
-
-  #closeAnswer(isSetAside: boolean): void {
-    if (this.#answer) this.show(Object.assign(this.#answer, { isDone: true, isSetAside }));
-    this.#answer = undefined;
   }
 
   #addEvent(event: EventBody): void {
     if (event.type === "model-call") this.#isWriting = true;
-    else if (event.type === "retry") for (const part of Object.values(this.#writing)) part.text = "";
+    else if (event.type === "retry") this.#writing.restart();
     else if (event.type === "text-delta" || event.type === "reasoning-delta")
       this.#write(event.type === "text-delta" ? "text" : "reasoning", (text) => text + event.text);
   }
 
   /** Where a hook reviews answers, the client is shown only what it has let through. */
   #write(kind: Words["kind"], edit: (text: string) => string): void {
-    if (this.#ports.hooks.beforeAnswer) return;
-    const part = this.#writing[kind] ?? { kind, step: this.#step + 1, text: "", isDone: false };
-    this.#writing[kind] = part;
-    part.text = edit(part.text);
-    this.show(part);
-  }
-
-  #finishWriting(): void {
-    for (const part of Object.values(this.#writing)) this.show(Object.assign(part, { isDone: true }));
-    this.#writing = {};
-    this.#isWriting = false;
-    this.#step++;
+    if (!this.#ports.hooks.beforeAnswer) this.#writing.write(kind, this.#step + 1, edit);
   }
 
   #addReply({ message, deferred }: ReplyEntry): void {
-    this.#closeAnswer(false);
     this.#write("text", () => message.text);
-    const { text } = this.#writing;
-    this.#finishWriting();
-    if (text && message.toolCalls.length === 0) this.#answer = Object.assign(text, { isDone: false });
+    this.#writing.finishCall(message.toolCalls.length === 0);
+    this.#isWriting = false;
+    this.#step++;
     for (const source of message.sources ?? []) this.show({ kind: "source", step: this.#step, source });
     this.#calls = message.toolCalls.map((call, index) => ({ call, isDeferred: !!deferred?.includes(index) }));
     const next = this.#calls[0];
@@ -207,13 +189,9 @@ export class Reply {
   }
 
   #end(outcome: Outcome): void {
-    // A turn's content takes an earlier answer back where the last one only refers to it, or never came.
-    const earlier = outcome.content.slice(0, outcome.content.length - (this.#answer?.text.length ?? 0));
-    for (const part of this.parts)
-      if (part.kind === "text" && part.isSetAside && earlier.includes(part.text))
-        this.show(Object.assign(part, { isSetAside: false }));
-    this.#closeAnswer(false);
-    this.#finishWriting();
+    this.#writing.finishTurn(outcome.content);
+    this.#isWriting = false;
+    this.#step++;
     this.outcome = outcome;
     if (this.#ports.hooks.beforeAnswer && outcome.stopReason === "completed")
       this.show({ kind: "text", step: this.#step, text: outcome.content, isDone: true });

@@ -1,9 +1,7 @@
 import { parseJson } from "../core/json.ts";
 import type { AssistantMessage } from "../core/messages.ts";
-
-import { clip, head } from "../core/text.ts";
-import type { Replay, WireRequest } from "./request.ts";
-import type { ScriptedRequest } from "./script.ts";
+import { clip } from "../core/text.ts";
+import type { WireRequest } from "./request.ts";
 
 const toolName = /^[\w-]{1,64}$/;
 
@@ -49,41 +47,4 @@ function assistantFault({ text, toolCalls }: AssistantMessage, unanswered: Set<s
 
 function invalidName(name: string): string {
   return `The tool name "${clip(name, 100)}" does not match ^[a-zA-Z0-9_-]{1,64}$.`;
-}
-
-const rememberedReplies = 20_000;
-
-/** Remembers the reasoning and signatures that went out with tool calls, to check that they come back unchanged. */
-export class ReplayLedger {
-  /** A list, because a script may give the same call id to several conversations. */
-  readonly #sent = new Map<string, Replay[]>();
-
-  remember(request: ScriptedRequest, callId: string, replay: Replay): void {
-    const key = replyKey(request, request.step, callId);
-    const others = this.#sent.get(key) ?? [];
-    if (!others.some((other) => !missingField(other, replay))) this.#sent.set(key, [...others, replay]);
-    if (this.#sent.size > rememberedReplies) this.#sent.delete(this.#sent.keys().next().value as string);
-  }
-
-  fault(request: ScriptedRequest): string | undefined {
-    if (this.#sent.size === 0) return undefined;
-    const replies = request.messages.filter((message) => message.role === "assistant");
-    for (const [step, { toolCalls, replay }] of replies.entries()) {
-      const callId = toolCalls[0]?.id;
-      const sent = callId ? this.#sent.get(replyKey(request, step, callId)) : undefined;
-      const missing = sent?.map((fields) => missingField(fields, (replay ?? {}) as Replay));
-      if (missing?.every(Boolean)) return `The ${missing[0]} sent with the tool call "${callId}" was not passed back.`;
-    }
-    return undefined;
-  }
-}
-
-function replyKey({ model, task }: ScriptedRequest, step: number, callId: string): string {
-  return JSON.stringify([model, step, callId, task.length, head(task, 200)]);
-}
-
-function missingField(sent: Replay, returned: Replay): string | undefined {
-  if (sent.reasoning && sent.reasoning !== returned.reasoning) return "reasoning content";
-  if (sent.thoughtSignature && sent.thoughtSignature !== returned.thoughtSignature) return "thought signature";
-  return undefined;
 }

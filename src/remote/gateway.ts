@@ -8,7 +8,7 @@ import type { RemoteAgentConfig } from "./config.ts";
 const longestError = 1000;
 
 /** The one way to a remote agent. It reaches only the origins that the application named, and follows no redirect. */
-export class Line {
+export class Gateway {
   readonly #config: RemoteAgentConfig;
   readonly #origins: Set<string>;
   #secrets: string[] = [];
