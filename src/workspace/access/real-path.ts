@@ -7,17 +7,22 @@ export function ifMissing(error: NodeJS.ErrnoException): undefined {
   if (error.code !== "ENOENT") throw error;
 }
 
+/** The synchronous counterpart of `ifMissing`. */
+export function unlessMissing<T>(look: () => T): T | undefined {
+  try {
+    return look();
+  } catch (error) {
+    return ifMissing(error as NodeJS.ErrnoException);
+  }
+}
+
 /**
  * Where an absolute path leads with every link followed, whether or not anything is there yet. Every tool call asks
  * this several times, and the disk answers far sooner than a thread of the pool would.
  */
 export function realPath(path: string, hops = 0): string {
-  try {
-    return realpathSync.native(path);
-  } catch (error) {
-    ifMissing(error as NodeJS.ErrnoException);
-  }
-  if (dirname(path) === path) return path;
+  const existing = unlessMissing(() => realpathSync.native(path));
+  if (existing !== undefined || dirname(path) === path) return existing ?? path;
   const folder = realPath(dirname(path), hops);
   const leaf = join(folder, basename(path));
   if (!lstatSync(leaf, { throwIfNoEntry: false })?.isSymbolicLink()) return leaf;

@@ -47,10 +47,10 @@ export async function land(repository: Repository, landing: Landing): Promise<st
 /** Takes back a landing that was only begun, and completes the records of one that was done. */
 export async function repairLanding(repository: Repository): Promise<void> {
   if (!fs.existsSync(stagingOf(repository))) return;
-  const begun = await readJson<Landing>(stagingOf(repository, "begun"));
+  const begun = readJson<Landing>(stagingOf(repository, "begun"));
   // A file that was never reached, or that somebody has changed since, stays as it is.
   if (begun) for await (const _ of swap(repository, begun, "after", "before"));
-  const done = await readJson<Landing>(stagingOf(repository, "done"));
+  const done = readJson<Landing>(stagingOf(repository, "done"));
   for (const record of done?.records ?? []) await writeRecord(repository, record);
   // The plan goes first, since it must never outlast the staged files.
   for (const name of ["begun", "done", ""]) await rm(stagingOf(repository, name), { recursive: true, force: true });
@@ -69,9 +69,10 @@ async function stage(repository: Repository, { folder, files }: Landing): Promis
   for (const { path } of files.filter((file) => file.before)) {
     const [actual, expected, next] = [read(folder, path), read(before, path), read(after, path)];
     if (!actual || !expected || withLf(textOf(actual)) !== withLf(textOf(expected))) return path;
+    await nextTurn();
+    if (actual.mode === expected.mode && actual.bytes.equals(expected.bytes)) continue;
     write(join(before, path), actual);
     if (next && !next.isLink && !actual.isLink) write(join(after, path), inStyleOf(actual, expected, next));
-    await nextTurn();
   }
   return undefined;
 }

@@ -1,6 +1,7 @@
-import { mkdir, readdir, readFile, rename, writeFile } from "node:fs/promises";
+import { readdirSync, readFileSync } from "node:fs";
+import { mkdir, rename, writeFile } from "node:fs/promises";
 import { dirname, join } from "node:path";
-import { ifMissing } from "../access/real-path.ts";
+import { unlessMissing } from "../access/real-path.ts";
 import { git, gitLine } from "./git.ts";
 import type { Repository } from "./repository.ts";
 import type { FileChange } from "./trees.ts";
@@ -54,12 +55,21 @@ export function idOf(run: RunPath): string {
   return run.at(-1) ?? "";
 }
 
-export function recordsFolder({ stateFolder }: Repository, rootId = ""): string {
-  return join(stateFolder, "runs", rootId);
+/** When the run last changed a file, or began its unmerged work. */
+export function timeOf({ changes, pending }: RunRecord): number {
+  return pending?.at ?? changes.at(-1)?.at ?? 0;
 }
 
-export async function readJson<T>(path: string): Promise<T | undefined> {
-  const text = await readFile(path, "utf8").catch(ifMissing);
+const recordName = "record.json";
+
+/** A run's folder holds its record, if it has one, and the folders of its workers. */
+export function recordsFolder({ stateFolder }: Repository, run: RunPath = []): string {
+  return join(stateFolder, "runs", ...run);
+}
+
+/** These files are small, and most runs have none, which costs least when it is asked synchronously. */
+export function readJson<T>(path: string): T | undefined {
+  const text = unlessMissing(() => readFileSync(path, "utf8"));
   return text === undefined ? undefined : JSON.parse(text);
 }
 
@@ -70,24 +80,23 @@ export async function writeJson(path: string, value: unknown): Promise<void> {
   await rename(`${path}.draft`, path);
 }
 
-export async function namesIn(folder: string): Promise<string[]> {
-  return ((await readdir(folder).catch(ifMissing)) ?? []).filter((name) => !name.endsWith(".draft"));
+export function namesIn(folder: string): string[] {
+  return (unlessMissing(() => readdirSync(folder)) ?? []).filter((name) => !name.endsWith(".draft"));
 }
 
-export async function readRecord(repository: Repository, run: RunPath): Promise<RunRecord> {
-  return (await readJson(join(recordsFolder(repository, run[0]), idOf(run)))) ?? { run, changes: [] };
+export function readRecord(repository: Repository, run: RunPath): RunRecord {
+  return readJson(join(recordsFolder(repository, run), recordName)) ?? { run, changes: [] };
 }
 
 export function writeRecord(repository: Repository, record: RunRecord): Promise<void> {
-  return writeJson(join(recordsFolder(repository, record.run[0]), idOf(record.run)), record);
+  return writeJson(join(recordsFolder(repository, record.run), recordName), record);
 }
 
-/** The records of all the runs under one root. */
-export async function readTree(repository: Repository, rootId: string): Promise<RunRecord[]> {
-  const records: RunRecord[] = [];
-  for (const id of await namesIn(recordsFolder(repository, rootId)))
-    records.push(await readRecord(repository, [rootId, id]));
-  return records;
+/** The records of a run and of all its descendants. */
+export function readRecords(repository: Repository, run: RunPath): RunRecord[] {
+  return namesIn(recordsFolder(repository, run)).flatMap((name) =>
+    name === recordName ? readRecord(repository, run) : readRecords(repository, [...run, name]),
+  );
 }
 
 export const pinRef = (runId: string): string => `refs/legate/runs/${runId}`;

@@ -1,7 +1,7 @@
 import { spawnSync } from "node:child_process";
 import { randomUUID } from "node:crypto";
 import { existsSync, mkdirSync, readdirSync, realpathSync } from "node:fs";
-import { join, posix, resolve } from "node:path";
+import { basename, dirname, join, posix, resolve } from "node:path";
 import { checkoutTop, nameWithin } from "../access/real-path.ts";
 import { gitLocationVariables } from "./git.ts";
 
@@ -52,6 +52,11 @@ export function identityOf({ stateFolder }: Repository): string {
   if (readdirSync(folder).length === 0) mkdirSync(join(folder, `${Date.now()}-${randomUUID().slice(0, 8)}`));
   // If two processes named it at once, both take the earlier name.
   return readdirSync(folder).sort()[0] ?? "";
+}
+
+/** Where git keeps the index and HEAD of the user's checkout, or of one of our worktrees. */
+export function gitFolderOf({ top, commonFolder, stateFolder }: Repository, folder: string): string {
+  return folder === top ? dirname(stateFolder) : join(commonFolder, "worktrees", basename(folder));
 }
 
 /** Holds what is needed only for a moment, so that what a crash leaves there can be cleared away. */

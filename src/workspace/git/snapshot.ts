@@ -6,14 +6,12 @@ import { ifMissing } from "../access/real-path.ts";
 import { isDraft } from "../files/atomic-write.ts";
 import { workspaceLimits } from "../limits.ts";
 import { git, gitLine, gitList, nulSeparated } from "./git.ts";
-import type { Repository } from "./repository.ts";
+import { gitFolderOf, type Repository } from "./repository.ts";
 import { withIndex } from "./trees.ts";
 
 export interface SnapshotOptions {
   /** Files to take even if git ignores them. */
   forced?: readonly string[];
-  /** Looks at the forced files alone, and takes the index's word for the rest. */
-  onlyForced?: boolean;
   /** Untracked files and folders to leave out. */
   without?: readonly string[];
   /** The path of the host's store, which is left out too. */
@@ -27,45 +25,70 @@ export interface SnapshotOptions {
  * the index. The files of submodules and nested repositories become ordinary files, so they are merged like any other.
  */
 export function snapshot(repository: Repository, folder: string, options: SnapshotOptions = {}): Promise<string> {
-  const { forced = [], onlyForced, without = [], store, onIgnored } = options;
+  const { forced = [], without = [], store, onIgnored } = options;
   return withIndex(repository, async (index) => {
     const list = (...flags: string[]): Promise<string[]> => gitList(folder, ["ls-files", "-z", ...flags], { index });
     const update = async (paths: string[], ...flags: string[]): Promise<unknown> =>
       paths.length && git(folder, ["update-index", ...flags, "-z", "--stdin"], { index, input: nulSeparated(paths) });
 
-    await copyIndex(folder, index).catch(ifMissing);
-    const { hidden, unmerged, submodules } = oddEntries(folder, await list("--stage", "-v"));
+    await copyIndex(join(gitFolderOf(repository, folder), "index"), index).catch(ifMissing);
+    const [modified, others, entries] = await Promise.all([
+      list("--modified"),
+      list("--others", "--exclude-standard"),
+      list("--stage", "-v"),
+    ]);
+    const { hidden, unmerged, submodules } = oddEntries(folder, entries);
     for (const flag of ["--no-assume-unchanged", "--no-skip-worktree"]) await update(hidden, flag);
 
-    const paths = [...forced, ...unmerged];
-    if (!onlyForced) {
-      const [modified, others] = await Promise.all([list("--modified"), list("--others", "--exclude-standard")]);
-      const isStore = storeTest(folder, store);
-      const leftOut = new Set(without);
-      const isWanted = (path: string): boolean => !isStore(path) && !isDraft(path) && !liesIn(leftOut, path);
-      const untracked = await filesOf(folder, [...others, ...submodules].filter(isWanted));
-      // What a worker made is always taken. The user's data files would only swell the repository.
-      const most = folder === repository.top ? workspaceLimits.fileBytes : Infinity;
-      const taken = untracked.filter((path) => isWanted(path) && (fileAt(folder, path)?.size ?? 0) <= most);
-      return finish([...paths, ...modified, ...submodules, ...taken]);
-    }
-    return finish(paths);
+    const isStore = storeTest(folder, store);
+    const leftOut = new Set(without);
+    const isWanted = (path: string): boolean => !isStore(path) && !isDraft(path) && !liesIn(leftOut, path);
+    // What a worker made is always taken. The user's data files would only swell the repository.
+    const fits = (path: string): boolean =>
+      folder !== repository.top || (fileAt(folder, path)?.size ?? 0) <= workspaceLimits.fileBytes;
+    const untracked = await filesOf(folder, [...others, ...submodules].filter(isWanted));
+    const taken = untracked.filter((path) => isWanted(path) && fits(path));
 
-    async function finish(changed: string[]): Promise<string> {
-      const present = new Set(changed.filter((path) => fileAt(folder, path)));
-      await update(
-        changed.filter((path) => !present.has(path)),
-        "--force-remove",
-      );
-      await update([...present], "--add", "--remove", "--replace");
-      const ignored = onIgnored && list("--others", "--ignored", "--exclude-standard", "--directory").then(onIgnored);
-      return (await Promise.all([gitLine(folder, ["write-tree"], { index }), ignored]))[0];
-    }
+    const changed = [...forced, ...unmerged, ...hidden, ...modified, ...submodules, ...taken];
+    const present = new Set(changed.filter((path) => fileAt(folder, path)));
+    const gone = changed.filter((path) => !present.has(path));
+    await update(gone, "--force-remove");
+    await update([...present], "--add", "--remove", "--replace");
+    const ignored = onIgnored && list("--others", "--ignored", "--exclude-standard", "--directory").then(onIgnored);
+    return (await Promise.all([gitLine(folder, ["write-tree"], { index }), ignored]))[0];
   });
 }
 
-async function copyIndex(folder: string, copy: string): Promise<void> {
-  const original = await gitLine(folder, ["rev-parse", "--path-format=absolute", "--git-path", "index"]);
+/**
+ * Stores a few files as a snapshot would, ignored or not, and gives git's "mode id" of each that exists. The size of
+ * the repository makes almost no difference.
+ */
+export async function storeFiles(
+  repository: Repository,
+  folder: string,
+  paths: string[],
+): Promise<Map<string, string>> {
+  const present = paths.filter((path) => fileAt(folder, path));
+  if (present.length === 0) return new Map();
+  const entries = async (index?: string): Promise<[path: string, entry: string][]> => {
+    const literal = present.map((path) => `:(literal)${path}`);
+    const lines = await gitList(folder, ["ls-files", "-z", "--stage", "--", ...literal], { index });
+    return lines.map((line) => [pathIn(line), line.split(" ", 2).join(" ")]);
+  };
+  // What git already has of a file can decide its mode and its line endings.
+  const known = (await entries()).flatMap(([path, entry]) => ["--cacheinfo", `${entry.replace(" ", ",")},${path}`]);
+  return withIndex(repository, async (index) => {
+    await git(folder, ["update-index", "--add", "--remove", "--replace", ...known, "--", ...present], { index });
+    return new Map(await entries(index));
+  });
+}
+
+/** The path in a line of `git ls-files --stage`. */
+function pathIn(line: string): string {
+  return line.slice(line.indexOf("\t") + 1);
+}
+
+async function copyIndex(original: string, copy: string): Promise<void> {
   const { mtimeMs } = await stat(original);
   await copyFile(original, copy);
   // git rereads the files that are no older than the index, since their times cannot show a second change.
@@ -75,8 +98,7 @@ async function copyIndex(folder: string, copy: string): Promise<void> {
 
 /** The entries that would not follow their files: those that git was told to overlook, conflicts and submodules. */
 function oddEntries(folder: string, entries: string[]): Record<"hidden" | "unmerged" | "submodules", string[]> {
-  const pathsWith = (mark: RegExp): string[] =>
-    entries.filter((entry) => mark.test(entry)).map((entry) => entry.slice(entry.indexOf("\t") + 1));
+  const pathsWith = (mark: RegExp): string[] => entries.filter((entry) => mark.test(entry)).map(pathIn);
   return {
     hidden: pathsWith(/^[hsS]/).filter((path) => fileAt(folder, path)),
     unmerged: pathsWith(/^M/),

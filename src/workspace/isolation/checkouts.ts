@@ -5,7 +5,7 @@ import { callFacts, storePath, type ToolContext } from "../../core/tool.ts";
 import type { ParsedCommand } from "../commands/shell-syntax.ts";
 import { thisProcess } from "../git/holders.ts";
 import { exclusively } from "../git/lock.ts";
-import { idOf, pin, type RunPath, readRecord, readTree } from "../git/records.ts";
+import { idOf, pin, type RunPath, readRecord, readRecords } from "../git/records.ts";
 import { findRepository, identityOf, namesOf, type Repository } from "../git/repository.ts";
 import { snapshot } from "../git/snapshot.ts";
 import { pathsOf } from "../git/trees.ts";
@@ -75,7 +75,7 @@ export class Checkouts {
     const caller = await this.#caller(repository, context);
     const { folder, worktree } = await this.#checkout(repository, caller, false);
     return exclusively(repository, async () => {
-      const pending = (await worktree?.record())?.pending;
+      const pending = worktree?.record()?.pending;
       return pending ? workIn(repository, folder, pending) : { tree: await snapshot(repository, folder, caller) };
     });
   }
@@ -98,7 +98,7 @@ export class Checkouts {
     const { repository } = this;
     if (!repository) return;
     const { folder, worktree } = await this.#checkout(repository, await this.#caller(repository, context), true);
-    const borrowed = (await worktree?.record())?.pending?.borrowed ?? [];
+    const borrowed = worktree?.record()?.pending?.borrowed ?? [];
     await inOrder(folder, () => ownPackages(folder, join(folder, repository.prefix), borrowed, command));
   }
 
@@ -123,7 +123,7 @@ export class Checkouts {
     if (!(await this.isolates(context)) || !this.repository) return undefined;
     const caller = await this.#caller(this.repository, context);
     const [worktree] = caller.worktrees;
-    if (worktree?.id !== context.runId || !(await worktree.record()).pending?.conflicts) return undefined;
+    if (worktree?.id !== context.runId || !worktree.record().pending?.conflicts) return undefined;
     const job = await this.#mergeJob(worktree, caller, 0);
     return exclusively(this.repository, () => reopenConflicts(job));
   }
@@ -138,7 +138,7 @@ export class Checkouts {
     const caller = await this.#caller(repository, context);
     const [worktree] = caller.worktrees;
     if (worktree?.id === context.runId) {
-      const { pending } = await worktree.record();
+      const { pending } = worktree.record();
       if (completed && pending) {
         const job = await this.#mergeJob(worktree, caller, retries);
         const result = await exclusively(repository, () => mergeBack(job));
@@ -168,7 +168,7 @@ export class Checkouts {
     const repository = this.#found;
     const { run, worktrees } = await this.#caller(repository, context);
     const [worktree] = worktrees;
-    if (worktree?.id !== runId) await pin(repository, await readRecord(repository, run));
+    if (worktree?.id !== runId) await pin(repository, readRecord(repository, run));
     else if (![...this.#guests.values()].includes(runId)) await worktree.putAwayIf((holder) => holder === thisProcess);
   }
 
@@ -197,7 +197,7 @@ export class Checkouts {
     const [worktree, ...above] = caller.worktrees;
     if (!worktree) return { folder: repository.top };
     const callers = (): Promise<Checkout> => this.#checkout(repository, { ...caller, worktrees: above }, false);
-    if (!changes && !(await worktree.record()).pending) return callers();
+    if (!changes && !worktree.record().pending) return callers();
     const source = async (): Promise<string> => (await callers()).folder;
     return { worktree, folder: await worktree.open(source, this.#options.worktrees ?? {}, caller.store) };
   }
@@ -210,7 +210,7 @@ export async function runsOf(context: ToolContext | undefined): Promise<readonly
 
 /** A run that is stopped in the middle of mending keeps its work as it was before the markers. */
 async function dropUnmended(worktree: Worktree): Promise<void> {
-  const { pending } = await worktree.record();
+  const { pending } = worktree.record();
   const mending = pending?.mending;
   if (!mending?.paths.length || !pending) return;
   await exclusively(worktree.repository, async () => {
@@ -221,7 +221,7 @@ async function dropUnmended(worktree: Worktree): Promise<void> {
 
 async function summarize(repository: Repository, run: RunPath, unrecorded: string[]): Promise<Changes> {
   const id = idOf(run);
-  const records = await readTree(repository, run[0] ?? id);
+  const records = readRecords(repository, run);
   const pending = records.find((record) => idOf(record.run) === id)?.pending;
   const [files = []] = await netChangesOf(repository, records, id);
   return {

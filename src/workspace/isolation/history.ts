@@ -3,11 +3,11 @@ import { LegateError } from "../../core/errors.ts";
 import type { Changes } from "../../core/lifecycle.ts";
 import { land } from "../git/landing.ts";
 import { exclusively } from "../git/lock.ts";
-import { idOf, namesIn, type RunRecord, readTree, recordsFolder } from "../git/records.ts";
+import { idOf, namesIn, type RunRecord, readRecords, recordsFolder, timeOf } from "../git/records.ts";
 import { findRepository, namesOf, type Repository } from "../git/repository.ts";
 import { snapshot } from "../git/snapshot.ts";
 import { compare, type FileChange, merge, patchOf, pathsOf, treeOf } from "../git/trees.ts";
-import { changesOf, netChanges, netChangesOf, unmergedOf } from "./net-changes.ts";
+import { changesOf, netChanges, netChangesOf, unmergedOf, within } from "./net-changes.ts";
 import { Worktree } from "./worktree.ts";
 
 /** A run that changed files, with all its descendants. */
@@ -30,11 +30,11 @@ export interface Undone extends Changes {
 export async function listChangedRuns(root: string): Promise<ChangedRun[]> {
   const repository = await open(root);
   const runs: ChangedRun[] = [];
-  for (const runId of await namesIn(recordsFolder(repository))) {
-    const records = await readTree(repository, runId);
+  for (const runId of namesIn(recordsFolder(repository))) {
+    const records = readRecords(repository, [runId]);
     const changed = namesOf(repository, pathsOf(netChanges(changesOf(records, runId))[0] ?? []));
     const kept = records.filter(({ pending }) => pending && !pending.inFolder).map(({ run }) => idOf(run));
-    const at = Math.max(...records.map(({ changes, pending }) => pending?.at ?? changes.at(-1)?.at ?? 0));
+    const at = Math.max(...records.map(timeOf));
     if (changed.length + kept.length > 0) runs.push({ runId, at, changed, kept });
   }
   return runs.sort((a, b) => b.at - a.at);
@@ -48,7 +48,7 @@ export async function listChangedRuns(root: string): Promise<ChangedRun[]> {
  */
 export async function diffRun(root: string, runId: string): Promise<string> {
   const repository = await open(root);
-  const records = await recordsAround(repository, runId);
+  const records = recordsAround(repository, runId);
   const lists = await netChangesOf(repository, records, runId);
   return (await Promise.all(lists.map((files) => patchOf(repository, files)))).join("");
 }
@@ -64,7 +64,7 @@ export async function undoRun(root: string, runId: string, options: { all?: bool
   shape({ all: is.flag })(options, "undoRun");
   const repository = await open(root);
   return exclusively(repository, async () => {
-    const records = await recordsAround(repository, runId);
+    const records = recordsAround(repository, runId);
     const standing = changesOf(records, runId).filter(({ undone }) => !undone);
     const changes = standing.filter(({ unsure }) => options.all || !unsure);
     if (changes.some(({ into }) => records.find(({ run }) => idOf(run) === into)?.pending)) {
@@ -76,7 +76,7 @@ export async function undoRun(root: string, runId: string, options: { all?: bool
     const merged = await mergeAll(repository, netChanges(changes).map(reversed).reverse());
     const [left = []] = netChanges(standing.filter(({ undone }) => !undone));
     const unsure = left.length > 0 ? { unsure: namesOf(repository, pathsOf(left)) } : undefined;
-    return { ...(await landAll(repository, merged, records)), ...unsure };
+    return { ...(await landAll(repository, merged, within(records, runId))), ...unsure };
   });
 }
 
@@ -91,7 +91,7 @@ export async function applyRun(root: string, runId: string, options: { markers?:
   shape({ markers: is.flag })(options, "applyRun");
   const repository = await open(root);
   return exclusively(repository, async () => {
-    const records = await recordsAround(repository, runId);
+    const records = recordsAround(repository, runId);
     const undone = changesOf(records, runId).filter((change) => change.undone);
     for (const change of undone) change.undone = undefined;
     const own = records.find(({ run }) => idOf(run) === runId);
@@ -100,7 +100,7 @@ export async function applyRun(root: string, runId: string, options: { markers?:
     // The record has what really changed, markers included, so that an undo can take just that back.
     if (own?.pending)
       Object.assign(own, { pending: undefined, changes: [...own.changes, { at: Date.now(), files: merged.last }] });
-    const applied = await landAll(repository, merged, records, options.markers);
+    const applied = await landAll(repository, merged, within(records, runId), options.markers);
     if (own) await new Worktree(repository, own.run).publish();
     return applied;
   });
@@ -158,10 +158,10 @@ async function open(root: string): Promise<Repository> {
 }
 
 /** The records of the whole tree that a run belongs to. */
-async function recordsAround(repository: Repository, runId: string): Promise<RunRecord[]> {
-  const rootIds = await namesIn(recordsFolder(repository));
+function recordsAround(repository: Repository, runId: string): RunRecord[] {
+  const rootIds = namesIn(recordsFolder(repository));
   for (const rootId of rootIds.includes(runId) ? [runId] : rootIds) {
-    const records = await readTree(repository, rootId);
+    const records = readRecords(repository, [rootId]);
     if (records.some(({ run }) => run.includes(runId))) return records;
   }
   throw new LegateError("not-found", `No change of run ${runId} is on record in ${repository.top}.`);

@@ -34,7 +34,7 @@ const mostTries = 5;
 export async function mergeBack(job: MergeJob): Promise<MergeResult> {
   const { worktree, folder, target, retries, queue } = job;
   const { repository } = worktree;
-  const record = await worktree.record();
+  const record = worktree.record();
   const { pending } = record;
   if (!pending) return { landed: [] };
   const work = await workIn(repository, folder, pending);
@@ -73,7 +73,7 @@ export async function mergeBack(job: MergeJob): Promise<MergeResult> {
 /** Puts the conflicts that a worker's kept work now has into its worktree, and gives the notice. Needs the lock. */
 export async function reopenConflicts(job: MergeJob): Promise<string | undefined> {
   const { repository } = job.worktree;
-  const { pending, ...record } = await job.worktree.record();
+  const { pending, ...record } = job.worktree.record();
   if (!pending) return undefined;
   const trial = await tryMerge(job, pending, pathsOf(await compare(repository, pending.base, pending.tree)));
   if (trial.conflicts.length === 0) return undefined;

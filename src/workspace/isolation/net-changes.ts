@@ -2,10 +2,14 @@ import { type Change, idOf, type RunRecord } from "../git/records.ts";
 import type { Repository } from "../git/repository.ts";
 import { compare, type FileChange } from "../git/trees.ts";
 
+/** The records of a run and its descendants, among those of its tree. */
+export function within(records: RunRecord[], runId: string): RunRecord[] {
+  return records.filter(({ run }) => run.includes(runId));
+}
+
 /** The changes that a run and its descendants made outside their own worktrees, oldest first. */
 export function changesOf(records: RunRecord[], runId: string): Change[] {
-  return records
-    .filter(({ run }) => run.includes(runId))
+  return within(records, runId)
     .flatMap(({ run, changes }) => changes.filter(({ into = "" }) => !run.includes(into, run.indexOf(runId))))
     .sort((a, b) => a.at - b.at);
 }

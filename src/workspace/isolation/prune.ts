@@ -1,29 +1,31 @@
-import { rm, stat } from "node:fs/promises";
+import { statSync } from "node:fs";
+import { rm } from "node:fs/promises";
 import { join } from "node:path";
-import { ifMissing } from "../access/real-path.ts";
 import { git } from "../git/git.ts";
 import { exclusively } from "../git/lock.ts";
-import { idOf, namesIn, pinRef, readTree, recordsFolder } from "../git/records.ts";
+import { idOf, namesIn, pinRef, readRecords, recordsFolder, timeOf } from "../git/records.ts";
 import { type Repository, scratchFolder } from "../git/repository.ts";
 import { workspaceLimits } from "../limits.ts";
 
 /** Forgets the changes of old runs, and what crashes left. Work that was never merged stays. */
 export async function pruneHistory(repository: Repository): Promise<void> {
   const scratch = scratchFolder(repository);
-  for (const name of await oldNamesIn(scratch)) await rm(join(scratch, name), { recursive: true, force: true });
-  for (const rootId of await oldNamesIn(recordsFolder(repository))) {
+  for (const name of oldNamesIn(scratch)) await rm(join(scratch, name), { recursive: true, force: true });
+  for (const rootId of oldNamesIn(recordsFolder(repository))) {
     await exclusively(repository, async () => {
-      const records = await readTree(repository, rootId);
-      if (records.some(({ pending }) => pending)) return;
+      const records = readRecords(repository, [rootId]);
+      if (records.some((record) => record.pending || !isOld(timeOf(record)))) return;
       const input = records.map(({ run }) => `delete ${pinRef(idOf(run))}\n`).join("");
       await git(repository.top, ["update-ref", "--stdin"], { input });
-      await rm(recordsFolder(repository, rootId), { recursive: true, force: true });
+      await rm(recordsFolder(repository, [rootId]), { recursive: true, force: true });
     });
   }
 }
 
-async function oldNamesIn(folder: string): Promise<string[]> {
-  const names = await namesIn(folder);
-  const stats = await Promise.all(names.map((name) => stat(join(folder, name)).catch(ifMissing)));
-  return names.filter((_, index) => Date.now() - (stats[index]?.ctimeMs ?? Infinity) > workspaceLimits.historyMs);
+function oldNamesIn(folder: string): string[] {
+  return namesIn(folder).filter((name) => isOld(statSync(join(folder, name), { throwIfNoEntry: false })?.ctimeMs));
+}
+
+function isOld(time = Infinity): boolean {
+  return Date.now() - time > workspaceLimits.historyMs;
 }

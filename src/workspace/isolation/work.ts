@@ -1,7 +1,7 @@
 import { gitLine, gitList, nulSeparated } from "../git/git.ts";
 import type { Pending, Work } from "../git/records.ts";
 import type { Repository } from "../git/repository.ts";
-import { fileAt, liesIn, snapshot } from "../git/snapshot.ts";
+import { fileAt, liesIn, snapshot, storeFiles } from "../git/snapshot.ts";
 import { compare, pathsOf, treeOf } from "../git/trees.ts";
 
 /** What a worktree holds now, and what that is a change to. */
@@ -38,10 +38,9 @@ export async function withIgnored(
   const added = paths.filter((path) => isLeftOut(path) && !pending.forced.includes(path));
   if (added.length === 0) return pending;
   // Their present contents are what the worker started from.
-  const present = await snapshot(repository, folder, { forced: added, onlyForced: true });
-  const files = (await compare(repository, pending.base, present)).filter(
-    ({ path, before }) => !before && added.includes(path),
-  );
+  const present = Array.from(await storeFiles(repository, folder, added), ([path, after]) => ({ path, after }));
+  const differing = await compare(repository, pending.base, await treeOf(repository, present, "after"));
+  const files = differing.filter(({ before }) => !before);
   return {
     ...pending,
     base: await treeOf(repository, files, "after", pending.base),

@@ -1,5 +1,5 @@
 import { existsSync } from "node:fs";
-import { mkdir, rm } from "node:fs/promises";
+import { mkdir, rename, rm } from "node:fs/promises";
 import { homedir } from "node:os";
 import { join, resolve } from "node:path";
 import { LegateError, messageOf } from "../../core/errors.ts";
@@ -20,7 +20,7 @@ import {
   writeJson,
   writeRecord,
 } from "../git/records.ts";
-import type { Repository } from "../git/repository.ts";
+import { gitFolderOf, type Repository } from "../git/repository.ts";
 import { snapshot } from "../git/snapshot.ts";
 import { commitOf } from "../git/trees.ts";
 import { inOrder } from "../in-order.ts";
@@ -63,26 +63,26 @@ export class Worktree {
 
   /** Puts away the worktrees of processes that have ended. */
   static async sweep(repository: Repository): Promise<void> {
-    for (const id of await namesIn(markersFolder(repository))) {
-      const marker = await readJson<Marker>(join(markersFolder(repository), id));
+    for (const id of namesIn(markersFolder(repository))) {
+      const marker = readJson<Marker>(join(markersFolder(repository), id));
       if (!marker || !hasEnded(marker.holder)) continue;
       await new Worktree(repository, marker.run).putAwayIf(hasEnded).catch(warnOfLeftover(marker));
     }
   }
 
-  record(): Promise<RunRecord> {
+  record(): RunRecord {
     return readRecord(this.repository, this.run);
   }
 
-  async update(pending: Pending | undefined): Promise<void> {
-    await writeRecord(this.repository, { ...(await this.record()), pending });
+  update(pending: Pending | undefined): Promise<void> {
+    return writeRecord(this.repository, { ...this.record(), pending });
   }
 
   /** Gives the folder, and first makes it if need be: from the run's saved work, or else from `source`. */
   open(source: () => Promise<string>, options: WorktreeOptions, store: string | undefined): Promise<string> {
     return inOrder(this.#markerPath, async () => {
-      const held = await this.#marker();
-      if (held?.holder === thisProcess && (await this.#isIn(held))) return held.folder;
+      const held = this.#marker();
+      if (held?.holder === thisProcess && this.#isIn(held)) return held.folder;
       const from = await source();
       const folder = held?.folder ?? realPath(join(this.#home(options), `legate-${this.id}`));
       const begun = await exclusively(this.repository, () => this.#begin(folder, from, store));
@@ -109,13 +109,14 @@ export class Worktree {
     const { repository, run } = this;
     const marker = { run, folder, holder: thisProcess };
     await writeJson(this.#markerPath, marker);
-    if (await this.#isIn(marker)) return undefined;
-    const { pending: saved } = await this.record();
+    if (this.#isIn(marker)) return undefined;
+    const { pending: saved } = this.record();
     if (saved?.inFolder) {
       await this.update({ ...saved, inFolder: false });
       throw new LegateError("failed", `The worktree ${folder} has vanished with its edits. They must be made again.`);
     }
-    await this.#removeFolder(folder);
+    await this.#discard(folder);
+    await remove(discarded(folder));
     const isStore = storeTest(from, store);
     let ignored: string[] = [];
     const onIgnored = (paths: string[]): void => {
@@ -136,37 +137,43 @@ export class Worktree {
 
   /** Is called before these paths change, in case git ignores them. Needs the lock. */
   async adopt(folder: string, paths: string[]): Promise<void> {
-    const { pending } = await this.record();
+    const { pending } = this.record();
     const widened = pending && (await withIgnored(this.repository, folder, pending, paths));
     if (widened !== pending) await this.update(widened);
   }
 
   /** Saves the work and removes the folder, if its holder passes the test. */
   putAwayIf(test: (holder: string) => boolean): Promise<void> {
+    const { repository } = this;
     return inOrder(this.#markerPath, async () => {
       if (!existsSync(this.#markerPath)) return;
-      await exclusively(this.repository, async () => {
-        const marker = await this.#marker();
-        if (!marker || !test(marker.holder)) return;
-        const { pending } = await this.record();
-        if (pending && (await this.#isIn(marker))) {
-          const work = await workIn(this.repository, marker.folder, pending);
-          const mending = pending.mending && {
-            ...pending.mending,
-            paths: unmended(marker.folder, pending.mending.paths),
-          };
-          await this.update(work.tree === work.base ? undefined : { ...pending, ...work, mending, inFolder: false });
-        }
+      const marker = await exclusively(repository, async () => {
+        const held = this.#marker();
+        if (!held || !test(held.holder)) return undefined;
+        if (this.#isIn(held)) await this.#save(held.folder);
         await this.publish();
-        await this.#removeFolder(marker.folder).then(() => rm(this.#markerPath), warnOfLeftover(marker));
+        return this.#discard(held.folder).then(() => held, warnOfLeftover(held));
       });
+      if (!marker) return;
+      // This takes as long as the checkout did, so other workers merge meanwhile. Another process may even reopen this one.
+      const forget = async (): Promise<void> => {
+        if (this.#marker()?.holder === marker.holder) await rm(this.#markerPath);
+      };
+      await remove(discarded(marker.folder)).then(() => exclusively(repository, forget), warnOfLeftover(marker));
     });
+  }
+
+  async #save(folder: string): Promise<void> {
+    const pending = this.record().pending as Pending;
+    const work = await workIn(this.repository, folder, pending);
+    const mending = pending.mending && { ...pending.mending, paths: unmended(folder, pending.mending.paths) };
+    await this.update(work.tree === work.base ? undefined : { ...pending, ...work, mending, inFolder: false });
   }
 
   /** Makes the run's refs agree with its record. Work that is not merged becomes a commit that git can show or pick. */
   async publish(): Promise<void> {
     const { repository } = this;
-    const record = await this.record();
+    const record = this.record();
     await pin(repository, record);
     const ref = keptRef(this.id);
     if (record.pending) {
@@ -176,12 +183,12 @@ export class Worktree {
     } else if (await git(repository.top, ["for-each-ref", ref])) await git(repository.top, ["update-ref", "-d", ref]);
   }
 
-  #marker(): Promise<Marker | undefined> {
+  #marker(): Marker | undefined {
     return readJson(this.#markerPath);
   }
 
-  async #isIn({ folder }: Marker): Promise<boolean> {
-    return !!(await this.record()).pending?.inFolder && existsSync(join(folder, ".git"));
+  #isIn({ folder }: Marker): boolean {
+    return !!this.record().pending?.inFolder && existsSync(join(folder, ".git"));
   }
 
   /** Test runners pass over paths that hold `.git`, and would run a worktree's tests too if it lay in the project. */
@@ -190,15 +197,24 @@ export class Worktree {
     return resolve(folder ?? join(state, "legate", "worktrees"));
   }
 
-  /** `git worktree remove` refuses a half-made worktree, and `prune` would also take the user's. */
-  async #removeFolder(folder: string): Promise<void> {
-    const registration = join(this.repository.commonFolder, "worktrees", `legate-${this.id}`);
-    for (const path of [folder, registration]) await rm(path, { recursive: true, force: true, maxRetries: 5 });
+  /** Frees the folder's name. `git worktree remove` refuses a half-made worktree, and `prune` would also take the user's. */
+  async #discard(folder: string): Promise<void> {
+    await remove(gitFolderOf(this.repository, folder));
+    if (!existsSync(folder)) return;
+    await remove(discarded(folder));
+    await rename(folder, discarded(folder));
   }
 }
 
+const discarded = (folder: string): string => `${folder}.old`;
+
+function remove(folder: string): Promise<void> {
+  return rm(folder, { recursive: true, force: true, maxRetries: 5 });
+}
+
 /** A worktree that cannot be cleared away, as when a container wrote to it, fails no run. Its marker stays for a later try. */
-function warnOfLeftover({ folder }: Marker): (error: unknown) => void {
-  return (error) =>
+function warnOfLeftover({ folder }: Marker): (error: unknown) => undefined {
+  return (error) => {
     process.emitWarning(`Legate could not remove the worktree ${folder}: ${messageOf(error)}`, "LegateWarning");
+  };
 }
