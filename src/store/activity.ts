@@ -69,9 +69,14 @@ export function* awaitedBy(callerIds: readonly string[], when: "ever" | "now"): 
   );
 }
 
-/** Each is its run's id, a dot, and the key of its call. */
-export function* undecidedApprovalIds(): Operation<string[]> {
-  return (yield* all<{ id: string }>("SELECT id FROM approvals WHERE decision IS NULL")).map((row) => row.id);
+/** The open requests of these runs, and of any whose ids lie among theirs. Each id is a run's, a dot, and a call's key. */
+export function* undecidedApprovalIds(runIds: readonly string[]): Operation<string[]> {
+  const sorted = runIds.toSorted();
+  const [first, last] = [sorted[0], sorted.at(-1)];
+  if (!first || !last) return [];
+  // The expression keeps the database on its index of open requests, and off all those that were decided.
+  const sql = "SELECT id FROM approvals WHERE decision IS NULL AND id || '' BETWEEN ? AND ?";
+  return (yield* all<{ id: string }>(sql, idsOf(first)[0], idsOf(last)[1])).map((row) => row.id);
 }
 
 export interface OpenRuns {

@@ -97,14 +97,28 @@ export function* orphanTest<Run extends Pick<RunRow, "phase" | "kind" | "owner">
 
 export function* toInfos(rows: RunRow[]): Operation<RunInfo[]> {
   const isOrphaned = yield* orphanTest(rows, yield* livingOwners(rows));
-  return rows.map((row) => {
-    const { input, output, cachedInput, cacheWrite, cacheSaved, requests, cost, costPartial, owner, ...facts } = row;
-    const info: Record<string, unknown> = {};
-    for (const key in facts) info[key] = facts[key as keyof typeof facts] ?? undefined;
-    info.orphaned = isOrphaned(row);
-    info.ownUsage = toUsage(row);
-    return info as unknown as RunInfo;
-  });
+  // Spelt out, since a list may have thousands of rows and a literal is many times quicker to make than a copy.
+  return rows.map((row) => ({
+    runId: row.runId,
+    parentRunId: row.parentRunId ?? undefined,
+    treeId: row.treeId,
+    host: row.host,
+    account: row.account ?? undefined,
+    sessionId: row.sessionId,
+    kind: row.kind,
+    agentId: row.agentId,
+    label: row.label,
+    workerId: row.workerId ?? undefined,
+    depth: row.depth,
+    phase: row.phase,
+    status: row.status ?? undefined,
+    stopReason: row.stopReason ?? undefined,
+    createdAt: row.createdAt,
+    startedAt: row.startedAt ?? undefined,
+    endedAt: row.endedAt ?? undefined,
+    orphaned: isOrphaned(row),
+    ownUsage: toUsage(row),
+  }));
 }
 
 export function* findRun(runId: string): Operation<RunInfo | undefined> {

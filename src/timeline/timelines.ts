@@ -92,7 +92,7 @@ export class Timelines {
   }
 
   async #waitsOf(runIds: string[], when: "ever" | "now"): Promise<OpenWaits> {
-    const approvalIds = runIds.length > 0 ? await this.#store.read(undecidedApprovalIds) : [];
+    const approvalIds = await this.#store.read(undecidedApprovalIds, runIds);
     return new OpenWaits(await this.#store.read(awaitedBy, runIds, when), approvalIds);
   }
 
