@@ -1,8 +1,11 @@
-import { readdirSync, readFileSync } from "node:fs";
+import { readdirSync, readFileSync, realpathSync } from "node:fs";
 import { join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
 import type { Operation } from "../../src/core/store.ts";
 import { execute, notify, one } from "../../src/store/sql.ts";
+import { connect } from "../../src/store/sqlite/connection.ts";
+import { Presence } from "../../src/store/sqlite/presence.ts";
+import { rewriter } from "../../src/store/sqlite/rewrite.ts";
 import { Node } from "../store/nodes.ts";
 import { temporaryFolder } from "../support/fixture.ts";
 
@@ -59,4 +62,22 @@ test("writes, notices and closing all go on around scrubs that overlap", async (
   await Promise.all([first.store.scrub?.(), first.close()]);
   expect(textOfFiles().includes("text-")).toBe(false);
   expect(await second.store.read(one, "SELECT COUNT(*) AS count FROM entries")).toEqual({ count: 6 });
+});
+
+test("while another process rewrites the file, a node opens it and reads, and its writes wait without blocking", async () => {
+  const path = join(temporaryFolder(), "legate.db");
+  const [first, second] = [new Node(path), new Node(path)];
+  await first.store.write(add, 1, 0, "before");
+  // What a rewrite holds, for as long as the test likes.
+  const [sign, connection] = [new Presence(realpathSync(path), rewriter), connect(path)];
+  connection.exec("BEGIN IMMEDIATE");
+  const writes = [first.store.write(add, 1, 1, "during"), second.store.write(add, 1, 2, "during"), first.close()];
+  await new Promise(setImmediate);
+  const count = () => second.store.read(one, "SELECT COUNT(*) AS count FROM entries");
+  expect(await count()).toEqual({ count: 1 });
+  connection.close();
+  sign.close();
+  await Promise.all(writes);
+  expect(await count()).toEqual({ count: 3 });
+  await second.close();
 });

@@ -6,6 +6,7 @@ import { all } from "../sql.ts";
 import { busyTimeoutMs, type Connection, connect, isBusy, Statement } from "./connection.ts";
 import { createFile, keepPrivate } from "./files.ts";
 import { livingNodes, Presence } from "./presence.ts";
+import { rewriter } from "./rewrite.ts";
 
 export const inMemory = ":memory:";
 
@@ -30,7 +31,8 @@ export class Database {
     this.#connection = connect(path, { readOnly });
     try {
       this.#connection.exec(`PRAGMA busy_timeout = ${busyTimeoutMs}`);
-      if (this.run(isBlank(path)) && file) keepPrivate(file);
+      const isNew = this.run(isBlank(path));
+      if (isNew && file) keepPrivate(file);
       if (readOnly) {
         const inspector = this.#connection;
         this.#connection = connect(path);
@@ -42,12 +44,18 @@ export class Database {
       this.#connection.exec("PRAGMA page_size = 8192");
       this.#switchToWriteAheadLog();
       const isInUse = file !== undefined && livingNodes(file).length > 0;
-      this.transaction(() => this.run(migrate({ key: "TEXT", compact: "WITHOUT ROWID" }, path, migrations, isInUse)));
+      // Opening a store of today's format writes nothing, and so waits for no writer.
+      if (isNew || this.run(formatVersion(path)) < migrations.length)
+        this.transaction(() => this.run(migrate({ key: "TEXT", compact: "WITHOUT ROWID" }, path, migrations, isInUse)));
       if (file) this.#presence = new Presence(file, node);
     } catch (error) {
       this.#connection.close();
       throw error;
     }
+  }
+
+  get isBeingRewritten(): boolean {
+    return !!this.#presence?.isAlive(rewriter);
   }
 
   run<Result>(operation: Operation<Result>): Result {

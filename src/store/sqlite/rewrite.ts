@@ -1,5 +1,10 @@
 import { once } from "node:events";
+import { realpathSync } from "node:fs";
 import { busyTimeoutMs, driverPath } from "./connection.ts";
+import { Presence } from "./presence.ts";
+
+/** A rewrite shows itself under this name as a node does, so the sign goes with its process. */
+export const rewriter = "rewriter";
 
 // Source text, since a bundle has no file that a thread could be started from.
 const program = `
@@ -19,5 +24,10 @@ const program = `
 export async function rewriteStore(path: string): Promise<void> {
   const { Worker } = process.getBuiltinModule("node:worker_threads");
   const workerData = { driver: driverPath(), path, busyTimeoutMs };
-  await once(new Worker(program, { eval: true, execArgv: [], workerData }), "exit");
+  const presence = new Presence(realpathSync(path), rewriter);
+  try {
+    await once(new Worker(program, { eval: true, execArgv: [], workerData }), "exit");
+  } finally {
+    presence.close();
+  }
 }

@@ -34,8 +34,6 @@ class SqliteStore implements Store {
   #poller: NodeJS.Timeout | undefined;
   #heard = 0;
   #closed = false;
-  /** While the file is being rewritten, writes wait here. In SQLite they would block the event loop. */
-  #rewriting = false;
   #scrubbed: Promise<unknown> = Promise.resolve();
   /** Shared by all who ask before it begins. */
   #nextScrub: Promise<void> | undefined;
@@ -69,20 +67,12 @@ class SqliteStore implements Store {
     this.#nextScrub = undefined;
     if (!this.path) return;
     await this.write(forgetNotices, this.#client.node);
-    this.#rewriting = true;
-    try {
-      await rewriteStore(this.path);
-    } catch (error) {
-      throw this.#explain(error);
-    } finally {
-      this.#rewriting = false;
-      this.#flush();
-    }
+    await rewriteStore(this.path).catch((error) => Promise.reject(this.#explain(error)));
   }
 
   async close(): Promise<void> {
     await this.#scrubbed;
-    this.#flush();
+    for (this.#flush(); this.#writes.length > 0; ) await new Promise((resolve) => setTimeout(resolve, pollMs));
     this.#closed = true;
     clearInterval(this.#poller);
     this.#database?.close();
@@ -90,7 +80,6 @@ class SqliteStore implements Store {
   }
 
   readonly #flush = (): void => {
-    if (this.#rewriting) return;
     const writes = this.#writes;
     this.#writes = [];
     if (writes.length > 0) this.#commit(writes);
@@ -102,6 +91,12 @@ class SqliteStore implements Store {
     let database: Database;
     try {
       database = this.#open();
+      // Writes wait here. In SQLite they would block the event loop, and then time out.
+      if (database.isBeingRewritten) {
+        this.#writes = this.#writes.concat(writes);
+        setTimeout(this.#flush, pollMs);
+        return;
+      }
       results = database.transaction(() => {
         const done = writes.map((write, index) => {
           failing = index;
