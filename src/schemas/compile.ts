@@ -18,13 +18,18 @@ export function compileSchema(schema: Schema): Promise<CompiledSchema> {
   if (typeof schema !== "function" && !isRecord(schema)) return Promise.reject(unusable(notASchema));
   let result = compiled.get(schema);
   if (!result) {
-    result = compile(schema).catch((cause) => Promise.reject(unusable(messageOf(cause), cause)));
+    result = compile(schema).catch((cause) => Promise.reject(unusable(reasonOf(cause), cause)));
     compiled.set(schema, result);
   }
   return result;
 }
 
 const notASchema = "it is not a zod, valibot or arktype schema, one of the AI SDK, nor a JSON Schema object";
+
+/** Converters and validators recurse, for each level of a schema and in Ajv's case for each field. */
+function reasonOf(cause: unknown): string {
+  return /call stack/.test(messageOf(cause)) ? "it nests too deep, or an object has too many fields" : messageOf(cause);
+}
 
 function unusable(reason: string, cause?: unknown): LegateError {
   return new LegateError("invalid-input", `The schema cannot be used: ${oneLine(reason, 400)}.`, { cause });

@@ -7,6 +7,9 @@ export interface Candidate extends Span {
   value: unknown;
 }
 
+/** A span that is no JSON is slow to fail, and a text with this many is about something else. */
+const mostSpans = 1_000;
+
 /** The JSON values in a text, in order: the whole of it, or else its fenced blocks and bracketed spans. */
 export function* findJson(text: string): Generator<Candidate> {
   const whole = readJson(text.trim());
@@ -14,6 +17,7 @@ export function* findJson(text: string): Generator<Candidate> {
 
   const { closed, cutOffAt } = findSpans(text);
   const spans = [...closed.filter((span) => !isAside(text, span)), ...fencedBlocks(text)];
+  if (spans.length > mostSpans) return;
   let read = 0;
   for (const { start, end } of spans.sort((a, b) => a.start - b.start)) {
     // When the answer itself was cut off, an example before it must not take its place.
