@@ -57,7 +57,10 @@ const oneWorker = { job: { workers: 1, lookups: 1 }, warmUpRounds: 0, rounds: 1 
 
 export const workloads = {
   plain: steps("50 workers, 5 lookups each", usual, { cpuMs: 4, coldCpuMs: 3 }),
-  options: steps("50 workers, with a session, a cost budget, a listener and a hook", usual, {}, ["legate-options", "ai-sdk"]),
+  options: steps("50 workers, with a session, a cost budget, a listener and a hook", usual, {}, [
+    "legate-options",
+    "ai-sdk",
+  ]),
   streamed: steps("50 workers, streamed", streamed, { cpuMs: 7 }),
   paced: steps("50 workers, streamed with 10 ms between chunks", { ...streamed, paceMs: 10 }, { cpuMs: 4 }),
   long: steps("4 workers, 100 lookups each", { workers: 4, lookups: 100 }, { cpuMs: 5 }),
