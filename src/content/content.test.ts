@@ -101,7 +101,7 @@ describe("the AI SDK's messages", () => {
   it("come back as they went in, with each file stored once", async () => {
     const { system, messages, files } = messagesFrom([{ role: "system", content: "Be brief." }, ...history], "a");
     expect([system, files.length]).toEqual([["Be brief."], 1]);
-    const back: SdkMessage[] = await toModelMessages(messages, async () => png);
+    const back: SdkMessage[] = await toModelMessages(messages, async () => png.toString("base64"));
     expect(back).toEqual(history);
     const light = toModelMessagesWithoutFiles(messages).map((message) => modelMessageSchema.parse(message));
     expect(JSON.stringify(light)).toContain(`[File ${files[0]?.part.id}: a.png]`);

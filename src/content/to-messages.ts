@@ -17,11 +17,11 @@ type Loaded = ReadonlyMap<string, string>;
 /** A history as the AI SDK's messages, with its files. */
 export async function toModelMessages(
   messages: readonly Message[],
-  readFile: (id: string) => Promise<Uint8Array>,
+  readFile: (id: string) => Promise<string>,
 ): Promise<ModelMessage[]> {
   const loaded = new Map<string, string>();
   for (const { id } of filesIn(messages)) {
-    if (!loaded.has(id)) loaded.set(id, Buffer.from(await readFile(id)).toString("base64"));
+    if (!loaded.has(id)) loaded.set(id, await readFile(id));
   }
   return convert(messages, loaded);
 }

@@ -37,8 +37,8 @@ export interface ModelRequest extends CallSettings {
   /** A hard cap on all output, reasoning included: budgets rely on it. */
   maxOutputTokens?: number;
   temperature?: number;
-  /** Gives the bytes behind a file part of `messages`. */
-  readFile?(id: string): Promise<Uint8Array>;
+  /** Gives the bytes behind a file part of `messages`, in base64. */
+  readFile?(id: string): Promise<string>;
   /** The longest silence to bear, before the first byte or between two, if the user has chosen one. */
   stallTimeoutMs?: number;
   signal: AbortSignal;

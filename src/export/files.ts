@@ -1,7 +1,7 @@
+import { textTypes } from "../content/text-types.ts";
 import { type FilePart, fileLabel, type Message } from "../core/messages.ts";
 import { type ExportedFile, fileDigest } from "../core/recording.ts";
 import type { Store } from "../core/store.ts";
-import { textTypes } from "../models/files.ts";
 import { readFileBody } from "../store/files.ts";
 
 /** Puts stored files into an export. */

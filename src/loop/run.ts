@@ -58,7 +58,8 @@ export interface Run {
   deliverRest(): Promise<boolean>;
   /** What a summary must not lose: its open workers and its checklist. Empty if it has neither. */
   standing(): Promise<string>;
-  readFile(id: string): Promise<Uint8Array>;
+  /** In base64. */
+  readFile(id: string): Promise<string>;
   /** Stores text for `retrieve_context`, and gives its id. A passage that has a place is not copied. */
   bank(name: string, text: string | string[], places?: Places): Promise<string>;
   findPlaces(texts: readonly string[]): Promise<Places>;

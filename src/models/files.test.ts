@@ -1,4 +1,4 @@
-import { describe, expect, it } from "vitest";
+import { describe, expect, it, vi } from "vitest";
 import {
   answering,
   ask,
@@ -32,7 +32,7 @@ const image = fileOf("i", "image/png");
 const pdf = fileOf("p", "application/pdf", "a.pdf");
 const [imageData, pdfData] = [png.toString("base64"), pdfOf(1).toString("base64")];
 const [imageUrl, pdfUrl] = [`data:image/png;base64,${imageData}`, `data:application/pdf;base64,${pdfData}`];
-const readFile = async (id: string) => stored[id] as Buffer;
+const readFile = async (id: string) => (stored[id] as Buffer).toString("base64");
 
 const showing = (...files: FilePart[]) => ({
   readFile,
@@ -208,4 +208,16 @@ it.each([
   const reserved = traitsOf(name).fileTokens({ ...image, ...size, bytes: 5_000_000 });
   expect(reserved).toBeGreaterThanOrEqual(counted);
   expect(reserved).toBeLessThan(counted * 2);
+});
+
+it("reads a file once for the calls that send it together, and again after a read has failed", async () => {
+  const server = await loopback(answering("Seen."));
+  const request = showing({ ...image });
+  await expect(ask(server.model, { ...request, readFile: () => Promise.reject(new Error("Lost")) })).rejects.toThrow(
+    "Lost",
+  );
+  const read = vi.fn(readFile);
+  await Promise.all([1, 2, 3].map(() => ask(server.model, { ...request, readFile: read })));
+  expect(read).toHaveBeenCalledTimes(1);
+  expect(JSON.stringify(server.sent)).toContain(imageUrl);
 });

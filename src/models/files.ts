@@ -6,7 +6,25 @@ import type { FileSupport, SentMessage, SentPart } from "./wire.ts";
 
 /** The types that chat completions, Responses and Messages all take. */
 export const imagesAndPdfs = /^(image\/(png|jpeg|gif|webp)|application\/pdf)$/;
-export { textTypes };
+
+/** Steps and workers that send the same file share one copy. It is held weakly, so a run that waits keeps none. */
+const loaded = new WeakMap<FilePart, Promise<SentPart> | WeakRef<SentPart>>();
+
+async function load(file: FilePart, { readFile }: ModelRequest): Promise<SentPart> {
+  if (!readFile) throw new Error("The request has a file, and no way to read it.");
+  const known = loaded.get(file);
+  const loading =
+    (known instanceof WeakRef ? known.deref() : known) ??
+    readFile(file.id).then((base64): SentPart => {
+      if (!textTypes.test(file.mediaType)) return { ...file, base64 };
+      return { type: "text", text: new TextDecoder().decode(Buffer.from(base64, "base64")) };
+    });
+  if (!(loading instanceof Promise)) return loading;
+  loaded.set(file, loading);
+  const part = await loading.finally(() => loaded.delete(file));
+  loaded.set(file, new WeakRef(part));
+  return part;
+}
 
 /**
  * The messages as a model is shown them, and the files that go with them. Each file follows a line with its id, by
@@ -14,7 +32,7 @@ export { textTypes };
  */
 export async function presentFiles(
   history: readonly Message[],
-  { readFile }: ModelRequest,
+  request: ModelRequest,
   support: FileSupport,
   refusals: FileRefusals,
 ): Promise<{ messages: SentMessage[]; files: FilePart[] }> {
@@ -23,12 +41,8 @@ export async function presentFiles(
     const isText = textTypes.test(file.mediaType);
     const obstacle = support.types.test(file.mediaType) ? refusals.of(file) : "you cannot take this type of file";
     if (obstacle && !isText) return [fileLabel(file, `, ${file.mediaType}. It is not shown, since ${obstacle}.`)];
-    if (!readFile) throw new Error("The request has a file, and no way to read it.");
-    const bytes = await readFile(file.id);
-    if (isText) return [fileLabel(file), { type: "text", text: new TextDecoder().decode(bytes) }];
-    files.push(file);
-    const base64 = Buffer.from(bytes.buffer, bytes.byteOffset, bytes.byteLength).toString("base64");
-    return [fileLabel(file), { ...file, base64 }];
+    if (!isText) files.push(file);
+    return [fileLabel(file), await load(file, request)];
   };
 
   const messages = await Promise.all(

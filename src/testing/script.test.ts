@@ -108,7 +108,7 @@ describe.each([
       ...settings,
       tools,
       messages: [{ role: "user", content: [...textParts("Read"), file] }],
-      readFile: async () => Buffer.from("%PDF"),
+      readFile: async () => btoa("%PDF"),
       providerOptions: { scripted: { seed: 7 }, other: { seed: 8 } },
     });
     expect(reply).toMatchObject({ usage: { cacheWrite: 40 }, costUsd: 0.25 });

@@ -18,7 +18,7 @@ test.runIf(hasLlamaServer)(
     expect(message.toolCalls).toMatchObject([{ name: "anything", arguments: expect.stringContaining('"a"') }]);
 
     const content = [{ type: "file", id: "i", mediaType: "image/png", bytes: png.length }] as const;
-    const request = { messages: [{ role: "user", content }] as const, readFile: async () => png };
+    const request = { messages: [{ role: "user", content }] as const, readFile: async () => png.toString("base64") };
     expect((await failure(ask(model, request))).fault).toBe("adapted");
     expect((await ask(model, request)).message.text).toBe("I cannot see it.");
   },

@@ -21,7 +21,15 @@ export function TreeRow({
   const statusText = statusTextOfTree(root);
   const to = { ...listOf(route), tree: root.runId };
   return (
-    <Row to={to} statusText={statusText} label={root.label} runs={runs} usage={usage} from={root.createdAt} until={endedAt}>
+    <Row
+      to={to}
+      statusText={statusText}
+      label={root.label}
+      runs={runs}
+      usage={usage}
+      from={root.createdAt}
+      until={endedAt}
+    >
       {[showsSession && sessionName(root.sessionId), root.agentId, statusText.reason].filter(Boolean).join(" · ")}
       {failed > 0 && runs > 1 && <span class="toned bad"> · {count(failed, "run")} failed</span>}
     </Row>

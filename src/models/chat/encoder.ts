@@ -6,9 +6,10 @@ import { acceptedArguments, acceptedName, blank, orBlank, portableId } from "../
 import { wellFormedJson } from "../json.ts";
 import { acceptedSchema, withAnySpelledOut } from "../tool-schema.ts";
 import { familyOf, marksOpenAICache } from "../traits.ts";
-import type { SentMessage, SentPart, WireRequest } from "../wire.ts";
+import type { SentMessage, WireRequest } from "../wire.ts";
 import type { ChatReplay } from "./assembler.ts";
 import type { Dialect } from "./dialect.ts";
+import { encodeFileMessage, hasFiles } from "./file-message.ts";
 import { encodeSettings } from "./settings.ts";
 
 const turnFiller = listItem({ role: "assistant", content: "Noted." });
@@ -62,7 +63,8 @@ export class Encoder {
     for (const message of request.messages) {
       if (this.dialect.alternateRoles && message.role === "user" && previous !== "assistant") parts.push(turnFiller);
       const mayBeMarked = marks && (message === last || marks.has(message));
-      parts.push(mayBeMarked ? listItem(this.#wireMessage(message, marks)) : this.#encodeMessage(message));
+      if (hasFiles(message)) parts.push(...encodeFileMessage(message, marks, this.#cache?.marker));
+      else parts.push(mayBeMarked ? listItem(this.#wireMessage(message, marks)) : this.#encodeMessage(message));
       previous = message.role;
     }
     if (!request.system && parts[1]) parts[1] = parts[1].subarray(1);
@@ -98,12 +100,12 @@ export class Encoder {
     }
     // Not every server takes a list of parts. Where a marker may fall between two, they must stay apart at every step.
     const parts = spokenParts(message.content);
-    if (!parts.some(({ type }) => type === "file") && !(this.#cache && parts.length > 1)) {
+    if (!(this.#cache && parts.length > 1)) {
       return { role: "user", content: this.#text(orBlank(textIn(message)), isMarked) };
     }
     const content = parts.map((part) => {
       const takesMarker = marks.has(part) || (isMarked && part === parts.at(-1));
-      return { ...wirePart(part), ...(takesMarker && this.#cache?.marker) };
+      return { ...part, ...(takesMarker && this.#cache?.marker) };
     });
     return { role: "user", content };
   }
@@ -140,13 +142,6 @@ export class Encoder {
   #callId(id: string): string {
     return this.dialect.portableIds && !/^[a-z\d]{9}$/i.test(id) ? portableId(id) : id;
   }
-}
-
-function wirePart(part: SentPart): object {
-  if (part.type === "text") return { type: "text", text: part.text };
-  const url = `data:${part.mediaType};base64,${part.base64}`;
-  if (part.mediaType.startsWith("image/")) return { type: "image_url", image_url: { url } };
-  return { type: "file", file: { filename: part.name ?? `${part.id}.pdf`, file_data: url } };
 }
 
 /** With the comma that goes before it. */

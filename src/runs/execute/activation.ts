@@ -320,7 +320,7 @@ export class Activation implements LiveRun {
     return standingOf(this.#ports.node, this);
   }
 
-  readFile(id: string): Promise<Uint8Array> {
+  readFile(id: string): Promise<string> {
     return readFile(this.#ports.node, id);
   }
 

@@ -18,8 +18,9 @@ export async function visibleFile(caller: Caller, id: string): Promise<FilePart 
   return file && (await mayReach(caller, file.host, file.session, file.holder)) ? file.part : undefined;
 }
 
-export async function readFile({ store }: HostNode, id: string): Promise<Uint8Array> {
+/** In base64. */
+export async function readFile({ store }: HostNode, id: string): Promise<string> {
   const body = await store.read(readFileBody, id);
   if (body === undefined) throw new LegateError("not-found", refusals.notFound("file", id));
-  return Buffer.from(body, "base64");
+  return body;
 }

@@ -1,4 +1,3 @@
-import { showsFiles } from "../../core/tool.ts";
 import { callKeys } from "../../core/call-key.ts";
 import type { ResultEntry } from "../../core/entries.ts";
 import { newId } from "../../core/ids.ts";
@@ -7,6 +6,7 @@ import type { ToolCall } from "../../core/messages.ts";
 import type { ToolExecution } from "../../core/run.ts";
 import type { Checked } from "../../core/schema.ts";
 import { head, sizeOfText } from "../../core/text.ts";
+import { showsFiles } from "../../core/tool.ts";
 import { refusals, results } from "../../core/wording.ts";
 import type { OpenStep } from "../../loop/state.ts";
 import type { FinishedCall } from "../../loop/waste.ts";
