@@ -4,8 +4,7 @@ import { expect, onTestFinished, test } from "vitest";
 import type { Operation } from "../../src/core/store.ts";
 import { execute, notify, one } from "../../src/store/sql.ts";
 import { connect } from "../../src/store/sqlite/connection.ts";
-import { Presence } from "../../src/store/sqlite/presence.ts";
-import { rewriter } from "../../src/store/sqlite/rewrite.ts";
+import { isLocked, rewriteLockOf } from "../../src/store/sqlite/presence.ts";
 import { Node } from "../store/nodes.ts";
 import { temporaryFolder } from "../support/fixture.ts";
 
@@ -69,15 +68,36 @@ test("while another process rewrites the file, a node opens it and reads, and it
   const [first, second] = [new Node(path), new Node(path)];
   await first.store.write(add, 1, 0, "before");
   // What a rewrite holds, for as long as the test likes.
-  const [sign, connection] = [new Presence(realpathSync(path), rewriter), connect(path)];
+  const [lock, connection] = [connect(rewriteLockOf(realpathSync(path))), connect(path)];
+  lock.exec("BEGIN EXCLUSIVE");
   connection.exec("BEGIN IMMEDIATE");
   const writes = [first.store.write(add, 1, 1, "during"), second.store.write(add, 1, 2, "during"), first.close()];
   await new Promise(setImmediate);
   const count = () => second.store.read(one, "SELECT COUNT(*) AS count FROM entries");
   expect(await count()).toEqual({ count: 1 });
   connection.close();
-  sign.close();
+  lock.close();
   await Promise.all(writes);
   expect(await count()).toEqual({ count: 3 });
   await second.close();
+});
+
+test("rewrites by several nodes take turns, and each holds the lock for as long as it lasts", async () => {
+  const { nodes, textOfFiles } = twoNodesOnAFile();
+  const [first, second] = nodes;
+  await first.store.write(fill);
+  await second.store.write(execute, "DELETE FROM entries");
+  const path = realpathSync(first.store.path as string);
+  // A reader of the log keeps the first rewrite from ending.
+  const reader = connect(path);
+  reader.exec("BEGIN; SELECT COUNT(*) FROM entries");
+  const scrubs = nodes.map(({ store }) => store.scrub?.());
+  await expect.poll(() => isLocked(rewriteLockOf(path)), { timeout: 10_000 }).toBe(true);
+  const writes = nodes.map(({ store }, seq) => store.write(add, 99, seq, "during"));
+  await new Promise(setImmediate);
+  reader.close();
+  await Promise.all([...scrubs, ...writes]);
+  expect(isLocked(rewriteLockOf(path))).toBe(false);
+  expect(await first.store.read(one, "SELECT COUNT(*) AS count FROM entries")).toEqual({ count: 2 });
+  expect(textOfFiles().includes("text-")).toBe(false);
 });

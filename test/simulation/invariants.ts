@@ -208,5 +208,6 @@ export async function checkNothingLeft({ clock, path }: World, life: Life) {
   assert.deepEqual(left, { inUse: 0, queued: 0, runs: 0, requests: 0, watchers: 0 });
   await host.dispose();
   assert.equal(clock.timersLeft(), 0, "A timer is left");
-  assert.deepEqual(readdirSync(`${path}-hosts`), [], "A connection to the store is left");
+  const hosts = readdirSync(`${path}-hosts`).filter((name) => name !== "rewrite.lock");
+  assert.deepEqual(hosts, [], "A connection to the store is left");
 }

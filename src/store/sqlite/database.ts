@@ -5,14 +5,19 @@ import { formatVersion, migrate, migrationsWith } from "../migrations.ts";
 import { all } from "../sql.ts";
 import { busyTimeoutMs, type Connection, connect, isBusy, Statement } from "./connection.ts";
 import { createFile, keepPrivate } from "./files.ts";
-import { livingNodes, Presence } from "./presence.ts";
-import { rewriter } from "./rewrite.ts";
+import { isLocked, livingNodes, Presence, rewriteLockOf } from "./presence.ts";
 
 export const inMemory = ":memory:";
 
 const migrations = migrationsWith({
   1: ["CREATE TABLE notices (seq INTEGER PRIMARY KEY, node TEXT NOT NULL, body TEXT NOT NULL)"],
 });
+
+/** Once the store is open, SQLite waits only this long for a lock, so that we can look who holds it. */
+const briefWaitMs = 5;
+
+/** No transaction can begin for now, and maybe not for minutes. */
+export class BeingRewritten extends Error {}
 
 /** An open store, which answers operations synchronously. */
 export class Database {
@@ -21,11 +26,13 @@ export class Database {
   #connection: Connection;
   readonly #statements = new Map<string, Statement>();
   readonly #node: string;
+  readonly #file: string | undefined;
   readonly #presence: Presence | undefined;
 
   constructor(path: string, node: string) {
     this.#node = node;
     const file = path === inMemory ? undefined : createFile(path);
+    this.#file = file;
     // Closing a connection that may write would fold a log that is left over into a file that may not be ours.
     const readOnly = file !== undefined && existsSync(`${file}-wal`);
     this.#connection = connect(path, { readOnly });
@@ -42,11 +49,14 @@ export class Database {
       }
       // With the default of 4 KB, a usual tool result would take a page to itself and leave half of it empty.
       this.#connection.exec("PRAGMA page_size = 8192");
-      this.#switchToWriteAheadLog();
+      // The switch ignores the busy timeout when two processes create one store together.
+      const logAhead = "PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL; PRAGMA journal_size_limit = 16777216";
+      whileBusy(() => this.#connection.exec(logAhead));
       const isInUse = file !== undefined && livingNodes(file).length > 0;
       // Opening a store of today's format writes nothing, and so waits for no writer.
       if (isNew || this.run(formatVersion(path)) < migrations.length)
         this.transaction(() => this.run(migrate({ key: "TEXT", compact: "WITHOUT ROWID" }, path, migrations, isInUse)));
+      this.#connection.exec(`PRAGMA busy_timeout = ${briefWaitMs}`);
       if (file) this.#presence = new Presence(file, node);
     } catch (error) {
       this.#connection.close();
@@ -54,8 +64,9 @@ export class Database {
     }
   }
 
-  get isBeingRewritten(): boolean {
-    return !!this.#presence?.isAlive(rewriter);
+  /** Outside a transaction. It has to wait only while the log is recovered after a crash. */
+  read<Result>(start: () => Operation<Result>): Result {
+    return whileBusy(() => this.run(start()));
   }
 
   run<Result>(operation: Operation<Result>): Result {
@@ -66,7 +77,7 @@ export class Database {
 
   transaction<Result>(work: () => Result): Result {
     this.notices = [];
-    this.#statement("BEGIN IMMEDIATE").run();
+    whileBusy(this.#begin, this.#file);
     try {
       const result = work();
       this.#statement("COMMIT").run();
@@ -88,6 +99,8 @@ export class Database {
     this.#connection.close();
     this.#presence?.close();
   }
+
+  readonly #begin = (): unknown => this.#statement("BEGIN IMMEDIATE").run();
 
   #answer(instruction: Instruction): unknown {
     switch (instruction.kind) {
@@ -125,18 +138,17 @@ export class Database {
       // After a full disk or an I/O error, SQLite has already rolled back.
     }
   }
+}
 
-  #switchToWriteAheadLog(): void {
-    // The switch ignores the busy timeout when two processes create one store together.
-    for (const deadline = Date.now() + busyTimeoutMs; ; ) {
-      try {
-        this.#connection.exec(
-          "PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL; PRAGMA journal_size_limit = 16777216",
-        );
-        return;
-      } catch (error) {
-        if (!isBusy(error) || Date.now() > deadline) throw error;
-      }
+/** Repeats `attempt` while another connection has the lock that it needs. Given the store's file, it waits for no rewrite. */
+function whileBusy<Result>(attempt: () => Result, file?: string): Result {
+  for (let deadline: number | undefined; ; ) {
+    try {
+      return attempt();
+    } catch (error) {
+      deadline ??= Date.now() + busyTimeoutMs;
+      if (!isBusy(error) || Date.now() > deadline) throw error;
+      if (file && isLocked(rewriteLockOf(file))) throw new BeingRewritten("another process is rewriting it");
     }
   }
 }

@@ -4,26 +4,33 @@ import { type Connection, connect, isBusy } from "./connection.ts";
 
 const folderOf = (storePath: string): string => `${storePath}-hosts`;
 
+/** Whoever rewrites the store holds a lock on this file, so rewrites take turns, and a writer can tell why it must wait. */
+export const rewriteLockOf = (storePath: string): string => join(folderOf(storePath), "rewrite.lock");
+
 /** Sweeps away the files of the nodes that it finds dead. */
 export function livingNodes(storePath: string): string[] {
   const folder = folderOf(storePath);
   const nodes = existsSync(folder) ? readdirSync(folder) : [];
-  return nodes.filter((node) => !node.includes(".") && isLocked(join(folder, node)));
+  return nodes.filter((node) => !node.includes(".") && keepIfLocked(join(folder, node)));
 }
 
-/** Removes a file that nobody holds. */
-function isLocked(path: string): boolean {
+export function isLocked(path: string): boolean {
   if (!existsSync(path)) return false;
   const probe = connect(path);
   try {
     // A read, so that two probes never take each other for the owner.
     probe.exec("PRAGMA schema_version");
+    return false;
   } catch (error) {
     if (isBusy(error)) return true;
     throw error;
   } finally {
     probe.close();
   }
+}
+
+function keepIfLocked(path: string): boolean {
+  if (isLocked(path)) return true;
   rmSync(path, { force: true });
   return false;
 }
@@ -52,7 +59,7 @@ export class Presence {
   }
 
   isAlive(node: string): boolean {
-    return node === this.#node || isLocked(join(this.#folder, node));
+    return node === this.#node || keepIfLocked(join(this.#folder, node));
   }
 
   close(): void {

@@ -1,20 +1,19 @@
 import { once } from "node:events";
 import { realpathSync } from "node:fs";
 import { busyTimeoutMs, driverPath } from "./connection.ts";
-import { Presence } from "./presence.ts";
-
-/** A rewrite shows itself under this name as a node does, so the sign goes with its process. */
-export const rewriter = "rewriter";
+import { rewriteLockOf } from "./presence.ts";
 
 // Source text, since a bundle has no file that a thread could be started from.
 const program = `
-  const { driver, path, busyTimeoutMs } = require("node:worker_threads").workerData;
-  const connection = new (require(driver).DatabaseSync)(path);
+  const { driver, path, lockPath, busyTimeoutMs } = require("node:worker_threads").workerData;
+  const [lock, connection] = [lockPath, path].map((file) => new (require(driver).DatabaseSync)(file));
   try {
+    lock.exec("PRAGMA busy_timeout = 2000000000; PRAGMA journal_mode = MEMORY; BEGIN EXCLUSIVE");
     connection.exec("PRAGMA busy_timeout = " + busyTimeoutMs + "; VACUUM");
     if (connection.prepare("PRAGMA wal_checkpoint(TRUNCATE)").get().busy) throw new Error("a reader is holding its log");
   } finally {
     connection.close();
+    lock.close();
   }`;
 
 /**
@@ -23,11 +22,6 @@ const program = `
  */
 export async function rewriteStore(path: string): Promise<void> {
   const { Worker } = process.getBuiltinModule("node:worker_threads");
-  const workerData = { driver: driverPath(), path, busyTimeoutMs };
-  const presence = new Presence(realpathSync(path), rewriter);
-  try {
-    await once(new Worker(program, { eval: true, execArgv: [], workerData }), "exit");
-  } finally {
-    presence.close();
-  }
+  const workerData = { driver: driverPath(), path, lockPath: rewriteLockOf(realpathSync(path)), busyTimeoutMs };
+  await once(new Worker(program, { eval: true, execArgv: [], workerData }), "exit");
 }

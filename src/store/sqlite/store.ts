@@ -2,7 +2,7 @@ import { resolve } from "node:path";
 import { LegateError, messageOf } from "../../core/errors.ts";
 import type { Notice, Operation, OperationOf, Store, StoreClient, StoreProvider } from "../../core/store.ts";
 import { all, execute, one } from "../sql.ts";
-import { Database, inMemory } from "./database.ts";
+import { BeingRewritten, Database, inMemory } from "./database.ts";
 import { rewriteStore } from "./rewrite.ts";
 
 /** How soon a node hears what another process did. */
@@ -45,7 +45,7 @@ class SqliteStore implements Store {
 
   async read<Args extends unknown[], Result>(operation: OperationOf<Args, Result>, ...args: Args): Promise<Result> {
     try {
-      return this.#open().run(operation(...args));
+      return this.#open().read(() => operation(...args));
     } catch (error) {
       throw this.#explain(error);
     }
@@ -82,21 +82,19 @@ class SqliteStore implements Store {
   readonly #flush = (): void => {
     const writes = this.#writes;
     this.#writes = [];
-    if (writes.length > 0) this.#commit(writes);
+    const waiting = writes.length > 0 && this.#commit(writes);
+    if (!waiting) return;
+    this.#writes = waiting.concat(this.#writes);
+    setTimeout(this.#flush, pollMs);
   };
 
-  #commit(writes: Write[]): void {
+  /** Gives those that must wait for a rewrite of the file. In SQLite they would block the event loop, and time out. */
+  #commit(writes: Write[]): Write[] | undefined {
     let failing = -1;
     let results: unknown[];
     let database: Database;
     try {
       database = this.#open();
-      // Writes wait here. In SQLite they would block the event loop, and then time out.
-      if (database.isBeingRewritten) {
-        this.#writes = this.#writes.concat(writes);
-        setTimeout(this.#flush, pollMs);
-        return;
-      }
       results = database.transaction(() => {
         const done = writes.map((write, index) => {
           failing = index;
@@ -107,18 +105,20 @@ class SqliteStore implements Store {
         return done;
       });
     } catch (error) {
+      if (error instanceof BeingRewritten) return writes;
       // One write's failure is no reason for the others to fail; a failure to begin or commit is.
       for (const write of failing < 0 ? writes : writes.slice(failing, failing + 1)) write.reject(this.#explain(error));
-      if (failing >= 0) this.#commitApart(writes.toSpliced(failing, 1));
-      return;
+      return failing < 0 ? undefined : this.#commitApart(writes.toSpliced(failing, 1));
     }
     for (const notice of database.notices) this.#client.listener.notice(notice);
     for (const [index, write] of writes.entries()) write.resolve(results[index]);
+    return undefined;
   }
 
   /** One by one, since many more may be about to fail, and each failure would repeat all the writes before it. */
-  #commitApart(writes: Write[]): void {
-    for (const write of writes) this.#commit([write]);
+  #commitApart(writes: Write[]): Write[] | undefined {
+    for (const [index, write] of writes.entries()) if (this.#commit([write])) return writes.slice(index);
+    return undefined;
   }
 
   #open(): Database {
@@ -127,7 +127,7 @@ class SqliteStore implements Store {
     const database = new Database(this.path ?? inMemory, this.#client.node);
     this.#database = database;
     if (this.path) {
-      this.#heard = database.run(one<{ seq: number | null }>("SELECT MAX(seq) AS seq FROM notices"))?.seq ?? 0;
+      this.#heard = database.read(() => one<{ seq: number | null }>("SELECT MAX(seq) AS seq FROM notices"))?.seq ?? 0;
       this.#poller = setInterval(() => this.#poll(database), pollMs).unref();
     }
     return database;
