@@ -6,7 +6,7 @@ import type { ApprovalDecision, ApprovalRequest, EventListener, Question } from 
 import type { ArtifactRef } from "./core/run.ts";
 import type { Infer, Schema } from "./core/schema.ts";
 import type { AgentDefinition, AgentInput, AnyTool, ToolSet, Tools } from "./core/tool.ts";
-import { AgentTool, type AgentToolOptions } from "./delegation/agent-tool.ts";
+import { type AgentName, AgentTool, type AgentToolOptions } from "./delegation/agent-tool.ts";
 import {
   cancelWorkers,
   type DelegateCollectRequest,
@@ -151,10 +151,10 @@ export class Legate {
    * @example
    * host.registerAgentTool({ id: "researcher", description: "Looks things up.", instructions: "Cite your sources." });
    */
-  registerAgentTool<Input extends Schema = Schema>(
-    definition: AgentDefinition<Schema, Input>,
+  registerAgentTool<Input extends Schema = Schema, Data extends Schema = Schema>(
+    definition: AgentDefinition<Data, Input>,
     options: AgentToolOptions = {},
-  ): { name: string } {
+  ): { name: AgentName<Infer<Data>> } {
     checks.agent(definition, "agent");
     checks.agentTool(options, "registerAgentTool options");
     const { catalog, routes } = this.#runtime.binder;
@@ -363,9 +363,9 @@ export class Legate {
    * @example
    * for await (const { index, content } of host.delegateEach({ task: "Translate to French:", items })) save(index, content);
    */
-  delegateEach(options: DelegateEachOptions): Batch {
+  delegateEach<Data = unknown>(options: DelegateEachOptions<Data>): Batch<Data> {
     checks.each(options, "delegateEach options");
-    return new RunningBatch(this.#runtime, options, this.#delegation);
+    return new RunningBatch(this.#runtime, options, this.#delegation) as Batch<Data>;
   }
 
   /** Claims outcomes in the order that they finished, each exactly once. */

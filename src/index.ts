@@ -51,7 +51,7 @@ export type {
 } from "./core/tool.ts";
 export type { TelemetryOptions } from "./core/tracing.ts";
 export { addUsage, noUsage, type Usage } from "./core/usage.ts";
-export type { AgentToolOptions } from "./delegation/agent-tool.ts";
+export type { AgentName, AgentToolOptions } from "./delegation/agent-tool.ts";
 export type {
   DelegateCollectRequest,
   DelegateHandle,

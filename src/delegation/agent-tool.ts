@@ -37,6 +37,9 @@ export interface AgentToolOptions extends PoolingOptions, Leash, Pick<AgentDefin
   followUps?: boolean;
 }
 
+/** A registered agent's name. Its type carries that of the agent's `data`. */
+export type AgentName<Data = unknown> = string & { readonly "~data"?: Data };
+
 const taskSchema = { type: "object", properties: { task: { type: "string" } }, required: ["task"] };
 
 /** An agent as an ordinary tool: a call admits a worker and waits for it. */

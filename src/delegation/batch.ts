@@ -3,29 +3,35 @@ import { callKeys, itemIndex } from "../core/call-key.ts";
 import { is } from "../core/checks.ts";
 import { newId } from "../core/ids.ts";
 import { fingerprintOf, textOf } from "../core/json.ts";
-import { type Budget, isResumable, type WorkerOutcome } from "../core/run.ts";
+import { type Budget, isResumable, type Outcome, type WorkerOutcome } from "../core/run.ts";
+import type { Schema } from "../core/schema.ts";
 import type { Caller } from "../runs/base/caller.ts";
 import type { ModelSelection } from "../runs/bindings/model-routes.ts";
 import { findVisible } from "../runs/control/access.ts";
 import { awaitChild } from "../runs/control/await-child.ts";
 import { continueLeg } from "../runs/control/legs.ts";
+import { withCurrentData } from "../runs/execute/stored-data.ts";
 import { hostCaller, joinAccount, needsAccount } from "../runs/start/host-caller.ts";
 import { type Plan, withBudget } from "../runs/start/plan.ts";
+import { compileSchema } from "../schemas/compile.ts";
 import { noteItem, openBatch, outcomesOfItems } from "../store/batches.ts";
 import { count, dropCounters } from "../store/counters.ts";
-import type { DelegationToolOptions } from "./background.ts";
+import { storedOutcome } from "../store/journal.ts";
+import { releaseKey } from "../store/run-keys.ts";
+import type { AgentName } from "./agent-tool.ts";
+import { type DelegationToolOptions, findAgent } from "./background.ts";
 import { planItem } from "./each.ts";
 import type { DelegationPorts } from "./ports.ts";
 import { admitWorker } from "./workers.ts";
 
 /** What `delegateEach` takes. */
-export interface DelegateEachOptions extends ModelSelection {
+export interface DelegateEachOptions<Data = unknown> extends ModelSelection {
   /** Said to every worker, before its item. */
   task: string;
   /** Read only as fast as workers finish. An item that is not text is sent as JSON. */
   items: Iterable<unknown> | AsyncIterable<unknown>;
-  /** A registered agent. With `extraction`, it gives each outcome `data`. */
-  agent?: string;
+  /** A registered agent. With `extraction`, it gives each outcome `data`, typed if this is the `name` that `registerAgentTool` gave. */
+  agent?: AgentName<Data>;
   tools?: readonly string[];
   /** Names the batch within its session. A rerun does only what is unfinished, even if the list has changed. */
   key?: string;
@@ -39,7 +45,9 @@ export interface DelegateEachOptions extends ModelSelection {
 }
 
 /** How one item's worker ended. */
-export interface ItemOutcome extends WorkerOutcome {
+export interface ItemOutcome<Data = unknown> extends WorkerOutcome {
+  /** Valid by the agent's extraction schema, or absent. */
+  data?: Data;
   /** The item's place in the list, from 0. */
   index: number;
   /** True for `completed` alone. */
@@ -50,9 +58,9 @@ export interface ItemOutcome extends WorkerOutcome {
  * The outcomes of a list's items, to be read once, in the order that they finish. Work keeps only a little ahead of the
  * reader, and leaving the loop ends it, unless `result` has been read.
  */
-export interface Batch extends AsyncIterable<ItemOutcome> {
+export interface Batch<Data = unknown> extends AsyncIterable<ItemOutcome<Data>> {
   /** All outcomes, in the items' order. */
-  readonly result: Promise<ItemOutcome[]>;
+  readonly result: Promise<ItemOutcome<Data>[]>;
 }
 
 export class RunningBatch implements Batch {
@@ -65,6 +73,12 @@ export class RunningBatch implements Batch {
   /** Where this run of the batch counts equal items. */
   readonly #tally = newId();
   readonly #unread: ItemOutcome[] = [];
+  /** The outcomes that came after `result` was asked for, by index. */
+  readonly #kept: ItemOutcome[] = [];
+  #schema: Schema | undefined;
+  /** What every item is asked, which a rerun must agree with. */
+  #asked = "";
+  #finished = 0;
   #atWork = 0;
   #over = false;
   #result: Promise<ItemOutcome[]> | undefined;
@@ -88,15 +102,8 @@ export class RunningBatch implements Batch {
   }
 
   get result(): Promise<ItemOutcome[]> {
-    const { run, key, node } = this.#caller;
-    // From the store, so that outcomes need not be kept in case someone asks for them later.
-    this.#result ??= this.#done
-      .then(() => node.store.read(outcomesOfItems, run?.id ?? "", key))
-      .then((rows) =>
-        rows
-          .map(({ callKey, outcome }) => itemOutcome(itemIndex(key, callKey), outcome))
-          .sort((a, b) => a.index - b.index),
-      );
+    const hasMissed = this.#finished > 0;
+    this.#result ??= this.#done.then(() => (hasMissed ? this.#addStored() : this.#kept));
     this.#changed();
     return this.#result;
   }
@@ -113,6 +120,16 @@ export class RunningBatch implements Batch {
       if (!this.#result && !this.#over) this.#stop.abort();
       if (!this.#result || this.#over) await this.#done;
     }
+  }
+
+  /** Outcomes are not kept in case someone asks for them later, so the store gives those that came before. */
+  async #addStored(): Promise<ItemOutcome[]> {
+    const { run, key, node } = this.#caller;
+    for (const { callKey, outcome } of await node.store.read(outcomesOfItems, run?.id ?? "", key)) {
+      const index = itemIndex(key, callKey);
+      this.#kept[index] ??= itemOutcome(index, await withCurrentData(node.store, outcome, this.#schema));
+    }
+    return this.#kept;
   }
 
   #changed(): void {
@@ -169,7 +186,12 @@ export class RunningBatch implements Batch {
   async #open(): Promise<void> {
     const caller = this.#caller;
     const { node, run } = caller;
-    const { key, budget = {} } = this.#options;
+    const { task, agent, key, budget = {} } = this.#options;
+    const definition =
+      agent === undefined ? undefined : findAgent(this.#ports.binder.catalog, caller, agent).definition;
+    this.#schema = definition?.extraction?.schema;
+    const compiled = this.#schema && (await compileSchema(this.#schema));
+    this.#asked = fingerprintOf(task, agent, definition?.instructions, compiled?.json, compiled?.exact);
     if (needsAccount(caller)) await joinAccount(caller);
     const { lineage } = caller;
     const id = key === undefined ? newId() : fingerprintOf(node.host, lineage.account, lineage.rootSession, key);
@@ -183,7 +205,7 @@ export class RunningBatch implements Batch {
   async #doItem(index: number, item: string): Promise<void> {
     const ports = this.#ports;
     const { task, agent, tools, model, provider, key } = this.#options;
-    const { store, clock } = ports.node;
+    const { store } = ports.node;
     is.text(item, `Item ${index}`);
     const caller = { ...this.#caller, key: callKeys.ofItem(this.#caller.key, index) };
     const plan: Plan = {
@@ -191,21 +213,37 @@ export class RunningBatch implements Batch {
       cap: undefined,
     };
     if (key !== undefined) {
-      const digest = fingerprintOf(task, agent, item);
+      const digest = fingerprintOf(this.#asked, item);
       const occurrence = (await store.write(count, this.#tally, digest)).value;
-      plan.key = {
-        name: `${key}\0${digest}\0${occurrence}`,
-        asked: digest,
-        untilSuccess: true,
-      };
+      plan.key = { name: `${key}\0${digest}\0${occurrence}`, asked: digest, untilSuccess: true };
     }
+    const outcome = itemOutcome(index, await this.#outcomeOf(caller, plan));
+    this.#finished++;
+    this.#unread.push(outcome);
+    if (this.#result) this.#kept[index] = outcome;
+  }
+
+  async #outcomeOf(caller: Caller, plan: Plan): Promise<WorkerOutcome> {
+    const ports = this.#ports;
+    const { store, clock } = ports.node;
     const { runId, started } = await admitWorker(ports, caller, plan, "delegateEach");
-    const earlier = started ? undefined : await findVisible(caller, runId, "handle");
-    const goesOn =
-      earlier && (earlier.phase === "paused" || (earlier.phase === "done" && isResumable(earlier.stopReason)));
-    if (earlier && !goesOn) await store.write(noteItem, caller.run?.id ?? "", caller.key, runId, clock.now());
-    const outcome = await (goesOn ? continueLeg(ports, caller, earlier) : awaitChild(ports, caller, runId));
-    this.#unread.push(itemOutcome(index, outcome as WorkerOutcome));
+    const local = ports.live.get(runId);
+    const current = async (stored: Outcome): Promise<WorkerOutcome> =>
+      (local?.data !== undefined && "data" in stored
+        ? { ...stored, data: local.data }
+        : await withCurrentData(store, stored, this.#schema)) as WorkerOutcome;
+    if (started) return current(await awaitChild(ports, caller, runId));
+
+    const earlier = await findVisible(caller, runId, "handle");
+    if (earlier.phase === "paused" || (earlier.phase === "done" && isResumable(earlier.stopReason)))
+      return current(await continueLeg(ports, caller, earlier));
+    const stored = await store.read(storedOutcome, runId);
+    const outcome = stored && (await current(stored));
+    // The schema's rules have changed, and turn its answer down.
+    if (outcome?.status !== stored?.status && (await store.write(releaseKey, runId)))
+      return this.#outcomeOf(caller, plan);
+    await store.write(noteItem, caller.run?.id ?? "", caller.key, runId, clock.now());
+    return outcome ?? current(await awaitChild(ports, caller, runId));
   }
 }
 

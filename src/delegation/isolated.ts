@@ -2,6 +2,7 @@ import { invalid, is } from "../core/checks.ts";
 import type { EventListener } from "../core/events.ts";
 import { newId } from "../core/ids.ts";
 import type { Budget, Outcome, ToolExecution, WorkerOutcome } from "../core/run.ts";
+import type { Schema } from "../core/schema.ts";
 import type { AgentDefinition } from "../core/tool.ts";
 import { refusals } from "../core/wording.ts";
 import { awaitChild } from "../runs/control/await-child.ts";
@@ -59,14 +60,15 @@ export async function runIsolated(
     { ...plan, budget: options.budget, listener: options.onEvent, stays: true },
     definition.id,
   );
-  return agentResult(ports, runId, () => awaitChild(ports, caller, runId));
+  return agentResult(ports, runId, () => awaitChild(ports, caller, runId), definition.extraction?.schema);
 }
 
 export async function agentResult(
   ports: DelegationPorts,
   runId: string,
   awaited: () => Promise<Outcome>,
+  schema?: Schema,
 ): Promise<AgentRunResult> {
-  const { outcome, toolExecutions } = await fullResult(ports, runId, awaited);
+  const { outcome, toolExecutions } = await fullResult(ports, runId, awaited, schema);
   return { ...(outcome as WorkerOutcome), toolExecutions };
 }

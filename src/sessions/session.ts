@@ -67,7 +67,15 @@ export class Session {
     const admitted = this.#admit(input, options);
     const runId = admitted.then((turn) => turn.runId);
     const result = ports.node.serve(
-      admitted.then(({ caller, runId }) => resultOfTurn(ports, caller, runId, () => awaitChild(ports, caller, runId))),
+      admitted.then(({ caller, runId }) =>
+        resultOfTurn(
+          ports,
+          caller,
+          runId,
+          () => awaitChild(ports, caller, runId),
+          options.output ?? this.#defaults.output,
+        ),
+      ),
     );
     // A failure reaches whoever reads the reply, and is nobody's business otherwise.
     for (const outcome of [runId, result]) outcome.catch(() => {});

@@ -1,7 +1,7 @@
 import { isResumable, type StopReason } from "../core/run.ts";
 import type { Operation } from "../core/store.ts";
 import type { Linked } from "./callers.ts";
-import { execute, one } from "./sql.ts";
+import { change, execute, one } from "./sql.ts";
 
 /** The application's name for a run. A call that repeats it gets that run. */
 export interface RunKey {
@@ -32,4 +32,9 @@ export function* putKey({ id, digest }: RunKey, { runId, workerId }: Linked): Op
     workerId,
     digest,
   );
+}
+
+/** Lets the next call that repeats this run's key start a new one. False if it had no key. */
+export function* releaseKey(runId: string): Operation<boolean> {
+  return (yield* change("DELETE FROM run_keys WHERE run_id = ?", runId)) > 0;
 }

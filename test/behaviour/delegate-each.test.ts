@@ -174,6 +174,54 @@ describe("host.delegateEach", () => {
     expect([await run(), await run()]).toMatchObject([[{ ok: false }], [{ ok: true, content: "Whole." }]]);
   });
 
+  describe("with a key, run again by another release", () => {
+    const size = z.object({ size: z.number() });
+    async function rerun(before: object, after: object, nextTask = task) {
+      const reply = (request: ScriptedRequest) =>
+        `{"size":${server.stats.requests > 2 ? 9 : itemOf(request)},"of":"x"}`;
+      const { host, newHost, server } = await setUp(reply, { name: "service" });
+      const run = (on: Legate, definition: object, task: string) => {
+        const { name } = on.registerAgentTool(agent("judge", definition));
+        return on.delegateEach({ task, items: [1, 5], agent: name, key: "k" }).result;
+      };
+      await run(host, before, task);
+      await host.dispose();
+      return (await run(await newHost(), after, nextTask)).map(({ ok, data }) => ok && data);
+    }
+    const by = (schema: object) => ({ extraction: { schema } });
+    const above = (least: number) => by(size.refine((value) => value.size > least));
+    const scaled = (factor: number) => by(size.transform((value) => value.size * factor));
+
+    it("does every item again if the schema, the instructions or the task have changed", async () => {
+      const anew = [{ size: 9 }, { size: 9 }];
+      expect(await rerun(by(size), by(size.extend({ of: z.string() })))).toEqual(
+        times(2, () => ({ size: 9, of: "x" })),
+      );
+      expect(await rerun(by(size), { ...by(size), instructions: "Be strict." })).toEqual(anew);
+      expect(await rerun(by(size), by(size), "Weigh")).toEqual(anew);
+    });
+
+    it("does again only the items that a new refinement turns down", async () => {
+      expect(await rerun(above(0), above(3))).toEqual([{ size: 9 }, { size: 5 }]);
+    });
+
+    it("gives what today's transform makes of a stored answer", async () => {
+      expect(await rerun(scaled(10), scaled(100))).toEqual([100, 500]);
+    });
+  });
+
+  it("gives data that JSON cannot hold, in the loop and in a result that is asked for afterwards", async () => {
+    const { host } = await setUp(() => '{"due":"2027-01-02"}');
+    const schema = z.object({ due: z.coerce.date() });
+    const { name } = host.registerAgentTool(agent("judge", { extraction: { schema } }));
+    const batch = host.delegateEach({ task, items: ["a"], agent: name });
+    const seen: ItemOutcome[] = [];
+    for await (const outcome of batch) seen.push(outcome);
+    expect([...seen, ...(await batch.result)].map(({ data }) => data)).toEqual(
+      times(2, () => ({ due: new Date("2027-01-02") })),
+    );
+  });
+
   it("keeps one key apart for each session and account", async () => {
     const { host, server } = await setUp(itemOf);
     for (const owner of [{}, { sessionId: "s" }, { account: "a" }, { account: "b" }, { account: "a" }])

@@ -1,5 +1,6 @@
 import type { Legate } from "legate";
 import { describe, expect, it } from "vitest";
+import { z } from "zod";
 import { agent, ask, call, calling, doors, echo, never, resultsOf, times } from "../support/cast.ts";
 import { setUp } from "../support/fixture.ts";
 import { picture } from "../support/pictures.ts";
@@ -57,6 +58,35 @@ describe.each<[string, Start]>([
       await start(host, "Go", owner);
     expect(server.stats.requests).toBe(5);
   });
+});
+
+describe.each<[string, (host: Legate, schema: z.ZodType) => Promise<{ status: string; data?: unknown }>]>([
+  ["generate", (host, output) => host.generate({ input: "Go", key, output })],
+  ["send", (host, output) => host.session("s").send("Go", { key, output }).result],
+  ["runIsolatedAgent", (host, schema) => host.runIsolatedAgent({ ...scout, extraction: { schema } }, "Go", { key })],
+])("a key of %s with a schema", (_, start) => {
+  const due = z.object({ due: z.coerce.date() });
+
+  it("gives only data that today's schema makes of the answer", async () => {
+    const { host, server } = await setUp(["It is due on the second.", '{"due":"2027-01-02"}']);
+    await start(host, due);
+    expect((await start(host, due)).data).toEqual({ due: new Date("2027-01-02") });
+    const refused = await start(
+      host,
+      due.refine(() => false, "Too late"),
+    );
+    expect([refused.data, refused]).toMatchObject([undefined, { status: "partial", extractionError: "Too late." }]);
+    await expect(start(host, due.extend({ owner: z.string() }))).rejects.toThrow("another input or output schema");
+    expect(server.stats.requests).toBe(2);
+  });
+});
+
+it("refuses the key of a background worker whose agent has another schema now", async () => {
+  const { host, newHost } = await setUp(() => "7", { name: "service" });
+  const spawn = (on: Legate, schema: z.ZodType) =>
+    on.spawnDelegate({ task: "Go", key, agent: on.registerAgentTool({ ...scout, extraction: { schema } }).name });
+  await spawn(host, z.number());
+  await expect(spawn(await newHost(), z.boolean())).rejects.toThrow("another input or output schema");
 });
 
 describe("a turn's key", () => {

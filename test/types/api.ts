@@ -93,7 +93,11 @@ const scout = { id: "scout", description, instructions: "Look." };
 const extracting = { ...scout, extraction: { schema: z.object({ files: z.array(z.string()) }) } };
 expectTypeOf((await host.runIsolatedAgent(extracting, "Go")).data).toEqualTypeOf<{ files: string[] } | undefined>();
 expectTypeOf((await host.runIsolatedAgent(scout, "Go")).data).toBeUnknown();
-expectTypeOf(host.registerAgentTool(extracting)).toEqualTypeOf<{ name: string }>();
+const { name } = host.registerAgentTool(extracting);
+expectTypeOf(name).toExtend<string>();
+for await (const { data } of host.delegateEach({ task: "Go", items: [], agent: name }))
+  expectTypeOf(data?.files).toEqualTypeOf<string[] | undefined>();
+expectTypeOf((await host.delegateEach({ task: "Go", items: [], agent: "scout" }).result)[0]?.data).toBeUnknown();
 const sized = { ...extracting, inputSchema: z.object({ topic: z.string(), depth: z.number().default(1) }) };
 expectTypeOf((await host.runIsolatedAgent(sized, { topic: "Bees" })).data?.files).toEqualTypeOf<string[] | undefined>();
 host.runIsolatedAgent(scout, { any: "object" });

@@ -99,7 +99,7 @@ async function admitAndStart(ports: StartPorts, caller: Caller, plan: Plan): Pro
     sending: plan.sending,
     key: plan.key && {
       id: fingerprintOf(node.host, spec.account, spec.rootSession, plan.key.name),
-      digest: fingerprintOf(plan.key.asked),
+      digest: fingerprintOf(plan.key.asked, extractionSchema?.json, extractionSchema?.exact),
       untilSuccess: plan.key.untilSuccess,
     },
   });
@@ -107,7 +107,7 @@ async function admitAndStart(ports: StartPorts, caller: Caller, plan: Plan): Pro
   if (verdict.refused === "account") throw othersSession(spec.rootSession);
   if (verdict.refused === "key")
     throw invalid(
-      `The key "${plan.key?.name}" already names a run with another input. Give this one a key of its own.`,
+      `The key "${plan.key?.name}" already names a run with another input or output schema. Give this one a key of its own.`,
     );
   if (verdict.refused) return verdict;
   if (verdict.joined) parent?.emit({ type: "run-joined", joinedRunId: verdict.runId });

@@ -1,5 +1,6 @@
 import { LegateError } from "../../core/errors.ts";
 import type { Outcome, ToolExecution } from "../../core/run.ts";
+import type { Schema } from "../../core/schema.ts";
 import type { RunState } from "../../loop/state.ts";
 import type { FinishedCall } from "../../loop/waste.ts";
 import { readJournal } from "../../store/entries.ts";
@@ -7,6 +8,7 @@ import { subtreeUsage } from "../../store/usage.ts";
 import type { HostNode } from "../base/node.ts";
 import { fold } from "../execute/folds.ts";
 import { outcomeOf } from "../execute/outcome.ts";
+import { withCurrentData } from "../execute/stored-data.ts";
 import type { RecoveryPorts } from "../recovery/ports.ts";
 import { executionOf } from "../tools/step-call.ts";
 
@@ -28,6 +30,7 @@ export async function fullResult(
   { node, live }: RecoveryPorts,
   runId: string,
   awaited: () => Promise<Outcome>,
+  schema?: Schema,
 ): Promise<FullResult> {
   const local = live.get(runId);
   let outcome: Outcome;
@@ -39,6 +42,7 @@ export async function fullResult(
   }
   const state = local && local.state.calls.length >= outcome.toolCallsUsed ? local.state : await loadState(node, runId);
   if (local?.data !== undefined && "data" in outcome) outcome.data = local.data;
+  else if (schema) outcome = await withCurrentData(node.store, outcome, schema);
   const toolExecutions = state.calls.slice(0, outcome.toolCallsUsed).map((call) => {
     const execution = executions.get(call) ?? executionOf(call);
     if (outcome.status === "in_progress") executions.set(call, execution);

@@ -9,6 +9,7 @@ import {
   type StopReason,
   type ToolExecution,
 } from "../../core/run.ts";
+import type { Schema } from "../../core/schema.ts";
 import { defaultSession, scopeOf } from "../../core/session.ts";
 import type { Usage } from "../../core/usage.ts";
 import { refusals } from "../../core/wording.ts";
@@ -68,7 +69,7 @@ export async function runTurn(
   }
   // Nothing refuses a turn: it has no fingerprint, and no model starts it.
   const { runId } = (await launch(ports, caller, plan)) as { runId: string };
-  return resultOfTurn(ports, caller, runId, () => awaitChild(ports, caller, runId));
+  return resultOfTurn(ports, caller, runId, () => awaitChild(ports, caller, runId), options.output);
 }
 
 /** Makes `caller` part of an earlier turn's conversation, and gives that turn. */
@@ -98,9 +99,10 @@ export async function resultOfTurn(
   { ownSignal }: Caller,
   runId: string,
   awaited: () => Promise<Outcome>,
+  output?: Schema,
 ): Promise<GenerateResult> {
   const { store, host } = ports.node;
-  const { outcome, state, toolExecutions } = await fullResult(ports, runId, awaited);
+  const { outcome, state, toolExecutions } = await fullResult(ports, runId, awaited, output);
   const { error, toolCallsUsed: _calls, durationMs, ...result } = outcome;
   const { spec } = state;
   const { pending, ready } = await store.read(countInbox, host, scopeOf(runId, spec));
