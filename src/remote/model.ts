@@ -140,7 +140,7 @@ function reply(text: string, ids: Partial<RemoteIds>, ...toolCalls: ToolCall[]):
 function encode(parts: readonly Part[], { readFile }: ModelRequest): Promise<object[]> {
   const encodeOne = async (part: Part): Promise<object> => {
     if (part.type === "text") return { text: part.text };
-    const raw = Buffer.from((await readFile?.(part.id)) ?? []).toString("base64");
+    const raw = (await readFile?.(part.id)) ?? "";
     return { raw, mediaType: part.mediaType, filename: part.name };
   };
   return Promise.all(parts.map(encodeOne));

@@ -37,12 +37,12 @@ export function messagesOf({ entries, mail }: StoredTurn): Message[] {
   const noteAt = (index: number): NoteKind | undefined =>
     entries[index]?.type === "note" ? entries[index].kind : undefined;
   for (const [index, entry] of entries.entries()) {
-    const isSentBack = noteAt(index) === "retry";
-    if (isSentBack || (noteAt(index) === "not-shown" && noteAt(index + 1) !== "steering")) {
+    const cause = noteAt(index + 1);
+    if (noteAt(index) === "not-shown" && cause !== "steering") {
       // An answer that a hook sent back was never given. One that came too early was, if the turn's content has it.
       const at = said.findLastIndex(({ type }) => type === "reply");
       const { text } = (said[at] as ReplyEntry).message;
-      if (isSentBack || content?.startsWith(text) === false) said.splice(at, 1);
+      if (cause === "retry" || content?.startsWith(text) === false) said.splice(at, 1);
     }
     if (isSaid(entry)) said.push(entry);
   }

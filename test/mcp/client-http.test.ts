@@ -145,6 +145,6 @@ describe("a server of the newest revision, behind a token", () => {
     await expect(host.connectMcp("guarded", { url })).rejects.toThrow(/401.*"headers"/);
     await expect(
       host.connectMcp("guarded", { url, headers: { Authorization: "Bearer a-wrong-token" } }),
-    ).rejects.toThrow(/400.*Unknown: Bearer …/);
+    ).rejects.toThrow(/400.*Unknown: Bearer \[secret]/);
   });
 });

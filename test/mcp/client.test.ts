@@ -291,7 +291,7 @@ describe("a call", () => {
       host.executeTool("mcp__raw__do", { hang: true }),
       host.executeTool("mcp__raw__do", { die: "Out of memory" }),
     ]);
-    const error = expect.stringMatching(/"raw" went away.*may have taken effect.*code 3.*Out of memory …/);
+    const error = expect.stringMatching(/"raw" went away.*may have taken effect.*code 3.*Out of memory \[secret]/);
     expect(failures).toMatchObject([{ code: "failed", error }, { error }]);
 
     const [first, second] = await Promise.all([stateOf(host), stateOf(host)]);
