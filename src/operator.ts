@@ -11,7 +11,7 @@ import { outsideAnyCall } from "./runs/base/call-frames.ts";
 import type { Caller } from "./runs/base/caller.ts";
 import { findVisible } from "./runs/control/access.ts";
 import { cancelWhole } from "./runs/control/cancel.ts";
-import { startLeg } from "./runs/control/legs.ts";
+import { queueLeg } from "./runs/control/legs.ts";
 import type { Runtime } from "./runs/runtime.ts";
 import { hostCaller } from "./runs/start/host-caller.ts";
 import { decide } from "./runs/tools/approvals.ts";
@@ -179,7 +179,7 @@ export class Operator {
     if (guidance !== undefined) is.text(guidance, "The guidance");
     const caller = this.#caller();
     await this.#runtime.node.tasks.track(
-      startLeg(this.#runtime, caller, await findVisible(caller, runId, "handle"), guidance),
+      queueLeg(this.#runtime, caller, await findVisible(caller, runId, "handle"), { guidance }),
     );
   }
 

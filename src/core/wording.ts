@@ -47,7 +47,7 @@ export const notes = {
   raised: "The budget has been raised. Finish the task.",
   overtaken: (task: string, result: string): string =>
     `The earlier request "${task}" had to wait for a person. It has ended since:\n${result}`,
-  standing: (workers: readonly string[], checklist: readonly string[]): string =>
+  openWork: (workers: readonly string[], checklist: readonly string[]): string =>
     [
       workers.length > 0 && `Your workers whose results you have not read:\n${workers.join("\n")}`,
       checklist.length > 0 && `Your checklist:\n${checklist.join("\n")}`,

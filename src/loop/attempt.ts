@@ -3,7 +3,7 @@ import type { ReplyEntry } from "../core/entries.ts";
 import { messageOf } from "../core/errors.ts";
 import { ModelError, type ModelFault } from "../core/model.ts";
 import { noUsage } from "../core/usage.ts";
-import type { Place } from "./gate.ts";
+import type { Pass } from "./gate.ts";
 import { held } from "./held.ts";
 import { type Booking, correctBooking, isPaced, pace } from "./pace.ts";
 import { failedUsage } from "./pricing.ts";
@@ -36,14 +36,14 @@ export async function attempt(call: Call, backOffMs: number): Promise<ReplyEntry
   const { gate, model } = route;
   const cache = model.traits.cache && new CacheUse(run, route, prompt, model.traits.cache);
   let booking: Booking | undefined;
-  let place: Place | undefined;
+  let pass: Pass | undefined;
   let sent: Sent | undefined;
   try {
     if (cache) await cache.waitForWriter();
     if (isPaced(route)) booking = await pace(run, route, prompt);
     let estimate: number | undefined;
     const tokens = (): number => (estimate ??= estimateTokens(prompt, model));
-    place = gate.tryEnter(tokens) ?? (await held(run, "rate-limit", gate.enter(run.signal, tokens)));
+    pass = gate.tryEnter(tokens) ?? (await held(run, "rate-limit", gate.enter(run.signal, tokens)));
     run.signal.throwIfAborted();
     if (run.hasMail) return undefined;
 
@@ -56,10 +56,10 @@ export async function attempt(call: Call, backOffMs: number): Promise<ReplyEntry
     run.signal.throwIfAborted();
     const { fault, message, retryAfterMs = backOffMs } = result.error;
     if (fault === "rate-limit" && retryAfterMs <= longestWaitMs) gate.throttled(retryAfterMs);
-    if (fault === "crowded" && !gate.crowded(place)) result.error = new ModelError("overflow", message);
+    if (fault === "crowded" && !gate.crowded(pass)) result.error = new ModelError("overflow", message);
     return result;
   } finally {
-    if (place) gate.leave(place);
+    if (pass) gate.leave(pass);
     const bill: Bill = sent?.bill ?? { usage: noUsage() };
     if (cache) await cache.end();
     if (booking && !bill.uncounted) await correctBooking(run, route, booking, bill.usage);

@@ -5,8 +5,8 @@ import { Roster } from "../core/roster.ts";
 /** How long what a shared window held is remembered, since a server may be given a larger one. */
 const roomKeptMs = 600_000;
 
-/** A call's place in the gate. */
-export interface Place {
+/** A call's permission to be in flight. */
+export interface Pass {
   /** Its rank among all the calls that have entered. */
   readonly number: number;
   /** Whether no call was in flight when it entered. */
@@ -14,7 +14,7 @@ export interface Place {
   readonly tokens: () => number;
 }
 
-type Admit = (place: Place) => void;
+type Admit = (pass: Pass) => void;
 
 const noTokens = (): number => 0;
 
@@ -25,8 +25,8 @@ const noTokens = (): number => 0;
 export class Gate {
   successes = 0;
   readonly #clock: Clock;
-  readonly #waiting = new Map<Admit, Place["tokens"]>();
-  readonly #active = new Roster<number, Place>();
+  readonly #waiting = new Map<Admit, Pass["tokens"]>();
+  readonly #active = new Roster<number, Pass>();
   #entered = 0;
   #width: number;
   /** The rounds of calls that have got through since the last 429. */
@@ -51,17 +51,17 @@ export class Gate {
     return Math.max(0, this.#heldUntil - this.#clock.now());
   }
 
-  /** Takes a place if one is free and nobody is ahead. `tokens` is asked only once a window has been crowded. */
-  tryEnter(tokens = noTokens): Place | undefined {
-    return this.#waiting.size === 0 && this.#hasPlaceFor(tokens) && !this.heldMs ? this.#place(tokens) : undefined;
+  /** Takes a pass if one is free and nobody is ahead. `tokens` is asked only once a window has been crowded. */
+  tryEnter(tokens = noTokens): Pass | undefined {
+    return this.#waiting.size === 0 && this.#hasRoomFor(tokens) && !this.heldMs ? this.#issue(tokens) : undefined;
   }
 
-  enter(signal: AbortSignal, tokens = noTokens): Promise<Place> {
+  enter(signal: AbortSignal, tokens = noTokens): Promise<Pass> {
     return new Promise((resolve, reject) => {
       signal.throwIfAborted();
-      const admit: Admit = (place) => {
+      const admit: Admit = (pass) => {
         unwatch();
-        resolve(place);
+        resolve(pass);
       };
       const unwatch = onAbort(signal, () => {
         this.#waiting.delete(admit);
@@ -73,8 +73,8 @@ export class Gate {
     });
   }
 
-  leave(place: Place): void {
-    this.#active.delete(place.number);
+  leave(pass: Pass): void {
+    this.#active.delete(pass.number);
     if (this.#waiting.size > 0) this.#admit();
   }
 
@@ -94,7 +94,7 @@ export class Gate {
   }
 
   /** Lets in a little over half of what did not fit. False if the call had the window to itself. */
-  crowded({ number, first }: Place): boolean {
+  crowded({ number, first }: Pass): boolean {
     if (first && number === this.#entered) return false;
     // A server fails all its calls together, and only the first of them to be heard of sees how much was in flight.
     if (number > this.#room.after) {
@@ -105,33 +105,33 @@ export class Gate {
 
   #load(): number {
     let tokens = 0;
-    for (const place of this.#active.values()) tokens += place.tokens();
+    for (const pass of this.#active.values()) tokens += pass.tokens();
     return tokens;
   }
 
-  #hasPlaceFor(tokens: Place["tokens"]): boolean {
+  #hasRoomFor(tokens: Pass["tokens"]): boolean {
     if (this.#active.size + 1 > this.#width) return false;
     return !this.busy || this.#clock.now() >= this.#room.until || this.#load() + tokens() <= this.#room.tokens;
   }
 
-  #place(tokens: Place["tokens"]): Place {
-    const place = { number: ++this.#entered, first: !this.busy, tokens };
-    this.#active.set(place.number, place);
-    return place;
+  #issue(tokens: Pass["tokens"]): Pass {
+    const pass = { number: ++this.#entered, first: !this.busy, tokens };
+    this.#active.set(pass.number, pass);
+    return pass;
   }
 
   #admit(): void {
     this.#cancelTimer?.();
     this.#cancelTimer = undefined;
     for (const [admit, tokens] of this.#waiting) {
-      if (!this.#hasPlaceFor(tokens)) return;
+      if (!this.#hasRoomFor(tokens)) return;
       const { heldMs } = this;
       if (heldMs > 0) {
         this.#cancelTimer = this.#clock.after(heldMs, () => this.#admit());
         return;
       }
       this.#waiting.delete(admit);
-      admit(this.#place(tokens));
+      admit(this.#issue(tokens));
     }
   }
 }

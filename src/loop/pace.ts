@@ -24,7 +24,7 @@ export async function pace(run: Run, route: Route, prompt: Prompt): Promise<Book
   const { clock, signal, traffic, state } = run;
   const { info, turnstile } = route;
   const since = clock.now();
-  const place = turnstile.tryEnter() ?? (await held(run, "rate-limit", turnstile.enter(signal)));
+  const pass = turnstile.tryEnter() ?? (await held(run, "rate-limit", turnstile.enter(signal)));
   try {
     const output = state.spec.maxOutputTokens ?? route.usualOutput;
     const tokens = info.tokensPerMinute ? mostTokensIn(prompt, route) + output : 0;
@@ -37,7 +37,7 @@ export async function pace(run: Run, route: Route, prompt: Prompt): Promise<Book
     if (at > clock.now()) await held(run, "rate-limit", sleep(clock, at - clock.now(), signal));
     return { at, tokens };
   } finally {
-    turnstile.leave(place);
+    turnstile.leave(pass);
   }
 }
 

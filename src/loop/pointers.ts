@@ -1,10 +1,11 @@
 // Results and files give way to pointers, through which a model can read them again.
+
 import type { Places } from "../core/entries.ts";
-import { type FilePart, textIn } from "../core/messages.ts";
+import { type FilePart, filesIn, textIn } from "../core/messages.ts";
 import { head } from "../core/text.ts";
 import { results } from "../core/wording.ts";
 import type { Run } from "./run.ts";
-import { filesIn, fileTokens, usualBytesPerToken, usualShareOfFile } from "./size.ts";
+import { fileTokens, usualBytesPerToken, usualShareOfFile } from "./size.ts";
 import type { RunState } from "./state.ts";
 
 /** A shorter result is hardly longer than its pointer. */
@@ -105,7 +106,7 @@ function resultsOf({ messages, deliveries }: RunState, start: number, end?: numb
   return messages.slice(start, end).flatMap((message, index) => {
     const position = start + index;
     const isResult = message.role === "tool" || deliveries.includes(position);
-    const files = filesIn(message);
+    const files = filesIn([message]);
     if (!isResult && files.length === 0) return [];
     const text = textIn(message);
     return [{ position, text, bytes: isResult ? Buffer.byteLength(text) : 0, files }];

@@ -57,7 +57,7 @@ export interface Run {
   /** Once the model has answered: gives it whatever it has yet to read, and says whether there was any. */
   deliverRest(): Promise<boolean>;
   /** What a summary must not lose: its open workers and its checklist. Empty if it has neither. */
-  standing(): Promise<string>;
+  openWork(): Promise<string>;
   /** In base64. */
   readFile(id: string): Promise<string>;
   /** Stores text for `retrieve_context`, and gives its id. A passage that has a place is not copied. */

@@ -1,11 +1,13 @@
 // Calls that share a prefix pay to write it to the provider's cache once: one goes first, and the rest follow it.
+
 import { hash } from "node:crypto";
 import type { Message } from "../core/messages.ts";
+import { filesIn } from "../core/messages.ts";
 import type { ModelTraits } from "../core/model.ts";
 import type { Prompt } from "./prompt.ts";
 import type { Route } from "./route.ts";
 import type { Run } from "./run.ts";
-import { filesIn, fileTokens, usualBytesPerToken, wordsOf } from "./size.ts";
+import { fileTokens, usualBytesPerToken, wordsOf } from "./size.ts";
 
 const mostRemembered = 4096;
 
@@ -96,7 +98,7 @@ export class CacheUse {
     let length = shared.length;
     for (; length > 0 && tokens < minTokens && !isWarm(this.#prefixOf(shared, length)); length--) {
       const message = shared[length - 1] as Message;
-      tokens += pieceOfMessage(message).tokens + fileTokens(filesIn(message), this.#route.model);
+      tokens += pieceOfMessage(message).tokens + fileTokens(filesIn([message]), this.#route.model);
     }
     if (length === 0 && !isHeadLong) tokens += this.#head.tokens;
     const whole = this.#prefixOf(shared, shared.length);
@@ -136,7 +138,7 @@ function pieceOf(owner: object, textOf: () => string): Piece {
 }
 
 function pieceOfMessage(message: Message): Piece {
-  return pieceOf(message, () => [wordsOf(message), ...filesIn(message).map(({ id }) => id)].join(" "));
+  return pieceOf(message, () => [wordsOf(message), ...filesIn([message]).map(({ id }) => id)].join(" "));
 }
 
 function digestOf(text: string): string {

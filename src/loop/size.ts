@@ -1,4 +1,4 @@
-import { type FilePart, type Message, textIn } from "../core/messages.ts";
+import { type FilePart, filesIn, type Message, textIn } from "../core/messages.ts";
 import type { Model } from "../core/model.ts";
 import type { Prompt } from "./prompt.ts";
 
@@ -24,7 +24,7 @@ export interface Uncounted {
 export function uncountedIn({ messages, measured }: Prompt, model: Model): Uncounted {
   const own = (measured?.model ?? model.name) === model.name ? measured : undefined;
   const rest = messages.slice(own?.messages);
-  return { counted: own?.tokens ?? 0, head: !own, messages: rest, files: fileTokens(rest.flatMap(filesIn), model) };
+  return { counted: own?.tokens ?? 0, head: !own, messages: rest, files: fileTokens(filesIn(rest), model) };
 }
 
 export function estimateTokens(prompt: Prompt, model: Model): number {
@@ -38,10 +38,6 @@ export function estimateTokens(prompt: Prompt, model: Model): number {
 export function wordsOf(message: Message): string {
   if (message.role === "assistant") return JSON.stringify(message);
   return message.role === "tool" ? `${message.callId} ${message.toolName} ${textIn(message)}` : textIn(message);
-}
-
-export function filesIn(message: Message): FilePart[] {
-  return message.role === "assistant" ? [] : message.content.filter((part) => part.type === "file");
 }
 
 export function fileTokens(files: readonly FilePart[], { traits }: Model): number {

@@ -88,7 +88,7 @@ export async function summarise(run: Run, plan: SummaryPlan, when: "early" | "ne
     .slice(1);
   const artifactId = await run.bank(`s${state.position}`, whole, await run.findPlaces(whole));
   const pointers = pointersIn(whole.join("")).slice(-Math.min(40, Math.ceil(room / 500)));
-  const text = summaryWords.inPlace(shown, artifactId, pointers, await run.standing());
+  const text = summaryWords.inPlace(shown, artifactId, pointers, await run.openWork());
   if (Buffer.byteLength(text) / bytesPerToken > plan.saving + summaryTokensIn(room) / 2) return false;
 
   const task = taskAt >= start ? [] : [state.messages[taskAt] ?? userMessage(taskOf(state))];

@@ -9,7 +9,7 @@ const mostAdaptations = 10;
 /** A try that is lost after minutes of thinking may be billed, so the time that such tries take is limited too. */
 const mostLostMs: Partial<Record<ModelFault, number>> = { stalled: 300_000, broken: 900_000 };
 
-/** The failed tries at one model call, and what they leave of its allowance. */
+/** The failed tries at one model call, and whether another may follow. */
 export class Tries {
   readonly #route: Route;
   readonly #maxRetries: number;

@@ -2,19 +2,19 @@ import type { ApprovalDecision, ApprovalRequest, Question } from "../core/events
 import type { RunPhase, RunSpec } from "../core/run.ts";
 import type { Operation } from "../core/store.ts";
 import { type AccountInfo, readAccount } from "./accounts.ts";
+import { allIn } from "./lists.ts";
 import { orphanTest } from "./queries.ts";
 import { all, execute, idsOf, livingOwners } from "./sql.ts";
-import { allFor } from "./trees.ts";
 
 export function* journalLengths(runIds: readonly string[]): Operation<{ runId: string; length: number }[]> {
-  return yield* allFor(
-    `SELECT id AS "runId", (SELECT MAX(seq) + 1 FROM entries WHERE run_id = id) AS length FROM runs WHERE id IN (?)`,
+  return yield* allIn(
     runIds,
+    `SELECT id AS "runId", (SELECT MAX(seq) + 1 FROM entries WHERE run_id = id) AS length FROM runs WHERE id IN (...)`,
   );
 }
 
 /** A call that started, joined or continued a run. */
-export interface CallLink {
+export interface LinkedCall {
   callerId: string;
   callKey: string;
   runId: string;
@@ -24,16 +24,16 @@ export interface CallLink {
 
 const linkColumns = `caller_id AS "callerId", call_key AS "callKey", run_id AS "runId", joined, callers.created_at AS at`;
 
-export function* linksTo(runIds: readonly string[]): Operation<CallLink[]> {
-  return yield* allFor(`SELECT ${linkColumns} FROM callers WHERE run_id IN (?) ORDER BY at`, runIds);
+export function* linksTo(runIds: readonly string[]): Operation<LinkedCall[]> {
+  return yield* allIn(runIds, `SELECT ${linkColumns} FROM callers WHERE run_id IN (...) ORDER BY at`);
 }
 
-export function* joinsBy(callerIds: readonly string[]): Operation<CallLink[]> {
-  return yield* allFor(`SELECT ${linkColumns} FROM callers WHERE caller_id IN (?) AND joined = 1`, callerIds);
+export function* joinsBy(callerIds: readonly string[]): Operation<LinkedCall[]> {
+  return yield* allIn(callerIds, `SELECT ${linkColumns} FROM callers WHERE caller_id IN (...) AND joined = 1`);
 }
 
 /** For each worker of a tree, the call that started it. */
-export function* startingCalls(treeId: string): Operation<CallLink[]> {
+export function* startingCalls(treeId: string): Operation<LinkedCall[]> {
   return yield* all(
     `SELECT ${linkColumns} FROM runs JOIN callers ON run_id = id AND caller_id = parent_id
      WHERE tree_id = ? AND joined = 0 AND callers.created_at = runs.created_at`,
@@ -52,20 +52,20 @@ export function* settledRequests(
 
 /** The decisions on those of these requests that have one. */
 export function* decisionsOn(ids: readonly string[]): Operation<Map<string, ApprovalDecision>> {
-  const sql = "SELECT id, decision FROM approvals WHERE id IN (?) AND decision IS NOT NULL";
-  const rows = yield* allFor<{ id: string; decision: string }>(sql, ids);
+  const sql = "SELECT id, decision FROM approvals WHERE id IN (...) AND decision IS NOT NULL";
+  const rows = yield* allIn<{ id: string; decision: string }>(ids, sql);
   return new Map(rows.map(({ id, decision }) => [id, JSON.parse(decision)]));
 }
 
-export type Awaited = CallLink & { runCreatedAt: number };
+export type Awaited = LinkedCall & { runCreatedAt: number };
 
 /** The calls of these runs that have waited for another run, or that do so now. */
 export function* awaitedBy(callerIds: readonly string[], when: "ever" | "now"): Operation<Awaited[]> {
   const now = when === "now" ? "AND waiting = 1 AND phase IN ('queued', 'running')" : "";
-  return yield* allFor(
-    `SELECT ${linkColumns}, runs.created_at AS "runCreatedAt" FROM callers JOIN runs ON id = run_id
-     WHERE caller_id IN (?) AND callers.worker_id IS NULL ${now}`,
+  return yield* allIn(
     callerIds,
+    `SELECT ${linkColumns}, runs.created_at AS "runCreatedAt" FROM callers JOIN runs ON id = run_id
+     WHERE caller_id IN (...) AND callers.worker_id IS NULL ${now}`,
   );
 }
 

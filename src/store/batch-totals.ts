@@ -1,7 +1,7 @@
 import type { Operation } from "../core/store.ts";
 import { addUsage, noUsage, type Usage } from "../core/usage.ts";
+import { allIn } from "./lists.ts";
 import { all } from "./sql.ts";
-import { allFor } from "./trees.ts";
 import { toUsage, type UsageRow, usageSums } from "./usage.ts";
 
 /** Over the workers that one call started for the items of a list. */
@@ -44,8 +44,8 @@ export function* totalsOfBatch({
   items: string[];
   runs: string[];
 }): Operation<BatchTotals> {
-  const parts = yield* allFor<Counts>(`SELECT ${counts} FROM runs WHERE id IN (?)`, items);
-  return sum(id, parts, yield* allFor<UsageRow>(`SELECT ${usageSums} FROM runs WHERE id IN (?)`, runs));
+  const parts = yield* allIn<Counts>(items, `SELECT ${counts} FROM runs WHERE id IN (...)`);
+  return sum(id, parts, yield* allIn<UsageRow>(runs, `SELECT ${usageSums} FROM runs WHERE id IN (...)`));
 }
 
 /** For the batch of host code that this root is an item of, if it is one. Such items are trees that share a conversation. */

@@ -73,7 +73,7 @@ export function* leavesStarved(runId: string, budgetIds: readonly string[], hasA
   return hasAccount && (yield* one(`${paused} AND NOT EXISTS (${byOwnBudget}) LIMIT 1`, runId)) !== undefined;
 }
 
-export interface Standing extends BudgetRow {
+export interface BudgetState extends BudgetRow {
   /** The calls in flight, whose settling may give something back. Left at 0 if it has plenty for all. */
   open: number;
   /** About how many runs under it want to make calls, or 1 if it has plenty for all. */
@@ -108,11 +108,11 @@ export function mostWrittenIn(ms: number, seenBytes = 0): number {
 export function* reserve<Decision extends { charge?: Spend; output?: OutputCharge; starved?: readonly string[] }>(
   runId: string,
   budgetIds: readonly string[],
-  decide: (budgets: Standing[]) => Decision,
+  decide: (budgets: BudgetState[]) => Decision,
   isScarce: (budget: BudgetRow) => boolean = () => true,
   account?: { id: string; now: number },
 ): Operation<Decision> {
-  const budgets: Standing[] = account ? [yield* standingOfAccount(account.id, account.now)] : [];
+  const budgets: BudgetState[] = account ? [yield* stateOfAccount(account.id, account.now)] : [];
   for (const id of budgetIds) {
     const row = yield* readBudget(id, true);
     if (row) budgets.push({ ...row, open: 0, rivals: 1 });
@@ -137,7 +137,7 @@ export function* reserve<Decision extends { charge?: Spend; output?: OutputCharg
 }
 
 /** An account with no ceiling is charged all the same, since it may be given one. */
-function* standingOfAccount(id: string, now: number): Operation<Standing> {
+function* stateOfAccount(id: string, now: number): Operation<BudgetState> {
   const spent = yield* lockCeiling(id, now);
   const { maxRequests = null, maxTokens = null, maxCostUsd = null, requests = 0, tokens = 0, cost = 0 } = spent ?? {};
   const row = { id, maxRequests, maxTokens, maxCost: maxCostUsd, requests, tokens, cost };

@@ -2,6 +2,7 @@ import { groupBy } from "../core/group-by.ts";
 import type { Operation } from "../core/store.ts";
 import type { Usage } from "../core/usage.ts";
 import { fromSubtree } from "./leases.ts";
+import { allIn } from "./lists.ts";
 import {
   findRun,
   matching,
@@ -27,19 +28,6 @@ export interface TreeTotals {
   usage: Usage;
   /** When its last run ended. Absent while any is open. */
   endedAt?: number;
-}
-
-const idsPerQuery = 50;
-const idList = `(${Array(idsPerQuery).fill("?").join(", ")})`;
-
-/** Runs a query whose only parameter is `IN (?)`. A short batch is padded, so that one prepared statement serves all. */
-export function* allFor<Row>(sql: string, ids: readonly string[]): Operation<Row[]> {
-  const batches: Row[][] = [];
-  for (let start = 0; start < ids.length; start += idsPerQuery) {
-    const batch = Array.from({ length: idsPerQuery }, (_, index) => ids[start + index] ?? "");
-    batches.push(yield* all<Row>(sql.replace("(?)", idList), ...batch));
-  }
-  return batches.flat();
 }
 
 /** Picks the trees in which any run passes. `before`, `offset` and `limit` count trees. */
@@ -82,11 +70,11 @@ export function* listRoots(request: TreeFilter): Operation<RunInfo[]> {
 }
 
 export function* totalsOf(treeIds: readonly string[]): Operation<Map<string, TreeTotals>> {
-  const rows = yield* allFor<UsageRow & Omit<Required<TreeTotals>, "usage" | "orphaned"> & { treeId: string }>(
+  const rows = yield* allIn<UsageRow & Omit<Required<TreeTotals>, "usage" | "orphaned"> & { treeId: string }>(
+    treeIds,
     `SELECT tree_id AS "treeId", COUNT(*) AS runs, COUNT(*) - COUNT(ended_at) AS open, MAX(ended_at) AS "endedAt",
        COUNT(CASE WHEN status = 'error' AND phase = 'done' THEN 1 END) AS failed, ${usageSums}
-     FROM runs WHERE tree_id IN (?) GROUP BY tree_id`,
-    treeIds,
+     FROM runs WHERE tree_id IN (...) GROUP BY tree_id`,
   );
   const orphans = yield* countOrphans(rows.flatMap(({ treeId, open }) => (open > 0 ? treeId : [])));
   return new Map(
@@ -99,10 +87,10 @@ export function* totalsOf(treeIds: readonly string[]): Operation<Map<string, Tre
 }
 
 function* countOrphans(treeIds: readonly string[]): Operation<Map<string, number>> {
-  const groups = yield* allFor<Pick<RunRow, "treeId" | "phase" | "kind" | "owner"> & { count: number }>(
-    `SELECT tree_id AS "treeId", phase, kind, owner, COUNT(*) AS count FROM runs
-     WHERE tree_id IN (?) AND phase IN ('queued', 'running') GROUP BY tree_id, phase, kind, owner`,
+  const groups = yield* allIn<Pick<RunRow, "treeId" | "phase" | "kind" | "owner"> & { count: number }>(
     treeIds,
+    `SELECT tree_id AS "treeId", phase, kind, owner, COUNT(*) AS count FROM runs
+     WHERE tree_id IN (...) AND phase IN ('queued', 'running') GROUP BY tree_id, phase, kind, owner`,
   );
   const counts = new Map<string, number>();
   for (const { treeId, count } of groups.filter(yield* orphanTest(groups, yield* livingOwners(groups))))
@@ -164,5 +152,5 @@ export function* outline(treeId: string, filter: RunFilter): Operation<OutlineRo
 }
 
 export function* findRuns(runIds: readonly string[]): Operation<RunInfo[]> {
-  return yield* toInfos(yield* allFor<RunRow>(`SELECT ${runColumns} FROM runs WHERE id IN (?)`, runIds));
+  return yield* toInfos(yield* allIn<RunRow>(runIds, `SELECT ${runColumns} FROM runs WHERE id IN (...)`));
 }

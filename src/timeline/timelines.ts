@@ -1,6 +1,13 @@
 import { groupBy } from "../core/group-by.ts";
 import type { Store } from "../core/store.ts";
-import { awaitedBy, type CallLink, joinsBy, journalLengths, linksTo, undecidedApprovalIds } from "../store/activity.ts";
+import {
+  awaitedBy,
+  joinsBy,
+  journalLengths,
+  type LinkedCall,
+  linksTo,
+  undecidedApprovalIds,
+} from "../store/activity.ts";
 import { readJournal } from "../store/entries.ts";
 import type { RunInfo } from "../store/queries.ts";
 import { OpenWaits, presentOf, unfinishedSpans } from "./present.ts";
@@ -123,7 +130,7 @@ export class Timelines {
 }
 
 /** The journal shows only when the next leg began. The call that asked for it shows when the pause became a queue. */
-function splitPause(span: Span, links: CallLink[]): Span[] {
+function splitPause(span: Span, links: LinkedCall[]): Span[] {
   const { kind, from, to = Infinity } = span;
   const asked = kind === "paused" ? links.find(({ at }) => at >= from && at < to) : undefined;
   if (!asked) return [span];

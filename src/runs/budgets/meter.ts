@@ -95,7 +95,7 @@ export class BudgetMeter implements Meter {
         reserve<Decision>,
         run.id,
         budgets,
-        (standings) => decide(ask, standings),
+        (states) => decide(ask, states),
         (budget) => isScarce(budget, ask),
         account ? { id: account, now: run.clock.now() } : undefined,
       );

@@ -2,7 +2,7 @@
 import type { Spend } from "../../core/usage.ts";
 import { pointerBytes } from "../../loop/pointers.ts";
 import type { Prices } from "../../loop/pricing.ts";
-import type { BudgetRow, OutputCharge, Standing } from "../../store/budgets.ts";
+import type { BudgetRow, BudgetState, OutputCharge } from "../../store/budgets.ts";
 
 /** Tokens of output: too few to be worth a call, the smallest share that goes side by side, and a whole answer. */
 const leastOutput = 16;
@@ -47,16 +47,16 @@ export interface Ask {
 
 export type Decision = { starved?: string[] } & (
   | { verdict: "last-call" | "spent" | "unpriced"; charge?: undefined }
-  | { verdict: "wait"; on: Standing; charge?: undefined }
+  | { verdict: "wait"; on: BudgetState; charge?: undefined }
   | { verdict: "trim"; tokens: number; charge?: undefined }
   /** `cap` is undefined when no budget limits tokens. */
   | { verdict: "granted"; cap: number | undefined; charge: Spend; output: OutputCharge; forbidTools: boolean }
 );
 
-export function decide(ask: Ask, budgets: Standing[]): Decision {
-  const lacks = (budget: Standing, output: number, input = ask.input): boolean =>
+export function decide(ask: Ask, budgets: BudgetState[]): Decision {
+  const lacks = (budget: BudgetState, output: number, input = ask.input): boolean =>
     requestsIn(budget, ask) < 1 || outputIn(budget, ask, input) < Math.min(output, ask.output);
-  const isUnsettled = (budget: Standing): boolean => budget.open > 0;
+  const isUnsettled = (budget: BudgetState): boolean => budget.open > 0;
   if (!ask.hasPrice && budgets.some(({ maxCost }) => maxCost !== null)) return { verdict: "unpriced" };
   const on = budgets.find(
     (budget) => isUnsettled(budget) && lacks(budget, ask.outgrown ? Infinity : leastShareIn(budget)),
@@ -124,7 +124,7 @@ function inputPrice(prices: Prices): number {
 }
 
 /** Goes by estimates, since the next call will be charged for this one's real size. */
-function isLastCall(own: Standing, ask: Ask): boolean {
+function isLastCall(own: BudgetState, ask: Ask): boolean {
   if (requestsIn(own, ask) === 1) return true;
   if (own.open > 0) return false;
   // Once workers have had to stop, what was held back is for the answer and not for another round.
@@ -133,7 +133,7 @@ function isLastCall(own: Standing, ask: Ask): boolean {
 }
 
 /** An equal share with the rivals that have no call in flight, so that a small budget still works side by side. */
-function shareIn(budget: Standing, ask: Ask): number {
+function shareIn(budget: BudgetState, ask: Ask): number {
   const whole = outputIn(budget, ask, ask.input);
   // An account expects as many more calls as it has in flight.
   const askers = budget.isAccount ? budget.open + 1 : Math.max(1, Math.min(budget.rivals, ask.slots) - budget.open);
@@ -142,7 +142,7 @@ function shareIn(budget: Standing, ask: Ask): number {
   return ask.outgrown ? whole : Math.min(whole, Math.max(leastShareIn(budget), taken));
 }
 
-function leastShareIn({ isAccount }: Standing): number {
+function leastShareIn({ isAccount }: BudgetState): number {
   return isAccount ? leastAccountShare : leastShare;
 }
 

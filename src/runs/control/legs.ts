@@ -52,13 +52,13 @@ async function assertExecutable({ node, binder }: RecoveryPorts, runId: string):
   if (!isOthers) await binder.rebind(runId, spec);
 }
 
-/** Queues a paused run's next leg, and does not wait for it. */
-export function startLeg(ports: RecoveryPorts, caller: Caller, info: RunInfo, guidance?: string): Promise<void> {
-  return queueLeg(ports, caller, info, { guidance });
-}
-
-/** Sets the next leg going, here or on a node that can execute it. */
-async function queueLeg(ports: RecoveryPorts, caller: Caller, info: RunInfo, asked: LegRequest = {}): Promise<void> {
+/** Sets the next leg going, here or on a node that can execute it, and does not wait for it. */
+export async function queueLeg(
+  ports: RecoveryPorts,
+  caller: Caller,
+  info: RunInfo,
+  asked: LegRequest = {},
+): Promise<void> {
   const { node, run, lineage } = caller;
   const { runId } = info;
   node.assertOpen();

@@ -28,7 +28,7 @@ import type { Bindings } from "../bindings/binder.ts";
 import { BudgetMeter } from "../budgets/meter.ts";
 import { StoredTraffic } from "../budgets/traffic.ts";
 import { deliverOutcomes } from "../control/collect.ts";
-import { standingOf } from "../control/standing.ts";
+import { openWorkOf } from "../control/open-work.ts";
 import { readFile } from "../tools/files.ts";
 import { Lifecycles } from "../tools/lifecycles.ts";
 import { throughAfterHook } from "../tools/present.ts";
@@ -316,8 +316,8 @@ export class Activation implements LiveRun {
     return this.#ports.node.store.read(findPlaces, this.id, texts);
   }
 
-  standing(): Promise<string> {
-    return standingOf(this.#ports.node, this);
+  openWork(): Promise<string> {
+    return openWorkOf(this.#ports.node, this);
   }
 
   readFile(id: string): Promise<string> {

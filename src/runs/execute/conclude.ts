@@ -54,12 +54,12 @@ export async function conclude(ports: ExecutionPorts, run: Activation, stop: Sto
     Object.assign(ending, { extracted }, run.cancelled === "aborted" && { reason: "aborted", error: undefined });
   }
   if (run.lifecycles) {
-    const farewell = await run.lifecycles.beforeEnd(isSuccess(state, ending));
-    if (farewell.retry !== undefined) {
-      run.note("mend", farewell.retry);
+    const verdict = await run.lifecycles.beforeEnd(isSuccess(state, ending));
+    if (verdict.retry !== undefined) {
+      run.note("mend", verdict.retry);
       return false;
     }
-    const { error = ending.error, ...changes } = farewell;
+    const { error = ending.error, ...changes } = verdict;
     Object.assign(ending, { error, changes });
   }
   return settleRun(ports, run, ending);

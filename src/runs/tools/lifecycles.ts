@@ -10,7 +10,7 @@ import type { ToolPorts } from "./ports.ts";
 import { contextOf } from "./tool-context.ts";
 
 /** What the lifecycles of a run's tools had to say at its end. */
-export type Farewell = { retry: string } | (Partial<Changes> & { retry?: undefined; error?: string });
+export type EndVerdict = { retry: string } | (Partial<Changes> & { retry?: undefined; error?: string });
 
 /** Calls on the lifecycles of one run's tools. */
 export class Lifecycles {
@@ -37,7 +37,7 @@ export class Lifecycles {
     for (const notice of notices) if (notice) this.#run.note("mend", notice);
   }
 
-  beforeEnd(completed: boolean): Promise<Farewell> {
+  beforeEnd(completed: boolean): Promise<EndVerdict> {
     return this.#run.call(callKeys.fresh(), async (caller) => {
       const changes: Partial<Changes> = {};
       try {

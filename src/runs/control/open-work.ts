@@ -8,7 +8,7 @@ import type { HostNode } from "../base/node.ts";
 const mostListed = 100;
 
 /** What a run has under way, in words for its model. */
-export async function standingOf({ store }: HostNode, { id, host, spec }: LiveRun): Promise<string> {
+export async function openWorkOf({ store }: HostNode, { id, host, spec }: LiveRun): Promise<string> {
   const scope = scopeOf(id, spec);
   const [workers, { items }] = await Promise.all([
     store.read(unreadWorkers, host, scope, mostListed),
@@ -16,7 +16,7 @@ export async function standingOf({ store }: HostNode, { id, host, spec }: LiveRu
   ]);
   const isOpen = ({ status }: { status: string }): boolean => status === "pending" || status === "in_progress";
   const listed = items.length > mostListed ? items.filter(isOpen).slice(0, mostListed) : items;
-  return notes.standing(
+  return notes.openWork(
     workers.map(({ workerId, label, landed }) => `${workerId} (${landed === null ? "at work" : "ready"}): ${label}`),
     listed.map(({ id, status, title }) => `${id} (${status}): ${title}`),
   );
