@@ -1,13 +1,13 @@
-import { isUtf8 } from "node:buffer";
 import { createHash } from "node:crypto";
-import { unescape as percentDecode } from "node:querystring";
 import { imageDimensionsFromData } from "image-dimensions";
 import { invalid } from "../core/checks.ts";
+import { decodeExactly, encodingOf } from "../core/encoding.ts";
 import { isRecord } from "../core/json.ts";
 import { limits } from "../core/limits.ts";
 import type { FilePart } from "../core/messages.ts";
 import { oneLine } from "../core/text.ts";
 import { pagesOf } from "./pdf-pages.ts";
+import { textTypes } from "./text-types.ts";
 
 /** A file that is yet to be stored. */
 export interface NewFile {
@@ -26,28 +26,42 @@ const fullType = /^[\w.+-]+\/[\w.+-]+/;
 
 /** Reads and measures a file. Its id depends on `owner` too, so that nobody can ask for another's file by its bytes. */
 export function newFile({ data, mediaType, name }: GivenFile, owner: string): NewFile {
-  const { bytes, statedType } = decode(data);
-  checkSize(bytes.length);
-  if (bytes.length === 0) throw invalid("A file is empty.");
+  const { bytes: given, statedType } = decode(data);
+  checkSize(given.length);
+  if (given.length === 0) throw invalid("A file is empty.");
+  const stated = (fullType.exec(mediaType ?? "") ?? fullType.exec(statedType ?? ""))?.[0].toLowerCase();
+  const named = name ? { name: oneLine(name, longestName) } : undefined;
+  const measured = measure(given, stated);
+  const bytes = textTypes.test(measured.mediaType) ? asUtf8(given, named?.name) : given;
   const id = `file_${createHash("sha256").update(`${owner}\0`).update(bytes).digest("hex").slice(0, 16)}`;
-  const given = fullType.exec(mediaType ?? "") ?? fullType.exec(statedType ?? "");
-  const part: FilePart = { type: "file", id, ...measure(bytes, given?.[0].toLowerCase()), bytes: bytes.length };
-  if (name) part.name = oneLine(name, longestName);
-  return { part, base64: bytes.toString("base64") };
+  return { part: { type: "file", id, ...measured, bytes: bytes.length, ...named }, base64: bytes.toString("base64") };
 }
 
-/** The bytes are believed before the stated type, since providers refuse a JPEG that is called a PNG. */
-function measure(
-  bytes: Buffer,
-  stated: string | undefined,
-): Pick<FilePart, "mediaType" | "width" | "height" | "pages"> {
+/**
+ * The bytes are believed before the stated type: providers refuse a JPEG that is called a PNG, and browsers call a CSV
+ * file an Excel workbook. As in git, a file with no NUL byte is text.
+ */
+function measure(bytes: Buffer, stated = ""): Pick<FilePart, "mediaType" | "width" | "height" | "pages"> {
   const image = imageDimensionsFromData(bytes);
   if (image) return { mediaType: `image/${image.type}`, width: image.width, height: image.height };
   const mayStartLate = stated === "application/pdf";
   if (bytes.subarray(0, mayStartLate ? 1024 : 5).includes("%PDF-")) {
     return { mediaType: "application/pdf", pages: pagesOf(bytes) };
   }
-  return { mediaType: stated ?? (isUtf8(bytes) && !bytes.includes(0) ? "text/plain" : "application/octet-stream") };
+  if (textTypes.test(stated) || /^(image|audio)\/|\/pdf$/.test(stated)) return { mediaType: stated };
+  const isText = encodingOf(bytes) !== "utf-8" || !bytes.includes(0);
+  return { mediaType: isText ? "text/plain" : stated || "application/octet-stream" };
+}
+
+/** Text is stored in UTF-8 with no byte-order mark, so nothing that reads it later needs to know of encodings. */
+function asUtf8(bytes: Buffer, name: string | undefined): Buffer {
+  try {
+    const text = decodeExactly(bytes);
+    if (!text.includes("\0")) return Buffer.from(text);
+  } catch {
+    // Refused below, like UTF-16 with no byte-order mark.
+  }
+  throw invalid(`${name ? `The file "${name}"` : "A text file"} is not in UTF-8. Save it as UTF-8.`);
 }
 
 /** Whether data is an address, which only fetching would turn into a file. */
@@ -73,7 +87,16 @@ function decodeDataUrl(url: string): { bytes: Buffer; statedType: string } {
   const comma = url.indexOf(",");
   if (comma < 0) throw invalid("A file's data: URL has no comma before its data.");
   const [head, body] = [url.slice("data:".length, comma), url.slice(comma + 1)];
-  return { bytes: /;base64$/i.test(head) ? decodeBase64(body) : Buffer.from(percentDecode(body)), statedType: head };
+  return { bytes: /;base64$/i.test(head) ? decodeBase64(body) : percentDecode(body), statedType: head };
+}
+
+/** Gives bytes, since Node's decoders give text, in which they replace whatever is not UTF-8. */
+function percentDecode(text: string): Buffer {
+  const escaped = Buffer.from(text).toString("latin1");
+  return Buffer.from(
+    escaped.replace(/%([\da-f]{2})/gi, (_, hex) => String.fromCharCode(Number.parseInt(hex, 16))),
+    "latin1",
+  );
 }
 
 function decodeBase64(text: string): Buffer {

@@ -60,6 +60,6 @@ function gather(items: (string | GivenFile)[], owner: string, becomesWords?: (fi
 }
 
 function wordsOf({ part, base64 }: NewFile): string {
-  const text = new TextDecoder().decode(Buffer.from(base64, "base64"));
+  const text = Buffer.from(base64, "base64").toString();
   return part.name ? `[${part.name}]\n${text}` : text;
 }

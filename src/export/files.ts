@@ -18,7 +18,7 @@ export class StoredFiles {
     const parts = message.content.map(async (part) => {
       if (part.type === "text") return part.text;
       const bytes = await this.#read(part);
-      return `${fileLabel(part).text}\n${textTypes.test(part.mediaType) ? new TextDecoder().decode(bytes) : fileDigest(bytes)}`;
+      return `${fileLabel(part).text}\n${textTypes.test(part.mediaType) ? bytes.toString() : fileDigest(bytes)}`;
     });
     return (await Promise.all(parts)).join("\n");
   }

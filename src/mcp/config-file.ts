@@ -3,9 +3,9 @@ import { resolve } from "node:path";
 import { buffer } from "node:stream/consumers";
 import { type Node, type ParseError, parseTree, printParseErrorCode } from "jsonc-parser";
 import { invalid, is } from "../core/checks.ts";
+import { decodeExactly } from "../core/encoding.ts";
 import { messageOf } from "../core/errors.ts";
 import { isRecord } from "../core/json.ts";
-import { encodingOf } from "../workspace/files/encoding.ts";
 import { checkServerConfig, type McpServerConfig } from "./config.ts";
 import { type Dialect, dialectOf, type Entry, urlOf } from "./dialects.ts";
 
@@ -37,7 +37,7 @@ async function readText(path: string): Promise<string> {
   const bytes = await buffer(createReadStream(path, { end: mostBytes }));
   if (bytes.length > mostBytes) throw new Error(`it is larger than ${mostBytes} bytes.`);
   try {
-    return new TextDecoder(encodingOf(bytes), { fatal: true }).decode(bytes);
+    return decodeExactly(bytes);
   } catch {
     throw new Error("it is not UTF-8 text. Save it as UTF-8.");
   }

@@ -18,7 +18,7 @@ const stored: Record<string, Buffer> = {
   i: png,
   j: png,
   p: pdfOf(1),
-  c: Buffer.from("\ufeffa,b"),
+  c: Buffer.from("a,b"),
   z: Buffer.from("PK"),
 };
 const fileOf = (id: string, mediaType: string, name?: string): FilePart => ({

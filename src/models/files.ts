@@ -17,7 +17,7 @@ async function load(file: FilePart, { readFile }: ModelRequest): Promise<SentPar
     (known instanceof WeakRef ? known.deref() : known) ??
     readFile(file.id).then((base64): SentPart => {
       if (!textTypes.test(file.mediaType)) return { ...file, base64 };
-      return { type: "text", text: new TextDecoder().decode(Buffer.from(base64, "base64")) };
+      return { type: "text", text: Buffer.from(base64, "base64").toString() };
     });
   if (!(loading instanceof Promise)) return loading;
   loaded.set(file, loading);

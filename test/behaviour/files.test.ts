@@ -40,6 +40,40 @@ function equip(host: Legate) {
 
 const idsIn = ({ files }: ScriptedRequest) => files.map(({ id }) => id);
 
+describe("a text file", () => {
+  const table = "name;price\r\nCafé Müller;3\r\n";
+  const utf16 = Buffer.from(`\uFEFF${table}`, "utf16le");
+  const upload = (data: Buffer | string, mediaType?: string) =>
+    [{ type: "file", data, mediaType, filename: "menu.csv" }] as const;
+  const types = ["text/csv", "application/vnd.ms-excel", "application/octet-stream", undefined];
+
+  it.each(types)("that is called %s reaches the model as its text, in UTF-8 or UTF-16", async (mediaType) => {
+    const { host } = await setUp(({ task }) => JSON.stringify(task.slice(task.indexOf("\n") + 1)));
+    const saved = [Buffer.from(table), Buffer.from(`\uFEFF${table}`), utf16, Buffer.from(utf16).swap16()];
+    for (const data of [...saved, `data:,${encodeURIComponent(table)}`])
+      expect(JSON.parse((await host.generate({ input: upload(data, mediaType) })).content)).toBe(table);
+  });
+
+  it("is refused by name in any other encoding, and no model is called", async () => {
+    const { host, server } = await setUp([]);
+    const inputs = [
+      ...types.map((mediaType) => upload(Buffer.from(table, "latin1"), mediaType)),
+      upload("data:text/csv;charset=iso-8859-1,Caf%E9"),
+      upload(Buffer.from("name;price", "utf16le"), "text/csv"),
+      upload(utf16.subarray(0, -1), "text/csv"),
+    ];
+    for (const input of inputs)
+      await expect(host.generate({ input })).rejects.toThrow('The file "menu.csv" is not in UTF-8. Save it as UTF-8.');
+    expect(server.stats.requests).toBe(0);
+  });
+
+  it("is not taken for one where it is a real workbook", async () => {
+    const { host } = await setUp(({ task }) => task);
+    const workbook = upload(Buffer.from("d0cf11e0a1b11ae10000", "hex"), "application/vnd.ms-excel");
+    expect((await host.generate({ input: workbook })).content).toContain("application/vnd.ms-excel. It is not shown");
+  });
+});
+
 describe("an image and a PDF", () => {
   it.each([
     ["openrouter/m", ['"image_url":{"url":"data:image/png;base64,', '"file_data":"data:application/pdf;base64,']],

@@ -1,6 +1,6 @@
 import { closeSync, openSync, readSync, statSync } from "node:fs";
 import { extname, resolve } from "node:path";
-import { decodeText } from "../files/encoding.ts";
+import { decodeText } from "../../core/encoding.ts";
 
 /** Opening every file of a listing would cost too much, and keys with other endings are closed by their names. */
 const keyEndings = /^(?:|\.(?:txt|asc|priv|private|rsa|ssh))$/i;

@@ -2,9 +2,9 @@ import { readFileSync, statSync } from "node:fs";
 import { homedir } from "node:os";
 import { basename, join } from "node:path";
 import { invalid } from "../../core/checks.ts";
+import { decodeText } from "../../core/encoding.ts";
 import { messageOf } from "../../core/errors.ts";
 import { isRecord } from "../../core/json.ts";
-import { decodeText } from "../files/encoding.ts";
 import { workspaceLimits } from "../limits.ts";
 import { projectFolders } from "./real-path.ts";
 

@@ -1,8 +1,8 @@
 import { readdir, readFile, realpath, stat } from "node:fs/promises";
 import { basename, join, relative } from "node:path";
 import { invalid } from "../../core/checks.ts";
+import { decodeExactly } from "../../core/encoding.ts";
 import { messageOf } from "../../core/errors.ts";
-import { encodingOf } from "../files/encoding.ts";
 import { workspaceLimits } from "../limits.ts";
 import type { FileAgent } from "./definition.ts";
 
@@ -54,7 +54,7 @@ export async function loadAgentFiles(paths: string | readonly string[]): Promise
     if (!stats.isFile()) throw new Error("it is not an ordinary file");
     if (stats.size > agentFileBytes) throw new Error(`it is over the limit of ${agentFileBytes} bytes`);
     const bytes = await readFile(path);
-    const text = new TextDecoder(encodingOf(bytes), { fatal: true }).decode(bytes);
+    const text = decodeExactly(bytes);
     const agent = defineAgent(text, path, (relative(start, path) || basename(path)).replace(extension, ""));
     const rival = agents.get(agent.id);
     if (rival) throw new Error(`duplicate name: ${agent.id} is already defined by ${rival.path}; rename one of them`);

@@ -3,9 +3,9 @@ import { createHash } from "node:crypto";
 import { constants, type Stats } from "node:fs";
 import { readFile, stat } from "node:fs/promises";
 import { invalid } from "../../core/checks.ts";
+import { decodeText, type Encoding, encodeText, encodingOf } from "../../core/encoding.ts";
 import type { Place } from "../access/boundary.ts";
 import { workspaceLimits } from "../limits.ts";
-import { decodeText, type Encoding, encodeText, encodingOf } from "./encoding.ts";
 import { withLf } from "./line-endings.ts";
 
 export interface TextFile {

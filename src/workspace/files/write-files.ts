@@ -1,4 +1,5 @@
 import { invalid } from "../../core/checks.ts";
+import { encodeText } from "../../core/encoding.ts";
 import { LegateError } from "../../core/errors.ts";
 import type { ToolContext, ToolDefinition } from "../../core/tool.ts";
 import type { Place } from "../access/boundary.ts";
@@ -6,7 +7,6 @@ import { ifMissing } from "../access/real-path.ts";
 import { inputOf, pathField } from "../input.ts";
 import { writeAtomically } from "./atomic-write.ts";
 import type { FileChanges } from "./changes.ts";
-import { encodeText } from "./encoding.ts";
 import { countLines, usualEnding, withEndingsOf } from "./line-endings.ts";
 import type { Span } from "./read-log.ts";
 import { checkSize, type Replacement, replaceText } from "./replace-text.ts";

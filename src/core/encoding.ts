@@ -11,6 +11,11 @@ export function decodeText(bytes: Uint8Array): string {
   return new TextDecoder(encodingOf(bytes)).decode(bytes);
 }
 
+/** Like `decodeText`, but throws for bytes that it would have to replace. */
+export function decodeExactly(bytes: Uint8Array): string {
+  return new TextDecoder(encodingOf(bytes), { fatal: true }).decode(bytes);
+}
+
 export function encodeText(text: string, encoding: Encoding): Buffer {
   if (encoding === "utf-8") return Buffer.from(text);
   const bytes = Buffer.from(text, "utf16le");
