@@ -3,6 +3,7 @@ import { join } from "node:path";
 import { expect, test } from "vitest";
 import { latch, temporaryFolder } from "../support/fixture.ts";
 import { call, configFile, delegate, mcpFiles, never, newProject } from "./project.ts";
+import { hasPseudoTerminals, onTerminal } from "./terminal.ts";
 
 const outage = { error: { status: 400, message: "Not today" } };
 
@@ -105,6 +106,37 @@ test("resume gives no agent more than it had", async () => {
   expect((await legate(["resume"])).code).toBe(0);
   expect(server.requests[1]?.tools).toEqual(server.requests[0]?.tools);
 });
+
+test("a killed run goes on only with all of its permissions, so that its tests are still run", async () => {
+  let isStuck = true;
+  const { start, legate, server } = await newProject(({ step, lastText }) => {
+    if (isStuck) return never;
+    return step === 0 ? call("run_command", { command: "printenv CI_TOKEN" }) : lastText;
+  });
+  const grants = ["--allow", "printenv CI_TOKEN", "--allow", "ls", "--allow-file", ".npmrc", "--env", "CI_TOKEN"];
+  const env = { CI_TOKEN: "passed" };
+  const { child, ended } = start(["run", "Go", "--shell", ...grants], { env });
+  await expect.poll(() => server.stats.requests).toBe(1);
+  child.kill("SIGKILL");
+  await ended;
+  isStuck = false;
+  for (const some of [[], grants.slice(2), grants.slice(0, -2)]) {
+    const { code, stderr } = await legate(["resume", ...some], { env });
+    expect([code, server.stats.requests]).toEqual([2, 1]);
+    expect(stderr).toContain("Add --allow 'printenv CI_TOKEN' --allow ls --allow-file .npmrc --env CI_TOKEN");
+  }
+  expect(await legate(["resume", ...grants], { env })).toMatchObject({ code: 0, stdout: "passed\n[Exit code 0]\n" });
+});
+
+test.skipIf(!hasPseudoTerminals)(
+  "a run that asked on a terminal is not resumed where nobody can be asked",
+  async () => {
+    const project = await newProject([outage, "Done."]);
+    await onTerminal(project, ["run", "Go", "--shell"]).ended;
+    expect(await project.legate(["resume"])).toMatchObject({ code: 2, stderr: expect.stringContaining("--approvals") });
+    expect((await project.legate(["resume", "--approvals", "deny"])).code).toBe(0);
+  },
+);
 
 test("resume starts MCP servers only if their unchanged file is named again", async () => {
   const { legate, write, folder } = await newProject([outage, "Done."], mcpFiles);

@@ -1,10 +1,11 @@
-// What `run` notes in its turn's journal, so that `resume` can build the same host and no abler one.
+// What `run` notes in its turn's journal, so that `resume` can build the same host.
 import { createHash } from "node:crypto";
 import { readFileSync, statSync } from "node:fs";
 import type { AgentDefinition, RunSpec } from "../../index.ts";
 import { UsageError } from "../exit.ts";
 import type { ApprovalFlags, ConnectionFlags, GrantFlags, HostFlags, StoreFlags } from "../flags.ts";
 import { shellWord } from "../terminal/text.ts";
+import { asksHere } from "../watch/ask.ts";
 import { agentsFor, type HostSettings } from "./build.ts";
 import { isPostgres } from "./store.ts";
 
@@ -38,6 +39,13 @@ function grantsOf({ allow, allowFile, env }: GrantFlags): GrantFlags {
   return { allow, allowFile, env };
 }
 
+/** Each grant as it is typed. */
+function grantWords(grants: GrantFlags = {}): string[] {
+  return Object.entries(grantFlags).flatMap(([name, flag]) =>
+    (grants[name as keyof GrantFlags] ?? []).map((value) => `${flag} ${shellWord(value)}`),
+  );
+}
+
 /**
  * Hosts of one name take up each other's work, so only those with the same folder, models and permissions share a
  * name. A node on PostgreSQL would serve all of its name's runs, and so there `job` sets each job apart.
@@ -50,8 +58,8 @@ export function hostName(settings: HostSettings, job: string): string {
 
 /** It holds no secret, and names no code to run: a store may have come with somebody else's checkout. */
 export interface Setup extends Kept, ApprovalFlags {
-  /** Only to be suggested in the command that resumes the run. */
-  grants?: GrantFlags;
+  /** Never granted from here. `resume` asks for them again. */
+  grants: GrantFlags;
   /** Whether other nodes execute its workers. */
   onFleet: boolean;
   configured: boolean;
@@ -94,7 +102,7 @@ export function describeSetup(settings: HostSettings, flags: HostFlags): Setup {
   const setup: Setup = {
     ...keptOf(settings),
     grants: grantsOf(flags),
-    approvals: flags.approvals,
+    approvals: !flags.config && asksHere(flags.approvals) ? "ask" : flags.approvals,
     onFleet: flags.name !== undefined,
     configured: flags.config !== undefined,
     baseUrl: baseUrl && (/[@?#]/.test(baseUrl) || baseUrl),
@@ -115,9 +123,7 @@ export function flagsToRepeat(setup: Setup | undefined): string {
   const flags = [
     setup?.mcp && `--mcp-config ${shellWord(setup.mcp.path)}`,
     setup?.baseUrl === true && "--base-url <the same URL>",
-    ...Object.entries(grantFlags).flatMap(([name, flag]) =>
-      (setup?.grants?.[name as keyof GrantFlags] ?? []).map((value) => `${flag} ${shellWord(value)}`),
-    ),
+    ...grantWords(setup?.grants),
   ];
   return flags.map((flag) => (flag ? ` ${flag}` : "")).join("");
 }
@@ -125,7 +131,7 @@ export function flagsToRepeat(setup: Setup | undefined): string {
 /** The settings that a turn began with, or the reason that it cannot be had. */
 export async function restoreSetup(
   spec: RunSpec,
-  flags: StoreFlags & ConnectionFlags & GrantFlags,
+  flags: StoreFlags & ConnectionFlags & GrantFlags & ApprovalFlags,
 ): Promise<HostSettings> {
   const { store, config, mcpConfig } = flags;
   const setup = setupOf(spec);
@@ -136,6 +142,7 @@ export async function restoreSetup(
   }
   checkServer(setup, flags.baseUrl);
   checkMcpConfig(setup, mcpConfig);
+  checkPermissions(setup, flags);
 
   const found = await agentsFor(setup.root, { config });
   const agents = found.filter(({ id }) => spec.tools.includes(id));
@@ -166,6 +173,21 @@ export function checkServer(setup: Setup, baseUrl: string | undefined): void {
   if (setup.redirected !== isRedirected(setup)) {
     throw new UsageError(
       `That run was started with OPENAI_BASE_URL ${setup.redirected ? "set. Set" : "unset. Unset"} it again, or its conversation would go to another server.`,
+    );
+  }
+}
+
+/** A worker whose tests are suddenly denied would go on without them, and its work would be merged. */
+function checkPermissions(setup: Setup, flags: GrantFlags & ApprovalFlags): void {
+  const given = grantWords(flags);
+  if (!grantWords(setup.grants).every((grant) => given.includes(grant))) {
+    throw new UsageError(
+      `That run had permissions that hold only when you name them. Add${flagsToRepeat(setup)}, or start a new run.`,
+    );
+  }
+  if (setup.approvals === "ask" && (setup.shell || setup.mcp) && !flags.approvals && !asksHere()) {
+    throw new UsageError(
+      "That run asked for approvals on a terminal. Resume it on one, or add --approvals queue or --approvals deny.",
     );
   }
 }
