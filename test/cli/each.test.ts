@@ -111,6 +111,22 @@ test.each(["SIGKILL", "SIGINT"] as const)("after %s, a rerun repeats no finished
   expect(server.requests.map(itemOf).sort().join("")).toBe(signal === "SIGINT" ? "01234" : "012234");
 });
 
+test.each(["a kill", "an outage"])("after %s, the total counts this command's requests alone", async (cause) => {
+  let isDown = true;
+  const { start, legate, server } = await newProject(({ step }) => {
+    if (step < 2) return call("list_files", { offset: step });
+    if (!isDown) return "Done.";
+    return cause === "a kill" ? never : { error: { status: 400, message: "Not today" } };
+  });
+  const { child, ended } = start(["each", "Look", "a", "b"]);
+  await expect.poll(() => server.stats.requests).toBe(6);
+  if (cause === "a kill") child.kill("SIGKILL");
+  await ended;
+  isDown = false;
+  const { stderr } = await legate(["each", "Look", "a", "b", "c"]);
+  expect([server.stats.requests - 6, /(\d+) requests/.exec(stderr)?.[1]]).toEqual([5, "5"]);
+});
+
 test("one budget binds all items, and a larger one finishes them", async () => {
   const { legate, server } = await newProject(shout);
   const args = ["each", "Shout", ..."abcdefgh"];

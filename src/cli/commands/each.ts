@@ -1,4 +1,4 @@
-import type { DelegateEachOptions, Legate } from "../../index.ts";
+import type { DelegateEachOptions, Legate, Operator, Usage } from "../../index.ts";
 import { type EachFlags, jobOf, sessionFor, workerFor } from "../each/job.ts";
 import { type Item, readList, textItem } from "../each/list.ts";
 import { ListProgress } from "../each/progress.ts";
@@ -9,7 +9,7 @@ import { modelOf } from "../hosts/models.ts";
 import { isPostgres, work } from "../hosts/store.ts";
 import { decode, readBytes } from "../input.ts";
 import { stopsFirst } from "../signals.ts";
-import { counted } from "../terminal/figures.ts";
+import { counted, totalOf } from "../terminal/figures.ts";
 import { stderr, stdout } from "../terminal/output.ts";
 import { safeLine } from "../terminal/text.ts";
 import { budgetOf, prepareWatch } from "../watch/prepare.ts";
@@ -74,11 +74,12 @@ async function workThrough(
   async function collect(): Promise<void> {
     for await (const outcome of host.delegateEach({ ...request, items: texts() })) {
       const { index, ok, runId, usage, toolCallsUsed } = outcome;
-      const { endedAt = Infinity } = (await operator.getRun(runId)) ?? {};
+      const { createdAt = Infinity, endedAt = Infinity } = (await operator.getRun(runId)) ?? {};
       const denied = toolCallsUsed > 0 ? await countDenials(operator, runId) : 0;
       denials += denied;
       if (!ok) firstFailure ??= `Item ${index}: ${safeLine(whyUnfinished(outcome), 600)}`;
-      progress.count(ok, endedAt < progress.began ? undefined : usage);
+      if (endedAt < progress.began) progress.count(ok, undefined);
+      else progress.count(ok, createdAt < progress.began ? await usageSince(operator, runId, progress.began) : usage);
       lines.add(index, lineOf(items[index] as Item, outcome, denied));
     }
   }
@@ -106,4 +107,11 @@ async function workThrough(
   const status = progress.completed > 0 ? "partial" : "failed";
   stderr.print(["", shortfallLine(status, shortfalls), ...(firstFailure ? [again] : [])]);
   return exitCodes[status];
+}
+
+/** An item that an earlier command began has that command's requests in its own usage. */
+async function usageSince(operator: Operator, treeId: string, time: number): Promise<Usage> {
+  const runs = await operator.listRuns({ treeId });
+  const entries = (await Promise.all(runs.map(({ runId }) => operator.readJournal(runId)))).flat();
+  return totalOf(entries.flatMap((entry) => ("usage" in entry && entry.startedAt >= time ? entry.usage : [])));
 }
