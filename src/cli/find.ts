@@ -2,31 +2,51 @@ import type { Operator, RunDetail, RunSpec } from "../index.ts";
 import { UsageError } from "./exit.ts";
 import type { StoreFlags } from "./flags.ts";
 import { commandLine, storeName } from "./hosts/store.ts";
+import { safeLine } from "./terminal/text.ts";
 
 /** The one id that `typed` is, begins or ends. */
 export function matchId(ids: readonly string[], typed: string, what: string): string | undefined {
   if (ids.includes(typed)) return typed;
   const matches = typed ? ids.filter((id) => id.startsWith(typed) || id.endsWith(typed)) : [];
   if (matches.length < 2) return matches[0];
-  const shown = `${matches.slice(0, 4).join(", ")}${matches.length > 4 ? ", …" : ""}`;
-  throw new UsageError(`More than one ${what} matches "${typed}": ${shown}. Give more of the id.`);
+  throw ambiguous(what, typed, matches);
 }
 
-/** The run that `typed` stands for, or with nothing typed the latest tree's root. */
+function ambiguous(what: string, typed: string, matches: string[]): UsageError {
+  const shown = `${matches.slice(0, 4).join(", ")}${matches.length > 4 ? ", …" : ""}`;
+  return new UsageError(`More than one ${what} matches "${typed}": ${shown}. Give the whole id.`);
+}
+
+/** The run that an id or a worker's name stands for, or with nothing typed the latest tree's root. */
 export async function findRun(operator: Operator, typed: string | undefined, flags: StoreFlags): Promise<RunDetail> {
   const exact = typed && (await operator.getRun(typed));
   if (exact) return exact;
-  let runId: string | undefined;
-  if (typed === undefined) runId = (await operator.listRuns({ roots: true, limit: 1 }))[0]?.runId;
-  else if (typed) {
-    const ids = (await operator.listRuns({ search: typed, limit: Infinity })).map((run) => run.runId);
-    runId = matchId(ids, typed, "run");
-  }
+  const runId = await (typed === undefined ? latestRoot(operator) : idOf(operator, typed));
   const run = runId && (await operator.getRun(runId));
   if (run) return run;
   if (typed === undefined) throw new UsageError(noRuns(flags));
   throw new UsageError(
     `There is no run "${typed}" in ${storeName(flags)}. \`${commandLine("runs", flags)}\` lists them.`,
+  );
+}
+
+async function latestRoot(operator: Operator): Promise<string | undefined> {
+  return (await operator.listRuns({ roots: true, limit: 1 }))[0]?.runId;
+}
+
+async function idOf(operator: Operator, typed: string): Promise<string | undefined> {
+  const found = typed ? await operator.listRuns({ search: typed, limit: Infinity }) : [];
+  const ids = found.map(({ runId }) => runId);
+  if (!/^w\d+$/.test(typed)) return matchId(ids, typed, "run");
+  // Each host numbers its own workers, so a store can have several of one name.
+  const workers = found.filter(({ workerId }) => workerId === typed);
+  const latest = await latestRoot(operator);
+  const meant = workers.length > 1 ? workers.find(({ treeId }) => treeId === latest) : workers[0];
+  if (meant || workers.length === 0) return meant?.runId;
+  throw ambiguous(
+    "worker",
+    typed,
+    workers.map(({ runId, label }) => `${runId} (${safeLine(label, 40)})`),
   );
 }
 

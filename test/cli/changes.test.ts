@@ -51,6 +51,22 @@ test("in a repository, workers edit one file at once, and diff, undo and apply w
   expect(read("a.txt")).toBe(both);
 });
 
+test("a worker can be named as the output shows it, and a name that several have is never guessed", async () => {
+  const { legate, folder } = await newProject(({ task, step }) => {
+    if (step > 0 || task === "Nothing") return "Done.";
+    return task.startsWith("Make") ? delegate(task.slice(5)) : call("write_file", { path: task, content: "made" });
+  });
+  execFileSync("git", ["init", "--quiet", folder], { env: { PATH: process.env.PATH } });
+  await legate(["run", "Make a", "--write"]);
+  await legate(["run", "Nothing"]);
+  expect((await legate(["diff", "w1"])).stdout).toContain("+++ b/a\n");
+  await legate(["run", "Make b", "--write", "--concurrency", "2"]);
+  expect((await legate(["undo", "w1"])).stdout).toBe("Undid the changes to 1 file:\n  b\n");
+  await legate(["run", "Nothing"]);
+  expect((await legate(["undo", "w1"])).stderr).toMatch(/More than one worker matches "w1": \w+ \(b\), \w+ \(a\)/);
+  expect((await legate(["show", "w2"])).stderr).toContain('There is no run "w2"');
+});
+
 test("an undo that would destroy a later change touches nothing", async () => {
   const { legate, read, write } = await twoEditors();
   const { runId } = (await legate(["run", "Whole", "--write", "--json"])).json();
