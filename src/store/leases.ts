@@ -108,7 +108,7 @@ export function fromSubtree(columns: string): string {
 }
 
 /** Tests a row of `runs`. It waits in a fleet's queue for its first owner, and so has lost none. */
-export const onOffer = "(owner IS NULL AND epoch = 0 AND cancel IS NULL)";
+const onOffer = "(owner IS NULL AND epoch = 0 AND cancel IS NULL)";
 
 /** Tests a row of `runs`. It waits for more budget or for an answer, which may never come, and so must hold up nothing. */
 export function isParked(table: string): string {

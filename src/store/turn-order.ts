@@ -46,7 +46,7 @@ export function* takeHead(
 }
 
 /** Whether nothing in a turn's tree can happen until a person has answered. */
-export function* waitsForPerson(turnId: string): Operation<boolean> {
+function* waitsForPerson(turnId: string): Operation<boolean> {
   const open = yield* all<{ id: string; parent: string | null }>(
     "SELECT id, parent_id AS parent FROM runs WHERE tree_id = ? AND phase IN ('queued', 'running')",
     turnId,

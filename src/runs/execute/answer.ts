@@ -43,7 +43,7 @@ export function contentOf(state: RunState, reason: StopReason, pauses: boolean):
 }
 
 /** What a run has said and done since a mark: by default, on the question that it has now. */
-export function workSince(state: RunState, mark = state.answered): Pick<RunState, "narrative" | "calls"> {
+function workSince(state: RunState, mark = state.answered): Pick<RunState, "narrative" | "calls"> {
   return { narrative: state.narrative.slice(mark.narrative), calls: state.calls.slice(mark.calls) };
 }
 
