@@ -1,6 +1,8 @@
 import type { Feature } from "../kit.ts";
 import { background } from "./background.ts";
+import { fanOuts } from "./fan-out.ts";
 import { mcp } from "./mcp.ts";
+import { models } from "./models.ts";
 import { schemas } from "./schemas.ts";
 import { served } from "./serving.ts";
 import { tools } from "./tools.ts";
@@ -15,6 +17,8 @@ export const features: Record<string, Feature> = {
   ...background,
   ...tools,
   ...schemas,
+  ...models,
+  ...fanOuts,
   ...workspace,
   ...upkeep,
   ...mcp,

@@ -42,6 +42,20 @@ export const schemas: Record<string, Feature> = {
       return timeCalls(size, { anyOf }, value, 100);
     },
   },
+  "typed-turn": {
+    title: "A turn answers with N loosely written rows for a zod schema, in prose",
+    unit: "row",
+    usual: 2000,
+    async measure(size) {
+      const { z } = await import("zod");
+      const written = times(size, (id) => `{id: "${id}", name: 'Row ${id}', tags: ["a", "b",]}`);
+      const host = hostOf(() => `Here is the result:\n[${written.join(",\n")}]`);
+      const output = z.array(z.object({ id: z.number(), name: z.string(), tags: z.array(z.string()) }));
+      return timeHost(host, size, async () =>
+        assert.equal((await host.generate({ input: "List", output })).data?.length, size),
+      );
+    },
+  },
   "url-format": {
     title: "100 calls are refused for a URL of N letters",
     unit: "letter",
