@@ -6,10 +6,9 @@ import { acceptedArguments, acceptedName, blank, orBlank, portableId } from "../
 import { wellFormedJson } from "../json.ts";
 import { acceptedSchema, withAnySpelledOut } from "../tool-schema.ts";
 import { familyOf, marksOpenAICache } from "../traits.ts";
-import type { SentMessage, WireRequest } from "../wire.ts";
+import type { SentMessage, SentPart, SentUserMessage, WireRequest } from "../wire.ts";
 import type { ChatReplay } from "./assembler.ts";
 import type { Dialect } from "./dialect.ts";
-import { encodeFileMessage, hasFiles } from "./file-message.ts";
 import { encodeSettings } from "./settings.ts";
 
 const turnFiller = listItem({ role: "assistant", content: "Noted." });
@@ -31,6 +30,8 @@ const encodeTools = byIdentity((tools: readonly ToolDescription[]) => {
   return Buffer.from(functions.length > 0 ? `,"tools":${wellFormedJson(functions)}` : "");
 });
 const listEnd = Buffer.from("]");
+const [partsOpening, partsEnd] = [Buffer.from(',{"role":"user","content":['), Buffer.from("]}")];
+const encodePart = byIdentity((part: SentPart) => listItem(wirePart(part)));
 
 /** Writes the request bodies of one model in one dialect. Each message is encoded once, and its bytes are kept. */
 export class Encoder {
@@ -41,7 +42,8 @@ export class Encoder {
   readonly #takesCacheKey: boolean;
   readonly #opening: Buffer;
   readonly #systemPrompts = new Map<string, Buffer>();
-  readonly #encodeMessage = byIdentity((message: SentMessage) => listItem(this.#wireMessage(message, noMarks)));
+  readonly #encodeMessage = byIdentity((message: SentMessage) => listItem(this.#wireMessage(message, false)));
+  readonly #encodeMarkedPart = byIdentity((part: SentPart) => listItem({ ...wirePart(part), ...this.#cache?.marker }));
   /** The latest request's, which the next is likely to share. */
   #closing = { settings: "", tools: listEnd, bytes: listEnd };
 
@@ -57,14 +59,12 @@ export class Encoder {
 
   encode(request: WireRequest, streamed: boolean): Buffer[] {
     const parts = [request.system ? this.#openWithSystem(request.system) : this.#opening];
-    const marks = this.#cache?.marksOf(request);
-    const last = request.messages.at(-1);
+    const marks = this.#cache?.marksOf(request) ?? noMarks;
     let previous: SentMessage["role"] = "assistant";
     for (const message of request.messages) {
       if (this.dialect.alternateRoles && message.role === "user" && previous !== "assistant") parts.push(turnFiller);
-      const mayBeMarked = marks && (message === last || marks.has(message));
-      if (hasFiles(message)) parts.push(...encodeFileMessage(message, marks, this.#cache?.marker));
-      else parts.push(mayBeMarked ? listItem(this.#wireMessage(message, marks)) : this.#encodeMessage(message));
+      if (message.role === "user" && this.#needsParts(message)) parts.push(...this.#encodeParts(message, marks));
+      else parts.push(marks.has(message) ? listItem(this.#wireMessage(message, true)) : this.#encodeMessage(message));
       previous = message.role;
     }
     if (!request.system && parts[1]) parts[1] = parts[1].subarray(1);
@@ -91,23 +91,26 @@ export class Encoder {
     return bytes;
   }
 
-  #wireMessage(message: SentMessage, marks: CacheMarks): object {
-    if (message.role === "assistant") return this.#wireAssistant(message);
-    const isMarked = marks.has(message);
-    if (message.role === "tool") {
-      const content = this.#text(textIn(message) || blank, isMarked);
-      return { role: "tool", tool_call_id: this.#callId(message.callId), content };
-    }
-    // Not every server takes a list of parts. Where a marker may fall between two, they must stay apart at every step.
-    const parts = spokenParts(message.content);
-    if (!(this.#cache && parts.length > 1)) {
-      return { role: "user", content: this.#text(orBlank(textIn(message)), isMarked) };
-    }
-    const content = parts.map((part) => {
-      const takesMarker = marks.has(part) || (isMarked && part === parts.at(-1));
-      return { ...part, ...(takesMarker && this.#cache?.marker) };
+  /** Not every server takes a list of parts. Where a marker may fall between two, they must stay apart at every step. */
+  #needsParts({ content }: SentUserMessage): boolean {
+    if (content.some(({ type }) => type === "file")) return true;
+    return this.#cache !== undefined && content.length > 1 && spokenParts(content).length > 1;
+  }
+
+  /** Part by part, so that a file is encoded once for all the steps and workers that send it. */
+  #encodeParts(message: SentUserMessage, marks: CacheMarks): Buffer[] {
+    const items = spokenParts(message.content).map((part, index, parts) => {
+      const isMarked = marks.has(part) || (marks.has(message) && index === parts.length - 1);
+      return (isMarked ? this.#encodeMarkedPart(part) : encodePart(part)).subarray(index === 0 ? 1 : 0);
     });
-    return { role: "user", content };
+    return [partsOpening, ...items, partsEnd];
+  }
+
+  #wireMessage(message: SentMessage, isMarked: boolean): object {
+    if (message.role === "assistant") return this.#wireAssistant(message);
+    if (message.role === "user") return { role: "user", content: this.#text(orBlank(textIn(message)), isMarked) };
+    const content = this.#text(textIn(message) || blank, isMarked);
+    return { role: "tool", tool_call_id: this.#callId(message.callId), content };
   }
 
   #text(text: string, isMarked: boolean): unknown {
@@ -142,6 +145,13 @@ export class Encoder {
   #callId(id: string): string {
     return this.dialect.portableIds && !/^[a-z\d]{9}$/i.test(id) ? portableId(id) : id;
   }
+}
+
+function wirePart(part: SentPart): object {
+  if (part.type === "text") return { type: "text", text: part.text };
+  const url = `data:${part.mediaType};base64,${part.base64}`;
+  if (part.mediaType.startsWith("image/")) return { type: "image_url", image_url: { url } };
+  return { type: "file", file: { filename: part.name ?? `${part.id}.pdf`, file_data: url } };
 }
 
 /** With the comma that goes before it. */
