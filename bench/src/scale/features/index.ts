@@ -5,6 +5,7 @@ import { mcp } from "./mcp.ts";
 import { models } from "./models.ts";
 import { schemas } from "./schemas.ts";
 import { served } from "./serving.ts";
+import { sessions } from "./sessions.ts";
 import { tools } from "./tools.ts";
 import { trees } from "./trees.ts";
 import { upkeep } from "./upkeep.ts";
@@ -21,6 +22,7 @@ export const features: Record<string, Feature> = {
   ...fanOuts,
   ...workspace,
   ...upkeep,
+  ...sessions,
   ...mcp,
   ...served,
 };

@@ -30,7 +30,11 @@ async function serving(
   const server = serve({ fetch: handler, hostname: "127.0.0.1", port: 0, overrideGlobalObjects: false }) as Server;
   await once(server, "listening");
   const url = `http://127.0.0.1:${(server.address() as AddressInfo).port}`;
-  const headers = { "content-type": "application/json", accept: "application/json, text/event-stream" };
+  const headers = {
+    "content-type": "application/json",
+    accept: "application/json, text/event-stream",
+    "a2a-version": "1.0",
+  };
   const ask: Client["ask"] = async (path, body, account = "acme") => {
     const init = { method: body ? "POST" : "GET", headers: { ...headers, account }, body: JSON.stringify(body) };
     return (await fetch(url + path, init)).text();
@@ -99,6 +103,23 @@ export const served: Record<string, Feature> = {
         const call = async (index: number): Promise<void> =>
           assert.match(JSON.stringify(await host.executeTool("far", { task: `Part ${index}` })), /Done\./);
         return timeHost(host, size, () => atOnce(size, call));
+      }),
+  },
+  "a2a-tasks": {
+    title: "Get the first 20 of N tasks in one A2A context",
+    unit: "task",
+    usual: 30,
+    measure: (size) =>
+      serving(hostOf(steps()), async ({ ask }) => {
+        const call = async (method: string, params: object): Promise<string> =>
+          ask("/a2a", { jsonrpc: "2.0", id: 1, method, params });
+        const ids = await inTurn(size, async (index) => {
+          const message = { messageId: `${index}`, contextId: "one", role: "ROLE_USER", parts: [{ text: "Hi" }] };
+          return JSON.parse(await call("SendMessage", { message })).result.task.id;
+        });
+        return cpuUsEach(20, () =>
+          inTurn(20, async (index) => assert.match(await call("GetTask", { id: ids[index] }), /Done\./)),
+        );
       }),
   },
   "mcp-http": {
