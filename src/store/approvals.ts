@@ -73,9 +73,10 @@ export function* openQuestions(host: string | undefined, session?: string): Oper
 
 function* openRequests<Request>(question: 0 | 1, host: string | undefined, session?: string): Operation<Request[]> {
   const given = Object.entries({ host, session }).filter((test): test is [string, string] => test[1] !== undefined);
+  // Ordered by an expression, or SQLite would go through every request that was ever decided.
   const rows = yield* all<{ request: string; owner: string | null }>(
     `SELECT request, lapses_with AS owner FROM approvals
-     WHERE decision IS NULL AND question = ${question}${given.map(([column]) => ` AND ${column} = ?`).join("")} ORDER BY id`,
+     WHERE decision IS NULL AND question = ${question}${given.map(([column]) => ` AND ${column} = ?`).join("")} ORDER BY id || ''`,
     ...given.map(([, value]) => value),
   );
   const living = yield* livingOwners(rows);

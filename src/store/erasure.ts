@@ -10,12 +10,14 @@ import { all, execute, idsOf, lock, notify, topics } from "./sql.ts";
 export type Owner = [column: "session" | "account", name: string];
 
 export function* openRunsOf(host: string, [column, name]: Owner): Operation<string[]> {
+  // The expression keeps SQLite from going through the account's whole past, before every batch.
+  const test = column === "account" ? "account || '' = ?" : "session = ?";
   const rows = yield* all<{ id: string }>(
-    `SELECT id FROM runs WHERE ${column} = ? AND host = ? AND ended_at IS NULL ORDER BY id`,
+    `SELECT id FROM runs WHERE ${test} AND host = ? AND ended_at IS NULL`,
     name,
     host,
   );
-  return rows.map((row) => row.id);
+  return rows.map((row) => row.id).sort();
 }
 
 /** Deletes one batch of an owner's runs, with those that its tools started in other sessions. False once none is left. */
@@ -68,13 +70,13 @@ export function* eraseSession(host: string, session: string): Operation<boolean>
   if ((yield* all("SELECT 1 FROM runs WHERE session = ? AND host = ? LIMIT 1", session, host)).length > 0) return false;
   yield* eraseScopes(host, [session]);
   yield* retireFeed(host, session);
-  for (const owner of ["a", host])
-    yield* execute(
-      "DELETE FROM artifacts WHERE id > ? AND id < ? AND host = ? AND session = ?",
-      ...idsOf(owner),
-      host,
-      session,
-    );
+  yield* execute("DELETE FROM artifacts WHERE id > 'a.' AND id < 'a/' AND host = ? AND session = ?", host, session);
+  yield* execute(
+    "DELETE FROM artifacts WHERE id > ? AND id < ? AND host = ? AND session = ?",
+    ...idsOf(host),
+    host,
+    session,
+  );
   for (const table of ["approvals", "claims", "sessions"])
     yield* execute(`DELETE FROM ${table} WHERE host = ? AND session = ?`, host, session);
   return true;

@@ -52,6 +52,9 @@ export const formatTwo = ({ key, compact }: Dialect): (string | Operation<void>)
   "ALTER TABLE checklists ADD COLUMN edited_at BIGINT",
   "CREATE INDEX checklists_by_age ON checklists (edited_at) WHERE edited_at IS NOT NULL",
   "ALTER TABLE approvals ADD COLUMN question INTEGER NOT NULL DEFAULT 0",
+  // Erasure goes session by session. The artifacts that begin with "a." belong to no run.
+  "CREATE INDEX approvals_by_session ON approvals (session)",
+  "CREATE INDEX artifacts_of_no_run ON artifacts (session) WHERE id > 'a.' AND id < 'a/'",
   // An account's ceiling, and what it has spent on each day. Its id is a digest, so that no name outlives an erasure.
   `CREATE TABLE account_budgets (id ${key} PRIMARY KEY, budget TEXT NOT NULL)`,
   `CREATE TABLE account_days (id ${key} NOT NULL, day INTEGER NOT NULL, requests BIGINT NOT NULL, tokens BIGINT NOT NULL,

@@ -11,6 +11,12 @@ export const inMemory = ":memory:";
 
 const migrations = migrationsWith({
   1: ["CREATE TABLE notices (seq INTEGER PRIMARY KEY, node TEXT NOT NULL, body TEXT NOT NULL)"],
+  // With no statistics, SQLite takes a host to have ten workers, and goes through all of them in place of an index.
+  2: [
+    "ANALYZE sqlite_schema",
+    "INSERT INTO sqlite_stat1 VALUES ('workers', 'workers', '1000000 1000000 1')",
+    "ANALYZE sqlite_schema",
+  ],
 });
 
 /** Once the store is open, SQLite waits only this long for a lock, so that we can look who holds it. */
