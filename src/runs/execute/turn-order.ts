@@ -14,6 +14,8 @@ import type { ExecutionPorts } from "./ports.ts";
 export async function takeTurn(ports: ExecutionPorts, run: Activation): Promise<void> {
   const { store } = ports.node;
   const { begun, skipped } = await awaitEarlier(ports, run);
+  // Its end is announced a moment before its fold is kept, without which the whole conversation is read again.
+  if (begun && ports.live.has(begun)) await new Promise(setImmediate);
   const earlier = begun === undefined ? undefined : await ports.folds.load(begun);
   const base = earlier && { runId: begun as string, entries: earlier.length };
   const { outcome, overtaken = [], mailRead = 0 } = earlier?.state ?? {};
@@ -47,6 +49,8 @@ function awaitEarlier(ports: ExecutionPorts, run: Activation): Promise<Earlier> 
   return run.until({
     topic: topics.turns(run.host, rootSession),
     async check() {
+      // Every turn in a long queue hears of each one's end, and only the next need ask the store.
+      if (after && live.get(after)?.phase === "starting") return undefined;
       const earlier = await node.store.read(earlierTurns, after);
       const { blocker } = earlier;
       if (!blocker) return earlier;
