@@ -16,7 +16,7 @@ export const sessions = new Hono<Env>()
   .get("/", async (c) => {
     const { operator } = c.var;
     const chains = await Promise.all((c.req.query("of") ?? "").split(",").map((runId) => operator.chainOf(runId)));
-    const ids = chains.flatMap(([root]) => root?.sessionId ?? []);
+    const ids = [...new Set(chains.flatMap(([root]) => root?.sessionId ?? []))];
     return c.json(await Promise.all(ids.map((sessionId) => operator.sessionTotals(sessionId, filterOf(c)))));
   })
   .get("/turns", async (c) => {

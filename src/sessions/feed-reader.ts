@@ -19,7 +19,7 @@ export type SessionEvent = LegateEvent & {
 };
 
 /** A reader holds no more than this many rows, however far behind it is. */
-const pageSize = 64;
+export const pageSize = 64;
 /** After this long a silence, a reader looks whether a process has died. */
 const idleMs = 2000;
 
@@ -48,20 +48,9 @@ export async function* readEvents(
   try {
     const owner = await node.store.read(accountOf, node.host, sessionId);
     for (;;) {
-      const rows = await until(
-        { node, signal },
-        {
-          topic: topics.feed(node.host, sessionId),
-          timeoutMs: idleMs,
-          async check(late) {
-            const page = await node.store.read(readFeed, node.host, sessionId, next, pageSize);
-            return page.length > 0 || late ? page : undefined;
-          },
-        },
-      );
+      const rows = await awaitPage(ports, sessionId, next, signal);
       // The session was erased, and its id may be another account's by now.
       if ((await node.store.read(accountOf, node.host, sessionId)) !== owner) return;
-      if (rows.length === 0) await recoverSession(ports, sessionId);
       for (const row of rows) {
         const { seq, runId, treeId, parentRunId, agentId, depth } = row;
         const source = { runId, parentRunId: parentRunId ?? undefined, agentId, sessionId, depth, treeId };
@@ -75,6 +64,24 @@ export async function* readEvents(
   } catch (error) {
     if (!signal?.aborted && !LegateError.is(error, "disposed")) throw error;
   }
+}
+
+/** The feed's rows from `from` on, as soon as there are any. There are none after a silence, which may be given a length. */
+export async function awaitPage(
+  ports: RecoveryPorts,
+  sessionId: string,
+  from: number,
+  signal: AbortSignal | undefined,
+  timeoutMs = idleMs,
+): Promise<FeedRow[]> {
+  const { node } = ports;
+  const check = async (late: boolean): Promise<FeedRow[] | undefined> => {
+    const page = await node.store.read(readFeed, node.host, sessionId, from, pageSize);
+    return page.length > 0 || late ? page : undefined;
+  };
+  const rows = await until({ node, signal }, { topic: topics.feed(node.host, sessionId), timeoutMs, check });
+  if (rows.length === 0 && timeoutMs >= idleMs) await recoverSession(ports, sessionId);
+  return rows;
 }
 
 /** Takes over the session's runs whose process is gone, since its readers may be all who still care. */

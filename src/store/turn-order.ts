@@ -133,9 +133,12 @@ export function* sessionsWithOutcomes(host: string): Operation<string[]> {
 }
 
 /** The unfinished runs of a session that are at the root of their trees, or that outlive the turn which is. */
-export function* openInSession(host: string, session: string): Operation<{ runId: string; owner: string | null }[]> {
+export function* openInSession(
+  host: string,
+  session: string,
+): Operation<{ runId: string; treeId: string; owner: string | null }[]> {
   return yield* all(
-    `SELECT id AS "runId", owner FROM runs
+    `SELECT id AS "runId", tree_id AS "treeId", owner FROM runs
      WHERE host = ? AND session = ? AND ended_at IS NULL AND phase <> 'paused' AND (parent_id IS NULL OR worker_id IS NOT NULL)`,
     host,
     session,

@@ -48,6 +48,7 @@ export class ClientApprovals {
   /** Each offers the open approvals to the client in its own way, and takes them out of the others' reach. */
   readonly #askers = new Set<(open: ApprovalRequest[]) => void>();
   readonly #stopListening: () => void;
+  #isLookDue = false;
   readonly #timer = setInterval(() => this.#look(), pollMs).unref();
 
   constructor(host: Legate, sessionId: string) {
@@ -104,8 +105,15 @@ export class ClientApprovals {
     for (const { expiry } of this.#held.values()) clearTimeout(expiry);
   }
 
+  /** Once for all the requests that are made together. */
   #look(): void {
-    if (this.#askers.size === 0) return;
+    if (this.#askers.size === 0 || this.#isLookDue) return;
+    this.#isLookDue = true;
+    setImmediate(() => this.#offerOpenApprovals());
+  }
+
+  #offerOpenApprovals(): void {
+    this.#isLookDue = false;
     this.#host.listApprovals({ sessionId: this.#sessionId }).then(
       (open) => {
         const [asker] = this.#askers;

@@ -4,6 +4,7 @@ import { recoverSession } from "../../sessions/feed-reader.ts";
 import { firstInFeed } from "../../store/feed.ts";
 import { findRun } from "../../store/queries.ts";
 import { findSession, type SessionRow } from "../../store/sessions.ts";
+import { openInSession } from "../../store/turn-order.ts";
 import { readBody } from "../body.ts";
 import { failureOf, refuse } from "../errors.ts";
 import { chatSessionId } from "../ids.ts";
@@ -40,8 +41,8 @@ export class Chat {
 
   /** Streams what is under way, or has failed. With `fromId`, it gives that message and all later ones even if they are finished. */
   async resume(chatId: string, fromId: string | undefined): Promise<Response> {
-    const { host, ports } = this.#service;
-    const { store } = ports.node;
+    const { ports } = this.#service;
+    const { store, host } = ports.node;
     const sessionId = this.#sessionId(chatId);
     const nothing = new Response(null, { status: 204, headers: uncached });
     const session = await this.#find(sessionId);
@@ -52,8 +53,7 @@ export class Chat {
     const from = fromId ? await store.read(findRun, clientId(fromId, "from")) : undefined;
     const fromSeq = from?.sessionId === sessionId ? await store.read(firstInFeed, from.runId) : undefined;
     const since = fromSeq ?? (session.feed ?? 0) + 1;
-    const open = await host.listRuns({ sessionId, open: true });
-    const turns = new Set(open.filter(({ phase }) => phase !== "paused").map(({ treeId }) => treeId));
+    const turns = new Set((await store.read(openInSession, host, sessionId)).map(({ treeId }) => treeId));
     // A turn may fail while its client is away, who would otherwise hear of no error and hold half a message.
     const latest = session.head ? await store.read(findRun, session.head) : undefined;
     if (latest?.phase === "done" && failureOf(latest)) turns.add(latest.runId);

@@ -1,4 +1,3 @@
-import { isResumable } from "../../core/run.ts";
 import { readMail } from "../../store/control.ts";
 import { firstInFeed } from "../../store/feed.ts";
 import { readSpec } from "../../store/queries.ts";
@@ -42,11 +41,8 @@ async function readReplies({ host, ports }: Service, sessionId: string, query: H
   for (const id of ids) from = Math.min(from, (await ports.node.store.read(firstInFeed, id)) ?? from);
   if (from === Infinity) return [];
   const reader = new ReplyReader(ports, sessionId, from, (id) => ids.has(id));
-  await reader.catchUp(() => reader.replies.size === ids.size && [...reader.replies.values()].every(isSettled));
+  await reader.catchUp(
+    () => reader.replies.size === ids.size && [...reader.replies.values()].every((reply) => reply.isSettled),
+  );
   return reader.replies.values();
-}
-
-/** Whether later rows can add nothing to it. A turn that failed may have been carried on. */
-function isSettled({ isOver, hasWorkers, outcome }: Reply): boolean {
-  return isOver && !hasWorkers && !isResumable(outcome?.stopReason);
 }

@@ -1,20 +1,15 @@
 import type { FilePart } from "../../core/messages.ts";
 import { isResumable } from "../../core/run.ts";
-import { until } from "../../runs/base/until.ts";
-import { recoverSession } from "../../sessions/feed-reader.ts";
+import { awaitPage, pageSize } from "../../sessions/feed-reader.ts";
 import { decisionsOn } from "../../store/activity.ts";
 import { type FeedRow, firstInFeed, readFeed } from "../../store/feed.ts";
 import { readFileBody } from "../../store/files.ts";
 import { findRun } from "../../store/queries.ts";
-import { topics } from "../../store/sql.ts";
 import type { Ports } from "../service.ts";
 import { decidedEnding } from "./endings.ts";
 import type { Call } from "./parts.ts";
 import { Reply } from "./reply.ts";
 
-const pageSize = 64;
-/** After this long a silence, a reader looks whether a process has died. */
-const idleMs = 2000;
 /** Requests that are made together reach the store a moment apart. */
 const togetherMs = 50;
 
@@ -43,7 +38,7 @@ export class ReplyReader {
     const from = await ports.node.store.read(firstInFeed, turnId);
     if (from === undefined) return undefined;
     const reader = new ReplyReader(ports, sessionId, from, (id) => id === turnId);
-    await reader.catchUp();
+    await reader.catchUp(() => !!reader.replies.get(turnId)?.isSettled);
     const reply = reader.replies.get(turnId);
     if (reply && isResumable(reply.outcome?.stopReason)) await reader.#reopenIfRetried(reply);
     return reply && [reader, reply];
@@ -62,19 +57,8 @@ export class ReplyReader {
 
   /** Waits for news, but no longer than a moment if `briefly`. False if there was none. */
   async readOn(briefly = false): Promise<boolean> {
-    const { node } = this.#ports;
-    const rows = await until(
-      { node, signal: this.#stop.signal },
-      {
-        topic: topics.feed(node.host, this.#sessionId),
-        timeoutMs: briefly ? togetherMs : idleMs,
-        check: async (late) => {
-          const page = await this.#page();
-          return page.length > 0 || late ? page : undefined;
-        },
-      },
-    );
-    if (rows.length === 0 && !briefly) await recoverSession(this.#ports, this.#sessionId);
+    const timeoutMs = briefly ? togetherMs : undefined;
+    const rows = await awaitPage(this.#ports, this.#sessionId, this.#next, this.#stop.signal, timeoutMs);
     await ((await this.#fold(rows)) === pageSize ? this.catchUp() : this.#readDecisions());
     return rows.length > 0;
   }

@@ -2,7 +2,7 @@ import { outermostCallId } from "../../core/call-key.ts";
 import type { NoteKind, ReplyEntry, ResultEntry } from "../../core/entries.ts";
 import type { ApprovalRequest, EventBody, Question } from "../../core/events.ts";
 import type { ToolCall } from "../../core/messages.ts";
-import type { Outcome } from "../../core/run.ts";
+import { isResumable, type Outcome } from "../../core/run.ts";
 import { isBuiltIn } from "../../runs/bindings/toolbox.ts";
 import { parseArguments } from "../../schemas/arguments.ts";
 import type { FeedRow } from "../../store/feed.ts";
@@ -69,6 +69,11 @@ export class Reply {
 
   get hasWorkers(): boolean {
     return [...this.#workers.values()].some(isAtWork);
+  }
+
+  /** Whether later rows can add nothing to it. A turn that failed may have been carried on. */
+  get isSettled(): boolean {
+    return this.isOver && !this.hasWorkers && !isResumable(this.outcome?.stopReason);
   }
 
   employs(runId: string): boolean {
