@@ -6,6 +6,7 @@ import { invalid, is } from "../core/checks.ts";
 import { decodeExactly } from "../core/encoding.ts";
 import { messageOf } from "../core/errors.ts";
 import { isRecord } from "../core/json.ts";
+import { excessIn } from "../schemas/json-text.ts";
 import { checkServerConfig, type McpServerConfig } from "./config.ts";
 import { type Dialect, dialectOf, type Entry, urlOf } from "./dialects.ts";
 
@@ -46,6 +47,8 @@ async function readText(path: string): Promise<string> {
 /** JSON as editors allow it, with comments and trailing commas. Errors give a place and no text, which may be secret. */
 function parse(text: string): unknown {
   const lineAt = (offset: number): number => text.slice(0, offset).split(/\r\n?|\n/).length;
+  const excess = excessIn(text);
+  if (excess) throw new Error(`it holds ${excess}.`);
   const errors: ParseError[] = [];
   const root = parseTree(text, errors, { allowTrailingComma: true, allowEmptyContent: true });
   const [first] = errors;

@@ -1,11 +1,11 @@
 import { isRecord, parseJson } from "../core/json.ts";
 import { limits } from "../core/limits.ts";
-import { quoteLongNumbers } from "../schemas/json-text.ts";
+import { excessIn, quoteLongNumbers } from "../schemas/json-text.ts";
 import { own } from "../schemas/keywords.ts";
 
 const newline = 0x0a;
 
-/** Gathers a peer's bytes into text, and throws once a message has passed the limit. */
+/** Gathers a peer's bytes into text, and throws once a message has passed a limit. */
 export class Lines {
   #pieces: Buffer[] = [];
   #bytes = 0;
@@ -30,7 +30,10 @@ export class Lines {
 
   take(): string {
     this.#bytes = 0;
-    return Buffer.concat(this.#pieces.splice(0)).toString();
+    const text = Buffer.concat(this.#pieces.splice(0)).toString();
+    const excess = excessIn(text);
+    if (excess) throw new Error(`it sent ${excess}`);
+    return text;
   }
 }
 

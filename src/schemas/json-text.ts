@@ -13,8 +13,13 @@ export function stringEnd(text: string, start: number): number | undefined {
 }
 
 /** Looks at brackets and strings alone, so that it can refuse deep nesting before a parser builds any of it. */
-export function nesting(text: string): "closed" | "open" | "too-deep" {
+export function nesting(
+  text: string,
+  mostDepth: number = limits.jsonDepth,
+  mostValues = Infinity,
+): "closed" | "open" | "too-deep" {
   let depth = 0;
+  let values = 0;
   for (let index = 0; index < text.length; index++) {
     const char = text[index];
     if (char === '"') {
@@ -22,10 +27,19 @@ export function nesting(text: string): "closed" | "open" | "too-deep" {
       if (end === undefined) return "open";
       index = end - 1;
     } else if (char === "{" || char === "[") {
-      if (++depth > limits.jsonDepth) return "too-deep";
+      if (++depth > mostDepth || ++values > mostValues) return "too-deep";
     } else if (char === "}" || char === "]") depth--;
+    else if (char === "," && ++values > mostValues) return "too-deep";
   }
   return depth > 0 ? "open" : "closed";
+}
+
+/** What a whole request or message has too much of, if anything. Parsed, a few megabytes of brackets would fill the heap. */
+export function excessIn(message: string): string | undefined {
+  const [depth, values] = [1000, 2_000_000];
+  return nesting(message, depth, values) === "too-deep"
+    ? `JSON of more than ${values} values or ${depth} levels`
+    : undefined;
 }
 
 /** JSON text with quotes around each number that parsing would round, so that its digits arrive as a string. */

@@ -1,4 +1,5 @@
 import { textWithin } from "../mcp/server/body.ts";
+import { excessIn } from "../schemas/json-text.ts";
 import { refuse } from "./errors.ts";
 import type { Service } from "./service.ts";
 
@@ -12,5 +13,7 @@ export async function readBody({ options }: Service, request: Request): Promise<
   const { maxBodyBytes = defaultLimit } = options;
   const text = await textWithin(request, maxBodyBytes);
   if (text === undefined) throw refuse(413, `A request may be at most ${maxBodyBytes} bytes.`);
+  const excess = excessIn(text);
+  if (excess) throw refuse(413, `The request holds ${excess}.`);
   return text;
 }

@@ -105,5 +105,6 @@ it("keeps a long number's digits, and refuses foreign pages, large bodies and br
   expect(await (await post(call)).text()).toContain("1234567890123456789");
   expect((await post(call, "https://other.example")).status).toBe(403);
   expect((await post(" ".repeat(5_000_000))).status).toBe(413);
+  expect((await post(call.replace("[", "[".repeat(50_000)).replace("]", "]".repeat(50_000)))).status).toBe(413);
   expect((await post("{")).status).toBe(400);
 });

@@ -260,6 +260,22 @@ describe("a turn", () => {
     expect(await host.listRuns({ sessionId: chatSessionId("acme", "1"), open: true })).toEqual([]);
   });
 
+  it("with a worker at work is resumed, however many a later one has", async () => {
+    const never = latch<string>();
+    const many = {
+      toolCalls: Array.from({ length: 120 }, (_, n) => ({ name: "delegate_task", input: { task: `Dig ${n}.` } })),
+    };
+    const script: ScriptFunction = ({ task, step }) =>
+      task.startsWith("Dig") ? never.opened : ([call("delegate_task"), "Started.", many][step] ?? "Started more.");
+    const { open, request, host } = await serving(script, { equip });
+    const chat = await open();
+    for (const text of ["Go.", "More."]) await chat.sendMessage({ text });
+    expect(await host.listRuns({ open: true, limit: 200 })).toHaveLength(121);
+    const streaming = (await request("/chat/1/stream")).text();
+    await request("/chat/1/stop", "");
+    expect(await streaming).toContain(`"messageId":"${chat.messages[1]?.id}"`);
+  });
+
   it("is followed by a late worker's answer", async () => {
     const late = latch<string>();
     const { open } = await serving([call("delegate_task"), ...Array(3).fill(answer)], { equip });

@@ -49,6 +49,16 @@ it("takes nothing from a client but its last message", async () => {
   expect((await request("/chat", { id: "1", messages: [system] })).status).toBe(400);
 });
 
+it.each(["/chat", "/a2a"])("refuses JSON at %s that would fill the heap, and takes brackets in text", async (path) => {
+  const { request, errors } = await serving();
+  for (const body of ["[".repeat(1001) + "]".repeat(1001), `[${"{},".repeat(1_000_000)}0]`]) {
+    const response = await request(path, body);
+    expect([response.status, await response.text()]).toEqual([413, expect.stringMatching(/values or 1000 levels/)]);
+  }
+  const response = await request(path, { id: "1", message: said("m", '"['.repeat(5000)) });
+  expect([response.status, await response.text(), errors]).toEqual([200, expect.any(String), []]);
+});
+
 it("refuses a bad body, and says why", async () => {
   const { request, url, errors } = await serving([], {}, { maxBodyBytes: 1000 });
   const withFile = (address: string) => ({

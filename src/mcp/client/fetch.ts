@@ -39,19 +39,27 @@ function webStreamOf(body: Readable, isEvents: boolean): ReadableStream<Uint8Arr
   return new ReadableStream({
     start(controller): void {
       const pass = (text: string): void => controller.enqueue(Buffer.from(text));
-      body.on("data", (chunk: Buffer) => {
+      const orFail = (read: () => void): void => {
         try {
+          read();
+        } catch (error) {
+          controller.error(error);
+          body.destroy();
+        }
+      };
+      body.on("data", (chunk: Buffer) =>
+        orFail(() => {
           if (!isEvents) return lines.add(chunk);
           for (const line of lines.endedBy(chunk)) pass(line.startsWith("data:") ? dataLine(line) : line);
-        } catch (error) {
-          body.destroy(error as Error);
-        }
-      });
+        }),
+      );
       body.on("error", (error) => controller.error(error));
-      body.on("end", () => {
-        pass(keepDigits(lines.take()));
-        controller.close();
-      });
+      body.on("end", () =>
+        orFail(() => {
+          pass(keepDigits(lines.take()));
+          controller.close();
+        }),
+      );
     },
     cancel(): void {
       body.removeAllListeners("data").removeAllListeners("end").destroy();

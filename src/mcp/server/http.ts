@@ -11,6 +11,7 @@ import { fingerprintOf, isRecord, parseJson } from "../../core/json.ts";
 import { limits } from "../../core/limits.ts";
 import type { DelegationPorts } from "../../delegation/ports.ts";
 import { storable } from "../../runs/bindings/stored-context.ts";
+import { excessIn } from "../../schemas/json-text.ts";
 import { keepDigits } from "../messages.ts";
 import { textWithin } from "./body.ts";
 import type { Pacing } from "./pacing.ts";
@@ -52,6 +53,8 @@ export class HttpEndpoint {
     if (request.method !== "POST") return new Response(null, { status: 405, headers: { allow: "POST, DELETE" } });
     const body = await textWithin(request, mostBodyBytes);
     if (body === undefined) return new Response(`A request may be ${mostBodyBytes} bytes.`, { status: 413 });
+    const excess = excessIn(body);
+    if (excess) return new Response(`The request holds ${excess}.`, { status: 413 });
     const message = parseJson(keepDigits(body));
     if (message === undefined) return Response.json(notJson, { status: 400 });
 
