@@ -65,8 +65,8 @@ export class AgentNetwork {
         Object.assign(new AgentTool(this.#ports, agent, {}), { offeredAs: agent.id, givesHandles: undefined }),
       );
     }
-    // Filed now as well, so that a turn that a crash cut short can be recovered.
-    this.#file().release();
+    // Registered now as well, so that a turn that a crash cut short can be recovered.
+    this.#register().release();
   }
 
   async execute(request: AgentNetworkRequest): Promise<AgentNetworkResult> {
@@ -74,7 +74,7 @@ export class AgentNetwork {
     const { message, ...call } = request;
     const { name, agents, router: { instructions = prompts.router, ...model } = {} } = this.#options;
     const registered = this.#ports.binder.catalog.require(agents.filter((agent) => typeof agent === "string"));
-    const { keys, release } = this.#file();
+    const { keys, release } = this.#register();
     const turn = runTurn(
       this.#ports,
       { ...call, ...model, input: message, systemPrompt: instructions },
@@ -91,8 +91,8 @@ export class AgentNetwork {
     };
   }
 
-  /** Files its agents under its name, or under a numbered one while a namesake has a turn at work. */
-  #file(): { keys: string[]; release(): void } {
+  /** Registers its agents under its name, or under a numbered one while a namesake has a turn at work. */
+  #register(): { keys: string[]; release(): void } {
     const { catalog } = this.#ports.binder;
     const taken = namesAtWork.get(catalog) ?? new Map();
     let name = this.#options.name;

@@ -51,6 +51,10 @@ export class LegateError extends Error {
   }
 }
 
+export function disposedError(): LegateError {
+  return new LegateError("disposed", "This host has been disposed, and takes no more work. Make a new one.");
+}
+
 export function refusal(code: RefusalCode, error: string): Refusal {
   return { isError: true, code, error };
 }

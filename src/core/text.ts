@@ -36,3 +36,9 @@ export function oneLine(text: string, length: number): string {
 export function labelOf(task: string): string {
   return oneLine(head(task.trimStart(), 800).split("\n", 1)[0] ?? "", 200);
 }
+
+/** Characters that hide text or reorder it are spelt out, so that what is approved is what was read. */
+export function spelledOut(text: string): string {
+  const hidden = /(?![\n\t])[\p{Cc}\p{Cf}\p{Zl}\p{Zp}\p{Cs}]/gu;
+  return text.replace(hidden, (character) => `\\u{${character.codePointAt(0)?.toString(16)}}`);
+}

@@ -13,7 +13,7 @@ import { LegateError } from "../core/errors.ts";
 import { Line } from "../core/line.ts";
 import { defaultSession } from "../core/session.ts";
 import { refusals } from "../core/wording.ts";
-import { Turns } from "./turns.ts";
+import { RoundRobin } from "./round-robin.ts";
 
 /** What a `DelegationPool` is made with. */
 export interface DelegationPoolOptions {
@@ -31,7 +31,7 @@ interface Slot {
   lenders: Lender[];
 }
 
-interface Session extends Tenant {
+interface SessionQueue extends Tenant {
   waiting: Line<PoolTicket>;
   held: number;
   /** When it last held a slot. */
@@ -44,7 +44,7 @@ interface Session extends Tenant {
 interface PoolTicket extends Ticket {
   granted: boolean;
   request: SlotRequest;
-  session: Session;
+  session: SessionQueue;
   queuedAt: number;
   /** The line that it waits in. */
   line?: Line<PoolTicket>;
@@ -56,9 +56,9 @@ interface PoolTicket extends Ticket {
 /** Bounds the workers that execute at once: in order within a session, and taking turns between accounts and sessions. */
 export class DelegationPool implements Dispatcher {
   readonly #clock: Clock;
-  readonly #sessions = new Map<string, Session>();
+  readonly #sessions = new Map<string, SessionQueue>();
   /** The sessions that have waiters. */
-  readonly #turns = new Turns<Session>();
+  readonly #roundRobin = new RoundRobin<SessionQueue>();
   readonly #returning = new Line<PoolTicket>();
   readonly #queued = new Set<Ticket>();
   /** The runs whose vouched slot is in use. One that has lent it has to wait for it like any other. */
@@ -121,7 +121,7 @@ export class DelegationPool implements Dispatcher {
     return ticket;
   }
 
-  #session({ session: id, account }: Tenant): Session {
+  #session({ session: id, account }: Tenant): SessionQueue {
     let session = this.#sessions.get(id);
     if (!session) {
       session = { session: id, account, waiting: new Line(), held: 0, idleSince: 0, shortestTimeoutMs: Infinity };
@@ -147,7 +147,7 @@ export class DelegationPool implements Dispatcher {
     this.#queued.add(ticket);
     ticket.line = request.rank === "new" ? session.waiting : this.#returning;
     ticket.line.add(ticket);
-    if (ticket.line === session.waiting) this.#turns.add(session);
+    if (ticket.line === session.waiting) this.#roundRobin.add(session);
     if (request.timeout?.strict)
       ticket.cancelTimer = this.#clock.after(request.timeout.ms, () => this.#timeOut(ticket));
     else if (request.timeout) {
@@ -163,7 +163,7 @@ export class DelegationPool implements Dispatcher {
     this.#queued.delete(ticket);
     ticket.line?.delete(ticket);
     dropTimeout(ticket);
-    if (ticket.session.waiting.size === 0) this.#turns.delete(ticket.session);
+    if (ticket.session.waiting.size === 0) this.#roundRobin.delete(ticket.session);
   }
 
   #grant(ticket: PoolTicket, slot: Slot): void {
@@ -206,14 +206,14 @@ export class DelegationPool implements Dispatcher {
 
   #fill(): void {
     while (this.#inUse < this.#capacity) {
-      const next = this.#returning.first ?? this.#turns.next()?.waiting.first;
+      const next = this.#returning.first ?? this.#roundRobin.next()?.waiting.first;
       if (!next) return;
       this.#grant(next, this.#newSlot());
     }
   }
 
   /** Runs the session's clock only while it holds no slot, and forgets a session that has nothing left. */
-  #updateSession(session: Session): void {
+  #updateSession(session: SessionQueue): void {
     const starving = session.held === 0 && session.waiting.size > 0;
     if (starving) session.cancelTimer ??= this.#clock.after(session.shortestTimeoutMs, () => this.#expire(session));
     else stopTimer(session);
@@ -221,7 +221,7 @@ export class DelegationPool implements Dispatcher {
       this.#sessions.delete(session.session);
   }
 
-  #expire(session: Session): void {
+  #expire(session: SessionQueue): void {
     const now = this.#clock.now();
     let soonestMs = Infinity;
     for (const ticket of session.waiting.toArray()) {

@@ -1,4 +1,4 @@
-import { LegateError, messageOf } from "../core/errors.ts";
+import { disposedError, LegateError, messageOf } from "../core/errors.ts";
 import type { Notice, OperationOf, Store, StoreClient } from "../core/store.ts";
 import { Database } from "./driver/database.ts";
 import { Heartbeat } from "./driver/heartbeat.ts";
@@ -56,7 +56,7 @@ export class PostgresStore implements Store {
   }
 
   async #use<Result>(work: (opened: Opened) => Promise<Result>): Promise<Result> {
-    if (this.#closed) throw new LegateError("disposed", "This host has been disposed. Make a new one.");
+    if (this.#closed) throw disposedError();
     this.#opening ??= this.#open().catch((error) => {
       this.#opening = undefined;
       throw error;

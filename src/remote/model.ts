@@ -5,7 +5,7 @@ import { Halt, onAbort } from "../core/abort.ts";
 import type { Message, Part, ToolCall } from "../core/messages.ts";
 import type { Model, ModelReply, ModelRequest, ModelTraits } from "../core/model.ts";
 import { notes } from "../core/wording.ts";
-import { type Peer, Watch } from "./watch.ts";
+import { type RemoteAgent, TaskWatcher } from "./task-watcher.ts";
 import { artifactsOf, statusOf, wordsIn } from "./words.ts";
 
 /** What the remote agent calls a conversation and its task. `taskId` is absent once that task has ended. */
@@ -24,21 +24,21 @@ const advice = new Set<unknown>(Object.values(notes));
 export class RemoteModel implements Model {
   readonly name: string;
   readonly traits: ModelTraits = { cacheWriteFactor: 1, reasoningOutsideCap: false, fileTokens: () => 0 };
-  readonly #peer: Peer;
+  readonly #agent: RemoteAgent;
 
-  constructor(name: string, peer: Peer) {
+  constructor(name: string, agent: RemoteAgent) {
     this.name = name;
-    this.#peer = peer;
+    this.#agent = agent;
   }
 
   async call(request: ModelRequest): Promise<ModelReply> {
-    const watch = new Watch(this.#peer, request);
+    const watcher = new TaskWatcher(this.#agent, request);
     try {
-      return await this.#step(request, watch);
+      return await this.#step(request, watcher);
     } catch (thrown) {
-      throw watch.signal.aborted ? watch.signal.reason : this.#peer.gateway.faultOf(thrown);
+      throw watcher.signal.aborted ? watcher.signal.reason : this.#agent.gateway.faultOf(thrown);
     } finally {
-      watch.close();
+      watcher.close();
     }
   }
 
@@ -46,8 +46,8 @@ export class RemoteModel implements Model {
     await this.#cancel(remoteIdsIn(messages)?.taskId);
   }
 
-  async #step(request: ModelRequest, watch: Watch): Promise<ModelReply> {
-    const { sdk, client } = this.#peer;
+  async #step(request: ModelRequest, watcher: TaskWatcher): Promise<ModelReply> {
+    const { sdk, client } = this.#agent;
     const { messages, runId } = request;
     const { taskId, contextId } = remoteIdsIn(messages) ?? {};
     const replied = messages.findLastIndex(({ role }) => role === "assistant");
@@ -61,38 +61,38 @@ export class RemoteModel implements Model {
         configuration: { returnImmediately: !to.taskId },
       });
 
-    if (!taskId) return parts.length > 0 ? this.#begin(await toSend({}), request, watch) : reply("", { contextId });
-    const task = await watch.untilSettled(taskId);
+    if (!taskId) return parts.length > 0 ? this.#begin(await toSend({}), request, watcher) : reply("", { contextId });
+    const task = await watcher.untilSettled(taskId);
     if (parts.length === 0 || task.history.some((sent) => sent.messageId === messageId))
-      return this.#replyTo(task, watch);
+      return this.#replyTo(task, watcher);
     if (task.status?.state === sdk.TaskState.TASK_STATE_INPUT_REQUIRED) {
-      await watch.listen(client.sendMessageStream(await toSend({ taskId }), { signal: watch.signal }), task);
-      return this.#replyTo(await watch.untilSettled(taskId), watch);
+      await watcher.listen(client.sendMessageStream(await toSend({ taskId }), { signal: watcher.signal }), task);
+      return this.#replyTo(await watcher.untilSettled(taskId), watcher);
     }
     // A message that came while the task was at work begins the next one.
     const isSteered = task.status?.state === sdk.TaskState.TASK_STATE_COMPLETED && unsent[0]?.role === "user";
-    return isSteered ? this.#begin(await toSend({}), request, watch) : this.#replyTo(task, watch);
+    return isSteered ? this.#begin(await toSend({}), request, watcher) : this.#replyTo(task, watcher);
   }
 
   /** Replies as soon as the task has an id, so that the id is stored before the wait begins. */
-  async #begin(message: SendMessageRequest, request: ModelRequest, watch: Watch): Promise<ModelReply> {
+  async #begin(message: SendMessageRequest, request: ModelRequest, watcher: TaskWatcher): Promise<ModelReply> {
     // A run that is cancelled now must still learn the id, to cancel the task by.
     const cutOff = new AbortController();
-    const unwatch = onAbort(watch.signal, () =>
+    const unwatch = onAbort(watcher.signal, () =>
       setTimeout(() => cutOff.abort(), request.signal.reason instanceof Halt ? cancelWaitMs : 0).unref(),
     );
-    const sent = await this.#peer.client.sendMessage(message, { signal: cutOff.signal }).finally(unwatch);
+    const sent = await this.#agent.client.sendMessage(message, { signal: cutOff.signal }).finally(unwatch);
     const { contextId } = sent;
     if ("messageId" in sent) {
-      watch.write(wordsIn(sent.parts));
+      watcher.write(wordsIn(sent.parts));
       return reply(wordsIn(sent.parts), { contextId });
     }
     if (request.signal.reason instanceof Halt) await this.#cancel(sent.id);
     return { ...reply("", { contextId, taskId: sent.id }), finishReason: "paused" };
   }
 
-  #replyTo(task: Task, watch: Watch): ModelReply {
-    const { sdk, gateway } = this.#peer;
+  #replyTo(task: Task, watcher: TaskWatcher): ModelReply {
+    const { sdk, gateway } = this.#agent;
     const { id: taskId, contextId, status } = task;
     if (status?.state === sdk.TaskState.TASK_STATE_INPUT_REQUIRED) {
       const question = statusOf(task) || "The remote agent needs more input.";
@@ -111,14 +111,14 @@ export class RemoteModel implements Model {
     }
     const lastSaid = task.history.findLast(({ role }) => role === sdk.Role.ROLE_AGENT);
     const text = artifactsOf(task).trim() ? artifactsOf(task) : statusOf(task) || wordsIn(lastSaid?.parts);
-    watch.write(text);
+    watcher.write(text);
     return reply(text, { contextId });
   }
 
   /** The task may have ended by now, or its agent be gone. Either way the run ends. */
   async #cancel(id: string | undefined): Promise<void> {
     const signal = AbortSignal.timeout(cancelWaitMs);
-    if (id) await this.#peer.client.cancelTask({ tenant: "", id, metadata: undefined }, { signal }).catch(() => {});
+    if (id) await this.#agent.client.cancelTask({ tenant: "", id, metadata: undefined }, { signal }).catch(() => {});
   }
 }
 

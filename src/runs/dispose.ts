@@ -1,6 +1,5 @@
 import { setTimeout as delay } from "node:timers/promises";
-import { messageOf } from "../core/errors.ts";
-import { disposedError } from "./base/node.ts";
+import { disposedError, messageOf } from "../core/errors.ts";
 import { withdrawOffers } from "./recovery/placement.ts";
 import type { Runtime } from "./runtime.ts";
 

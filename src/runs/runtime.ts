@@ -1,3 +1,4 @@
+import { disposedError } from "../core/errors.ts";
 import type { Hooks } from "../core/hooks.ts";
 import { identityOf } from "../core/json.ts";
 import { Roster } from "../core/roster.ts";
@@ -6,7 +7,7 @@ import { recordPool } from "../store/activity.ts";
 import { type Control, takeOver } from "../store/leases.ts";
 import { outsideAnyCall } from "./base/call-frames.ts";
 import { eventOf, Listeners, queuedEvent } from "./base/listeners.ts";
-import { disposedError, HostNode, type NodeOptions } from "./base/node.ts";
+import { HostNode, type NodeOptions } from "./base/node.ts";
 import { Waits } from "./base/waits.ts";
 import { Binder } from "./bindings/binder.ts";
 import { Catalog } from "./bindings/catalog.ts";

@@ -87,7 +87,6 @@ export class Session {
     const { node } = this.#ports;
     await joinAccount(this.#caller());
     const turns = await node.store.read(readTurns, node.host, this.id);
-
     return toModelMessages(turns.flatMap(messagesOf), (id) => readFile(node, id));
   }
 
@@ -108,15 +107,11 @@ export class Session {
   async stop(): Promise<number> {
     const { node } = this.#ports;
     await joinAccount(this.#caller());
-    let ended = 0;
+    const open = (await node.store.read(openInSession, node.host, this.id)).map(({ runId }) => runId);
     // Latest first, so that no queued turn begins because the one before it has ended.
-    const open = (await node.store.read(openInSession, node.host, this.id))
-      .map(({ runId }) => runId)
-      .sort()
-      .reverse();
-    for (const count of await Promise.all(open.map((runId) => node.serve(cancelWhole(this.#ports, runId, "aborted")))))
-      ended += count;
-    return ended;
+    open.sort().reverse();
+    const counts = await Promise.all(open.map((runId) => node.serve(cancelWhole(this.#ports, runId, "aborted"))));
+    return counts.reduce((sum, count) => sum + count, 0);
   }
 
   /** A conversation is no part of the tool call that happens to write to it. */
@@ -155,14 +150,7 @@ export class Session {
       if (event.treeId === runId) yield event;
       if (event.type !== "run-end" || event.runId !== runId) continue;
       // A turn that failed may have been carried on since.
-      if (
-        !event.outcome.error ||
-        (await result.then(
-          () => false,
-          () => true,
-        ))
-      )
-        break;
+      if (!event.outcome.error || (await Promise.allSettled([result]))[0].status === "rejected") break;
     }
     await result;
   }

@@ -85,7 +85,8 @@ export function* pruneTrees({ host, before, after, unfinished }: PruneRequest): 
   return { trees: ended.length, next };
 }
 
-function* isAbandoned(host: string): Operation<boolean> {
+/** Whether it had no name and has gone, so that no process can ever carry its runs on. */
+export function* isAbandoned(host: string): Operation<boolean> {
   return host.startsWith(namelessMark) && !(yield* isAlive(host.slice(namelessMark.length)));
 }
 

@@ -4,8 +4,7 @@ import { type AccountInfo, readAccount } from "../store/accounts.ts";
 import { type BudgetRow, readBudget } from "../store/budgets.ts";
 import { readMail } from "../store/control.ts";
 import { findRun, readSpec } from "../store/queries.ts";
-import { namelessMark } from "../store/retention.ts";
-import { isAlive } from "../store/sql.ts";
+import { isAbandoned } from "../store/retention.ts";
 import { countOpenBelow } from "../store/trees.ts";
 import type { RunTimeline } from "./timelines.ts";
 
@@ -48,7 +47,7 @@ export function* needsOf(run: RunTimeline, now: number): Operation<RunNeeds> {
     budgets,
     accountInfo: account === undefined ? undefined : yield* readAccount(host, account, now),
     lacksBudget: phase === "paused" && stopReason === "budget" && isStarved,
-    abandoned: host.startsWith(namelessMark) && !(yield* isAlive(host.slice(namelessMark.length))),
+    abandoned: yield* isAbandoned(host),
     unread: yield* readMail(runId, messagesRead),
     openWorkers: yield* countOpenBelow(runId),
   };

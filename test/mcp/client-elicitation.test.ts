@@ -1,13 +1,13 @@
 import { describe, expect, it, onTestFinished } from "vitest";
 import { type AskPerson, callFacts, type ToolContext } from "../../src/core/tool.ts";
-import { ServerLink } from "../../src/mcp/client/link.ts";
+import { ServerConnection } from "../../src/mcp/client/connection.ts";
 import { latch, setUp } from "../support/fixture.ts";
 import { fixture, node } from "./servers.ts";
 
 const tool = { name: "ask", inputSchema: { type: "object" as const } };
 
 function connect(era: string) {
-  const link = new ServerLink("shop", node(fixture("asking-server.mjs"), era));
+  const link = new ServerConnection("shop", node(fixture("asking-server.mjs"), era));
   onTestFinished(() => link.close());
   return async (form: Record<string, unknown>, ask: AskPerson, rootSessionId = "s") => {
     const context = { rootSessionId, abortSignal: new AbortController().signal, [callFacts]: { ask } };

@@ -2,7 +2,7 @@ import type { ConversationItem, ConversationPage } from "legate/inspector";
 import type { JSX } from "preact";
 import { useState } from "preact/hooks";
 import { Files } from "./files.tsx";
-import { cost, duration, moment, number, tokens } from "./format.ts";
+import { cost, duration, excerptText, moment, number, tokens } from "./format.ts";
 import { Pager, pagesOf, type TabProps, Trouble } from "./parts.tsx";
 import { linkTo, linkToRun } from "./route.ts";
 import { pathOf, useData } from "./server.ts";
@@ -60,14 +60,14 @@ function Entry({ offset, items, cut, ...tab }: ConversationPage["entries"][numbe
 }
 
 function Said({ item, route, run }: { item: ConversationItem } & TabProps): JSX.Element {
-  const { role, title, text, omitted, at, durationMs, usage, files, code, runId, artifactId } = item;
+  const { role, title, text, at, durationMs, usage, files, code, runId, artifactId } = item;
   const facts = [
     usage && `${tokens(usage)} tokens`,
     usage?.costUsd !== undefined && cost(usage),
     durationMs !== undefined && duration(durationMs),
     at && `+${duration(at - run.createdAt)}`,
   ];
-  const shown = `${text}${omitted ? "…" : ""}`;
+  const shown = excerptText(item);
   const isTool = role === "call" || role === "result";
   return (
     <article class={`said ${role}${code ? " failed" : ""}`}>

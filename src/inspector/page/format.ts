@@ -58,6 +58,10 @@ export function spend(usage: Usage): string {
   return usage.costUsd === undefined ? `${tokens(usage)} tok` : cost(usage);
 }
 
+export function excerptText({ text, omitted }: { text?: string; omitted?: number }): string {
+  return `${text}${omitted ? "…" : ""}`;
+}
+
 export function runName({ agentId, workerId }: RunInfo): string {
   return workerId ? `${agentId} ${workerId}` : agentId;
 }

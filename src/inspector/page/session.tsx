@@ -1,6 +1,6 @@
 import type { SessionPage } from "legate/inspector";
 import type { JSX } from "preact";
-import { shortMoment, spend } from "./format.ts";
+import { excerptText, shortMoment, spend } from "./format.ts";
 import { Empty, Pager, StatusLine, Trouble } from "./parts.tsx";
 import { linkToRun, type Route } from "./route.ts";
 import { pathOf, useData } from "./server.ts";
@@ -30,17 +30,17 @@ export function SessionConversation({ route }: { route: Route }): JSX.Element {
               </a>
               <time>{`${spend(root.tree.usage)} · ${shortMoment(root.createdAt)}`}</time>
             </header>
-            <p>{asked.text + (asked.omitted ? "…" : "")}</p>
+            <p>{excerptText(asked)}</p>
           </div>
           {summary && (
             <details class="said system">
               <summary>A summary took the place of older messages</summary>
-              <p>{summary.text + (summary.omitted ? "…" : "")}</p>
+              <p>{excerptText(summary)}</p>
             </details>
           )}
           <div class="said assistant">
             <StatusLine {...statusTextOfTree(root)} />
-            <p>{answer.text + (answer.omitted ? "…" : "")}</p>
+            <p>{excerptText(answer)}</p>
           </div>
         </article>
       ))}

@@ -1,11 +1,5 @@
 import type { JSX } from "preact";
-import { changedLines } from "./shared.ts";
-
-/** Characters that hide text or reorder it are spelt out, so that what is approved is what was read. */
-function spelledOut(text: string): string {
-  const hidden = /(?![\n\t])[\p{Cc}\p{Cf}\p{Zl}\p{Zp}\p{Cs}]/gu;
-  return text.replace(hidden, (character) => `\\u{${character.codePointAt(0)?.toString(16)}}`);
-}
+import { changedLines, spelledOut } from "./shared.ts";
 
 /** An edit replaces one passage, so all between the lines that both texts begin and end with counts as changed. */
 function Diff({ oldText, newText }: { oldText: string; newText: string }): JSX.Element {

@@ -10,7 +10,7 @@ import { isListed } from "../../core/tool-spellings.ts";
 import type { Catalog } from "../../runs/bindings/catalog.ts";
 import { inputSchemaOf } from "../../runs/bindings/toolbox.ts";
 import type { McpConnection, McpServerConfig } from "../config.ts";
-import { ServerLinks } from "./links.ts";
+import { ServerConnections } from "./connections.ts";
 import { listServerTools, type ServerTool } from "./listing.ts";
 import { hostNames, prefixOf } from "./names.ts";
 import { modelOutputOf, toolValueOf } from "./results.ts";
@@ -26,8 +26,8 @@ export class ServerTools {
   readonly #config: McpServerConfig;
   readonly #catalog: Catalog;
   readonly #warn: (message: string) => void;
-  readonly #links: ServerLinks;
-  #connection: McpConnection = { tools: [], skipped: [] };
+  readonly #connections: ServerConnections;
+  #registered: McpConnection = { tools: [], skipped: [] };
   #fingerprint: string | undefined;
   #askedAt = 0;
   /** The last reading of the list that has been asked for, until it ends. Readings go one after another. */
@@ -38,7 +38,7 @@ export class ServerTools {
   readonly #lifecycle: ToolLifecycle = {
     release: ({ runId }) => {
       if (Date.now() - this.#askedAt >= listLifeMs) this.#readAgain();
-      return this.#links.release(runId);
+      return this.#connections.release(runId);
     },
   };
 
@@ -47,34 +47,34 @@ export class ServerTools {
     this.#config = config;
     this.#catalog = catalog;
     this.#warn = warn;
-    this.#links = new ServerLinks(name, config, () => this.#readAgain());
+    this.#connections = new ServerConnections(name, config, () => this.#readAgain());
   }
 
   async open(): Promise<McpConnection> {
-    await this.#inTurn(async () => {
+    await this.#oneAtATime(async () => {
       const listed = await this.#list();
       this.#checkGuarded(listed);
       await this.#register(listed);
     });
-    return this.#connection;
+    return this.#registered;
   }
 
   async close(): Promise<void> {
     this.#closed = true;
-    await this.#links.close();
+    await this.#connections.close();
   }
 
   #readAgain(): void {
     if (this.#isQueued) return;
     this.#isQueued = true;
-    this.#inTurn(async () => {
+    this.#oneAtATime(async () => {
       this.#isQueued = false;
       // With no fingerprint, `open` has failed.
       if (this.#fingerprint && !this.#closed) await this.#register(await this.#list());
     }).catch((error) => this.#closed || this.#warn(`${messageOf(error)} Its earlier list of tools is kept.`));
   }
 
-  #inTurn(read: () => Promise<void>): Promise<void> {
+  #oneAtATime(read: () => Promise<void>): Promise<void> {
     const reading = Promise.allSettled([this.#reading]).then(read);
     this.#reading = reading;
     return reading.finally(() => {
@@ -84,7 +84,7 @@ export class ServerTools {
 
   #list(): Promise<ServerTool[]> {
     this.#askedAt = Date.now();
-    return this.#links.shared.use(listServerTools);
+    return this.#connections.shared.use(listServerTools);
   }
 
   /** A misspelt name would leave a tool unguarded. */
@@ -102,7 +102,7 @@ export class ServerTools {
     const fingerprint = fingerprintOf(listed.map((tool) => fingerprintOf(tool)).sort());
     if (fingerprint === this.#fingerprint) return;
     const { usable, skipped } = await this.#define(listed);
-    this.#catalog.remove(this.#connection.tools);
+    this.#catalog.remove(this.#registered.tools);
     const isTaken = (name: string): boolean => this.#catalog.get(name) !== undefined;
     const names = hostNames(
       prefixOf(this.#name),
@@ -111,7 +111,7 @@ export class ServerTools {
     );
     const tools = Object.fromEntries([...usable].map(([name, tool]) => [names.get(name), tool]));
     this.#catalog.add(tools);
-    this.#connection = { tools: Object.keys(tools), skipped };
+    this.#registered = { tools: Object.keys(tools), skipped };
     this.#fingerprint = fingerprint;
     for (const { name, reason } of skipped)
       this.#warn(`The tool "${name}" of the MCP server "${this.#name}" is left out. ${reason}`);
@@ -150,12 +150,12 @@ export class ServerTools {
       inputSchema,
       readOnly,
       ordered: !readOnly,
-      timeoutMs: this.#links.shared.longestCallMs,
+      timeoutMs: this.#connections.shared.longestCallMs,
       idempotent: readOnly || annotations?.idempotentHint === true,
       needsApproval: typeof needsApproval === "object" ? isListed(name, needsApproval) : needsApproval,
       lifecycle: this.#lifecycle,
       execute: async (input, context) => {
-        const result = await this.#links.for(context).call(called, input, context);
+        const result = await this.#connections.for(context).call(called, input, context);
         if (this.#reading) await atMost(systemClock, listWaitMs, this.#reading);
         return toolValueOf(result);
       },

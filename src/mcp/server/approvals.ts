@@ -12,6 +12,7 @@ import { onAbort } from "../../core/abort.ts";
 import { longestTimerMs } from "../../core/clock.ts";
 import type { ApprovalDecision, ApprovalRequest } from "../../core/events.ts";
 import { newId } from "../../core/ids.ts";
+import { spelledOut } from "../../core/text.ts";
 import type { Legate } from "../../host.ts";
 import type { Answer } from "./session.ts";
 
@@ -172,13 +173,11 @@ function showsForms({ elicitation }: ClientCapabilities = {}): boolean {
   return elicitation !== undefined && (elicitation.form !== undefined || elicitation.url === undefined);
 }
 
-/** A client may accept an empty form unseen, so a yes is a field of its own. Hidden characters are spelt out. */
+/** A client may accept an empty form unseen, so a yes is a field of its own. */
 function formFor({ agentId, toolName, input, note }: ApprovalRequest): ElicitRequestFormParams {
   const message = [`${agentId} wants to call ${toolName} with`, JSON.stringify(input, null, 2), note ?? ""].join("\n");
   return {
-    message: message
-      .trim()
-      .replace(/(?!\n)[\p{Cc}\p{Cf}]/gu, (hidden) => `\\u{${hidden.codePointAt(0)?.toString(16)}}`),
+    message: spelledOut(message.trim()),
     requestedSchema: {
       type: "object",
       properties: { allow: { type: "boolean", title: "Allow it" }, reason: { type: "string", title: "If not, why" } },

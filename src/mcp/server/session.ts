@@ -46,12 +46,12 @@ export interface McpCaller {
 /** What one client has on the host: a session of its own, its turns, and the calls that it has yet to come back for. */
 export class ClientSession {
   readonly id: string;
-  readonly #place: McpCaller & { sessionId: string };
+  readonly #callOptions: McpCaller & { sessionId: string };
   readonly #ports: DelegationPorts;
   readonly #pacing: Pacing;
   readonly #calls = new Set<Call>();
   /** By handle. Asking the runtime again would start the next leg of an agent that has paused meanwhile. */
-  readonly #parked = new Map<string, Call>();
+  readonly #unanswered = new Map<string, Call>();
   #turn: Caller | undefined;
   #requests = 0;
   #lastAnswerAt = 0;
@@ -59,7 +59,7 @@ export class ClientSession {
 
   constructor(ports: DelegationPorts, pacing: Pacing, id = `mcp-${newId()}`, { account, context }: McpCaller = {}) {
     this.id = id;
-    this.#place = { sessionId: id, account, context };
+    this.#callOptions = { sessionId: id, account, context };
     this.#ports = ports;
     this.#pacing = pacing;
   }
@@ -69,7 +69,7 @@ export class ClientSession {
   }
 
   async listTools(): Promise<ListedTool[]> {
-    const caller = outsideAnyCall(() => hostCaller(this.#ports, this.#place));
+    const caller = outsideAnyCall(() => hostCaller(this.#ports, this.#callOptions));
     // Here any slow agent gives a handle.
     const tools = [...caller.lineage.tools, ...handleToolNames];
     return (await listOffered(this.#ports, { ...caller, lineage: { ...caller.lineage, tools } })).filter(
@@ -87,7 +87,7 @@ export class ClientSession {
     }
     signal.throwIfAborted();
     if (this.#requests++ === 0 && clock.now() - this.#lastAnswerAt >= this.#pacing.turnGapMs) this.#turn = undefined;
-    const call = this.#takeParked(name, input) ?? this.#begin(name, input);
+    const call = this.#takeUnanswered(name, input) ?? this.#begin(name, input);
     const unwatch = onAbort(signal, () => call.controller.abort());
     try {
       if (tool instanceof AgentTool) return { value: await this.#resultOrHandle(call) };
@@ -104,7 +104,7 @@ export class ClientSession {
   /** Ends every run that the client started, and waits until they have settled. */
   async close(): Promise<void> {
     this.#closed = true;
-    this.#parked.clear();
+    this.#unanswered.clear();
     const { node } = this.#ports;
     for (const { controller } of this.#calls) controller.abort();
     const endRuns = async (): Promise<void> => {
@@ -118,7 +118,7 @@ export class ClientSession {
   }
 
   #begin(name: string, input: Input): Call {
-    this.#turn ??= outsideAnyCall(() => beginTurn(this.#ports, this.#place));
+    this.#turn ??= outsideAnyCall(() => beginTurn(this.#ports, this.#callOptions));
     const controller = new AbortController();
     const caller = callOfTurn(this.#turn, controller.signal);
     const { maxWaitMs } = this.#pacing;
@@ -134,10 +134,10 @@ export class ClientSession {
   }
 
   /** The call that a plain `continue_agent` comes back for. Guidance or a stop goes to the agent itself. */
-  #takeParked(name: string, { handle, guidance }: Input): Call | undefined {
+  #takeUnanswered(name: string, { handle, guidance }: Input): Call | undefined {
     if (!handleToolNames.includes(name)) return undefined;
-    const call = this.#parked.get(handle as string);
-    this.#parked.delete(handle as string);
+    const call = this.#unanswered.get(handle as string);
+    this.#unanswered.delete(handle as string);
     if (!String(handle).startsWith(callHandlePrefix)) return name === "continue_agent" && !guidance ? call : undefined;
     if (name === "stop_agent") call?.controller.abort();
     return call;
@@ -153,7 +153,7 @@ export class ClientSession {
     if (value !== stillRunning) return value;
     const handle = knownHandle ?? (await store.read(findLink, linkOf(call.caller)))?.runId;
     if (!handle) return this.#resultOrHandle(call);
-    this.#parked.set(handle, call);
+    this.#unanswered.set(handle, call);
     return { status: "in_progress", handle, content: results.stillRunning };
   }
 

@@ -1,6 +1,6 @@
 import { setTimeout as delay } from "node:timers/promises";
 import type { Client, ClientConfig, Pool, PoolClient, QueryResult, QueryResultRow } from "pg";
-import { LegateError } from "../../core/errors.ts";
+import { disposedError } from "../../core/errors.ts";
 import type { Peers } from "../peers.ts";
 import type { Settings } from "../settings.ts";
 
@@ -101,7 +101,7 @@ export class Database {
   }
 
   async withClient<Result>(work: (client: PoolClient) => Promise<Result>): Promise<Result> {
-    if (this.#closed) throw new LegateError("disposed", "This host has been disposed. Make a new one.");
+    if (this.#closed) throw disposedError();
     const client = await this.#pool.connect().catch(this.#classify);
     let broken = false;
     try {

@@ -45,7 +45,7 @@ export class JobQueue {
   readonly name: string;
   readonly #backend: PostgresQueueBackend;
   /** The same, for statements that change several active jobs. */
-  readonly #backendInTurn: PostgresQueueBackend;
+  readonly #lockingBackend: PostgresQueueBackend;
   readonly #database: Database;
   readonly #leaseMs: number;
 
@@ -64,7 +64,7 @@ export class JobQueue {
       return new bullmq.PostgresQueueBackend(connection as never, this.name, options as never, false);
     };
     this.#backend = backendOn((...statement) => database.query(...statement));
-    this.#backendInTurn = backendOn(async (...statement) => (await this.#inTurn(statement))[0]);
+    this.#lockingBackend = backendOn(async (...statement) => (await this.#underQueueLock(statement))[0]);
   }
 
   /** Gives how many of the `bound` slots were free for these jobs. */
@@ -98,7 +98,7 @@ export class JobQueue {
   /** Frees the slots of these jobs and fetches up to `count` others, in one act. A lapsed lock has no slot to free. */
   async exchange(finished: JobLock[], count: number): Promise<Fetched> {
     const [token, lockedAt] = [randomUUID(), Date.now()];
-    const [, fetched, putOff] = await this.#inTurn(
+    const [, fetched, putOff] = await this.#underQueueLock(
       [
         `DELETE FROM job WHERE queue = $1 AND id = ANY($2) AND lock_token = ($3::text[])[array_position($2, id)]`,
         [this.name, finished.map((lock) => lock.id), finished.map((lock) => lock.token)],
@@ -122,7 +122,7 @@ export class JobQueue {
   /** Gives the ids of those whose locks were lost. */
   renew(locks: JobLock[]): Promise<string[]> {
     const [ids, tokens] = [locks.map((lock) => lock.id), locks.map((lock) => lock.token)];
-    return this.#backendInTurn.extendLocks(ids, tokens, this.#leaseMs);
+    return this.#lockingBackend.extendLocks(ids, tokens, this.#leaseMs);
   }
 
   /** Leaves an active job as it is. */
@@ -179,7 +179,7 @@ export class JobQueue {
 
   /** Frees the slots whose locks have run out. */
   async reclaim(): Promise<void> {
-    await this.#backendInTurn.moveStalledJobsToWait();
+    await this.#lockingBackend.moveStalledJobsToWait();
   }
 
   async setBound(concurrency: number): Promise<void> {
@@ -193,7 +193,7 @@ export class JobQueue {
   }
 
   /** Runs under the lock by which BullMQ keeps the bound. Without it, changes to several active jobs could deadlock. */
-  async #inTurn(...statements: Statement[]): Promise<QueryResult[]> {
+  async #underQueueLock(...statements: Statement[]): Promise<QueryResult[]> {
     const lock = "SELECT pg_advisory_xact_lock(hashtext('bullmq:concurrency:' || $1))";
     return (await this.#database.transact([[lock, [this.name]], ...statements])).slice(1);
   }

@@ -1,6 +1,12 @@
 import { is } from "../../core/checks.ts";
-import type { Fleet, Offer, PoolStats, SlotRequest, Ticket } from "../../core/dispatcher.ts";
-import { poolSizes } from "../../core/dispatcher.ts";
+import {
+  type Fleet,
+  type Offer,
+  type PoolStats,
+  poolSizes,
+  type SlotRequest,
+  type Ticket,
+} from "../../core/dispatcher.ts";
 import type { Store, StoreClient } from "../../core/store.ts";
 import { TaskGroup } from "../../core/task-group.ts";
 import { namelessMark } from "../../store/retention.ts";

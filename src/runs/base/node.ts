@@ -1,7 +1,7 @@
 import { setMaxListeners } from "node:events";
 import type { Clock } from "../../core/clock.ts";
 import type { Dispatcher, Fleet } from "../../core/dispatcher.ts";
-import { LegateError } from "../../core/errors.ts";
+import { disposedError, LegateError } from "../../core/errors.ts";
 import { newId } from "../../core/ids.ts";
 import type { Store, StoreClient, StoreProvider } from "../../core/store.ts";
 import { TaskGroup } from "../../core/task-group.ts";
@@ -86,8 +86,4 @@ export class HostNode {
   isOwnStoreError(error: unknown): boolean {
     return this.#storeErrors.has(error as object);
   }
-}
-
-export function disposedError(): LegateError {
-  return new LegateError("disposed", "This host has been disposed, and takes no more work. Make a new one.");
 }

@@ -1,6 +1,7 @@
 import { onAbort } from "../../core/abort.ts";
+import { disposedError } from "../../core/errors.ts";
 import { windDownMs } from "../../loop/call-tools.ts";
-import { disposedError, type HostNode } from "./node.ts";
+import type { HostNode } from "./node.ts";
 import type { Activity } from "./slot-holder.ts";
 import type { Wait } from "./waits.ts";
 

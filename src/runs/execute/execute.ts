@@ -1,10 +1,9 @@
 import { Halt } from "../../core/abort.ts";
-import { LegateError, messageOf } from "../../core/errors.ts";
+import { disposedError, LegateError, messageOf } from "../../core/errors.ts";
 import { ModelError } from "../../core/model.ts";
 import { runLoop } from "../../loop/loop.ts";
 import { leavesStarved } from "../../store/budgets.ts";
 import { LeaseLost } from "../../store/leases.ts";
-import { disposedError } from "../base/node.ts";
 import { Lacking } from "../bindings/binder.ts";
 import { cancelWhole } from "../control/cancel.ts";
 import { carryOn } from "../control/carry-on.ts";

@@ -82,8 +82,7 @@ export class FleetExecutor implements Executor {
     if (!tool || spec.node === node.id) return undefined;
     if (await node.store.read(isAlive, spec.node)) this.#missedSince.delete(tool);
     else if (!this.#missedSince.has(tool)) this.#missedSince.set(tool, node.clock.now());
-    return node.clock.now() - (this.#missedSince.get(tool) ?? Infinity) >= toolGraceMs
-      ? undefined
-      : `the tool "${tool}"`;
+    const missedMs = node.clock.now() - (this.#missedSince.get(tool) ?? Infinity);
+    return missedMs >= toolGraceMs ? undefined : `the tool "${tool}"`;
   }
 }

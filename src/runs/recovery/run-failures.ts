@@ -103,7 +103,7 @@ export class RunFailures {
   /** Tells the fleet's other nodes what is new here, and learns what holds now. */
   share(): Promise<void> {
     const { store, host } = this.#node;
-    return this.#inTurn(async () => {
+    return this.#oneAtATime(async () => {
       await Promise.allSettled(
         [...this.#failures.values()].map(async (failure) => {
           if (failure.unshared) await store.write(recordWriteFailure, host, failure.unshared, messageOf(failure.error));
@@ -121,14 +121,14 @@ export class RunFailures {
 
   /** For when the cause is said to be mended: the fleet waits for these runs again. */
   lift(runIds: readonly string[]): Promise<void> {
-    return this.#inTurn(async () => {
+    return this.#oneAtATime(async () => {
       await this.#node.store.write(dropWriteFailures, runIds);
       for (const runId of runIds) if (!this.get(runId)?.dropped) this.forget(runId);
     });
   }
 
   /** Or a share that was under way would bring back what has been lifted. */
-  #inTurn(work: () => Promise<void>): Promise<void> {
+  #oneAtATime(work: () => Promise<void>): Promise<void> {
     const done = this.#exchange.then(work);
     this.#exchange = done.catch(() => {});
     return done;

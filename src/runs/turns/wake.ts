@@ -37,17 +37,8 @@ export async function wake(ports: StartPorts, sessionId: string): Promise<void> 
       { ...caller, context, lineage: { ...lineage, turnId: "" } },
       {
         settings: {
-          ...{
-            kind,
-            agentId,
-            maxSteps,
-            maxOutputTokens,
-            temperature,
-            timeLimitMs,
-            stallTimeoutMs,
-            awaitDelegates,
-            wantedTools,
-          },
+          ...{ kind, agentId, maxSteps, maxOutputTokens, temperature },
+          ...{ timeLimitMs, stallTimeoutMs, awaitDelegates, wantedTools },
           label: "Workers have finished",
           task: prompts.woken,
           system: (ownSystem ?? system) || undefined,

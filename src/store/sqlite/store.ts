@@ -1,5 +1,5 @@
 import { resolve } from "node:path";
-import { LegateError, messageOf } from "../../core/errors.ts";
+import { disposedError, LegateError, messageOf } from "../../core/errors.ts";
 import type { Notice, Operation, OperationOf, Store, StoreClient, StoreProvider } from "../../core/store.ts";
 import { all, execute, one } from "../sql.ts";
 import { BeingRewritten, Database, inMemory } from "./database.ts";
@@ -123,7 +123,7 @@ class SqliteStore implements Store {
 
   #open(): Database {
     if (this.#database) return this.#database;
-    if (this.#closed) throw new LegateError("disposed", "This host has been disposed. Make a new one.");
+    if (this.#closed) throw disposedError();
     const database = new Database(this.path ?? inMemory, this.#client.node);
     this.#database = database;
     if (this.path) {

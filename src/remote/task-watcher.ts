@@ -1,12 +1,13 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import type { StreamResponse, Task } from "@a2a-js/sdk";
 import type { Client } from "@a2a-js/sdk/client";
+import { longestTimerMs } from "../core/clock.ts";
 import type { ModelRequest } from "../core/model.ts";
 import type { Gateway } from "./gateway.ts";
 import type { Sdk } from "./sdk.ts";
 import { artifactsOf, statusOf, wordsIn } from "./words.ts";
 
-export interface Peer {
+export interface RemoteAgent {
   sdk: Sdk;
   gateway: Gateway;
   client: Client;
@@ -18,9 +19,9 @@ const firstPollMs = 50;
 const longestPollMs = 5000;
 
 /** Follows a remote task for one model call: passes its progress to listeners, and gives up if it shows none. */
-export class Watch {
+export class TaskWatcher {
   readonly signal: AbortSignal;
-  readonly #peer: Peer;
+  readonly #agent: RemoteAgent;
   readonly #onDelta: ModelRequest["onDelta"];
   readonly #stall: NodeJS.Timeout;
   readonly #controller = new AbortController();
@@ -30,13 +31,13 @@ export class Watch {
   #status = "";
   #seen = "";
 
-  constructor(peer: Peer, { signal, onDelta, stallTimeoutMs = defaultStallMs }: ModelRequest) {
-    this.#peer = peer;
+  constructor(agent: RemoteAgent, { signal, onDelta, stallTimeoutMs = defaultStallMs }: ModelRequest) {
+    this.#agent = agent;
     this.#onDelta = onDelta;
     this.signal = AbortSignal.any([signal, this.#controller.signal]);
     const giveUp = (): void =>
-      this.#controller.abort(peer.gateway.fault("stalled", `showed no progress for ${stallTimeoutMs} ms.`));
-    this.#stall = setTimeout(giveUp, Math.min(stallTimeoutMs, 2 ** 31 - 1));
+      this.#controller.abort(agent.gateway.fault("stalled", `showed no progress for ${stallTimeoutMs} ms.`));
+    this.#stall = setTimeout(giveUp, Math.min(stallTimeoutMs, longestTimerMs));
   }
 
   close(): void {
@@ -45,12 +46,12 @@ export class Watch {
   }
 
   isAtWork({ status }: Pick<Task, "status">): boolean {
-    return (status?.state ?? 0) <= this.#peer.sdk.TaskState.TASK_STATE_WORKING;
+    return (status?.state ?? 0) <= this.#agent.sdk.TaskState.TASK_STATE_WORKING;
   }
 
   /** The task once it has ended or asks something. A stream only says when to look, so one that breaks loses nothing. */
   async untilSettled(id: string): Promise<Task> {
-    const { client, streams } = this.#peer;
+    const { client, streams } = this.#agent;
     const { signal } = this;
     for (let round = 0; ; round++) {
       const task = await client.getTask({ tenant: "", id }, { signal });

@@ -14,7 +14,7 @@ import { brokenStream } from "./faults.ts";
 import { fetchOver } from "./fetch.ts";
 
 /** The way to one server over HTTP. */
-export class Remote {
+export class HttpTransports {
   readonly #url: URL;
   readonly #agent: Dispatcher;
   readonly #options: { requestInit: RequestInit; fetch: FetchLike };

@@ -2,7 +2,7 @@ import type { Tenant } from "../core/dispatcher.ts";
 import { Line } from "../core/line.ts";
 
 /** Takes turns between accounts, and between the sessions of each. A session with no account is an account to itself. */
-export class Turns<Session extends Tenant> {
+export class RoundRobin<Session extends Tenant> {
   readonly #accounts = new Line<string | Session>();
   readonly #sessions = new Map<string | Session, Line<Session>>();
 

@@ -14,8 +14,8 @@ import { identity } from "../identity.ts";
 import { ChildTransport } from "./child.ts";
 import { Elicitation } from "./elicitation.ts";
 import { brokenStream, causeOf, isBroken, isStaleSession, isTimeout, statusOf, withoutSecretsOf } from "./faults.ts";
+import type { HttpTransports } from "./http.ts";
 import { withToolsUnchecked } from "./listing.ts";
-import type { Remote } from "./remote.ts";
 
 /** Long enough for npx or docker to fetch a server first. */
 const startTimeoutMs = 120_000;
@@ -30,7 +30,7 @@ interface Session {
 }
 
 /** A connection to a server. If it is lost, the next call makes it again. */
-export class ServerLink {
+export class ServerConnection {
   /** How long a call may last if the server keeps reporting progress. */
   readonly longestCallMs: number;
   readonly #name: string;
@@ -40,7 +40,7 @@ export class ServerLink {
   readonly #onListChanged: (() => void) | undefined;
   readonly #elicitation: Elicitation;
   #hasConnected = false;
-  #remote: Remote | undefined;
+  #http: HttpTransports | undefined;
   #opening: Promise<Session> | undefined;
   #current: Session | undefined;
   #closed = false;
@@ -97,7 +97,7 @@ export class ServerLink {
     this.#closed = true;
     await Promise.all([...this.#sessions].map(end));
     await this.#opening?.catch(() => {});
-    await this.#remote?.close();
+    await this.#http?.close();
   }
 
   #open(): Promise<Session> {
@@ -118,12 +118,12 @@ export class ServerLink {
         error instanceof ProtocolError ? this.#connect(new ChildTransport(config), "auto") : Promise.reject(error),
       );
     }
-    this.#remote ??= new (await import("./remote.ts")).Remote(config);
-    const remote = this.#remote;
-    if (config.type === "sse") return this.#connect(remote.sse(), "legacy");
-    return this.#connect(remote.streamable(), "auto").catch((error) =>
+    this.#http ??= new (await import("./http.ts")).HttpTransports(config);
+    const http = this.#http;
+    if (config.type === "sse") return this.#connect(http.sse(), "legacy");
+    return this.#connect(http.streamable(), "auto").catch((error) =>
       !config.type && [400, 404, 405].includes(statusOf(error) ?? 0)
-        ? this.#connect(remote.sse(), "legacy").catch(() => Promise.reject(error))
+        ? this.#connect(http.sse(), "legacy").catch(() => Promise.reject(error))
         : Promise.reject(error),
     );
   }
