@@ -104,6 +104,8 @@ await measure("50 trees", "runs?limit=50");
 await measure("Open trees", "runs?limit=50&open=true");
 await measure("The 50 costliest trees", "runs?limit=50&order=spend");
 await measure("One session's trees", "runs?limit=50&session=session+7");
+const listed = await host.operator.listTrees({ limit: 33 });
+await measure("The subtotals of all 33 sessions", `sessions?of=${listed.map(({ runId }) => runId)}`);
 await measure("A search that all trees match", "runs?limit=50&search=part");
 await measure("A search that none matches", "runs?limit=50&search=absent");
 await measure("The wide tree's first 100 bars", `runs/${treeId}/tree`);
