@@ -53,11 +53,17 @@ describe("a file", () => {
     [{ type: "url", url: new URL("https://example.com") }, /fetches none/],
     ["./photo.png", /not base64/],
     ["", /empty/],
+    ["data:text/csv;charset=iso-8859-1,Caf%E9", /not in UTF-8/],
     [{ openai: "file-1" }, /must be its bytes/],
     [Buffer.alloc(limits.fileBytes + 1), /32 MiB/],
     ["A".repeat(limits.fileBytes * 2), /32 MiB/],
   ])("is refused with the cause, case %#", (data, message) => {
     expect(() => read(data)).toThrow(invalid(message));
+  });
+
+  it("is refused when those of its message come to over 256 MiB", () => {
+    const part = { type: "file", data: Buffer.alloc(limits.fileBytes), mediaType: "audio/wav" } as const;
+    expect(() => partsFrom(Array(9).fill(part), "a")).toThrow(invalid(/256 MiB/));
   });
 
   it("is named and not fetched when a tool gives only its address", () => {

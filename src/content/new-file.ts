@@ -1,4 +1,5 @@
 import { createHash } from "node:crypto";
+import { unescape as percentDecode } from "node:querystring";
 import { imageDimensionsFromData } from "image-dimensions";
 import { invalid } from "../core/checks.ts";
 import { decodeExactly, encodingOf } from "../core/encoding.ts";
@@ -87,16 +88,14 @@ function decodeDataUrl(url: string): { bytes: Buffer; statedType: string } {
   const comma = url.indexOf(",");
   if (comma < 0) throw invalid("A file's data: URL has no comma before its data.");
   const [head, body] = [url.slice("data:".length, comma), url.slice(comma + 1)];
-  return { bytes: /;base64$/i.test(head) ? decodeBase64(body) : percentDecode(body), statedType: head };
+  return { bytes: /;base64$/i.test(head) ? decodeBase64(body) : decodePercents(body), statedType: head };
 }
 
-/** Gives bytes, since Node's decoders give text, in which they replace whatever is not UTF-8. */
-function percentDecode(text: string): Buffer {
-  const escaped = Buffer.from(text).toString("latin1");
-  return Buffer.from(
-    escaped.replace(/%([\da-f]{2})/gi, (_, hex) => String.fromCharCode(Number.parseInt(hex, 16))),
-    "latin1",
-  );
+function decodePercents(escaped: string): Buffer {
+  checkSize(escaped.length / 3);
+  const text = percentDecode(escaped);
+  if (text.includes("\uFFFD")) throw invalid("A file's data: URL is not in UTF-8. Write it in base64.");
+  return Buffer.from(text);
 }
 
 function decodeBase64(text: string): Buffer {

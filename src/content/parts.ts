@@ -5,6 +5,8 @@ import { addressOf, type GivenFile, type NewFile, newFile } from "./new-file.ts"
 import { textTypes } from "./text-types.ts";
 import type { InputPart } from "./types.ts";
 
+const mostMessageBytes = 256 * 2 ** 20;
+
 export interface Content {
   parts: Part[];
   /** The files that `parts` stand for, each once. */
@@ -49,9 +51,15 @@ function readOutput(part: ModelOutputPart & { url?: unknown }): string | GivenFi
 
 function gather(items: (string | GivenFile)[], owner: string, becomesWords?: (file: NewFile) => boolean): Content {
   const files: NewFile[] = [];
+  let bytes = 0;
   const parts = items.map((item): Part => {
     if (typeof item === "string") return { type: "text", text: item };
     const file = newFile(item, owner);
+    bytes += file.part.bytes;
+    if (bytes > mostMessageBytes)
+      throw invalid(
+        `The files of one message come to more than ${mostMessageBytes / 2 ** 20} MiB, which is the limit.`,
+      );
     if (becomesWords?.(file)) return { type: "text", text: wordsOf(file) };
     files.push(file);
     return file.part;

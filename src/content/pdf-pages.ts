@@ -26,5 +26,8 @@ export function pagesOf(pdf: Buffer): number | undefined {
 }
 
 function pagesIn(text: string): number {
-  return text.match(/\/Type\s*\/Page(?![A-Za-z])/g)?.length ?? 0;
+  const page = /\/Type\s*\/Page(?![A-Za-z])/g;
+  let pages = 0;
+  while (page.test(text)) pages++;
+  return pages;
 }

@@ -73,3 +73,8 @@ export interface ExportedMessage {
   /** Set on a message that a person or the clock put in, which a replay need not repeat. */
   optional?: true;
 }
+
+/** Where the messages begin that are new at a run's call. The results before a fork's task are its caller's. */
+export function startOfNew(messages: readonly { role: string }[], isFirstCall: boolean): number {
+  return messages.findLastIndex(({ role }) => (isFirstCall ? role !== "user" : role === "assistant")) + 1;
+}

@@ -181,13 +181,17 @@ export function agentsAmong(catalog: Catalog, names: readonly string[]): AgentTo
   return names.map((name) => catalog.get(name)).filter((tool) => tool instanceof AgentTool);
 }
 
+/** By its tool's name, or else by its id. */
+export function agentNamed(agents: readonly AgentTool[], name: string): AgentTool | undefined {
+  return agents.find((agent) => agent.name === name) ?? agents.find((agent) => agent.definition.id === name);
+}
+
 export function findAgent(catalog: Catalog, { lineage, isModel }: Caller, name: string): AgentTool {
-  const isNamed = (agent: AgentTool): boolean => agent.name === name || agent.definition.id === name;
   const allowed = isModel ? lineage.tools : catalog.names.filter((tool) => !isListed(tool, lineage.excluded));
   const reachable = agentsAmong(catalog, allowed);
-  const agent = reachable.find((candidate) => candidate.name === name) ?? reachable.find(isNamed);
+  const agent = agentNamed(reachable, name);
   if (agent) return agent;
-  const code = agentsAmong(catalog, catalog.names).some(isNamed) ? "not-allowed" : "not-found";
+  const code = agentNamed(agentsAmong(catalog, catalog.names), name) ? "not-allowed" : "not-found";
   const choices = reachable.map((candidate) => candidate.name);
   throw new LegateError(code, refusals.notAChoice("agent", name, choices));
 }

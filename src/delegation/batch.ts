@@ -1,6 +1,6 @@
 import { onAbort } from "../core/abort.ts";
 import { callKeys, itemIndex } from "../core/call-key.ts";
-import { is } from "../core/checks.ts";
+import { invalid, is } from "../core/checks.ts";
 import { newId } from "../core/ids.ts";
 import { fingerprintOf, textOf } from "../core/json.ts";
 import { type Budget, isResumable, type Outcome, type WorkerOutcome } from "../core/run.ts";
@@ -158,7 +158,7 @@ export class RunningBatch implements Batch {
         this.#options.abortSignal?.throwIfAborted();
         if (stopping.aborted || failure) break;
         this.#atWork++;
-        void this.#doItem(index++, textOf(item))
+        void this.#doItem(index++, item)
           .catch(fail)
           .finally(() => {
             this.#atWork--;
@@ -202,10 +202,13 @@ export class RunningBatch implements Batch {
     if (own.budgets.includes(id)) await node.store.write(openBatch, id, budget);
   }
 
-  async #doItem(index: number, item: string): Promise<void> {
+  async #doItem(index: number, given: unknown): Promise<void> {
     const ports = this.#ports;
     const { task, agent, tools, model, provider, key } = this.#options;
     const { store } = ports.node;
+    // Its worker would get the bare task, and answer all the same.
+    if (given === undefined) throw invalid(`Item ${index} is undefined.`);
+    const item = textOf(given);
     is.text(item, `Item ${index}`);
     const caller = { ...this.#caller, key: callKeys.ofItem(this.#caller.key, index) };
     const plan: Plan = {

@@ -20,6 +20,16 @@ import { admitWorker } from "./workers.ts";
 /** How much of a list's answers goes into the caller's conversation. */
 const shownChars = 30_000;
 const mostFailuresShown = 50;
+/** Every worker holds the task, so a short call could otherwise fill the memory. */
+const mostTaskChars = 64 * 1024 * 1024;
+
+/** Refuses a list that is too large, before anything is done for each of its items. */
+export function checkListSize({ node }: Caller, task: string, count: number): void {
+  const room = limits.queuedRuns - node.dispatcher.stats().queued;
+  if (count > room) throw new LegateError("pool-timeout", refusals.tooManyItems(count, room));
+  const fitting = Math.floor(mostTaskChars / task.length);
+  if (count > fitting) throw invalid(refusals.tooManyItems(count, fitting));
+}
 
 /** An item's worker joins no other, since equal items are there to get independent answers, and nobody continues it. */
 export function planItem(
@@ -42,10 +52,10 @@ export async function delegateEach(
   options: DelegationToolOptions,
 ): Promise<object> {
   const { items } = request;
-  const plans = items.map((item) => ({ ...planItem(ports, caller, { ...request, item }, options), prepaid: true }));
-  await reserveAll(caller, plans);
+  const planOf = (item: string): Plan => ({ ...planItem(ports, caller, { ...request, item }, options), prepaid: true });
+  await reserveAll(caller, planOf(items[0] as string), items.length);
   const callOf = (index: number): Caller => ({ ...caller, key: callKeys.ofItem(caller.key, index) });
-  const admissions = plans.map((plan, index) => admitWorker(ports, callOf(index), plan, "delegate_each"));
+  const admissions = items.map(planOf).map((plan, index) => admitWorker(ports, callOf(index), plan, "delegate_each"));
   const admitted = await Promise.all(admissions).catch(async (error) => {
     await Promise.allSettled(admissions);
     if (!isInterruption(error)) await abandonCall(ports, caller);
@@ -58,18 +68,19 @@ export async function delegateEach(
 }
 
 /** Half a list would look like the whole, so the caps hold all of it or none. */
-async function reserveAll(caller: Caller, plans: readonly Plan[]): Promise<void> {
-  const { node, lineage } = caller;
-  const room = limits.queuedRuns - node.dispatcher.stats().queued;
-  if (plans.length > room) throw new LegateError("pool-timeout", refusals.tooManyItems(plans.length, room));
+async function reserveAll(caller: Caller, plan: Plan, count: number): Promise<void> {
+  const { lineage, run, key } = caller;
   if (!lineage.turnId) return;
-  const quotas = quotasOf(caller, plans[0] as Plan, lineage);
-  const spent = await writeFor(caller, reserveOnce, caller.run?.id ?? lineage.turnId, caller.key, quotas, plans.length);
+  const spent = await writeFor(
+    caller,
+    reserveOnce,
+    run?.id ?? lineage.turnId,
+    key,
+    quotasOf(caller, plan, lineage),
+    count,
+  );
   if (spent)
-    throw new LegateError(
-      spent.name === runsCounter ? "budget" : "turn-cap",
-      refusals.tooManyItems(plans.length, spent.left),
-    );
+    throw new LegateError(spent.name === runsCounter ? "budget" : "turn-cap", refusals.tooManyItems(count, spent.left));
 }
 
 /**

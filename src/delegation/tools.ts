@@ -15,6 +15,7 @@ import { ownerOf } from "../store/artifacts.ts";
 import { countInbox } from "../store/inboxes.ts";
 import { toolResultOf } from "./agent-tool.ts";
 import {
+  agentNamed,
   agentsAmong,
   cancelWorkers,
   type DelegateCollectRequest,
@@ -26,7 +27,7 @@ import {
   steer,
   type WorkerRequest,
 } from "./background.ts";
-import { delegateEach } from "./each.ts";
+import { checkListSize, delegateEach } from "./each.ts";
 import { fields, someText, text } from "./fields.ts";
 import type { DelegationPorts } from "./ports.ts";
 import { filesOf } from "./workers.ts";
@@ -55,8 +56,6 @@ export const retrieveContext: BuiltInTool = {
     return results.file;
   },
 };
-
-export const handleToolNames = ["continue_agent", "stop_agent"];
 
 export const handleTools = (ports: DelegationPorts): Record<string, BuiltInTool> => ({
   continue_agent: {
@@ -102,8 +101,9 @@ const taskFields = {
 };
 const eachFields = { task: described(text, fieldHints.eachTask), items: { ...texts, minItems: 1 }, ...workerFields };
 
-function tasksOf(task: string, items: readonly string[] | undefined): string[] {
-  return items?.map((item) => `${task}\n${item}`) ?? [task];
+function* tasksOf(task: string, items: readonly string[] | undefined): Generator<string> {
+  if (!items) yield task;
+  else for (const item of items) yield `${task}\n${item}`;
 }
 
 /** What `delegate_task` and `delegate_each` have in common. */
@@ -122,11 +122,10 @@ function startingTool(
       const guarded = agentsAmong(catalog, catalog.names).filter((agent) => agent.needsApproval);
       if (guarded.length === 0) return undefined;
       return async ({ agent: name, task, items }, context) => {
-        const { needsApproval = false } =
-          guarded.find((agent) => agent.name === name || agent.definition.id === name) ?? {};
+        const { needsApproval = false } = agentNamed(guarded, name) ?? {};
         if (typeof needsApproval !== "function") return needsApproval;
-        const verdicts = tasksOf(task, items).map((each) => needsApproval({ task: each }, context));
-        return (await Promise.all(verdicts)).some(Boolean);
+        for (const each of tasksOf(task, items)) if (await needsApproval({ task: each }, context)) return true;
+        return false;
       };
     },
     // A choice is shown only where there is something to choose.
@@ -140,6 +139,7 @@ function startingTool(
     async run({ task, items, scope, context, tools, fork, model, agent, [passedFiles]: ids }, caller) {
       if (model && !routes.aliases.includes(model))
         throw new LegateError("not-allowed", refusals.notAChoice("model", model, routes.aliases));
+      if (items) checkListSize(caller, task, items.length);
       if (agent && ports.hooks.beforeTool) {
         const { name } = findAgent(catalog, caller, agent);
         for (const each of tasksOf(task, items)) await clearAgent(ports, caller, name, each);

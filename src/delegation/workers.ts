@@ -21,6 +21,8 @@ import type { Linked } from "../store/callers.ts";
 import { runsCounter } from "../store/counters.ts";
 import type { DelegationPorts } from "./ports.ts";
 
+export const handleToolNames = ["continue_agent", "stop_agent"];
+
 /** How long a worker may go on before its caller hears from it. */
 export interface Leash {
   leg?: LegOptions;
@@ -187,7 +189,7 @@ export async function admitWorker(
   if (!verdict.refused) return verdict;
   if (verdict.refused === "open-handle") {
     const { tools } = await ports.binder.catalog.toolbox(caller.lineage);
-    const handleTools = ["continue_agent", "stop_agent"].filter((name) => tools.has(name));
+    const handleTools = handleToolNames.filter((name) => tools.has(name));
     throw new LegateError("open-handle", refusals.openHandle(toolName, verdict.handle, handleTools), {
       runId: verdict.handle,
     });

@@ -1,6 +1,6 @@
 import type { JournalEntry, NoteKind, Timed } from "../core/entries.ts";
 import type { Message } from "../core/messages.ts";
-import type { ExportedCall, ExportedMessage } from "../core/recording.ts";
+import { type ExportedCall, type ExportedMessage, startOfNew } from "../core/recording.ts";
 import type { Usage } from "../core/usage.ts";
 import type { RunState } from "../loop/state.ts";
 import type { StoredFiles } from "./files.ts";
@@ -23,11 +23,8 @@ export async function callsOf(
     optional: optional.has(message) || undefined,
   });
   const sent = (): Promise<ExportedMessage[]> => {
-    // A fork's history is its caller's, and is recorded there.
-    const start =
-      calls.length === 0 && state.spec.kind === "turn"
-        ? 0
-        : state.messages.findLastIndex(({ role }) => role === "assistant") + 1;
+    const isFirst = calls.length === 0;
+    const start = isFirst && state.spec.kind === "turn" ? 0 : startOfNew(state.messages, isFirst);
     return Promise.all(state.messages.slice(start).map(exported));
   };
   const add = ({ usage, startedAt, durationMs }: Timed & { usage: Usage }, call: Partial<ExportedCall>): unknown =>

@@ -63,7 +63,12 @@ export async function exportTree(store: Store, { catalog, hostContext }: Binder,
     });
   }
   const known = [...secrets].sort((a, b) => b.length - a.length);
-  const clean = (text: string): string => redact(text, known);
+  // Workers repeat one another's instructions and tasks.
+  const cleaned = new Map<string, string>();
+  const clean = (text: string): string => {
+    if (!cleaned.has(text)) cleaned.set(text, redact(text, known));
+    return cleaned.get(text) as string;
+  };
   const result = top?.outcome && { status: top.outcome.status, content: top.outcome.content };
   const said = { result, replies, tools: [...tools.keys()].map((json) => JSON.parse(json)), runs: [...runs.values()] };
   return {

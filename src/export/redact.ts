@@ -3,7 +3,7 @@ import { isSecret, isSecretName, secretMark, withoutSecrets } from "../core/secr
 /** The form of a secret shows within this much of a word, and testing a longer one is slow. */
 const longestSecret = 2000;
 
-const privateKey = /-----BEGIN [A-Z ]*PRIVATE KEY[A-Z ]*-----(?:(?!-----)[^"])*(?:-----END [A-Z ]*-----)?/g;
+const privateKey = /-----BEGIN [A-Z ]*PRIVATE KEY[A-Z ]*-----(?:(?!-----)[^"]){0,50000}(?:-----END [A-Z ]*-----)?/g;
 // No pattern takes in a quote or a backslash, so JSON stays JSON.
 const word = /(?<=\\[nrt]|^|[\s"'`<>(),;\\])(?<!\\(?=[nrt]))[^\s"'`<>(),;\\]+/g;
 const quotedValue = /(?<![\w-])([\w-]{1,64})(\\*["']?\s{0,4}[:=]\s{0,4}\\*["'])([^"'\\\n]{6,})/g;

@@ -89,6 +89,8 @@ export class ThinkingFilter {
     if (kind === "reasoning" || this.#isAnswering) this.#emit(kind, text);
     else {
       this.#held += text;
+      // A model may write blank lines without end, and each would otherwise read all those before it.
+      if (!this.#closing && !text.trim()) return;
       while (this.#closing ? this.#readThought(this.#closing) : this.#readStart());
     }
   };

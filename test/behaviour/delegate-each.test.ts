@@ -82,6 +82,18 @@ describe("delegate_each", () => {
     expect(await host.listRuns({ kind: "worker" })).toHaveLength(3);
   });
 
+  it("is refused before any hook is asked about an item, if its task times its items is too long", async () => {
+    const asked: string[] = [];
+    const hooks = { beforeTool: ({ toolName }: { toolName: string }) => void asked.push(toolName) };
+    const list = each(times(200, String), { task: "x".repeat(2 ** 19), agent: "judge" });
+    const { host } = await setUp(supervising([[list]]), { equip, hooks });
+    host.registerAgentTool(agent("judge"));
+    expect(resultsOf(await host.generate("Go"))).toMatchObject([
+      { code: "invalid-input", error: expect.stringContaining("only 128") },
+    ]);
+    expect(asked).toEqual(["delegate_each"]);
+  });
+
   it("repeats no finished item after its node is lost, on a pool of one", async () => {
     let lost = false;
     let answered = 0;
@@ -220,6 +232,11 @@ describe("host.delegateEach", () => {
     expect([...seen, ...(await batch.result)].map(({ data }) => data)).toEqual(
       times(2, () => ({ due: new Date("2027-01-02") })),
     );
+  });
+
+  it("refuses an item that is undefined", async () => {
+    const { host } = await setUp(itemOf);
+    await expect(host.delegateEach({ task, items: ["a", undefined] }).result).rejects.toThrow("Item 1 is undefined.");
   });
 
   it("keeps one key apart for each session and account", async () => {

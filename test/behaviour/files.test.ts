@@ -58,7 +58,6 @@ describe("a text file", () => {
     const { host, server } = await setUp([]);
     const inputs = [
       ...types.map((mediaType) => upload(Buffer.from(table, "latin1"), mediaType)),
-      upload("data:text/csv;charset=iso-8859-1,Caf%E9"),
       upload(Buffer.from("name;price", "utf16le"), "text/csv"),
       upload(utf16.subarray(0, -1), "text/csv"),
     ];

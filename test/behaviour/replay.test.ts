@@ -47,6 +47,33 @@ const diggers =
     host.registerAgentTool(agent("digger", { instructions }));
   };
 
+test("what forks inherit is recorded once, and a change to it is still found", async () => {
+  const forking = calling(call("delegate_each", { task: "Check", items: ["one", "two"], fork: true }));
+  const script: ScriptFunction = ({ step, lastText }) =>
+    step === 0 ? calling(call("look", { at: "pit" })) : lastText.includes("sand") ? forking : "Fine.";
+  const finding =
+    (found: string): Equip =>
+    (host) => {
+      host.registerTool(
+        "look",
+        tool(() => found),
+      );
+      host.registerDelegationTools();
+    };
+  const tree = await record(script, finding("wet sand"));
+  expect([tree.runs.length, JSON.stringify(tree).match(/wet sand/g)?.length]).toEqual([3, 1]);
+  expect(await replay(tree, finding("wet sand"))).toBe("Fine.");
+  expect(await replay(tree, finding("dry sand"))).toContain("+ dry sand");
+});
+
+test("a very long text that names a private key is exported", async () => {
+  const tree = await record(
+    () => `-----BEGIN PRIVATE KEY-----${"a".repeat(1e7)}`,
+    () => {},
+  );
+  expect(tree.result?.content).toMatch(/^\[secret\]/);
+});
+
 test("parallel workers get their own replies, in whatever order they ask", async () => {
   const tree = await record(digging, diggers({ slow: "dig 2" }));
   expect(tree.result).toEqual({ status: "completed", content: "Done." });

@@ -6,7 +6,7 @@ import { refusals, results } from "../../core/wording.ts";
 import { AgentTool } from "../../delegation/agent-tool.ts";
 import { beginTurn, callAsModel, callOfTurn, type ListedTool, listOffered } from "../../delegation/external-turn.ts";
 import type { DelegationPorts } from "../../delegation/ports.ts";
-import { handleToolNames } from "../../delegation/tools.ts";
+import { handleToolNames } from "../../delegation/workers.ts";
 import { outsideAnyCall } from "../../runs/base/call-frames.ts";
 import { type Caller, callIdOf, linkOf } from "../../runs/base/caller.ts";
 import { isBuiltIn } from "../../runs/bindings/toolbox.ts";

@@ -1,5 +1,5 @@
 import type { ToolDescription } from "../../core/model.ts";
-import type { ExportedCall, ExportedMessage, ExportedRun } from "../../core/recording.ts";
+import { type ExportedCall, type ExportedMessage, type ExportedRun, startOfNew } from "../../core/recording.ts";
 import type { ScriptedRequest } from "../script.ts";
 import { differenceOf } from "./difference.ts";
 import type { Likeness } from "./likeness.ts";
@@ -83,8 +83,7 @@ export class Matcher {
 }
 
 function messageParts(sent: ExportedMessage[], messages: ExportedMessage[], isFirst: boolean): Part[] {
-  const sinceReply = (all: ExportedMessage[]): ExportedMessage[] =>
-    all.slice(all.findLastIndex(({ role }) => role === "assistant") + 1);
+  const sinceReply = (all: ExportedMessage[]): ExportedMessage[] => all.slice(startOfNew(all, isFirst));
   // A test may play one turn of a conversation without those before it.
   const whole = isFirst && [sent, messages].every((all) => all.some(({ role }) => role === "assistant"));
   const actual = whole ? messages : sinceReply(messages);

@@ -33,7 +33,8 @@ export type ReplayModel = ScriptedModel & {
  * model.assertDone();
  */
 export function replayModel(tree: ExportedTree, { ignore = [] }: ReplayOptions = {}): ReplayModel {
-  if (tree?.format !== 1 || !Array.isArray(tree.runs))
+  const isRun = (run: ExportedRun): boolean => typeof run?.task === "string" && Array.isArray(run.calls);
+  if (tree?.format !== 1 || ![tree.runs, tree.tools, tree.replies].every(Array.isArray) || !tree.runs.every(isRun))
     throw invalid("replayModel takes what exportTree gives, or the parsed JSON that `legate export` prints.");
   const likeness = new Likeness(tree, ignore);
   const order = new Order(tree);
