@@ -15,8 +15,8 @@ import {
   admitWorker,
   filesOf,
   isSharedSession,
-  type Leash,
-  likeness,
+  joinFingerprint,
+  type PauseOptions,
   type PoolingOptions,
   queueTimeoutOf,
   setInput,
@@ -25,7 +25,7 @@ import {
 } from "./workers.ts";
 
 /** The rules under which models may call an agent. */
-export interface AgentToolOptions extends PoolingOptions, Leash, Pick<AgentDefinition, "needsApproval"> {
+export interface AgentToolOptions extends PoolingOptions, PauseOptions, Pick<AgentDefinition, "needsApproval"> {
   /** Default: the definition's id. */
   name?: string;
   maxDelegationsPerTurn?: number;
@@ -92,7 +92,7 @@ export class AgentTool implements BuiltInTool {
     const shared = isSharedSession(caller);
     const among = shared ? caller.lineage.turnId || caller.key : "";
     plan.fingerprint = this.joins
-      ? likeness(caller, plan, among, this.definition.instructions, trimmed(input))
+      ? joinFingerprint(caller, plan, among, this.definition.instructions, trimmed(input))
       : newId();
     plan.exclusive = this.exclusive && !shared;
     if (max !== undefined) plan.cap = { name: this.name, max };

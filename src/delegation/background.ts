@@ -20,7 +20,7 @@ import type { DelegationPorts } from "./ports.ts";
 import { toolsMeant } from "./tool-requests.ts";
 import {
   admitWorker,
-  likeness,
+  joinFingerprint,
   makeFork,
   type PoolingOptions,
   queueTimeoutOf,
@@ -161,7 +161,7 @@ export async function spawn(
   const joins = caller.isModel && agent?.joins !== false;
   plan.delivery = {
     inbox: caller.scope,
-    fingerprint: joins ? likeness(caller, plan, node.host, caller.scope, task.trim()) : undefined,
+    fingerprint: joins ? joinFingerprint(caller, plan, node.host, caller.scope, task.trim()) : undefined,
   };
 
   const { runId, workerId, joined, createdAt } = await admitWorker(ports, caller, plan, agent?.name ?? "delegate_task");

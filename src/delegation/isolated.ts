@@ -11,10 +11,10 @@ import type { RunOverrides } from "../runs/start/plan.ts";
 import { fullResult } from "../runs/turns/full-result.ts";
 import { compileSchema } from "../schemas/compile.ts";
 import type { DelegationPorts } from "./ports.ts";
-import { admitWorker, isSharedSession, type Leash, taskOf, workerPlan } from "./workers.ts";
+import { admitWorker, isSharedSession, type PauseOptions, taskOf, workerPlan } from "./workers.ts";
 
 /** What `runIsolatedAgent` takes. */
-export interface IsolatedRunOptions extends Leash {
+export interface IsolatedRunOptions extends PauseOptions {
   abortSignal?: AbortSignal;
   /** Names the run within its session. A repeat gets the same one. */
   key?: string;

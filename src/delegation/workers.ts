@@ -2,20 +2,17 @@ import { invalid } from "../core/checks.ts";
 import { LegateError } from "../core/errors.ts";
 import { fingerprintOf, isRecord, textOf } from "../core/json.ts";
 import { type FilePart, textParts } from "../core/messages.ts";
-import type { LegOptions, WasteOptions } from "../core/run.ts";
-import { toolAccessIn } from "../core/run.ts";
+import { type LegOptions, toolAccessIn, type WasteOptions } from "../core/run.ts";
 import { defaultSession } from "../core/session.ts";
 import { labelOf } from "../core/text.ts";
 import type { AgentDefinition } from "../core/tool.ts";
 import { isListed } from "../core/tool-spellings.ts";
 import { prompts, refusals } from "../core/wording.ts";
-import type { Caller } from "../runs/base/caller.ts";
-import { readsAsModel } from "../runs/base/caller.ts";
+import { type Caller, readsAsModel } from "../runs/base/caller.ts";
 import type { Catalog } from "../runs/bindings/catalog.ts";
 import { storable } from "../runs/bindings/stored-context.ts";
 import { type Launched, launch } from "../runs/start/launch.ts";
-import type { RunOverrides } from "../runs/start/plan.ts";
-import { callSettingsOf, type Plan } from "../runs/start/plan.ts";
+import { callSettingsOf, type Plan, type RunOverrides } from "../runs/start/plan.ts";
 import { visibleFile } from "../runs/tools/files.ts";
 import type { Linked } from "../store/callers.ts";
 import { runsCounter } from "../store/counters.ts";
@@ -24,7 +21,7 @@ import type { DelegationPorts } from "./ports.ts";
 export const handleToolNames = ["continue_agent", "stop_agent"];
 
 /** How long a worker may go on before its caller hears from it. */
-export interface Leash {
+export interface PauseOptions {
   leg?: LegOptions;
   /** How long a paused run waits to be continued. Default 600,000. */
   handleTtlMs?: number;
@@ -59,7 +56,7 @@ export function workerPlan(
   caller: Caller,
   definition: AgentDefinition,
   task: string,
-  leash: Leash,
+  pausing: PauseOptions,
   overrides: RunOverrides = {},
 ): Plan {
   const { modelAlias = "", tools: wanted } = definition;
@@ -98,9 +95,9 @@ export function workerPlan(
       isolation: definition.isolation,
       commands: definition.commands,
       callerAnswers: definition.canAsk && canAnswer(catalog, caller),
-      leg: leash.leg,
-      handleTtlMs: leash.handleTtlMs,
-      waste: leash.waste,
+      leg: pausing.leg,
+      handleTtlMs: pausing.handleTtlMs,
+      waste: pausing.waste,
     },
     models,
     tools: definition.canAsk ? [...tools, "ask_caller"] : tools,
@@ -150,7 +147,7 @@ export function setInput(plan: Plan, first: string, files: readonly FilePart[], 
 }
 
 /** Equal for two calls that ask the same of workers that would be alike. */
-export function likeness(
+export function joinFingerprint(
   { lineage, context, run }: Caller,
   { settings, models, tools, files }: Plan,
   ...asked: unknown[]

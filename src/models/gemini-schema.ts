@@ -1,6 +1,7 @@
 import { isRecord } from "../core/json.ts";
 import type { JsonSchema } from "../core/schema.ts";
-import { describing, mapSchemas, resolveRef } from "./schema-walk.ts";
+import { resolveRef, typeOf } from "../schemas/keywords.ts";
+import { describing, mapSchemas } from "./schema-walk.ts";
 
 /** What Google's package leaves out without a word. */
 const dropped = `minimum maximum exclusiveMinimum exclusiveMaximum multipleOf maxLength pattern minItems maxItems
@@ -38,7 +39,6 @@ function withPlainValues(schema: JsonSchema): JsonSchema {
   if (values.length === 0 || values.some((value) => value !== null && typeof value === "object")) {
     return describing(schema, ["enum", "const"]);
   }
-  const typeOf = (value: unknown): string => (value === null ? "null" : typeof value);
   const lists = [...new Set(values.map(typeOf))].map((type) => ({
     type: type === "number" && schema.type === "integer" && values.every(Number.isInteger) ? "integer" : type,
     enum: values.filter((value) => typeOf(value) === type),

@@ -1,4 +1,3 @@
-import { unescape as percentDecode } from "node:querystring";
 import { isRecord } from "../core/json.ts";
 import type { JsonSchema } from "../core/schema.ts";
 
@@ -45,14 +44,4 @@ export function describing(schema: JsonSchema, keywords: string[]): JsonSchema {
   });
   const kept = Object.entries(schema).filter(([keyword]) => !moved.includes(keyword));
   return { ...Object.fromEntries(kept), description: `${schema.description ?? ""} (${rules.join(", ")})`.trimStart() };
-}
-
-/** What a local reference such as `#/properties/from` points at. */
-export function resolveRef(root: JsonSchema, ref: string): unknown {
-  if (ref !== "#" && !ref.startsWith("#/")) return undefined;
-  return ref
-    .split("/")
-    .slice(1)
-    .map((step) => percentDecode(step).replaceAll("~1", "/").replaceAll("~0", "~"))
-    .reduce<unknown>((node, step) => (Object.hasOwn(Object(node), step) ? Object(node)[step] : undefined), root);
 }

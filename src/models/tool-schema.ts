@@ -1,6 +1,7 @@
 import { isRecord } from "../core/json.ts";
 import type { JsonSchema } from "../core/schema.ts";
-import { describing, mapSchemas, resolveRef } from "./schema-walk.ts";
+import { resolveRef } from "../schemas/keywords.ts";
+import { describing, mapSchemas } from "./schema-walk.ts";
 
 /** llama.cpp makes a rule of its grammar for each repetition, and refuses the request when they multiply to 2,000. */
 const mostRepetitions = 256;

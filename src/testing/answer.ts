@@ -1,5 +1,4 @@
 import type { ToolCall } from "../core/messages.ts";
-
 import type { FinishReason } from "../core/model.ts";
 import { boundary } from "../core/text.ts";
 import { bytesPerToken, messageBytes } from "./request.ts";

@@ -4,8 +4,8 @@ import { messageOf } from "../core/errors.ts";
 import type { Answer } from "./answer.ts";
 import { brokenBody, completionBody, contentEvents, firstEvent, lastEvents } from "./chat-reply.ts";
 import { readChatRequest } from "./chat-request.ts";
-import { type EndRequest, type Failure, failureBody, failureHeaders, type Outcome, type Player } from "./player.ts";
-import type { WireRequest } from "./request.ts";
+import { type EndRequest, type Failure, failureBody, failureHeaders, type PlayedReply, type Player } from "./player.ts";
+import type { ReceivedRequest } from "./request.ts";
 
 const jsonHeaders = { "content-type": "application/json" };
 const streamHeaders = { "content-type": "text/event-stream", "cache-control": "no-cache" };
@@ -32,7 +32,7 @@ export class ChatExchange {
 
   /** Never rejects. */
   async serve(body: string): Promise<void> {
-    let request: WireRequest;
+    let request: ReceivedRequest;
     try {
       request = readChatRequest(body);
     } catch (error) {
@@ -52,7 +52,7 @@ export class ChatExchange {
     sendFailure(this.#response, failure);
   }
 
-  async #send(outcome: Outcome, request: WireRequest): Promise<void> {
+  async #send(outcome: PlayedReply, request: ReceivedRequest): Promise<void> {
     if ("error" in outcome) return this.fail(outcome.error);
     const { model, stream } = request;
     const response = this.#response.setHeaders(new Map(Object.entries(stream ? streamHeaders : jsonHeaders)));
@@ -71,7 +71,7 @@ export class ChatExchange {
   }
 
   /** Sends the paced part of a stream, and gives the rest, which goes out in one write. */
-  async #stream(answer: Answer, { model, body }: WireRequest): Promise<string> {
+  async #stream(answer: Answer, { model, body }: ReceivedRequest): Promise<string> {
     let unsent = firstEvent(model);
     for (const event of contentEvents(answer, model)) {
       unsent += event;

@@ -1,5 +1,4 @@
 import type { ToolCall } from "../core/messages.ts";
-
 import { type Answer, chunksOf } from "./answer.ts";
 
 export function completionBody(answer: Answer, model: string): string {

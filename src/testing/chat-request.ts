@@ -1,7 +1,7 @@
 import { parseJson } from "../core/json.ts";
 import type { ToolChoice } from "../core/model.ts";
 import { contentOf, type ReadPart, type ScriptedContent, type ScriptedMessage } from "./message.ts";
-import type { Replay, WireRequest } from "./request.ts";
+import type { ReceivedRequest, ReturnedReasoning } from "./request.ts";
 
 interface ChatPart {
   text?: string;
@@ -37,7 +37,7 @@ const knownFields = `model messages tools tool_choice stream stream_options max_
   reasoning_effort`.split(/\s+/);
 
 /** Throws, in words for the client, when the body is not a chat-completions request. */
-export function readChatRequest(text: string): WireRequest {
+export function readChatRequest(text: string): ReceivedRequest {
   const body = parseJson(text) as ChatBody | undefined;
   if (typeof body?.model !== "string" || !Array.isArray(body.messages)) {
     throw new Error("The body must be JSON with a model and an array of messages.");
@@ -92,7 +92,7 @@ function readMessage(message: ChatMessage, toolNames: Map<string, string>): Scri
   const reasoning = message.reasoning_content ?? message.reasoning;
   const thoughtSignature = message.tool_calls?.[0]?.extra_content?.google?.thought_signature;
   if (!reasoning && !thoughtSignature) return { role: "assistant", text, toolCalls };
-  const replay: Replay = { reasoning: stringAt("Reasoning content", reasoning ?? ""), thoughtSignature };
+  const replay: ReturnedReasoning = { reasoning: stringAt("Reasoning content", reasoning ?? ""), thoughtSignature };
   return { role: "assistant", text, toolCalls, replay };
 }
 

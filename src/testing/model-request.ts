@@ -1,8 +1,8 @@
 import type { LanguageModelV3CallOptions, LanguageModelV3Message } from "@ai-sdk/provider";
 import { contentOf, type ReadPart, type ScriptedMessage } from "./message.ts";
-import type { Replay, WireRequest } from "./request.ts";
+import type { ReceivedRequest, ReturnedReasoning } from "./request.ts";
 
-export function readCallOptions(options: LanguageModelV3CallOptions, model: string, stream: boolean): WireRequest {
+export function readCallOptions(options: LanguageModelV3CallOptions, model: string, stream: boolean): ReceivedRequest {
   const { prompt, tools, toolChoice = { type: "auto" } } = options;
   const { reasoningEffort, ...providerOptions } = options.providerOptions?.scripted ?? {};
   return {
@@ -42,7 +42,7 @@ function readMessage(message: LanguageModelV3Message): ScriptedMessage[] {
         name: call.toolName,
         arguments: JSON.stringify(call.input) ?? "",
       }));
-      const replay: Replay = {
+      const replay: ReturnedReasoning = {
         reasoning: joined(message.content, "reasoning"),
         thoughtSignature: calls[0]?.providerOptions?.scripted?.thoughtSignature as string | undefined,
       };

@@ -2,11 +2,12 @@ import { STATUS_CODES } from "node:http";
 import { setTimeout as sleep } from "node:timers/promises";
 import { inspect } from "node:util";
 import { invalid } from "../core/checks.ts";
+import { longestTimerMs } from "../core/clock.ts";
 import { messageOf } from "../core/errors.ts";
 import { oneLine } from "../core/text.ts";
 import { type Answer, settleAnswer } from "./answer.ts";
 import { ReasoningLedger } from "./reasoning-ledger.ts";
-import { describeRequest, inputTokens, type WireRequest } from "./request.ts";
+import { describeRequest, inputTokens, type ReceivedRequest } from "./request.ts";
 import { requestFault } from "./request-fault.ts";
 import type {
   Reply,
@@ -21,7 +22,7 @@ import type {
 
 export type Failure = ScriptedError["error"] & { message: string };
 
-export type Outcome = { answer: Answer } | { error: Failure } | { fault: ScriptedFault["fault"]; text: string };
+export type PlayedReply = { answer: Answer } | { error: Failure } | { fault: ScriptedFault["fault"]; text: string };
 
 /** Ends a request's count. Only the first call has any effect. */
 export type EndRequest = (how: "aborted" | "failed" | Answer) => void;
@@ -89,7 +90,7 @@ export class Player {
   }
 
   /** Rejects only once `signal` has aborted. */
-  async play(wire: WireRequest, signal: AbortSignal): Promise<Outcome> {
+  async play(wire: ReceivedRequest, signal: AbortSignal): Promise<PlayedReply> {
     const request = describeRequest(wire, signal);
     if (this.#options.record !== false) this.#requests.push(request);
     const fault = requestFault(wire) ?? this.#ledger.fault(request);
@@ -103,7 +104,7 @@ export class Player {
     try {
       const reply = checkReply(await this.#nextReply(request));
       const delayMs = (reply.delayMs ?? 0) + Number(/DELAY:(\d+)/.exec(request.task)?.[1] ?? 0);
-      if (delayMs > 0) await sleep(Math.min(delayMs, 2 ** 31 - 1), undefined, { signal });
+      if (delayMs > 0) await sleep(Math.min(delayMs, longestTimerMs), undefined, { signal });
       signal.throwIfAborted();
       return this.#settle(reply, request, input);
     } catch (thrown) {
@@ -126,7 +127,7 @@ export class Player {
     return typeof step === "function" ? step(request) : (step as Reply);
   }
 
-  #settle(reply: Exclude<Reply, string>, request: ScriptedRequest, input: number): Outcome {
+  #settle(reply: Exclude<Reply, string>, request: ScriptedRequest, input: number): PlayedReply {
     if ("fault" in reply) return { fault: reply.fault, text: reply.text ?? "This scripted reply breaks" };
     if ("error" in reply) {
       const { status, message = `Scripted error: ${STATUS_CODES[status] ?? status}.` } = reply.error;
@@ -169,7 +170,7 @@ function checkReply(reply: Reply): Exclude<Reply, string> {
 }
 
 /** Clients recognise an overflow by these words and this code. */
-function overflow(contextWindow: number, input: number, cap: number): Outcome {
+function overflow(contextWindow: number, input: number, cap: number): PlayedReply {
   const excess = cap
     ? `you requested ${input + cap} tokens (${input} in the messages, ${cap} in the completion)`
     : `your messages resulted in ${input} tokens`;

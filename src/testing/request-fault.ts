@@ -1,12 +1,12 @@
-import { parseJson } from "../core/json.ts";
+import { isRecord, parseJson } from "../core/json.ts";
 import type { AssistantMessage } from "../core/messages.ts";
 import { clip } from "../core/text.ts";
-import type { WireRequest } from "./request.ts";
+import type { ReceivedRequest } from "./request.ts";
 
 const toolName = /^[\w-]{1,64}$/;
 
 /** Why a real provider would refuse this request, if one would. */
-export function requestFault({ tools, messages }: WireRequest): string | undefined {
+export function requestFault({ tools, messages }: ReceivedRequest): string | undefined {
   if (tools?.length === 0) return "The tools array is empty. Leave it out instead.";
   const names = new Set<string>();
   for (const { name } of tools ?? []) {
@@ -36,8 +36,7 @@ function assistantFault({ text, toolCalls }: AssistantMessage, unanswered: Set<s
     if (!toolName.test(call.name)) return invalidName(call.name);
     if (!call.id) return `A call to "${call.name}" has no id.`;
     if (unanswered.has(call.id)) return `The tool call id "${call.id}" appears twice in one message.`;
-    const input = parseJson(call.arguments);
-    if (typeof input !== "object" || input === null || Array.isArray(input)) {
+    if (!isRecord(parseJson(call.arguments))) {
       return `The arguments of the tool call "${call.id}" are not a JSON object.`;
     }
     unanswered.add(call.id);

@@ -3,13 +3,13 @@ import type { ScriptedMessage, ScriptedToolMessage } from "./message.ts";
 import type { ScriptedRequest, ScriptedToolResult } from "./script.ts";
 
 /** The fields of an assistant message that its provider wants back. They stand in the message's `replay`. */
-export interface Replay {
+export interface ReturnedReasoning {
   reasoning?: string | undefined;
   thoughtSignature?: string | undefined;
 }
 
 /** What each wire format has to supply. */
-export interface WireRequest
+export interface ReceivedRequest
   extends Omit<
     ScriptedRequest,
     "task" | "step" | "tools" | "toolResults" | "lastText" | "files" | "forbidTools" | "signal"
@@ -17,7 +17,7 @@ export interface WireRequest
   tools: readonly { name: string }[] | undefined;
 }
 
-export function describeRequest(wire: WireRequest, signal: AbortSignal): ScriptedRequest {
+export function describeRequest(wire: ReceivedRequest, signal: AbortSignal): ScriptedRequest {
   const { messages } = wire;
   const latest = messages.slice(messages.findLastIndex((message) => message.role === "assistant") + 1);
   return {
@@ -40,7 +40,7 @@ function describeResult({ toolName, text, isError }: ScriptedToolMessage): Scrip
 export const bytesPerToken = 4;
 const tokensPerFile = 85;
 
-export function inputTokens({ system, messages, tools }: WireRequest): number {
+export function inputTokens({ system, messages, tools }: ReceivedRequest): number {
   let bytes = Buffer.byteLength(system) + (tools ? Buffer.byteLength(JSON.stringify(tools)) : 0);
   for (const message of messages) bytes += messageBytes(message);
   return Math.ceil(bytes / bytesPerToken);
@@ -50,5 +50,5 @@ export function messageBytes(message: ScriptedMessage): number {
   let bytes = Buffer.byteLength(message.text);
   if (message.role !== "assistant") return bytes + (message.files?.length ?? 0) * tokensPerFile * bytesPerToken;
   for (const call of message.toolCalls) bytes += Buffer.byteLength(call.name) + Buffer.byteLength(call.arguments);
-  return bytes + Buffer.byteLength((message.replay as Replay | undefined)?.reasoning ?? "");
+  return bytes + Buffer.byteLength((message.replay as ReturnedReasoning | undefined)?.reasoning ?? "");
 }

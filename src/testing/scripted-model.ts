@@ -9,7 +9,7 @@ import {
 } from "@ai-sdk/provider";
 import { generateResult, streamParts } from "./model-reply.ts";
 import { readCallOptions } from "./model-request.ts";
-import { type EndRequest, type Failure, failureBody, failureHeaders, type Outcome, Player } from "./player.ts";
+import { type EndRequest, type Failure, failureBody, failureHeaders, type PlayedReply, Player } from "./player.ts";
 import type { Script, ScriptOptions, ScriptRecord } from "./script.ts";
 
 /** The options of `scriptedModel`. */
@@ -41,7 +41,7 @@ export function scriptedModel(script?: Script, options: ScriptedModelOptions = {
   };
 }
 
-type Started = Exclude<Outcome, { error: Failure }>;
+type Started = Exclude<PlayedReply, { error: Failure }>;
 
 class ModelCall {
   readonly #player: Player;

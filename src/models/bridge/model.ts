@@ -18,6 +18,8 @@ import { convertTools, toolChoiceOf } from "./tools.ts";
 /** The most output that each API gives well in one piece. Anthropic's own client refuses to ask for more. */
 const mostUnstreamed: Partial<Record<Package["api"], number>> = { messages: 21_333, gemini: 32_768 };
 
+const aboutCacheHints = /prompt_cache|cachePoint|prompt caching/i;
+
 /** An AI SDK language model. Specification v4 differs from v3 only in files and reasoning, so one bridge serves both. */
 export class BridgeWire implements Wire {
   readonly kind = "bridge";
@@ -60,15 +62,7 @@ export class BridgeWire implements Wire {
     try {
       return await call.reply;
     } catch (error) {
-      if (
-        !(
-          sentHints &&
-          error instanceof ModelError &&
-          /prompt_cache|cachePoint|prompt caching/i.test(error.refusal ?? "")
-        )
-      ) {
-        throw error;
-      }
+      if (!sentHints || !(error instanceof ModelError) || !aboutCacheHints.test(error.refusal ?? "")) throw error;
       this.#takesCacheHints = false;
       throw new ModelError("adapted", error.message);
     }

@@ -21,10 +21,10 @@ const claudeWithBudget = /claude-(3|\w+-4([-.][015](?!\d)|-\d{8}|@|$))/;
  */
 export function reasoningOptions(about: Package, level: Level): Options | undefined {
   const { api, modelId, family, isV4, namespace } = about;
-  const budgetField = api === "bedrock" ? "reasoningConfig" : "thinking";
   if ((api === "messages" || api === "bedrock") && claudeWithBudget.test(modelId)) {
     return {
-      [budgetField]: level === "none" ? { type: "disabled" } : { type: "enabled", budgetTokens: budgets[level] },
+      [thinkingFieldOf(about)]:
+        level === "none" ? { type: "disabled" } : { type: "enabled", budgetTokens: budgets[level] },
     };
   }
   if (isV4) return undefined;
@@ -46,6 +46,11 @@ export function reasoningOptions(about: Package, level: Level): Options | undefi
       // A deployment's name does not tell OpenAI's package that its model reasons.
       return { reasoningEffort: effort, ...(family === undefined && { forceReasoning: true }) };
   }
+}
+
+/** The option that holds Claude's thinking budget. */
+export function thinkingFieldOf({ api }: Package): string {
+  return api === "bedrock" ? "reasoningConfig" : "thinking";
 }
 
 function geminiThinking(modelId: string, level: Level): Options {

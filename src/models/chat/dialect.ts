@@ -43,7 +43,7 @@ const badEffort =
  * What to change so that a refused request passes, if anything. It goes by the dialect that the request was `sent` in,
  * so all the calls that meet one refusal together are made again, and none that meets it twice is.
  */
-export function lessonFrom(
+export function dialectChangeFor(
   { status, body }: Complaint,
   sent: Dialect,
   effort: Reasoning | undefined,

@@ -15,7 +15,7 @@ import type { WireResponse } from "./wire.ts";
 const lingerMs = 250;
 
 /** What the readers of one model's responses share. */
-export interface Speaker {
+export interface ReadersShared {
   readonly model: string;
   readonly faults: Faults;
   /** Whether the server gives finish reasons, once that is known, for whole replies and for streams. A few never do. */
@@ -27,7 +27,7 @@ export class Reader implements Receiver {
   readonly call: PendingCall;
   readonly faults: Faults;
   readonly refused: (complaint: Complaint) => ModelError;
-  readonly #speaker: Speaker;
+  readonly #shared: ReadersShared;
   readonly #assembler: Assembler;
   readonly #decoder = new StringDecoder();
   readonly #streamed: boolean;
@@ -35,12 +35,12 @@ export class Reader implements Receiver {
   #body = "";
   #done = false;
 
-  constructor(speaker: Speaker, request: WireRequest, streamed: boolean, refused: Reader["refused"]) {
-    this.call = new PendingCall(speaker.model, request);
-    this.faults = speaker.faults;
+  constructor(shared: ReadersShared, request: WireRequest, streamed: boolean, refused: Reader["refused"]) {
+    this.call = new PendingCall(shared.model, request);
+    this.faults = shared.faults;
     this.refused = refused;
-    this.#speaker = speaker;
-    this.#assembler = new Assembler(speaker.model, request.onDelta);
+    this.#shared = shared;
+    this.#assembler = new Assembler(shared.model, request.onDelta);
     this.#streamed = streamed;
   }
 
@@ -113,7 +113,7 @@ export class Reader implements Receiver {
 
   #wholeReply(): ModelReply | undefined {
     const assembler = this.#assembler;
-    const { givesFinish } = this.#speaker;
+    const { givesFinish } = this.#shared;
     const form = this.#events ? "streamed" : "whole";
     if (assembler.finish) {
       givesFinish[form] = true;

@@ -1,8 +1,8 @@
 import type { ToolDescription } from "../../core/model.ts";
 import { type ExportedCall, type ExportedMessage, type ExportedRun, startOfNew } from "../../core/recording.ts";
 import type { ScriptedRequest } from "../script.ts";
+import type { TextComparer } from "./comparer.ts";
 import { differenceOf } from "./difference.ts";
-import type { Likeness } from "./likeness.ts";
 import { messagesOf } from "./prompt.ts";
 
 /** A recorded run, and how many of its calls have been played. */
@@ -23,30 +23,30 @@ export class Matcher {
   readonly #request: ScriptedRequest;
   readonly #messages: ExportedMessage[];
   readonly #tools: ToolDescription[];
-  readonly #likeness: Likeness;
+  readonly #comparer: TextComparer;
 
-  constructor(request: ScriptedRequest, tools: ToolDescription[], likeness: Likeness) {
+  constructor(request: ScriptedRequest, tools: ToolDescription[], comparer: TextComparer) {
     this.#request = request;
     this.#messages = messagesOf(request.body.prompt);
     this.userTexts = this.#messages.flatMap(({ role, text }) => (role === "user" ? text : []));
     this.#tools = tools;
-    this.#likeness = likeness;
+    this.#comparer = comparer;
   }
 
   /** Tells apart the runs that were sent the same, and picks the run to show a difference from. */
   score({ run, played }: Cursor): number {
-    const [request, likeness] = [this.#request, this.#likeness];
+    const [request, comparer] = [this.#request, this.#comparer];
     if (!run.calls[played]?.sent)
-      return this.#isAside(run) ? Number(request.task.includes(likeness.renew(run.task).slice(0, taskChars))) : -1;
+      return this.#isAside(run) ? Number(request.task.includes(comparer.renew(run.task).slice(0, taskChars))) : -1;
     const latest = request.messages.findLast((message) => message.role === "assistant");
     const earlier = run.calls
       .slice(0, played)
       .findLast(({ sent, reply }) => sent && (reply.text || reply.toolCalls[0]));
     const signs = [
-      this.userTexts.some((text) => likeness.isAlike(run.task, text)),
-      earlier ? likeness.renew(earlier.reply.text) === latest?.text : request.toolResults.length === 0,
+      this.userTexts.some((text) => comparer.isAlike(run.task, text)),
+      earlier ? comparer.renew(earlier.reply.text) === latest?.text : request.toolResults.length === 0,
       earlier?.reply.toolCalls[0]?.id === latest?.toolCalls[0]?.id,
-      likeness.isAlike(run.system, this.#systemFor(run)),
+      comparer.isAlike(run.system, this.#systemFor(run)),
     ];
     return signs.filter(Boolean).length;
   }
@@ -57,7 +57,7 @@ export class Matcher {
     if (!sent && !this.#isAside(run))
       yield "It made a call beside its conversation here, for a summary or to extract data.";
     for (const [name, ...texts] of sent ? this.#parts(run, sent, played === 0) : []) {
-      const compared = this.#likeness.compare(...texts);
+      const compared = this.#comparer.compare(...texts);
       ids.push(...compared.ids);
       if (compared.recorded !== compared.actual)
         yield `${name} differs:\n${differenceOf(compared.recorded, compared.actual)}`;

@@ -5,7 +5,7 @@ import { askedIn, type ExportedCall, type ExportedRun, type ExportedTree } from 
 import { oneLine } from "../../core/text.ts";
 import type { Reply, ScriptedRequest } from "../script.ts";
 import { type ScriptedModel, scriptedModel } from "../scripted-model.ts";
-import { Likeness } from "./likeness.ts";
+import { TextComparer } from "./comparer.ts";
 import { type Cursor, Matcher, topScore } from "./match.ts";
 import { Order } from "./order.ts";
 
@@ -36,10 +36,10 @@ export function replayModel(tree: ExportedTree, { ignore = [] }: ReplayOptions =
   const isRun = (run: ExportedRun): boolean => typeof run?.task === "string" && Array.isArray(run.calls);
   if (tree?.format !== 1 || ![tree.runs, tree.tools, tree.replies].every(Array.isArray) || !tree.runs.every(isRun))
     throw invalid("replayModel takes what exportTree gives, or the parsed JSON that `legate export` prints.");
-  const likeness = new Likeness(tree, ignore);
+  const comparer = new TextComparer(tree, ignore);
   const order = new Order(tree);
   const cursors: Cursor[] = tree.runs.map((run) => ({ run, played: 0 }));
-  const byTask = groupBy(cursors, ({ run }) => likeness.keyOf(run.task));
+  const byTask = groupBy(cursors, ({ run }) => comparer.keyOf(run.task));
   const unfinished = (among = cursors): Cursor[] => among.filter(({ run, played }) => played < run.calls.length);
   let failure: Error | undefined;
 
@@ -48,11 +48,11 @@ export function replayModel(tree: ExportedTree, { ignore = [] }: ReplayOptions =
     const fits = (cursor: Cursor): boolean => {
       const ids: [string, string][] = [];
       const { done = false } = matcher.differences(cursor, ids).next();
-      if (done) likeness.learn(ids);
+      if (done) comparer.learn(ids);
       return done;
     };
     // Most requests hold their run's task, which spares comparing them with every run of a wide tree.
-    const likely = unfinished(matcher.userTexts.flatMap((text) => byTask.get(likeness.keyOf(text)) ?? []));
+    const likely = unfinished(matcher.userTexts.flatMap((text) => byTask.get(comparer.keyOf(text)) ?? []));
     return (
       likely.find((cursor) => matcher.score(cursor) === topScore && fits(cursor)) ??
       ranked(unfinished(), (cursor) => matcher.score(cursor)).find(fits)
@@ -61,7 +61,7 @@ export function replayModel(tree: ExportedTree, { ignore = [] }: ReplayOptions =
 
   async function play(request: ScriptedRequest): Promise<Reply> {
     if (failure) throw failure;
-    const matcher = new Matcher(request, tree.tools, likeness);
+    const matcher = new Matcher(request, tree.tools, comparer);
     const cursor = cursorFor(matcher);
     if (!cursor) {
       failure = new Error(explain(unfinished(), matcher, request));
@@ -70,12 +70,12 @@ export function replayModel(tree: ExportedTree, { ignore = [] }: ReplayOptions =
     }
     const call = cursor.run.calls[cursor.played++] as ExportedCall;
     await order.turnOf(call);
-    return replyOf(call, likeness);
+    return replyOf(call, comparer);
   }
 
   const replies = [...tree.replies];
   function replyTo(request: ApprovalRequest | Question): ApprovalDecision {
-    const index = replies.findIndex(({ asked }) => likeness.isAlike(asked, askedIn(request)));
+    const index = replies.findIndex(({ asked }) => comparer.isAlike(asked, askedIn(request)));
     const [reply] = index < 0 ? [] : replies.splice(index, 1);
     if (reply) return { approved: reply.approved, reason: reply.reason };
     failure ??= new Error(`Nobody in the record replied to this: ${oneLine(askedIn(request), 200)}`);
@@ -116,12 +116,12 @@ function explain(cursors: Cursor[], matcher: Matcher, { lastText }: ScriptedRequ
   return [heading, ...[...matcher.differences(best)].slice(0, 3)].join("\n");
 }
 
-function replyOf({ reply, unanswered, usage }: ExportedCall, likeness: Likeness): Reply {
+function replyOf({ reply, unanswered, usage }: ExportedCall, comparer: TextComparer): Reply {
   if (unanswered) return unanswered.error ? { error: { status: 400, message: unanswered.error } } : { fault: "stall" };
   const { text, toolCalls, finishReason } = reply;
   return {
-    text: likeness.renew(text),
-    toolCalls: toolCalls.map((call) => ({ ...call, arguments: likeness.renew(call.arguments) })),
+    text: comparer.renew(text),
+    toolCalls: toolCalls.map((call) => ({ ...call, arguments: comparer.renew(call.arguments) })),
     finishReason:
       finishReason === "content-filter" ? finishReason : /length|budget/.test(finishReason) ? "length" : "stop",
     usage,

@@ -11,7 +11,7 @@ const leadingId = new RegExp(`^${idForm.source}`);
 const changeable = new RegExp(`(${idForm.source}|${secretMark.replace(/\W/g, "\\$&")})`);
 
 /** Tells whether a text is the recorded one, although ids, timings and secrets are new. It learns the new ids as it goes. */
-export class Likeness {
+export class TextComparer {
   readonly #recordedIds: Set<string | undefined>;
   readonly #newIds = new Map<string, string>();
   readonly #ignored: RegExp[];
