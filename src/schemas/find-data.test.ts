@@ -30,6 +30,7 @@ it.each([
   `Das kann ich leider nicht. So sähe es aus:${fence(ham)}`,
   `无法判断。示例：${ham}`,
   `Here: ${'{"n":1} '.repeat(100)}${ham}`,
+  `Here: ${'{"n":1} '.repeat(10_000)}${ham}`,
 ])("leaves text %# to a model", async (text) => {
   expect(await find(text)).toEqual({ ok: false, problem: expect.stringContaining("Give that JSON alone") });
 });

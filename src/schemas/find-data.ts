@@ -12,11 +12,11 @@ const unclear: FoundData = { ok: false, problem: "It is not clear which JSON is 
 
 /** The data that a model's text gives as its answer. Where that is in doubt there is none, and a model must say. */
 export async function findData(schema: CompiledSchema, text: string): Promise<FoundData> {
+  const candidates = findJson(text);
+  if (!candidates || candidates.length > mostCandidates) return unclear;
   const fitting: (Candidate & { data: unknown })[] = [];
   let problem = "The reply holds no JSON.";
-  let count = 0;
-  for (const candidate of findJson(text)) {
-    if (++count > mostCandidates) return unclear;
+  for (const candidate of candidates) {
     const checked = await schema.check(candidate.value);
     if (checked.ok) fitting.push({ ...candidate, data: checked.value });
     else problem = checked.problem;

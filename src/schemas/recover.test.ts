@@ -2,7 +2,7 @@ import fc from "fast-check";
 import { expect, it } from "vitest";
 import { findJson } from "./recover.ts";
 
-const valuesIn = (text: string) => Array.from(findJson(text), ({ value }) => value);
+const valuesIn = (text: string) => Array.from(findJson(text) ?? [], ({ value }) => value);
 const fence = (body: string, language = "json") => `\`\`\`${language}\n${body}\n\`\`\``;
 const tricky = fc.string({ unit: fc.constantFrom(..."{}[]\"',:\\/*\n a“”", "```") });
 const objects = fc

@@ -10,25 +10,27 @@ export interface Candidate extends Span {
 /** A span that is no JSON is slow to fail, and a text with this many is about something else. */
 const mostSpans = 1_000;
 
-/** The JSON values in a text, in order: the whole of it, or else its fenced blocks and bracketed spans. */
-export function* findJson(text: string): Generator<Candidate> {
+/**
+ * The JSON values in a text, in order: the whole of it, or else its fenced blocks and bracketed spans. Undefined if
+ * there are too many of those to read.
+ */
+export function findJson(text: string): Candidate[] | undefined {
   const whole = readJson(text.trim());
-  if (whole !== undefined) return yield { value: whole, start: 0, end: text.length };
+  if (whole !== undefined) return [{ value: whole, start: 0, end: text.length }];
 
   const { closed, cutOffAt } = findSpans(text);
   const spans = [...closed.filter((span) => !isAside(text, span)), ...fencedBlocks(text)];
-  if (spans.length > mostSpans) return;
-  let read = 0;
+  if (spans.length > mostSpans) return undefined;
+  const found: Candidate[] = [];
   for (const { start, end } of spans.sort((a, b) => a.start - b.start)) {
     // When the answer itself was cut off, an example before it must not take its place.
-    if (start < (cutOffAt ?? read)) continue;
+    if (start < (cutOffAt ?? found.at(-1)?.end ?? 0)) continue;
     const source = text.slice(start, end).trim();
     if (source === "") continue;
     const value = readJson(source) ?? readJson(/^[[{]/.test(source) ? respell(source) : source);
-    if (value === undefined) continue;
-    read = end;
-    yield { value, start, end };
+    if (value !== undefined) found.push({ value, start, end });
   }
+  return found;
 }
 
 /** Prose is full of citations and checkboxes that happen to be JSON. An answer stands apart from the words before it. */
