@@ -101,3 +101,19 @@ test("rewrites by several nodes take turns, and each holds the lock for as long 
   expect(await first.store.read(one, "SELECT COUNT(*) AS count FROM entries")).toEqual({ count: 2 });
   expect(textOfFiles().includes("text-")).toBe(false);
 });
+
+test("a rewrite outlasts another connection's checkpoint", async () => {
+  const { nodes, textOfFiles } = twoNodesOnAFile();
+  const [{ store }] = nodes;
+  await store.write(fill);
+  await store.write(execute, "DELETE FROM entries WHERE seq = 0");
+  const other = connect(store.path as string);
+  const checkpoints = setInterval(() => other.exec("PRAGMA wal_checkpoint(PASSIVE)"));
+  try {
+    for (let round = 0; round < 5; round++) await store.scrub?.();
+  } finally {
+    clearInterval(checkpoints);
+    other.close();
+  }
+  expect(textOfFiles().includes("inbox:owner-0-")).toBe(false);
+});

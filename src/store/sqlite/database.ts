@@ -34,6 +34,7 @@ export class Database {
   readonly #node: string;
   readonly #file: string | undefined;
   readonly #presence: Presence | undefined;
+  #wasRefused = false;
 
   constructor(path: string, node: string) {
     this.#node = node;
@@ -83,7 +84,7 @@ export class Database {
 
   transaction<Result>(work: () => Result): Result {
     this.notices = [];
-    whileBusy(this.#begin, this.#file);
+    whileBusy(this.#begin);
     try {
       const result = work();
       this.#statement("COMMIT").run();
@@ -106,7 +107,13 @@ export class Database {
     this.#presence?.close();
   }
 
-  readonly #begin = (): unknown => this.#statement("BEGIN IMMEDIATE").run();
+  /** Looks for a rewrite only after a refusal, and then stays out until that has emptied the log too. */
+  readonly #begin = (): void => {
+    if (this.#wasRefused && this.#file && isLocked(rewriteLockOf(this.#file))) throw new BeingRewritten();
+    this.#wasRefused = true;
+    this.#statement("BEGIN IMMEDIATE").run();
+    this.#wasRefused = false;
+  };
 
   #answer(instruction: Instruction): unknown {
     switch (instruction.kind) {
@@ -146,15 +153,14 @@ export class Database {
   }
 }
 
-/** Repeats `attempt` while another connection has the lock that it needs. Given the store's file, it waits for no rewrite. */
-function whileBusy<Result>(attempt: () => Result, file?: string): Result {
+/** Repeats `attempt` while another connection has the lock that it needs. */
+function whileBusy<Result>(attempt: () => Result): Result {
   for (let deadline: number | undefined; ; ) {
     try {
       return attempt();
     } catch (error) {
       deadline ??= Date.now() + busyTimeoutMs;
       if (!isBusy(error) || Date.now() > deadline) throw error;
-      if (file && isLocked(rewriteLockOf(file))) throw new BeingRewritten("another process is rewriting it");
     }
   }
 }

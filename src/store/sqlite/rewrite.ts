@@ -10,7 +10,11 @@ const program = `
   try {
     lock.exec("PRAGMA busy_timeout = 2000000000; PRAGMA journal_mode = MEMORY; BEGIN EXCLUSIVE");
     connection.exec("PRAGMA busy_timeout = " + busyTimeoutMs + "; VACUUM");
-    if (connection.prepare("PRAGMA wal_checkpoint(TRUNCATE)").get().busy) throw new Error("a reader is holding its log");
+    // SQLite does not wait for another connection's checkpoint, which any commit may now set off.
+    for (let since = Date.now(); connection.prepare("PRAGMA wal_checkpoint(TRUNCATE)").get().busy; ) {
+      if (Date.now() - since >= busyTimeoutMs) throw new Error("another connection is holding its log");
+      Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 10);
+    }
   } finally {
     connection.close();
     lock.close();
