@@ -1,3 +1,4 @@
+import { byIdentity } from "../core/by-identity.ts";
 import { type FilePart, filesIn, type Message, textIn } from "../core/messages.ts";
 import type { Model } from "../core/model.ts";
 import type { Prompt } from "./prompt.ts";
@@ -6,7 +7,7 @@ import type { Prompt } from "./prompt.ts";
 export const bytesPerToken = 3;
 export const usualBytesPerToken = 4;
 /** For what a provider's template adds around a message. */
-export const messageFraming = 24;
+const templateBytes = 24;
 /** A model's rule gives the most that a file can count, and a page of a document usually counts far less. */
 export const usualShareOfFile = 0.5;
 
@@ -29,15 +30,21 @@ export function uncountedIn({ messages, measured }: Prompt, model: Model): Uncou
 
 export function estimateTokens(prompt: Prompt, model: Model): number {
   const { counted, head, messages, files } = uncountedIn(prompt, model);
-  let bytes = head ? Buffer.byteLength(prompt.system ?? "") + Buffer.byteLength(JSON.stringify(prompt.tools)) : 0;
-  for (const message of messages) bytes += messageFraming + Buffer.byteLength(wordsOf(message));
+  let bytes = head ? Buffer.byteLength(prompt.system ?? "") + bytesOfTools(prompt.tools) : 0;
+  for (const message of messages) bytes += framingOf(message) + Buffer.byteLength(wordsOf(message));
   return Math.ceil(counted + files * usualShareOfFile + bytes / bytesPerToken);
 }
 
-/** All the text that is sent for a message. */
+const bytesOfTools = byIdentity((tools: Prompt["tools"]) => Buffer.byteLength(JSON.stringify(tools)));
+
+/** The text that is sent for a message. */
 export function wordsOf(message: Message): string {
-  if (message.role === "assistant") return JSON.stringify(message);
-  return message.role === "tool" ? `${message.callId} ${message.toolName} ${textIn(message)}` : textIn(message);
+  return message.role === "assistant" ? JSON.stringify(message) : textIn(message);
+}
+
+/** The bytes that are sent around that text. */
+export function framingOf(message: Message): number {
+  return templateBytes + (message.role === "tool" ? Buffer.byteLength(` ${message.callId} ${message.toolName}`) : 0);
 }
 
 export function fileTokens(files: readonly FilePart[], { traits }: Model): number {

@@ -1,7 +1,7 @@
 // The most tokens that a prompt can be, without the provider's tokenizer.
 import type { Prompt } from "./prompt.ts";
 import type { Route } from "./route.ts";
-import { messageFraming, uncountedIn, wordsOf } from "./size.ts";
+import { framingOf, uncountedIn, wordsOf } from "./size.ts";
 
 type TextBound = (text: string) => number;
 
@@ -85,7 +85,7 @@ export function mostTokensIn(prompt: Prompt, route: Route, inText = textBoundOf(
   if (head && prompt.tools.length > 0 && /claude/i.test(route.model.name)) tokens += framingTokens.claudeTools;
   for (const message of messages) {
     const text = wordsOf(message);
-    tokens += messageFraming + (message.role === "tool" ? mostTokensInResult(text, route, inText) : inText(text));
+    tokens += framingOf(message) + (message.role === "tool" ? mostTokensInResult(text, route, inText) : inText(text));
   }
   return tokens;
 }

@@ -128,6 +128,20 @@ describe("connections", () => {
     await expect.poll(() => server.sockets.size).toBe(0);
   });
 
+  it("sends a body of megabytes whole and with its length, also after one was refused before its end", async () => {
+    const server = await loopback();
+    const messages = [user("é".repeat(8_000_000))];
+    server.http.prependOnceListener("request", (_, response) => response.writeHead(413).end());
+    server.handler = () => {};
+    expect((await failure(ask(server.model, { messages }))).fault).toBe("overflow");
+
+    server.handler = (response) => response.headersSent || send(response, completion({ content: "ok" }));
+    expect((await ask(server.model, { messages })).message.text).toBe("ok");
+    const { headers, body } = server.requests.findLast((request) => request.body) ?? {};
+    expect(body.messages[0].content === "é".repeat(8_000_000)).toBe(true);
+    expect(headers?.["content-length"]).toBe(String(Buffer.byteLength(JSON.stringify(body))));
+  });
+
   it("sends nothing for a call that is aborted while it connects", async () => {
     const server = await loopback();
     await ask(server.model);

@@ -17,7 +17,6 @@ export interface Post {
 export interface Receiver {
   readonly call: PendingCall;
   readonly faults: Faults;
-  start?(headers: ResponseHeaders): void;
   data(chunk: Buffer): void;
   end(): void;
   /** The error for a status other than 2xx, in place of all the above. */
@@ -45,8 +44,10 @@ export class Transport {
       receiver.call.fail(receiver.faults.badProxy(error));
       return;
     }
+    const content = typeof body === "string" ? body : join(body, connection);
+    const length = Array.isArray(content) && { "content-length": String(lengthOf(content)) };
     connection.dispatch(
-      { origin, path, method: "POST", headers, body: typeof body === "string" ? body : join(body, connection) },
+      { origin, path, method: "POST", headers: length ? { ...headers, ...length } : headers, body: content as Buffer },
       new Exchange(connections, connection, receiver),
     );
   }
@@ -59,11 +60,18 @@ export class Transport {
 const reusedBytes = { least: 4 * 1024, most: 2 * 1024 * 1024 };
 const scratch = new WeakMap<Dispatcher, Buffer>();
 
-/** A connection's requests share one buffer, since a new one for every step of a long conversation is most of its cost. */
-function join(parts: Buffer[], connection: Dispatcher): Buffer {
-  let length = 0;
-  for (const part of parts) length += part.length;
-  if (length < reusedBytes.least || length > reusedBytes.most) return Buffer.concat(parts, length);
+function lengthOf(parts: Buffer[]): number {
+  return parts.reduce((sum, part) => sum + part.length, 0);
+}
+
+/**
+ * A connection's requests share one buffer, since a new one for every step of a long conversation is most of its cost.
+ * A larger body stays in its parts, which many workers may share.
+ */
+function join(parts: Buffer[], connection: Dispatcher): Buffer | Buffer[] {
+  const length = lengthOf(parts);
+  if (length > reusedBytes.most) return parts;
+  if (length < reusedBytes.least) return Buffer.concat(parts, length);
   let buffer = scratch.get(connection);
   if (!buffer || buffer.length < length) {
     buffer = Buffer.allocUnsafeSlow(buffer ? length * 2 : length);
@@ -105,7 +113,6 @@ class Exchange implements Dispatcher.DispatchHandler {
     call.touch();
     if (status >= 300) this.#refusal = { status, headers, chunks: [] };
     else if (Number(headers["content-length"]) > limits.responseBytes) call.fail(faults.oversize());
-    else if (status >= 200) this.#receiver.start?.(headers);
   }
 
   onResponseData(_: unknown, chunk: Buffer): void {

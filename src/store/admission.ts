@@ -7,6 +7,7 @@ import { type Quota, reserveQuotas } from "./counters.ts";
 import { addToFeed, openFeed } from "./feed.ts";
 import { type GivenFile, putFiles } from "./files.ts";
 import { addWorker, findRepeat } from "./inboxes.ts";
+import { addEntry } from "./journal.ts";
 import { checkLease, isParked, type Lease } from "./leases.ts";
 import { findKeyed, putKey, type RunKey } from "./run-keys.ts";
 import { indexRun } from "./search.ts";
@@ -136,7 +137,7 @@ function* insertRun(admission: Admission, workerId: string | null): Operation<vo
     quotas.length > 0 ? JSON.stringify(quotas.map(({ scope, name }) => [scope, name])) : null,
     at,
   );
-  yield* execute("INSERT INTO entries (run_id, seq, body) VALUES (?, 0, ?)", runId, startBody(at, spec));
+  yield* execute(addEntry, runId, 0, startBody(at, spec));
   if (isFed) yield* addToFeed({ host: admission.host, session: spec.rootSession, runId }, [{ entry: 0 }]);
   yield* indexRun(runId, workerId, spec);
   if (admission.files) yield* putFiles(runId, admission.host, spec.rootSession, admission.files);

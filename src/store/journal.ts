@@ -34,6 +34,7 @@ export interface Batch {
   rider?: () => Operation<void>;
 }
 
+export const addEntry = "INSERT INTO entries (run_id, seq, body) VALUES (?, ?, ?)";
 const setRunning = `UPDATE runs SET phase = 'running', started_at = COALESCE(started_at, ?) WHERE ${isUnasked}`;
 const nothingAsked: Control = { cancel: null, mail: 0 };
 
@@ -42,20 +43,20 @@ export function* append(batch: Batch): Operation<Control> {
   const { runId } = lease;
   let { seq } = batch;
   let control = heard;
+  const changesRow = batch.usage !== undefined || batch.startedAt !== undefined;
   // Most often nothing new has been asked of the run, and then changing its row has checked the lease too.
-  if (!(yield* updateRow(batch, heard))) {
+  if (!(changesRow && (yield* updateRow(batch, heard)))) {
     control = yield* checkLease(lease);
-    yield* updateRow(batch, control);
+    if (changesRow) yield* updateRow(batch, control);
   }
   if (refused) yield* execute("UPDATE runs SET refused = 1 WHERE id = ?", runId);
-  for (const body of bodies)
-    yield* execute("INSERT INTO entries (run_id, seq, body) VALUES (?, ?, ?)", runId, seq++, body);
+  for (const body of bodies) yield* execute(addEntry, runId, seq++, body);
   if (control.fed && feed) yield* addToFeed(...feed());
   if (rider) yield* rider();
   return control;
 }
 
-/** False if there was nothing to change, or if `control` is not all that has been asked of the run. */
+/** False if `control` is not all that has been asked of the run. */
 function* updateRow({ lease, usage, startedAt }: Batch, control: Control): Operation<boolean> {
   const began = startedAt !== undefined && (yield* change(setRunning, startedAt, ...unaskedValues(lease, control))) > 0;
   return usage ? yield* recordUsage(lease, control, usage) : began;
@@ -94,7 +95,7 @@ export function* settle(batch: Batch, settlement: Settlement): Operation<Control
   const { lastReply } = batch;
   const content = outcome.content === lastReply?.text ? lastReply.seq : outcome.content;
   const body = JSON.stringify({ type: "outcome", at, outcome: { ...outcome, content } });
-  yield* execute("INSERT INTO entries (run_id, seq, body) VALUES (?, ?, ?)", runId, seq, body);
+  yield* execute(addEntry, runId, seq, body);
   if (control.fed) {
     yield* addToFeed({ host, session, runId }, [{ entry: seq }]);
     yield* notify(topics.turns(host, session));

@@ -23,6 +23,13 @@ describe("files", () => {
     await expectClosed(use, closed, open);
   });
 
+  it("shows a file's text as it is, even where a secret of the context has the same letters", async () => {
+    const { root } = project({ "notes.txt": "Try development first." });
+    const { host, server } = await hostOn({ root }, [call("read_file", { path: "notes.txt" }), "Read."]);
+    await host.generate({ input: "Read it.", context: { password: "development" } });
+    expect(server.requests[1]?.lastText).toContain("Try development first.");
+  });
+
   it("knows a private key under any plain name by how it begins", async () => {
     const key = "-----BEGIN OPENSSH PRIVATE KEY-----\r\nneedle\r\n";
     const files = {
