@@ -7,16 +7,15 @@ import { workspaceTools } from "../../../dist/workspace/index.js";
 import { clockMs, median } from "../metrics.ts";
 import { agent, hostOf, inTurn } from "./kit.ts";
 
-const root = resolve("scratch/project");
 const settings = ["-c", "user.name=Bench", "-c", "user.email=bench@localhost", "-c", "gc.auto=0"];
 
-function gitMs(...args: string[]): number {
+function gitMs(root: string, ...args: string[]): number {
   const before = clockMs();
   execFileSync("git", [...settings, ...args], { cwd: root, stdio: "ignore" });
   return clockMs() - before;
 }
 
-function makeRepository(files: number, packages: number): void {
+export function makeRepository(root: string, files: number, packages: number): void {
   for (let file = 0; file < files; file++) {
     mkdirSync(join(root, `src/${file % 400}`), { recursive: true });
     writeFileSync(join(root, `src/${file % 400}/${file}.ts`), `export const value = ${file};\n`.repeat(60));
@@ -24,12 +23,13 @@ function makeRepository(files: number, packages: number): void {
   for (let name = 0; name < packages; name++) mkdirSync(join(root, `node_modules/${name}/lib`), { recursive: true });
   writeFileSync(join(root, "node_modules/0/index.js"), "");
   writeFileSync(join(root, ".gitignore"), "node_modules/\n");
-  for (const args of [["init"], ["add", "."], ["commit", "-m", "Begin"], ["gc"], ["status"]]) gitMs(...args);
+  for (const args of [["init"], ["add", "."], ["commit", "-m", "Begin"], ["gc"], ["status"]]) gitMs(root, ...args);
 }
 
 /** The median wall ms of git's command and of Legate's counterpart, to begin a worktree and to end one. */
 export async function worktreeMs(files: number): Promise<{ begin: number[]; end: number[] }> {
-  makeRepository(files, 500);
+  const root = resolve("scratch/project");
+  makeRepository(root, files, 500);
   const askedAt: number[] = [];
   const host = hostOf(({ task, step }) => {
     askedAt[step] = clockMs();
@@ -40,7 +40,7 @@ export async function worktreeMs(files: number): Promise<{ begin: number[]; end:
 
   const plain = resolve("scratch/plain");
   const rounds = await inTurn(11, async (round) => {
-    const [add, remove] = [gitMs("worktree", "add", "--detach", plain), gitMs("worktree", "remove", plain)];
+    const [add, remove] = [gitMs(root, "worktree", "add", "--detach", plain), gitMs(root, "worktree", "remove", plain)];
     await host.runIsolatedAgent(agent, `new-${round}`);
     const [first = 0, second = 0] = askedAt;
     assert(existsSync(join(root, `new-${round}`)));

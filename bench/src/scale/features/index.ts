@@ -1,5 +1,6 @@
 import type { Feature } from "../kit.ts";
 import { background } from "./background.ts";
+import { coding } from "./coding.ts";
 import { fanOuts } from "./fan-out.ts";
 import { mcp } from "./mcp.ts";
 import { models } from "./models.ts";
@@ -21,6 +22,7 @@ export const features: Record<string, Feature> = {
   ...models,
   ...fanOuts,
   ...workspace,
+  ...coding,
   ...upkeep,
   ...sessions,
   ...mcp,
