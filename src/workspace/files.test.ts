@@ -273,3 +273,10 @@ describe("writing", () => {
     await refuses(w.write("a", "two"), "not-allowed", /permissions/);
   });
 });
+
+it("refuses an edit of more places than the limit", async () => {
+  const { read, edit, disk } = workspace({ a: "x".repeat(100_001) });
+  await read("a");
+  await refuses(edit("a", "x", "y", true), "invalid-input", /100001 times, over the limit/);
+  expect(disk("a")).not.toContain("y");
+});

@@ -5,6 +5,8 @@ export const workspaceLimits = {
   /** With its footer, a page stays under the size at which the host banks a tool result. */
   pageChars: 28_000,
   fileBytes: 32 * MiB,
+  replacements: 100_000,
+  diffChars: 64 * MiB,
   pathChars: 4_096,
   linkHops: 40,
   listedFiles: 500,

@@ -154,3 +154,30 @@ it("shows a reviewer the uncommitted changes under the root, and no secret", asy
   expect(await files({ base: "main" })).toEqual(["a", "committed", "new"]);
   expect(await use("show_diff", { base: "--output=x" })).toMatchObject({ code: "invalid-input" });
 });
+
+it("refuses a diff that is too large to hold, and still merges the work", async () => {
+  const repo = repository({ a: "" });
+  const seen: string[] = [];
+  const { work } = await team(repo.root, {
+    async *job() {
+      yield sh("seq 9000000 > numbers; echo small > a");
+      seen.push(yield call("show_diff", {}), yield call("show_diff", { path: "a" }));
+    },
+  });
+  const { runId, changed } = await work("job");
+  expect(changed).toEqual(["a", "numbers"]);
+  expect(seen).toEqual([expect.stringContaining("The diff is over"), expect.stringContaining("+small")]);
+  await expect(diffRun(repo.root, runId)).rejects.toMatchObject({ code: "invalid-input" });
+});
+
+it("is not put off by what a file manager leaves among its records", async () => {
+  const repo = repository({ a: "" });
+  const { work } = await team(repo.root, {
+    async *job() {
+      yield write("b", "new");
+    },
+  });
+  const { runId } = await work("job");
+  put(repo.root, { ".git/legate/runs/.DS_Store": "", ".git/legate/worktrees/.DS_Store": "" });
+  expect(await listChangedRuns(repo.root)).toMatchObject([{ runId, changed: ["b"] }]);
+});

@@ -1,5 +1,6 @@
 export function withLf(text: string): string {
-  return text.replaceAll("\r\n", "\n");
+  // `replaceAll` takes many times the memory.
+  return text.replace(/\r\n/g, "\n");
 }
 
 export function occurrences(text: string, part: string): number {

@@ -30,8 +30,13 @@ function fold(original: string, characters: RegExp, plain: (character: string) =
   const starts = [0];
   const lags = [0];
   let lag = 0;
+  const known = new Map<string, string>();
   const text = original.replace(characters, (character: string, at: number) => {
-    const folded = plain(character);
+    let folded = known.get(character);
+    if (folded === undefined) {
+      folded = plain(character);
+      known.set(character, folded);
+    }
     if (folded.length !== character.length) {
       starts.push(at - lag + folded.length);
       lag += character.length - folded.length;

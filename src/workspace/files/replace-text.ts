@@ -1,6 +1,6 @@
 import { invalid } from "../../core/checks.ts";
 import { workspaceLimits } from "../limits.ts";
-import { usualEnding, withEndingsOf, withLf } from "./line-endings.ts";
+import { occurrences, usualEnding, withEndingsOf, withLf } from "./line-endings.ts";
 import { foldEndings, foldLookAlikes, nearestMiss } from "./look-alikes.ts";
 
 export interface Replacement {
@@ -18,13 +18,15 @@ export function replaceText(text: string, { oldText, newText, replaceAll }: Repl
   const isExact = exact.text.includes(withLf(oldText));
   const plain = isExact ? exact : foldLookAlikes(text);
   const wanted = isExact ? withLf(oldText) : foldLookAlikes(oldText).text;
-  const kept = wanted ? plain.text.split(wanted) : [plain.text];
-  const count = kept.length - 1;
+  const count = wanted ? occurrences(plain.text, wanted) : 0;
   if (count === 0) throw invalid(`oldText is not in the file. ${adviceOn(exact.text, withLf(oldText))}`);
   if (!replaceAll && plain.text.includes(wanted, plain.text.indexOf(wanted) + 1)) {
     const times = count > 1 ? `${count} times` : "more than once";
     const how = isExact ? "" : `, but only with look-alike characters. ${adviceOn(exact.text, withLf(oldText))}`;
     throw invalid(`oldText occurs ${times}${how || "."} Add the lines around it, or set replaceAll.`);
+  }
+  if (count > workspaceLimits.replacements) {
+    throw invalid(`oldText occurs ${count} times, over the limit of ${workspaceLimits.replacements}. Use a command.`);
   }
   checkSize(text.length + count * (newText.length - wanted.length));
 
@@ -39,9 +41,9 @@ export function replaceText(text: string, { oldText, newText, replaceAll }: Repl
   const usual = usualEnding(text);
   const replace = (original: string): string =>
     withEndingsOf(original, isExact ? newText : keepUnchanged(withLf(original), oldText, newText), usual);
-  const pieces = kept.map((part, index) =>
-    index < count ? takeOriginal(part) + replace(takeOriginal(wanted)) : text.slice(position),
-  );
+  const pieces = plain.text
+    .split(wanted)
+    .map((part, index) => (index < count ? takeOriginal(part) + replace(takeOriginal(wanted)) : text.slice(position)));
   return [pieces.join(""), count];
 }
 

@@ -1,5 +1,6 @@
 import { spawn } from "node:child_process";
 import { once } from "node:events";
+import type { Readable } from "node:stream";
 import { text } from "node:stream/consumers";
 import { LegateError } from "../../core/errors.ts";
 import { clip } from "../../core/text.ts";
@@ -10,6 +11,8 @@ export interface GitOptions {
   index?: string;
   /** Whether status 1 is an answer, such as "nothing matched", and not a failure. */
   mayDecline?: boolean;
+  /** Takes git's output, in place of reading all of it. */
+  read?(output: Readable): Promise<string>;
 }
 
 /** Set when Legate runs inside a git hook. They would point every git command at the user's own index. */
@@ -34,6 +37,7 @@ const settings = [
 
 /** Runs git in `folder` and gives its output. It runs no hook, and never refreshes the user's index. */
 export async function git(folder: string, args: string[], options: GitOptions = {}): Promise<string> {
+  const { read = text } = options;
   const child = spawn("git", [...settings, ...args], {
     cwd: folder,
     env: { ...process.env, ...gitLocationVariables, GIT_INDEX_FILE: options.index, GIT_OPTIONAL_LOCKS: "0" },
@@ -43,7 +47,7 @@ export async function git(folder: string, args: string[], options: GitOptions = 
   });
   // If git stops reading, its status says why.
   child.stdin.on("error", () => {}).end(options.input);
-  const [output, errors, [status]] = await Promise.all([text(child.stdout), text(child.stderr), once(child, "close")]);
+  const [output, errors, [status]] = await Promise.all([read(child.stdout), text(child.stderr), once(child, "close")]);
   if (status === 0 || (status === 1 && options.mayDecline)) return output;
   throw new LegateError("failed", `git ${args[0]} failed: ${clip(errors.trim(), 500)}`);
 }

@@ -80,8 +80,9 @@ export async function writeJson(path: string, value: unknown): Promise<void> {
   await rename(`${path}.draft`, path);
 }
 
+/** Leaves out drafts, and what a file manager puts in every folder that it shows. */
 export function namesIn(folder: string): string[] {
-  return (unlessMissing(() => readdirSync(folder)) ?? []).filter((name) => !name.endsWith(".draft"));
+  return (unlessMissing(() => readdirSync(folder)) ?? []).filter((name) => !/^\.|\.draft$/.test(name));
 }
 
 export function readRecord(repository: Repository, run: RunPath): RunRecord {

@@ -32,12 +32,11 @@ export function snapshot(repository: Repository, folder: string, options: Snapsh
       paths.length && git(folder, ["update-index", ...flags, "-z", "--stdin"], { index, input: nulSeparated(paths) });
 
     await copyIndex(join(gitFolderOf(repository, folder), "index"), index).catch(ifMissing);
-    const [modified, others, entries] = await Promise.all([
+    const [modified, others, { hidden, unmerged, submodules }] = await Promise.all([
       list("--modified"),
       list("--others", "--exclude-standard"),
-      list("--stage", "-v"),
+      list("--stage", "-v").then((entries) => oddEntries(folder, entries)),
     ]);
-    const { hidden, unmerged, submodules } = oddEntries(folder, entries);
     for (const flag of ["--no-assume-unchanged", "--no-skip-worktree"]) await update(hidden, flag);
 
     const isStore = storeTest(folder, store);
@@ -98,7 +97,8 @@ async function copyIndex(original: string, copy: string): Promise<void> {
 
 /** The entries that would not follow their files: those that git was told to overlook, conflicts and submodules. */
 function oddEntries(folder: string, entries: string[]): Record<"hidden" | "unmerged" | "submodules", string[]> {
-  const pathsWith = (mark: RegExp): string[] => entries.filter((entry) => mark.test(entry)).map(pathIn);
+  const odd = entries.filter((entry) => !entry.startsWith("H 10"));
+  const pathsWith = (mark: RegExp): string[] => odd.filter((entry) => mark.test(entry)).map(pathIn);
   return {
     hidden: pathsWith(/^[hsS]/).filter((path) => fileAt(folder, path)),
     unmerged: pathsWith(/^M/),

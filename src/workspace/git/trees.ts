@@ -1,6 +1,9 @@
 import { randomUUID } from "node:crypto";
 import { mkdir, rm } from "node:fs/promises";
 import { join } from "node:path";
+import type { Readable } from "node:stream";
+import { invalid } from "../../core/checks.ts";
+import { workspaceLimits } from "../limits.ts";
 import { git, gitLine, gitList, nulSeparated } from "./git.ts";
 import { type Repository, scratchFolder } from "./repository.ts";
 
@@ -52,6 +55,12 @@ export async function compare({ top }: Repository, from: string, to: string): Pr
   })).filter(({ before, after }) => before !== after);
 }
 
+/** Empty if there is none. */
+export function findCommit({ top }: Repository, revision: string): Promise<string> {
+  const args = ["rev-parse", "--quiet", "--verify", "--end-of-options", `${revision}^{commit}`];
+  return gitLine(top, args, { mayDecline: true });
+}
+
 export function commitOf({ top }: Repository, tree: string, message: string, parent?: string): Promise<string> {
   return gitLine(top, ["commit-tree", "--no-gpg-sign", "-m", message, ...(parent ? ["-p", parent] : []), tree]);
 }
@@ -83,7 +92,19 @@ export async function merge(
 /** The changes as a unified diff. */
 export async function patchOf(repository: Repository, files: FileChange[], ...flags: string[]): Promise<string> {
   const trees = await Promise.all([treeOf(repository, files, "before"), treeOf(repository, files, "after")]);
-  return git(repository.top, ["diff-tree", "--patch", "--find-renames", ...flags, ...trees]);
+  return git(repository.top, ["diff-tree", "--patch", "--find-renames", ...flags, ...trees], { read: readPatch });
+}
+
+/** git ends when its output is closed, which leaving the loop does. */
+async function readPatch(output: Readable): Promise<string> {
+  let patch = "";
+  for await (const chunk of output.setEncoding("utf8")) {
+    patch += chunk;
+    if (patch.length > workspaceLimits.diffChars) {
+      throw invalid(`The diff is over ${workspaceLimits.diffChars} characters. Ask for a part of it.`);
+    }
+  }
+  return patch;
 }
 
 export function pathsOf(files: FileChange[]): string[] {

@@ -95,12 +95,11 @@ export class Instructions {
     for (const path of paths) {
       const text = (await readText(nameWithin(root, path) ? this.#boundary : outer, path))?.trim();
       if (!text || sections.has(text)) continue;
-      for (const [, name = ""] of text.matchAll(/(?<=^|\s)@([\w./-]+\.md)\b/g)) paths.add(resolve(dirname(path), name));
+      const shown = head(text, room);
+      for (const [, name = ""] of shown.matchAll(/(?<=^|\s)@([\w./-]+\.md)\b/g))
+        paths.add(resolve(dirname(path), name));
       const cut = text.length > room ? "\n[Cut here. Read the file for the rest.]" : "";
-      sections.set(
-        text,
-        `The project's instructions, from ${printable(relative(root, path))}:\n${head(text, room)}${cut}`,
-      );
+      sections.set(text, `The project's instructions, from ${printable(relative(root, path))}:\n${shown}${cut}`);
       room = Math.max(0, room - text.length);
     }
     return [...sections.values()];

@@ -3,10 +3,11 @@ import { clip } from "../../core/text.ts";
 import type { ToolDefinition } from "../../core/tool.ts";
 import type { Boundary } from "../access/boundary.ts";
 import { withRemarks } from "../commands/output.ts";
+import { countLines } from "../files/line-endings.ts";
 import { gitLine, gitList } from "../git/git.ts";
 import { fromRoot, type Repository } from "../git/repository.ts";
 import { liesIn } from "../git/snapshot.ts";
-import { compare, patchOf, treeOf } from "../git/trees.ts";
+import { compare, findCommit, patchOf, treeOf } from "../git/trees.ts";
 import { inputOf, pathField, refuseLong } from "../input.ts";
 import { workspaceLimits } from "../limits.ts";
 import { listing } from "../search/listing.ts";
@@ -48,9 +49,12 @@ export function showDiffTool(boundary: Boundary, checkouts: Checkouts): ToolDefi
         });
         if (files.length === 0) return withRemarks("No changes.", isOwn && ownOnly);
         const relative = repository.prefix ? [`--relative=${repository.prefix}/`] : [];
-        const lines = (await patchOf(repository, files, ...relative)).split(/\r?\n/).slice(0, -1);
-        const page = lines.slice(offset).map((line) => clip(line, workspaceLimits.pageChars / 10));
-        const shown = listing(page, offset, lines.length, "lines", () => "Or narrow by path.");
+        const patch = await patchOf(repository, files, ...relative);
+        const { pageChars } = workspaceLimits;
+        const total = countLines(patch);
+        const lines = patch.split(/\r?\n/, Math.min(total, offset + pageChars)).slice(offset);
+        const page = lines.map((line) => clip(line, pageChars / 10));
+        const shown = listing(page, offset, total, "lines", () => "Or narrow by path.");
         return withRemarks(shown, isOwn && ownOnly);
       }),
   };
@@ -58,13 +62,9 @@ export function showDiffTool(boundary: Boundary, checkouts: Checkouts): ToolDefi
 
 /** For a branch, this is where the user's own parted from it, so that the branch's later commits are no changes. */
 async function baseTree(repository: Repository, base: string | undefined): Promise<string> {
-  const resolve = (revision: string): Promise<string> =>
-    gitLine(repository.top, ["rev-parse", "--quiet", "--verify", "--end-of-options", `${revision}^{commit}`], {
-      mayDecline: true,
-    });
-  if (!base) return (await resolve("HEAD")) || treeOf(repository, [], "before");
+  if (!base) return (await findCommit(repository, "HEAD")) || treeOf(repository, [], "before");
   refuseLong(base, "base", workspaceLimits.pathChars);
-  const commit = await resolve(base);
+  const commit = await findCommit(repository, base);
   if (!commit) throw invalid(`There is no branch or commit ${base}. Check its name.`);
   return (await gitLine(repository.top, ["merge-base", commit, "HEAD"], { mayDecline: true })) || commit;
 }

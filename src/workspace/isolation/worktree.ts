@@ -5,7 +5,7 @@ import { join, resolve } from "node:path";
 import { LegateError, messageOf } from "../../core/errors.ts";
 import { storeTest } from "../access/off-limits.ts";
 import { realPath } from "../access/real-path.ts";
-import { git, gitLine } from "../git/git.ts";
+import { git } from "../git/git.ts";
 import { hasEnded, thisProcess } from "../git/holders.ts";
 import { exclusively } from "../git/lock.ts";
 import {
@@ -22,7 +22,7 @@ import {
 } from "../git/records.ts";
 import { gitFolderOf, type Repository } from "../git/repository.ts";
 import { snapshot } from "../git/snapshot.ts";
-import { commitOf } from "../git/trees.ts";
+import { commitOf, findCommit } from "../git/trees.ts";
 import { inOrder } from "../in-order.ts";
 import { markUnmended, unmended } from "./conflicts.ts";
 import { borrowIgnored } from "./ignored-files.ts";
@@ -122,17 +122,20 @@ export class Worktree {
     const onIgnored = (paths: string[]): void => {
       ignored = paths.filter((path) => !isStore(path));
     };
-    const seen = await snapshot(repository, from, { store, onIgnored });
+    const [seen, head] = await Promise.all([
+      snapshot(repository, from, { store, onIgnored }),
+      findCommit(repository, "HEAD"),
+    ]);
     const work = saved ?? { at: Date.now(), base: seen, tree: seen, inFolder: false, borrowed: [], forced: [] };
-    const commit = await this.commitOfBase(work.base);
+    const commit = await this.commitOfBase(work.base, head);
     await git(repository.top, ["worktree", "add", "--detach", "--no-checkout", folder, commit]);
     return { pending: { ...work, commit, conflicts: undefined }, ignored };
   }
 
   /** With the user's uncommitted changes in HEAD, a worker's `git checkout .` or `git reset` cannot take them back. */
-  async commitOfBase(base: string): Promise<string> {
-    const head = await gitLine(this.repository.top, ["rev-parse", "--quiet", "--verify", "HEAD"], { mayDecline: true });
-    return commitOf(this.repository, base, "The files as this worker found them", head);
+  async commitOfBase(base: string, head?: string): Promise<string> {
+    const parent = head ?? (await findCommit(this.repository, "HEAD"));
+    return commitOf(this.repository, base, "The files as this worker found them", parent);
   }
 
   /** Is called before these paths change, in case git ignores them. Needs the lock. */
