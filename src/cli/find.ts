@@ -5,7 +5,7 @@ import { commandLine, storeName } from "./hosts/store.ts";
 import { safeLine } from "./terminal/text.ts";
 
 /** The one id that `typed` is, begins or ends. */
-export function matchId(ids: readonly string[], typed: string, what: string): string | undefined {
+function matchId(ids: readonly string[], typed: string, what: string): string | undefined {
   if (ids.includes(typed)) return typed;
   const matches = typed ? ids.filter((id) => id.startsWith(typed) || id.endsWith(typed)) : [];
   if (matches.length < 2) return matches[0];
@@ -15,6 +15,19 @@ export function matchId(ids: readonly string[], typed: string, what: string): st
 function ambiguous(what: string, typed: string, matches: string[]): UsageError {
   const shown = `${matches.slice(0, 4).join(", ")}${matches.length > 4 ? ", …" : ""}`;
   return new UsageError(`More than one ${what} matches "${typed}": ${shown}. Give the whole id.`);
+}
+
+/** The approval or question, among those that are `open`, that `typed` stands for. */
+export function findOpen<Waiting extends { id: string }>(
+  open: Waiting[],
+  typed: string,
+  what: "approval" | "question",
+  flags: StoreFlags,
+): Waiting {
+  const byId = new Map(open.map((waiting) => [waiting.id, waiting]));
+  const found = byId.get(matchId([...byId.keys()], typed, what) ?? "");
+  if (found) return found;
+  throw new UsageError(`No ${what} "${typed}" is open. \`${commandLine(`${what}s`, flags)}\` lists those that are.`);
 }
 
 /** The run that an id or a worker's name stands for, or with nothing typed the latest tree's root. */

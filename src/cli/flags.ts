@@ -1,6 +1,6 @@
 // The flags that several commands share, each type beside its definition.
 import { Option } from "commander";
-import type { ModelInfo, Reasoning } from "../index.ts";
+import type { Budget, ModelInfo, Reasoning } from "../index.ts";
 import { aliasPair, count, dollars, notBlank, prices, variableName } from "./flag-values.ts";
 
 export interface StoreFlags {
@@ -55,6 +55,11 @@ export interface BudgetFlags {
   maxCost?: number;
   maxTokens?: number;
   maxRequests?: number;
+}
+
+export function budgetOf({ maxCost, maxTokens, maxRequests }: BudgetFlags): Budget | undefined {
+  const isSet = (maxCost ?? maxTokens ?? maxRequests) !== undefined;
+  return isSet ? { maxCostUsd: maxCost, maxTokens, maxRequests } : undefined;
 }
 
 export function flag(syntax: string, description: string, parse?: (text: string) => unknown): Option {

@@ -4,6 +4,7 @@ import { once } from "node:events";
 import { createReadStream } from "node:fs";
 import { basename } from "node:path";
 import { setTimeout as delay } from "node:timers/promises";
+import { decodeText, encodingOf } from "../core/encoding.ts";
 import { type InputPart, limits } from "../index.ts";
 import { mediaTypeOf } from "../workspace/index.ts";
 import { UsageError } from "./exit.ts";
@@ -34,9 +35,8 @@ export async function readBytes(path?: string): Promise<Buffer> {
  * encodings, so a stray byte is refused only where the text must be `exact`.
  */
 export function decode(bytes: Buffer, source: string, exact = false): string {
-  const encoding = { fffe: "utf-16le", feff: "utf-16be" }[bytes.toString("hex", 0, 2)] ?? "utf-8";
-  const text = new TextDecoder(encoding).decode(bytes);
-  if (exact && encoding === "utf-8" && !isUtf8(bytes))
+  const text = decodeText(bytes);
+  if (exact && encodingOf(bytes) === "utf-8" && !isUtf8(bytes))
     throw new UsageError(`${source} is not text in UTF-8. Save it as UTF-8.`);
   if (text.includes("\0"))
     throw new UsageError(

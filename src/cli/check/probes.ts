@@ -12,7 +12,7 @@ export interface Finding {
   advice?: string;
 }
 
-export interface Trial {
+export interface ProbeContext {
   host: Legate;
   /** The options that all of its turns share. */
   turn: Partial<GenerateOptions>;
@@ -22,7 +22,7 @@ export interface Probe {
   name: string;
   /** What to set if the provider refuses the probe. */
   advice?: string;
-  run(trial: Trial): Promise<Finding[]>;
+  run(context: ProbeContext): Promise<Finding[]>;
 }
 
 const toolName = "look_up_code";
@@ -42,12 +42,12 @@ export function registerProbeTool(host: Legate): void {
 }
 
 /** The limits keep a model that rambles or loops to a few cents. */
-function turnOf({ turn }: Trial, input: string, more?: Partial<GenerateOptions>): GenerateOptions {
+function turnOf({ turn }: ProbeContext, input: string, more?: Partial<GenerateOptions>): GenerateOptions {
   return { ...turn, input, tools: [], maxTokens: 2048, budget: { maxRequests: 8 }, ...more };
 }
 
-function ask(trial: Trial, input: string, more?: Partial<GenerateOptions>): Promise<GenerateResult> {
-  return trial.host.generate(turnOf(trial, input, more));
+function ask(context: ProbeContext, input: string, more?: Partial<GenerateOptions>): Promise<GenerateResult> {
+  return context.host.generate(turnOf(context, input, more));
 }
 
 function works(name: string, detail: string): Finding {
@@ -56,9 +56,9 @@ function works(name: string, detail: string): Finding {
 
 export const plainCall: Probe = {
   name: "Plain call",
-  async run(trial) {
+  async run(context) {
     const began = Date.now();
-    const { content, stopReason, usage } = await ask(trial, "Reply with one word: ready");
+    const { content, stopReason, usage } = await ask(context, "Reply with one word: ready");
     if (!content.trim()) throw new Error(`The reply had no text, and ended as "${stopReason}".`);
     const tokens: Finding =
       usage.input > 0 && usage.output > 0
@@ -85,8 +85,8 @@ export const plainCall: Probe = {
 const streaming: Probe = {
   name: "Streaming",
   advice: "Add --no-stream to `legate run`.",
-  async run(trial) {
-    const stream = trial.host.stream(turnOf(trial, "Count from 1 to 20."));
+  async run(context) {
+    const stream = context.host.stream(turnOf(context, "Count from 1 to 20."));
     let pieces = 0;
     for await (const event of stream) if (event.type === "text-delta") pieces++;
     if (!(await stream.result).content.trim()) throw new Error("The streamed reply had no text.");
@@ -97,8 +97,8 @@ const streaming: Probe = {
 const toolCall: Probe = {
   name: "Tool call",
   advice: "Choose a model that calls tools, and switch tool calling on in its server.",
-  async run(trial) {
-    const { content, toolExecutions } = await ask(trial, "Look up the north door's code, and tell me.", {
+  async run(context) {
+    const { content, toolExecutions } = await ask(context, "Look up the north door's code, and tell me.", {
       tools: [toolName],
     });
     if (toolExecutions.length === 0) throw new Error("The model answered without calling the tool.");
@@ -109,10 +109,10 @@ const toolCall: Probe = {
 
 const parallelCalls: Probe = {
   name: "Parallel calls",
-  async run(trial) {
+  async run(context) {
     const input = "Look up the codes of both doors at once, with two calls in one reply, and tell me.";
-    const { runId } = await ask(trial, input, { tools: [toolName] });
-    const journal = await trial.host.operator.readJournal(runId);
+    const { runId } = await ask(context, input, { tools: [toolName] });
+    const journal = await context.host.operator.readJournal(runId);
     if (journal.some((entry) => entry.type === "reply" && entry.message.toolCalls.length > 1)) {
       return [works(this.name, "made two calls in one reply")];
     }
@@ -124,11 +124,11 @@ const parallelCalls: Probe = {
 const caching: Probe = {
   name: "Caching",
   advice: "If the model's context is small, give its length with --context-window.",
-  async run(trial) {
+  async run(context) {
     // Some providers cache no prefix below 4,096 tokens. This takes two or three for each repeat.
     const systemPrompt = `Ignore this filler.${" a 1".repeat(1900)}`;
-    await ask(trial, "Reply with one word: first", { systemPrompt });
-    const { usage } = await ask(trial, "Reply with one word: second", { systemPrompt });
+    await ask(context, "Reply with one word: first", { systemPrompt });
+    const { usage } = await ask(context, "Reply with one word: second", { systemPrompt });
     if (usage.cachedInput > 0) {
       return [
         works(this.name, `${number(usage.cachedInput)} of ${number(usage.input)} tokens were read from the cache`),
@@ -141,13 +141,13 @@ const caching: Probe = {
 const delegation: Probe = {
   name: "Delegation",
   advice: "Choose a stronger model to supervise.",
-  async run(trial) {
+  async run(context) {
     const input = "Start one worker whose task is to name a fruit. Collect its result, and tell me the fruit.";
-    const { runId, content } = await ask(trial, input, {
+    const { runId, content } = await ask(context, input, {
       tools: ["delegate_task", "collect_results"],
       awaitDelegates: true,
     });
-    const workers = await trial.host.listRuns({ parentRunId: runId });
+    const workers = await context.host.listRuns({ parentRunId: runId });
     if (workers.length === 0) throw new Error("The model started no worker.");
     if (!workers.some(({ status }) => status === "completed")) throw new Error("Its worker did not complete.");
     if (!content.trim()) throw new Error("The model gave no answer after its worker had.");

@@ -1,6 +1,5 @@
 import type { ApprovalDecision, ApprovalRequest, Operator, Question } from "../../index.ts";
-import { UsageError } from "../exit.ts";
-import { matchId } from "../find.ts";
+import { findOpen } from "../find.ts";
 import type { ListingFlags } from "../flags.ts";
 import { commandLine, withOperator } from "../hosts/store.ts";
 import { ago } from "../terminal/figures.ts";
@@ -45,17 +44,10 @@ export function deny(typed: string, flags: ListingFlags & { reason?: string }): 
 
 function decide(typed: string, decision: ApprovalDecision, flags: ListingFlags): Promise<void> {
   return withOperator(flags, async (operator) => {
-    const requests = await operator.listApprovals();
-    const ids = requests.map((request) => request.id);
-    const id = matchId(ids, typed, "approval");
-    if (!id) {
-      throw new UsageError(
-        `No approval "${typed}" is open. \`${commandLine("approvals", flags)}\` lists those that are.`,
-      );
-    }
+    const request = findOpen(await operator.listApprovals(), typed, "approval", flags);
+    const { id } = request;
     await operator.resolveApproval(id, decision);
     if (flags.json) return stdout.json({ id, ...decision });
-    const request = requests[ids.indexOf(id)] as ApprovalRequest;
     stdout.print([
       `${decision.approved ? "Approved" : "Denied"} ${safeLine(request.toolName)}:`,
       ...describeCall(request),

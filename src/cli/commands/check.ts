@@ -1,4 +1,4 @@
-import { type Finding, type Probe, plainCall, registerProbeTool, rounds, type Trial } from "../check/probes.ts";
+import { type Finding, type Probe, type ProbeContext, plainCall, registerProbeTool, rounds } from "../check/probes.ts";
 import { exitCodes } from "../exit.ts";
 import type { ListingFlags, ModelFlags, ReasoningFlags } from "../flags.ts";
 import { newHost } from "../hosts/build.ts";
@@ -25,7 +25,7 @@ export async function check({
     registerProbeTool(host);
     host.registerDelegationTools();
     const sessionId = `check-${crypto.randomUUID()}`;
-    const trial: Trial = {
+    const context: ProbeContext = {
       host,
       turn: {
         sessionId,
@@ -35,7 +35,7 @@ export async function check({
       },
     };
     const report = async (probe: Probe): Promise<Finding[]> => {
-      const findings = await attempt(probe, trial, timeout);
+      const findings = await attempt(probe, context, timeout);
       if (!flags.json) stdout.print(findings.flatMap(describe));
       return findings;
     };
@@ -55,17 +55,17 @@ export async function check({
   }
 }
 
-async function attempt(probe: Probe, trial: Trial, timeout: number): Promise<Finding[]> {
+async function attempt(probe: Probe, context: ProbeContext, timeout: number): Promise<Finding[]> {
   const failed = (detail: string, advice?: string): Finding[] => [
     { name: probe.name, verdict: "fails", detail, advice },
   ];
   const outOfTime = (): Finding[] =>
     failed(`no answer within ${elapsed(timeout)}`, "If the model is only slow, check again with a longer --timeout.");
   try {
-    const findings = await probe.run(trial);
-    return trial.turn.abortSignal?.aborted ? outOfTime() : findings;
+    const findings = await probe.run(context);
+    return context.turn.abortSignal?.aborted ? outOfTime() : findings;
   } catch (error) {
-    if (trial.turn.abortSignal?.aborted) return outOfTime();
+    if (context.turn.abortSignal?.aborted) return outOfTime();
     return failed(errorText(Object(error).message), probe.advice);
   }
 }

@@ -4,6 +4,7 @@ import { type Item, readList, textItem } from "../each/list.ts";
 import { ListProgress } from "../each/progress.ts";
 import { InOrder, lineOf, whyUnfinished } from "../each/results.ts";
 import { exitCodes, UsageError } from "../exit.ts";
+import { budgetOf } from "../flags.ts";
 import { settingsHere, withHost } from "../hosts/build.ts";
 import { modelOf } from "../hosts/models.ts";
 import { isPostgres, work } from "../hosts/store.ts";
@@ -12,7 +13,7 @@ import { stopsFirst } from "../signals.ts";
 import { counted, totalOf } from "../terminal/figures.ts";
 import { stderr, stdout } from "../terminal/output.ts";
 import { safeLine } from "../terminal/text.ts";
-import { budgetOf, prepareWatch } from "../watch/prepare.ts";
+import { prepareWatch } from "../watch/prepare.ts";
 import { countDenials, shortfallLine } from "../watch/result.ts";
 import { stopGracefully, type WatchOptions } from "../watch/turn.ts";
 

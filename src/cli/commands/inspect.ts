@@ -1,14 +1,12 @@
-import { Legate } from "../../index.ts";
 import { startInspector } from "../../inspector/index.ts";
 import type { StoreFlags } from "../flags.ts";
-import { loadConfig } from "../hosts/config.ts";
-import { storeName, storeOption } from "../hosts/store.ts";
+import { openStore, storeName } from "../hosts/store.ts";
 import { listenForStop } from "../signals.ts";
 import { stderr, stdout } from "../terminal/output.ts";
 
 export async function inspect(flags: StoreFlags & { port?: number }): Promise<void> {
   // Unlike a listing, this makes a store that is not there yet, so as to show its first run when that comes.
-  const host = flags.config ? await loadConfig(flags.config) : new Legate({ store: await storeOption(flags.store) });
+  const host = await openStore(flags, true);
   try {
     const inspector = await startInspector(host, { port: flags.port });
     const stop = listenForStop();

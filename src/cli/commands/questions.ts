@@ -1,5 +1,4 @@
-import { UsageError } from "../exit.ts";
-import { matchId } from "../find.ts";
+import { findOpen } from "../find.ts";
 import type { ListingFlags } from "../flags.ts";
 import { commandLine, withOperator } from "../hosts/store.ts";
 import { stderr, stdout } from "../terminal/output.ts";
@@ -20,13 +19,7 @@ export function questions(flags: ListingFlags): Promise<void> {
 
 export function answer(typed: string, words: string[], flags: ListingFlags): Promise<void> {
   return withOperator(flags, async (operator) => {
-    const open = new Map((await operator.listQuestions()).map((question) => [question.id, question]));
-    const question = open.get(matchId([...open.keys()], typed, "question") ?? "");
-    if (!question) {
-      throw new UsageError(
-        `No question "${typed}" is open. \`${commandLine("questions", flags)}\` lists those that are.`,
-      );
-    }
+    const question = findOpen(await operator.listQuestions(), typed, "question", flags);
     const text = answerTo(question, words.join(" "));
     await operator.answer(question.id, text);
     if (flags.json) stdout.json({ id: question.id, answer: text });

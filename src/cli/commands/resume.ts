@@ -1,13 +1,20 @@
 import type { Legate, Operator, RunInfo } from "../../index.ts";
 import { UsageError } from "../exit.ts";
 import { findRun, specOf } from "../find.ts";
-import type { ApprovalFlags, BudgetFlags, ConnectionFlags, GrantFlags, ListingFlags } from "../flags.ts";
+import {
+  type ApprovalFlags,
+  type BudgetFlags,
+  budgetOf,
+  type ConnectionFlags,
+  type GrantFlags,
+  type ListingFlags,
+} from "../flags.ts";
 import { withHost } from "../hosts/build.ts";
 import { restoreSetup, setupOf } from "../hosts/setup.ts";
 import { commandLine, isPostgres, openStore, storeName, work } from "../hosts/store.ts";
 import { stderr } from "../terminal/output.ts";
 import { safeLine } from "../terminal/text.ts";
-import { budgetOf, hasName, prepareWatch } from "../watch/prepare.ts";
+import { hasName, prepareWatch } from "../watch/prepare.ts";
 import { canResume, printResult } from "../watch/result.ts";
 import { watchTurn } from "../watch/turn.ts";
 

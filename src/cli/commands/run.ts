@@ -2,7 +2,7 @@ import { randomUUID } from "node:crypto";
 import type { GenerateOptions, Legate, Operator } from "../../index.ts";
 import { type EarlierTurn, findEarlierTurn, namesARun, withEarlierModel } from "../conversation.ts";
 import { UsageError } from "../exit.ts";
-import type { BudgetFlags, HostFlags, ListingFlags, ReasoningFlags } from "../flags.ts";
+import { type BudgetFlags, budgetOf, type HostFlags, type ListingFlags, type ReasoningFlags } from "../flags.ts";
 import { settingsHere, systemPromptFor, withHost } from "../hosts/build.ts";
 import { loadConfig } from "../hosts/config.ts";
 import { modelOf, modelOptions } from "../hosts/models.ts";
@@ -12,7 +12,7 @@ import { readAttachment, readTask } from "../input.ts";
 import { stderr } from "../terminal/output.ts";
 import { safeLine } from "../terminal/text.ts";
 import { warn } from "../terminal/warnings.ts";
-import { budgetOf, prepareWatch } from "../watch/prepare.ts";
+import { prepareWatch } from "../watch/prepare.ts";
 import type { Progress } from "../watch/progress.ts";
 import { watchTurn } from "../watch/turn.ts";
 

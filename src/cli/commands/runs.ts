@@ -39,16 +39,8 @@ export async function runs(flags: RunsFlags): Promise<void> {
   const headings = ["RUN", "STATUS", "STARTED", "TIME", "TOKENS", "COST", "SESSION", "TASK"].map((word, index) =>
     rows.some((row) => row[index]) ? word : "",
   );
-  const columns = [
-    {},
-    {},
-    { right: true },
-    { right: true },
-    { right: true },
-    { right: true },
-    { least: 10 },
-    { least: 10 },
-  ];
+  const [figure, words] = [{ right: true }, { least: 10 }];
+  const columns = [{}, {}, figure, figure, figure, figure, words, words];
   stdout.print(table([headings.map((word) => stdout.paint("dim", word)), ...rows], columns, stdout.width));
 }
 

@@ -4,7 +4,7 @@ import type { AddressInfo } from "node:net";
 import { serve as listen } from "@hono/node-server";
 import { createHandler, type HandlerOptions } from "../../server/index.ts";
 import { UsageError } from "../exit.ts";
-import type { BudgetFlags, HostFlags, ReasoningFlags } from "../flags.ts";
+import { type BudgetFlags, budgetOf, type HostFlags, type ReasoningFlags } from "../flags.ts";
 import { settingsHere, systemPromptFor, withHost } from "../hosts/build.ts";
 import { type Config, runConfig } from "../hosts/config.ts";
 import { modelOf } from "../hosts/models.ts";
@@ -15,7 +15,6 @@ import { stderr, stdout } from "../terminal/output.ts";
 import { warn } from "../terminal/warnings.ts";
 import { unattended } from "../watch/ask.ts";
 import { logRuns } from "../watch/log.ts";
-import { budgetOf } from "../watch/prepare.ts";
 
 interface ServeFlags extends HostFlags, BudgetFlags, ReasoningFlags {
   port?: number;

@@ -17,11 +17,11 @@ export async function storeOption(store = defaultStore, maxConcurrent?: number):
   return store;
 }
 
-/** A host to read and steer a store through. A file that is not there reads as empty, and is not created. */
-export async function openStore({ store = defaultStore, config }: StoreFlags): Promise<Legate> {
+/** A host to read and steer a store through. A file that is not there reads as empty, unless it is to be created. */
+export async function openStore({ store = defaultStore, config }: StoreFlags, create = false): Promise<Legate> {
   if (config) return loadConfig(config);
   const option = await storeOption(store);
-  return new Legate({ store: typeof option === "string" && !existsSync(option) ? ":memory:" : option });
+  return new Legate({ store: !create && typeof option === "string" && !existsSync(option) ? ":memory:" : option });
 }
 
 export async function withOperator<Result>(

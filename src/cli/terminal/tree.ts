@@ -102,15 +102,8 @@ export function drawTree(branches: readonly Branch[], view: TreeView): string[] 
       out.paint("dim", cost(run.ownUsage)),
     ];
   });
-  const columns = [
-    { least: 14 },
-    {},
-    { least: 10 },
-    { least: 11, usual: statusWidth },
-    { right: true },
-    { right: true },
-    { right: true },
-  ];
+  const figure = { right: true };
+  const columns = [{ least: 14 }, {}, { least: 10 }, { least: 11, usual: statusWidth }, figure, figure, figure];
   return table(rows, columns, out.width);
 }
 

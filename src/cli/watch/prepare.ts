@@ -1,5 +1,5 @@
 // What `run`, `resume` and `each` set up before their work begins: its display, its approvals and its signals.
-import type { Budget, RunInfo } from "../../index.ts";
+import type { RunInfo } from "../../index.ts";
 import type { ApprovalFlags, BudgetFlags, ListingFlags } from "../flags.ts";
 import { flagsToRepeat, type Setup } from "../hosts/setup.ts";
 import { commandLine } from "../hosts/store.ts";
@@ -48,9 +48,4 @@ function resumeCommand(run: RunInfo, setup: Setup | undefined, flags: ListingFla
     .map(([name, limit]) => (limit === undefined ? "" : ` --${name} ${limit * 2 || 1}`))
     .join("");
   return commandLine(`resume ${run.runId}${doubled}${flagsToRepeat(setup)}`, flags);
-}
-
-export function budgetOf({ maxCost, maxTokens, maxRequests }: BudgetFlags): Budget | undefined {
-  const isSet = (maxCost ?? maxTokens ?? maxRequests) !== undefined;
-  return isSet ? { maxCostUsd: maxCost, maxTokens, maxRequests } : undefined;
 }

@@ -3,14 +3,14 @@ import { resolve } from "node:path";
 import { LegateError, type RefusalCode } from "../../core/errors.ts";
 import { clip } from "../../core/text.ts";
 import { storePath, type ToolContext } from "../../core/tool.ts";
-import { refuseLong } from "../input.ts";
+import { checkText } from "../input.ts";
 import { workspaceLimits } from "../limits.ts";
-import { type Closure, type FileRules, offLimits } from "./off-limits.ts";
-import { lineage, nameWithin, realPath } from "./real-path.ts";
+import { type FileRules, offLimits, type WhyClosed } from "./off-limits.ts";
+import { nameWithin, pathAndParents, realPath } from "./real-path.ts";
 import { type Denials, Settings } from "./settings.ts";
 
 /** A path that the file tools may touch. */
-export interface Place {
+export interface CheckedPath {
   /** The real path of the workspace, or of the caller's own copy of it. */
   root: string;
   /** Absolute, with its links not followed. */
@@ -20,7 +20,7 @@ export interface Place {
   /** Relative to the root, with forward slashes; empty for the root itself. */
   name: string;
   /** Why a name under the root is closed to the tools, if it is. */
-  whyPrivate: Closure;
+  whyClosed: WhyClosed;
 }
 
 export type Access = "reading" | "writing";
@@ -68,7 +68,7 @@ export class Boundary {
     path: string,
     access: Access,
     context: ToolContext | undefined,
-    work: (place: Place) => Promise<T>,
+    work: (place: CheckedPath) => Promise<T>,
   ): Promise<T> {
     try {
       return await work(await this.#locate(path, access, context));
@@ -88,9 +88,8 @@ export class Boundary {
       .some((word) => reading(nameWithin(root, resolve(root, word)) ?? word));
   }
 
-  async #locate(path: string, access: Access, context: ToolContext | undefined): Promise<Place> {
-    refuseLong(path, "path", workspaceLimits.pathChars);
-    if (path.includes("\0")) throw new LegateError("invalid-input", "A path cannot hold a NUL character. Remove it.");
+  async #locate(path: string, access: Access, context: ToolContext | undefined): Promise<CheckedPath> {
+    checkText(path, "path", workspaceLimits.pathChars);
     const refuse = (why: string): LegateError => new LegateError("not-allowed", `${clip(path, 200)} ${why}.`);
     const shared = this.realRoot();
     const own = (await this.#copies?.rootFor(context, access === "writing")) ?? shared;
@@ -105,13 +104,13 @@ export class Boundary {
     if (name === undefined) throw refuse("leads outside the workspace. Use a path inside it");
     if (root !== own && access === "writing")
       throw refuse("is shared with the user's own files, so it can only be read");
-    const whyPrivate = (await this.#offLimits(shared, context))[access];
-    const reason = whyPrivate(name) ?? whyPrivate(writtenName ?? "");
+    const whyClosed = (await this.#offLimits(shared, context))[access];
+    const reason = whyClosed(name) ?? whyClosed(writtenName ?? "");
     if (reason) throw refuse(`is off limits: ${reason}. Go on without it`);
-    return { root, written, real, name, whyPrivate };
+    return { root, written, real, name, whyClosed };
   }
 
-  async #offLimits(root: string, context: ToolContext | undefined): Promise<Record<Access, Closure>> {
+  async #offLimits(root: string, context: ToolContext | undefined): Promise<Record<Access, WhyClosed>> {
     return offLimits(root, this.#rules, await this.#settings.denials(root), context?.[storePath]);
   }
 }
@@ -121,7 +120,7 @@ function reach(roots: string[], written: string): string {
   try {
     return realPath(written);
   } catch (error) {
-    const reached = realPath([...lineage(written)].find((folder) => existsSync(folder)) ?? written);
+    const reached = realPath([...pathAndParents(written)].find((folder) => existsSync(folder)) ?? written);
     if (roots.every((root) => nameWithin(root, reached) === undefined)) return reached;
     throw error;
   }

@@ -7,7 +7,7 @@ import { foldCase, nameWithin, realPath, tryRealPath } from "./real-path.ts";
 import { type Denials, settingsFiles } from "./settings.ts";
 
 /** Gives the reason why a name under the root is closed, if it is. */
-export type Closure = (name: string) => string | undefined;
+export type WhyClosed = (name: string) => string | undefined;
 
 export interface FileRules {
   /** Opens files that are closed as secrets or by a project's settings. Patterns as in .gitignore, from the root. */
@@ -47,10 +47,10 @@ export function offLimits(
   { allowFiles = [], denyFiles = [] }: FileRules,
   denials: Denials[],
   store: string | undefined,
-): { reading: Closure; writing: Closure } {
+): { reading: WhyClosed; writing: WhyClosed } {
   const isStore = storeTest(root, store);
   const [isAllowed, isDenied] = [matcher(root, root, allowFiles), matcher(root, root, denyFiles)];
-  const deniedBy = (kind: "read" | "write"): Closure => {
+  const deniedBy = (kind: "read" | "write"): WhyClosed => {
     const matchers = denials.map((denial) => matcher(root, denial.folder, denial[kind]));
     return (name) => {
       const source = denials[matchers.findIndex((matches) => matches(name))]?.source;
@@ -60,7 +60,7 @@ export function offLimits(
   const [readDenial, writeDenial] = [deniedBy("read"), deniedBy("write")];
   const nestedDenial = nestedIgnores(root);
 
-  const reading: Closure = (name) => {
+  const reading: WhyClosed = (name) => {
     if (gitFolder.test(name)) return "it is internal to git";
     if (isStore(name)) return "it is part of Legate's store";
     if (isDenied(name)) return "the user has closed it";
@@ -69,7 +69,7 @@ export function offLimits(
     if (isPrivateKey(root, name)) return "it holds a private key";
     return readDenial(name) ?? nestedDenial(name);
   };
-  const writing: Closure = (name) => {
+  const writing: WhyClosed = (name) => {
     if (isAllowed(name)) return reading(name);
     return reading(name) ?? (settingsFile.test(name) ? "it sets what agents may do" : writeDenial(name));
   };

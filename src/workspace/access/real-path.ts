@@ -40,20 +40,20 @@ export function tryRealPath(path: string): string | undefined {
 }
 
 /** The path itself, then each folder above it. */
-export function* lineage(path: string): Generator<string> {
+export function* pathAndParents(path: string): Generator<string> {
   yield path;
-  if (dirname(path) !== path) yield* lineage(dirname(path));
+  if (dirname(path) !== path) yield* pathAndParents(dirname(path));
 }
 
 /** The nearest folder at or above `path` that is the top of a git checkout. */
 export function checkoutTop(path: string): string | undefined {
-  return [...lineage(path)].find((folder) => existsSync(join(folder, ".git")));
+  return [...pathAndParents(path)].find((folder) => existsSync(join(folder, ".git")));
 }
 
 /** The folders whose settings and instructions apply in `root`: from the top of its checkout down to itself. */
 export function projectFolders(root: string): string[] {
   const top = checkoutTop(root) ?? root;
-  return [...lineage(root)].filter((folder) => folder.length >= top.length).reverse();
+  return [...pathAndParents(root)].filter((folder) => folder.length >= top.length).reverse();
 }
 
 /** The name of `path` within `root`, with forward slashes, or `undefined` if it lies outside. */

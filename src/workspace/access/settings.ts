@@ -5,6 +5,7 @@ import { invalid } from "../../core/checks.ts";
 import { decodeText } from "../../core/encoding.ts";
 import { messageOf } from "../../core/errors.ts";
 import { isRecord } from "../../core/json.ts";
+import { stampOf } from "../files/stamp.ts";
 import { workspaceLimits } from "../limits.ts";
 import { projectFolders } from "./real-path.ts";
 
@@ -52,7 +53,7 @@ export class Settings {
   }
 
   #read(path: string, folder: string): Promise<Denials> | undefined {
-    const stamp = stampOf(path);
+    const stamp = stampAt(path);
     if (!stamp) return undefined;
     const key = `${path}\0${folder}`;
     if (this.#known.get(key)?.stamp !== stamp) this.#known.set(key, { stamp, denials: readDenials(path, folder) });
@@ -61,10 +62,10 @@ export class Settings {
 }
 
 /** Every tool call looks for each file, and most are missing, which costs least when it is asked synchronously. */
-function stampOf(path: string): string | undefined {
+function stampAt(path: string): string | undefined {
   try {
     const stats = statSync(path, { throwIfNoEntry: false });
-    return stats?.isFile() ? [stats.ino, stats.size, stats.ctimeMs].join() : undefined;
+    return stats?.isFile() ? stampOf(stats) : undefined;
   } catch {
     // A folder on the way is closed, or is a file.
     return undefined;
@@ -78,7 +79,7 @@ async function readDenials(source: string, folder: string): Promise<Denials> {
 
 /** The ignore files that lie in one folder, with their patterns. */
 export function ignoreFilesIn(folder: string): { source: string; patterns: string[] }[] {
-  const sources = ignoreFiles.map((name) => join(folder, name)).filter(stampOf);
+  const sources = ignoreFiles.map((name) => join(folder, name)).filter(stampAt);
   return sources.map((source) => {
     try {
       return { source, patterns: textOf(source).split(lineBreak) };

@@ -1,6 +1,5 @@
 import { createHash } from "node:crypto";
 import { invalid } from "../../core/checks.ts";
-import type { LegateError } from "../../core/errors.ts";
 import { oneLine } from "../../core/text.ts";
 import type { AgentDefinition } from "../../core/tool.ts";
 import { readAgentText } from "./dialects.ts";
@@ -19,7 +18,6 @@ export interface FileAgent extends AgentDefinition {
 /** Reads the text of one agent file. `fileName` names an agent whose front matter does not. */
 export function defineAgent(text: string, path: string, fileName: string): FileAgent {
   const { fields, body } = readAgentText(text, path);
-  const refuse = (why: string): LegateError => invalid(why);
 
   function textOf(meaning: Meaning): string | undefined {
     const field = fields.find(({ name, doubt }) => meaningOf(name) === meaning && doubt !== "in-dialogue");
@@ -28,32 +26,33 @@ export function defineAgent(text: string, path: string, fileName: string): FileA
     const value = Array.isArray(field.value) && meaning === "model" ? field.value[0] : field.value;
     const parts = [value].flat();
     if (parts.every((part) => typeof part === "string")) return parts.join(", ").trim() || undefined;
-    throw refuse(`${field.name} is not text; put it in quotes`);
+    throw invalid(`${field.name} is not text; put it in quotes`);
   }
 
   function numberOf(meaning: Meaning, isValid: (value: number) => boolean, rule: string): number | undefined {
     const written = textOf(meaning);
     if (written === undefined || written === "null") return undefined;
     if (isValid(Number(written))) return Number(written);
-    throw refuse(`${rule}, not "${oneLine(written, 40)}"`);
+    throw invalid(`${rule}, not "${oneLine(written, 40)}"`);
   }
 
-  if (isTrue(textOf("disabled")) || isFalse(textOf("enabled"))) throw refuse("it is disabled, or no model may call it");
-  if (textOf("kind") === "remote") throw refuse("it is a remote agent, and only local ones are read");
-  if (textOf("mode") === "primary") throw refuse('it is a primary agent; set "mode: all" to let others call it');
+  if (isTrue(textOf("disabled")) || isFalse(textOf("enabled")))
+    throw invalid("it is disabled, or no model may call it");
+  if (textOf("kind") === "remote") throw invalid("it is a remote agent, and only local ones are read");
+  if (textOf("mode") === "primary") throw invalid('it is a primary agent; set "mode: all" to let others call it');
   // Claude Code writes the line breaks of an unquoted description as \n.
   const description = textOf("description")?.replace(/\\n(?=\\n|[\s<A-Z-]|user:|assistant:|$)/g, "\n");
-  if (!description) throw refuse("it has no description; add one that says when to use the agent");
+  if (!description) throw invalid("it has no description; add one that says when to use the agent");
 
   const name = textOf("name") ?? fileName;
   const id = idFor(name, fileName);
-  if (builtInTools.includes(id)) throw refuse(`${id} is the name of a built-in tool; rename the agent`);
+  if (builtInTools.includes(id)) throw invalid(`${id} is the name of a built-in tool; rename the agent`);
   const modelAlias = textOf("model");
   const maxSteps = numberOf("steps", (n) => Number.isSafeInteger(n) && n > 0, "the step limit must be 1, 2, 3 or more");
   const temperature = numberOf("temperature", (n) => n >= 0 && n <= 2, "temperature must be from 0 to 2, like 0.3");
   const isolation = textOf("isolation")?.toLowerCase() ?? "none";
   if (isolation !== "worktree" && isolation !== "none")
-    throw refuse(`isolation must be "worktree", not "${oneLine(isolation, 40)}"`);
+    throw invalid(`isolation must be "worktree", not "${oneLine(isolation, 40)}"`);
   return {
     id,
     name,

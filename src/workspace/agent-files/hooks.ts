@@ -1,13 +1,13 @@
 import { invalid } from "../../core/checks.ts";
 import { counterparts, ourNames } from "../../core/tool-spellings.ts";
 import type { Value } from "./field.ts";
-import type { Limit } from "./tool-lists.ts";
+import type { ToolLimit } from "./tool-lists.ts";
 
 /** The repeats and groups that one branch of a pattern may have. */
 const mostChoices = 5;
 
 /** A PreToolUse hook is how Claude Code holds a tool to some uses. Hooks are not run here, so the tool must go. */
-export function guardedByHooks(hooks: Value): Limit {
+export function guardedByHooks(hooks: Value): ToolLimit {
   if (!(hooks instanceof Map)) {
     if (String(hooks).includes("PreToolUse")) throw invalid("hooks is not valid YAML; check its brackets");
     return {};

@@ -2,7 +2,7 @@ import { invalid } from "../../core/checks.ts";
 import type { CommandLimit } from "../../core/lifecycle.ts";
 import { isListed, ourNames } from "../../core/tool-spellings.ts";
 import { type Field, isTrue, type Value } from "./field.ts";
-import { deniedWhole, isShell, type Limit } from "./tool-lists.ts";
+import { deniedWhole, isShell, type ToolLimit } from "./tool-lists.ts";
 import { asPattern, deniedBy, isGrantable, isKnownTool, writingTools } from "./tool-names.ts";
 
 interface Rule {
@@ -17,7 +17,7 @@ const everything = /^(?:\*\*?|\*\*\/\*)$/;
 const notTools = ["external_directory", "doom_loop"];
 
 /** opencode's `permission`, `permissions` and map of `tools`: ordered rules, of which the last to match wins. */
-export function permissionRules(field: Field): Limit {
+export function permissionRules(field: Field): ToolLimit {
   const rules = rulesOf(field).filter(({ action }) => !notTools.includes(action));
   const named = new Set(rules.flatMap(({ action }) => ourNames(action)));
   const allowed = new Set<string>();

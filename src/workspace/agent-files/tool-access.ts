@@ -3,7 +3,7 @@ import type { CommandLimit } from "../../core/lifecycle.ts";
 import { type Field, isFalse, meaningOf } from "./field.ts";
 import { guardedByHooks } from "./hooks.ts";
 import { permissionRules } from "./permission-rules.ts";
-import { allowList, denyList, type Limit } from "./tool-lists.ts";
+import { allowList, denyList, type ToolLimit } from "./tool-lists.ts";
 import { changingTools, deniedBy, readingTools, withKin } from "./tool-names.ts";
 
 export interface ToolAccess {
@@ -19,7 +19,7 @@ interface ToolList {
   only: string[];
 }
 
-const readOnly: Limit = { readOnly: true, never: changingTools };
+const readOnly: ToolLimit = { readOnly: true, never: changingTools };
 
 /** Joins all that the fields say about tools. Each field can only take away from what the others leave. */
 export function toolAccess(fields: Field[]): ToolAccess {
@@ -81,7 +81,7 @@ function common(lists: { only: readonly string[] }[]): string[] {
   return [...first].filter((tool) => others.every((list) => list.has(tool)));
 }
 
-function limitOf(field: Field): Limit {
+function limitOf(field: Field): ToolLimit {
   switch (meaningOf(field.name)) {
     case "allow":
       return field.value instanceof Map ? permissionRules(field) : allowList(field);

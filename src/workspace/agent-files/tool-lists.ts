@@ -6,7 +6,7 @@ import type { Field, Value } from "./field.ts";
 import { asPattern, builtInTools, isGrantable, isKnownTool, toolNameFrom } from "./tool-names.ts";
 
 /** What one field says about tools. */
-export interface Limit {
+export interface ToolLimit {
   /** If set, the agent has no others. */
   only?: string[];
   /** Names, patterns with a `*`, or regular expressions between slashes. */
@@ -29,7 +29,7 @@ const nothing = /^(?:none|null|false|~|)$/i;
 const negation = /(?:^|[\s,])(?:(?:no|not|never|except|excluding|without|but|minus)(?![\w-])|[!-]\w)/i;
 
 /** Claude Code's `tools`. */
-export function allowList(field: Field): Limit {
+export function allowList(field: Field): ToolLimit {
   const text = listText(field);
   if (everything.test(text)) return {};
   if (nothing.test(text)) return { only: [], notes: text || field.value ? [] : [`${field.name} is empty.`] };
@@ -49,7 +49,7 @@ export function allowList(field: Field): Limit {
 }
 
 /** Claude Code's `disallowedTools`. */
-export function denyList(field: Field): Limit {
+export function denyList(field: Field): ToolLimit {
   const text = listText(field);
   if (everything.test(text)) return { only: [] };
   const named = nothing.test(text) ? [] : mentions(text);

@@ -2,7 +2,7 @@ import { invalid } from "../../core/checks.ts";
 import type { ToolContext, ToolDefinition } from "../../core/tool.ts";
 import type { Boundary } from "../access/boundary.ts";
 import { gitLocationVariables } from "../git/git.ts";
-import { inputOf, refuseLong } from "../input.ts";
+import { checkText, inputOf } from "../input.ts";
 import { type Checkouts, runsOf } from "../isolation/checkouts.ts";
 import { workspaceLimits } from "../limits.ts";
 import type { BackgroundCommands } from "./background.ts";
@@ -39,8 +39,7 @@ export function runCommandTool(
 
   /** Asked before the approver is, and again before the command starts, since the rules may have changed between. */
   async function check(command: string, context: ToolContext): Promise<ParsedCommand> {
-    refuseLong(command, "command", commandChars);
-    if (command.includes("\0")) throw invalid("The command holds a NUL. Remove it.");
+    checkText(command, "command", commandChars);
     const parsed = await parseCommand(command);
     await refuseForbidden(boundary, options, parsed, context);
     const top = (await checkouts.isolates(context)) && checkouts.repository?.top;
@@ -57,7 +56,7 @@ export function runCommandTool(
     const { variables, withheld } = commandEnvironment(options);
     // Without the second, even `git status` rewrites the user's index.
     const env = { ...variables, ...(ownRoot && gitLocationVariables), ...(!changes && { GIT_OPTIONAL_LOCKS: "0" }) };
-    if (ownRoot && changes) await checkouts.prepareFor(context, parsed);
+    if (ownRoot && changes) await checkouts.copyPackagesFor(context, parsed);
     if (background) {
       if ((await runsOf(context)).length === 0) throw invalid("A background command needs a run to end with.");
       return backgroundCommands.start(context.runId, { command, cwd, env });

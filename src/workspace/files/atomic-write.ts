@@ -3,12 +3,13 @@ import { constants, type Stats } from "node:fs";
 import { access, lstat, mkdir, open, rename, rm } from "node:fs/promises";
 import { dirname, join } from "node:path";
 import { LegateError } from "../../core/errors.ts";
-import type { Place } from "../access/boundary.ts";
+import type { CheckedPath } from "../access/boundary.ts";
 import { ifMissing } from "../access/real-path.ts";
+import { stampOf } from "./stamp.ts";
 
 /** Puts `bytes` in the place of the file that `before` describes. A reader or a crash finds all of one or the other. */
 export async function writeAtomically(
-  { real, name }: Place,
+  { real, name }: CheckedPath,
   bytes: Uint8Array,
   before: Stats | undefined,
   signal: AbortSignal,
@@ -31,7 +32,8 @@ export async function writeAtomically(
       await handle.close();
     }
     // Editors and formatters take no claims, and the flush above leaves them time.
-    if (stamp(await lstat(real).catch(ifMissing)) !== stamp(before)) {
+    const now = await lstat(real).catch(ifMissing);
+    if ((now && stampOf(now)) !== (before && stampOf(before))) {
       throw new LegateError("stale-read", `${name} changed during the write. Read it, then make the change again.`);
     }
     signal.throwIfAborted();
@@ -50,8 +52,4 @@ export function draftBeside(path: string, id: string): string {
 /** A crash can leave a draft behind. */
 export function isDraft(path: string): boolean {
   return /(?:^|\/)\.legate-[\w-]+\.tmp$/.test(path);
-}
-
-function stamp(stats: Stats | undefined): string | undefined {
-  return stats && `${stats.ino} ${stats.size} ${stats.mtimeMs}`;
 }

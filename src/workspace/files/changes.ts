@@ -2,8 +2,8 @@ import { existsSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { LegateError } from "../../core/errors.ts";
 import type { ToolContext } from "../../core/tool.ts";
-import type { Boundary, Place } from "../access/boundary.ts";
-import { lineage } from "../access/real-path.ts";
+import type { Boundary, CheckedPath } from "../access/boundary.ts";
+import { pathAndParents } from "../access/real-path.ts";
 import { inOrder } from "../in-order.ts";
 import type { Checkouts } from "../isolation/checkouts.ts";
 import { claimsOn } from "./claims.ts";
@@ -27,7 +27,7 @@ export class FileChanges {
   }
 
   /** A run's changes apply in the order that it asked for them, and a file takes one change at a time. */
-  make(path: string, context: ToolContext, work: (place: Place) => Promise<string>): Promise<string> {
+  make(path: string, context: ToolContext, work: (place: CheckedPath) => Promise<string>): Promise<string> {
     return this.makeBetween(path, path, context, work);
   }
 
@@ -36,9 +36,9 @@ export class FileChanges {
     path: string,
     other: string,
     context: ToolContext,
-    work: (place: Place, other: Place) => Promise<string>,
+    work: (place: CheckedPath, other: CheckedPath) => Promise<string>,
   ): Promise<string> {
-    const enter = <T>(one: string, inside: (place: Place) => Promise<T>): Promise<T> =>
+    const enter = <T>(one: string, inside: (place: CheckedPath) => Promise<T>): Promise<T> =>
       this.#boundary.enter(one, "writing", context, (place) => inside(refuseGitFolder(place)));
     return inOrder(`run:${context.runId}`, () =>
       enter(path, async (place) => {
@@ -53,13 +53,13 @@ export class FileChanges {
   }
 
   /** Refuses unless the run has read this version of the file, and gives the parts that it skipped. */
-  checkRead({ name }: Place, version: string, { runId }: ToolContext): Span[] {
+  checkRead({ name }: CheckedPath, version: string, { runId }: ToolContext): Span[] {
     const unread = this.reads.unread(runId, name, version);
     if (unread) return unread;
     throw new LegateError("stale-read", `You have not read what ${name} now holds. Read it, then make the change.`);
   }
 
-  #refuseVanished({ real, name }: Place, { runId }: ToolContext): void {
+  #refuseVanished({ real, name }: CheckedPath, { runId }: ToolContext): void {
     if (!this.reads.expects(runId, name) || existsSync(real)) return;
     const next = "Find where it went. To create it anew, read it once more first";
     throw new LegateError("stale-read", `${name} was moved or deleted since you read it. ${next}.`);
@@ -67,8 +67,8 @@ export class FileChanges {
 }
 
 /** Git runs what its hooks and config say, and its folder need not be called `.git`. */
-function refuseGitFolder(place: Place): Place {
-  for (const folder of lineage(dirname(place.real))) {
+function refuseGitFolder(place: CheckedPath): CheckedPath {
+  for (const folder of pathAndParents(dirname(place.real))) {
     if (["HEAD", "objects", "refs"].every((entry) => existsSync(join(folder, entry)))) {
       throw new LegateError("not-allowed", `${place.name} is off limits: it is internal to git. Go on without it.`);
     }

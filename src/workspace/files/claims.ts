@@ -3,7 +3,7 @@ import type { BigIntStats } from "node:fs";
 import { stat } from "node:fs/promises";
 import { basename, dirname, join } from "node:path";
 import { limits } from "../../core/limits.ts";
-import { foldCase, lineage } from "../access/real-path.ts";
+import { foldCase, pathAndParents } from "../access/real-path.ts";
 
 /** The claims on a real path. Any two paths that name one file have at least one claim in common. */
 export async function claimsOn(real: string): Promise<string[]> {
@@ -26,7 +26,7 @@ function identify(path: string): Promise<BigIntStats | undefined> {
 
 /** Asks the disk, by spelling the nearest existing name in the other case. */
 async function ignoresCase(real: string): Promise<boolean> {
-  for (const path of lineage(real)) {
+  for (const path of pathAndParents(real)) {
     const name = basename(path);
     const respelt = name.replace(/[a-z]/i, (letter) => (letter < "a" ? letter.toLowerCase() : letter.toUpperCase()));
     const stats = respelt !== name && (await identify(path));

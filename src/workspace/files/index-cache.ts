@@ -1,8 +1,9 @@
 import type { Stats } from "node:fs";
 import { open } from "node:fs/promises";
-import type { Place } from "../access/boundary.ts";
+import type { CheckedPath } from "../access/boundary.ts";
 import { workspaceLimits } from "../limits.ts";
 import { type Block, IndexedText, indexText, type TextIndex } from "./indexed-text.ts";
+import { stampOf } from "./stamp.ts";
 import { loadBytes, readFlags, statOrdinary, versionOf } from "./text-file.ts";
 
 interface Entry {
@@ -23,12 +24,12 @@ export class IndexCache {
   readonly #entries = new Map<string, Entry>();
 
   /** Makes the next read go through the whole file. */
-  distrust({ real }: Place): void {
+  distrust({ real }: CheckedPath): void {
     const entry = this.#entries.get(real);
     if (entry) entry.stamp = undefined;
   }
 
-  async read(place: Place, work: Work): Promise<string> {
+  async read(place: CheckedPath, work: Work): Promise<string> {
     const known = this.#entries.get(place.real);
     if (known?.stamp) {
       try {
@@ -47,7 +48,7 @@ export class IndexCache {
     return work(new IndexedText(index, ({ from, to }) => bytes.subarray(from, to)));
   }
 
-  #keep({ real }: Place, entry: Entry): void {
+  #keep({ real }: CheckedPath, entry: Entry): void {
     this.#entries.delete(real);
     if (entry.index.blocks.length > 1) this.#entries.set(real, entry);
     const [oldest = ""] = this.#entries.keys();
@@ -55,7 +56,7 @@ export class IndexCache {
   }
 }
 
-async function readInPart(place: Place, { index, stamp }: Entry, work: Work): Promise<string> {
+async function readInPart(place: CheckedPath, { index, stamp }: Entry, work: Work): Promise<string> {
   if (!(await statOrdinary(place)).isFile()) throw new Outdated();
   const handle = await open(place.real, readFlags);
   const fetch = async ({ from, to, version }: Block): Promise<Buffer> => {
@@ -70,10 +71,6 @@ async function readInPart(place: Place, { index, stamp }: Entry, work: Work): Pr
   } finally {
     await handle.close();
   }
-}
-
-function stampOf({ dev, ino, size, mtimeMs, ctimeMs }: Stats): string {
-  return [dev, ino, size, mtimeMs, ctimeMs].join();
 }
 
 /**

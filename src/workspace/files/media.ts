@@ -1,6 +1,6 @@
 import { open } from "node:fs/promises";
 import { basename } from "node:path";
-import type { Place } from "../access/boundary.ts";
+import type { CheckedPath } from "../access/boundary.ts";
 import { loadRaw, readFlags, statOrdinary } from "./text-file.ts";
 
 /** What `read_file` gives for an image or a PDF. */
@@ -27,7 +27,7 @@ export function mediaTypeOf(bytes: Uint8Array): string | undefined {
 }
 
 /** The file, if it is an image or a PDF. */
-export async function loadMedia(place: Place): Promise<MediaFile | undefined> {
+export async function loadMedia(place: CheckedPath): Promise<MediaFile | undefined> {
   if (!(await statOrdinary(place)).isFile()) return undefined;
   const handle = await open(place.real, readFlags);
   const { buffer } = await handle.read(Buffer.alloc(12), 0, 12, 0).finally(() => handle.close());

@@ -3,7 +3,7 @@ import { dirname } from "node:path";
 import { invalid } from "../../core/checks.ts";
 import { LegateError } from "../../core/errors.ts";
 import type { ToolDefinition } from "../../core/tool.ts";
-import type { Place } from "../access/boundary.ts";
+import type { CheckedPath } from "../access/boundary.ts";
 import { ifMissing } from "../access/real-path.ts";
 import { inputOf, pathField } from "../input.ts";
 import type { FileChanges } from "./changes.ts";
@@ -51,14 +51,14 @@ export function moveTools(changes: FileChanges): Record<"move_file" | "delete_fi
 }
 
 /** The tools follow links, so they would move or delete what a link points to. */
-async function checkIsFile({ written, name }: Place): Promise<void> {
+async function checkIsFile({ written, name }: CheckedPath): Promise<void> {
   const stats = await lstat(written);
   if (stats.isSymbolicLink()) throw invalid(`That is a link to ${name}. Use a command to move or delete a link.`);
   if (!stats.isFile()) throw invalid(`${name || "."} is not a file. Name each file of a folder.`);
 }
 
 /** What cannot be read as text need not have been. */
-async function textVersionOf(place: Place): Promise<string | undefined> {
+async function textVersionOf(place: CheckedPath): Promise<string | undefined> {
   try {
     return (await loadMedia(place)) ? undefined : (await loadTextFile(place)).version;
   } catch (error) {

@@ -1,7 +1,7 @@
 import { invalid } from "../../core/checks.ts";
 import { boundary as characterBoundary } from "../../core/text.ts";
 import { callFacts, type ToolContext, type ToolDefinition } from "../../core/tool.ts";
-import type { Boundary, Place } from "../access/boundary.ts";
+import type { Boundary, CheckedPath } from "../access/boundary.ts";
 import { inOrder } from "../in-order.ts";
 import { inputOf, pathField } from "../input.ts";
 import { workspaceLimits } from "../limits.ts";
@@ -33,7 +33,7 @@ export function readFileTool(
   const indexes = new IndexCache();
 
   async function read(
-    place: Place,
+    place: CheckedPath,
     input: ReadInput,
     context: ToolContext,
     log: ReadLog | undefined,

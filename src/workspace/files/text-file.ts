@@ -4,7 +4,7 @@ import { constants, type Stats } from "node:fs";
 import { readFile, stat } from "node:fs/promises";
 import { invalid } from "../../core/checks.ts";
 import { decodeText, type Encoding, encodeText, encodingOf } from "../../core/encoding.ts";
-import type { Place } from "../access/boundary.ts";
+import type { CheckedPath } from "../access/boundary.ts";
 import { workspaceLimits } from "../limits.ts";
 import { withLf } from "./line-endings.ts";
 
@@ -30,7 +30,7 @@ export function seenVersionOf(bytes: Buffer, version?: string): string {
 }
 
 /** Refuses pipes, sockets and devices, which can block for ever once opened. */
-export async function statOrdinary({ real, name }: Place): Promise<Stats> {
+export async function statOrdinary({ real, name }: CheckedPath): Promise<Stats> {
   const stats = await stat(real);
   if (stats.isFile() || stats.isDirectory()) return stats;
   throw invalid(`${name} is a pipe, socket or device. Name an ordinary file.`);
@@ -40,7 +40,7 @@ export async function statOrdinary({ real, name }: Place): Promise<Stats> {
 export const readFlags = constants.O_RDONLY | constants.O_NOFOLLOW | constants.O_NONBLOCK;
 
 /** The bytes of a file, and its stats from before they were read. */
-export async function loadRaw(place: Place): Promise<{ bytes: Buffer; stats: Stats }> {
+export async function loadRaw(place: CheckedPath): Promise<{ bytes: Buffer; stats: Stats }> {
   const stats = await statOrdinary(place);
   if (stats.isDirectory()) throw invalid(`${place.name || "."} is a folder. Name a file in it.`);
   if (stats.size > workspaceLimits.fileBytes) {
@@ -51,7 +51,7 @@ export async function loadRaw(place: Place): Promise<{ bytes: Buffer; stats: Sta
 }
 
 /** The text of a file in UTF-8, whatever its `encoding` on the disk. */
-export async function loadBytes(place: Place): Promise<{ bytes: Buffer; encoding: Encoding; stats: Stats }> {
+export async function loadBytes(place: CheckedPath): Promise<{ bytes: Buffer; encoding: Encoding; stats: Stats }> {
   const { bytes: raw, stats } = await loadRaw(place);
   const encoding = encodingOf(raw);
   const text = encoding === "utf-8" ? undefined : `\uFEFF${decodeText(raw)}`;
@@ -66,7 +66,7 @@ export function bomOf(bytes: Buffer): TextFile["bom"] {
   return bytes.toString("utf8", 0, 3) === "\uFEFF" ? "\uFEFF" : "";
 }
 
-export async function loadTextFile(place: Place): Promise<TextFile> {
+export async function loadTextFile(place: CheckedPath): Promise<TextFile> {
   const { bytes, encoding, stats } = await loadBytes(place);
   const bom = bomOf(bytes);
   const text = bytes.toString().slice(bom.length);

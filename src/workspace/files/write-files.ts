@@ -2,7 +2,7 @@ import { invalid } from "../../core/checks.ts";
 import { encodeText } from "../../core/encoding.ts";
 import { LegateError } from "../../core/errors.ts";
 import type { ToolContext, ToolDefinition } from "../../core/tool.ts";
-import type { Place } from "../access/boundary.ts";
+import type { CheckedPath } from "../access/boundary.ts";
 import { ifMissing } from "../access/real-path.ts";
 import { inputOf, pathField } from "../input.ts";
 import { writeAtomically } from "./atomic-write.ts";
@@ -18,12 +18,17 @@ export function writeTools(changes: FileChanges): Record<"write_file" | "edit_fi
   const claims = ({ path }: { path: string }, context: ToolContext): Promise<string[]> =>
     changes.claims([path], context);
 
-  function checkRead(place: Place, file: TextFile, context: ToolContext): Span[] {
+  function checkRead(place: CheckedPath, file: TextFile, context: ToolContext): Span[] {
     if (file.isWhole) return changes.checkRead(place, file.version, context);
     throw invalid(`${place.name} is not UTF-8, so a write would corrupt it. Tell the user.`);
   }
 
-  async function save(place: Place, text: string, before: TextFile | undefined, context: ToolContext): Promise<string> {
+  async function save(
+    place: CheckedPath,
+    text: string,
+    before: TextFile | undefined,
+    context: ToolContext,
+  ): Promise<string> {
     if (/[\0\p{Surrogate}]/u.test(text)) {
       throw invalid("The text would hold a NUL or half a character. Write it as an escape.");
     }

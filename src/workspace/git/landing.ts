@@ -2,7 +2,7 @@ import * as fs from "node:fs";
 import { mkdir, rename, rm } from "node:fs/promises";
 import { dirname, join } from "node:path";
 import { setImmediate as nextTurn } from "node:timers/promises";
-import { lineage, tryRealPath } from "../access/real-path.ts";
+import { pathAndParents, tryRealPath } from "../access/real-path.ts";
 import { draftBeside } from "../files/atomic-write.ts";
 import { usualEnding, withEndingsOf, withLf } from "../files/line-endings.ts";
 import { git } from "./git.ts";
@@ -138,7 +138,7 @@ function write(path: string, { bytes, mode, isLink }: Content): void {
 /** Removes a file and, as git does, the folders that this leaves empty. */
 function remove(path: string, keptFolders: string[]): void {
   fs.unlinkSync(path);
-  for (const folder of lineage(dirname(path))) {
+  for (const folder of pathAndParents(dirname(path))) {
     if (keptFolders.includes(folder) || fs.readdirSync(folder).length > 0) return;
     fs.rmdirSync(folder);
   }

@@ -100,10 +100,10 @@ export function readRecords(repository: Repository, run: RunPath): RunRecord[] {
   );
 }
 
-export const pinRef = (runId: string): string => `refs/legate/runs/${runId}`;
+export const objectsRef = (runId: string): string => `refs/legate/runs/${runId}`;
 
 /** Points a ref at all that a record names, so that git's garbage collection spares it. */
-export async function pin({ top }: Repository, { run, changes, pending }: RunRecord): Promise<void> {
+export async function keepObjects({ top }: Repository, { run, changes, pending }: RunRecord): Promise<void> {
   const entries = changes.flatMap(({ files }) =>
     files.flatMap(({ before, after }) => [before ?? [], after ?? []].flat()),
   );
@@ -111,5 +111,5 @@ export async function pin({ top }: Repository, { run, changes, pending }: RunRec
   const works = [pending ?? [], pending?.mending?.original ?? []].flat();
   const trees = works.flatMap(({ base, tree }) => [base, tree]).map((id) => `040000 tree ${id}\t${id}\n`);
   const input = [...new Set([...blobs, ...trees])].join("");
-  if (input) await git(top, ["update-ref", pinRef(idOf(run)), await gitLine(top, ["mktree"], { input })]);
+  if (input) await git(top, ["update-ref", objectsRef(idOf(run)), await gitLine(top, ["mktree"], { input })]);
 }

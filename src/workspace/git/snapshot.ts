@@ -35,7 +35,7 @@ export function snapshot(repository: Repository, folder: string, options: Snapsh
     const [modified, others, { hidden, unmerged, submodules }] = await Promise.all([
       list("--modified"),
       list("--others", "--exclude-standard"),
-      list("--stage", "-v").then((entries) => oddEntries(folder, entries)),
+      list("--stage", "-v").then((entries) => specialEntries(folder, entries)),
     ]);
     for (const flag of ["--no-assume-unchanged", "--no-skip-worktree"]) await update(hidden, flag);
 
@@ -96,7 +96,7 @@ async function copyIndex(original: string, copy: string): Promise<void> {
 }
 
 /** The entries that would not follow their files: those that git was told to overlook, conflicts and submodules. */
-function oddEntries(folder: string, entries: string[]): Record<"hidden" | "unmerged" | "submodules", string[]> {
+function specialEntries(folder: string, entries: string[]): Record<"hidden" | "unmerged" | "submodules", string[]> {
   const odd = entries.filter((entry) => !entry.startsWith("H 10"));
   const pathsWith = (mark: RegExp): string[] => odd.filter((entry) => mark.test(entry)).map(pathIn);
   return {

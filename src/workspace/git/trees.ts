@@ -42,6 +42,10 @@ export function treeOf(repository: Repository, files: FileChange[], side: Side, 
   });
 }
 
+export function treesOf(repository: Repository, files: FileChange[]): Promise<[before: string, after: string]> {
+  return Promise.all([treeOf(repository, files, "before"), treeOf(repository, files, "after")]);
+}
+
 /** The files that differ between two trees. */
 export async function compare({ top }: Repository, from: string, to: string): Promise<FileChange[]> {
   if (from === to) return [];
@@ -91,7 +95,7 @@ export async function merge(
 
 /** The changes as a unified diff. */
 export async function patchOf(repository: Repository, files: FileChange[], ...flags: string[]): Promise<string> {
-  const trees = await Promise.all([treeOf(repository, files, "before"), treeOf(repository, files, "after")]);
+  const trees = await treesOf(repository, files);
   return git(repository.top, ["diff-tree", "--patch", "--find-renames", ...flags, ...trees], { read: readPatch });
 }
 

@@ -1,5 +1,5 @@
 import { oneLine } from "../../core/text.ts";
-import type { Closure } from "../access/off-limits.ts";
+import type { WhyClosed } from "../access/off-limits.ts";
 import { gitLine, gitList } from "../git/git.ts";
 import { fromRoot, type Repository } from "../git/repository.ts";
 import { printable } from "../search/listing.ts";
@@ -7,7 +7,7 @@ import { printable } from "../search/listing.ts";
 const shownFiles = 20;
 
 /** The branch, the last commit and the uncommitted files, in a few lines. */
-export async function describeGit(repository: Repository, root: string, whyPrivate: Closure): Promise<string> {
+export async function describeGit(repository: Repository, root: string, whyClosed: WhyClosed): Promise<string> {
   const [branch, commit, status] = await Promise.all([
     gitLine(root, ["branch", "--show-current"]),
     gitLine(root, ["log", "-1", "--no-show-signature", "--format=%h %s", "--ignore-missing", "HEAD"]),
@@ -15,7 +15,7 @@ export async function describeGit(repository: Repository, root: string, whyPriva
   ]);
   const files = status.flatMap((entry) => {
     const name = fromRoot(repository, entry.slice(3));
-    return whyPrivate(name) ? [] : `${entry.slice(0, 2).trim()} ${printable(name || ".")}`;
+    return whyClosed(name) ? [] : `${entry.slice(0, 2).trim()} ${printable(name || ".")}`;
   });
   const more = files.length > shownFiles ? `, and ${files.length - shownFiles} more` : "";
   const uncommitted =

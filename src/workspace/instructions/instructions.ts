@@ -77,8 +77,8 @@ export class Instructions {
   async #git(root: string): Promise<string> {
     const { repository } = this.#checkouts;
     if (!repository) return "";
-    const describe = this.#boundary.enter(".", "reading", undefined, ({ whyPrivate }) =>
-      describeGit(repository, root, whyPrivate),
+    const describe = this.#boundary.enter(".", "reading", undefined, ({ whyClosed }) =>
+      describeGit(repository, root, whyClosed),
     );
     // A run can do without it, and the tools will name the cause.
     const parts = await Promise.all([this.#nestedFiles(root), describe.catch(() => "")]);

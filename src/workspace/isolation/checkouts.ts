@@ -5,16 +5,16 @@ import { callFacts, storePath, type ToolContext } from "../../core/tool.ts";
 import type { ParsedCommand } from "../commands/shell-syntax.ts";
 import { thisProcess } from "../git/holders.ts";
 import { exclusively } from "../git/lock.ts";
-import { idOf, pin, type RunPath, readRecord, readRecords } from "../git/records.ts";
+import { idOf, keepObjects, type RunPath, readRecord, readRecords } from "../git/records.ts";
 import { findRepository, identityOf, namesOf, type Repository } from "../git/repository.ts";
 import { snapshot } from "../git/snapshot.ts";
 import { pathsOf } from "../git/trees.ts";
 import { inOrder } from "../in-order.ts";
 import { ChangeLog } from "./change-log.ts";
+import { copyLinkedPackages } from "./linked-packages.ts";
 import { MendingQueue } from "./mending-queue.ts";
 import { type Checkout, type MergeJob, mergeBack, reopenConflicts, setAside } from "./merge-back.ts";
-import { netChangesOf } from "./net-changes.ts";
-import { ownPackages } from "./own-packages.ts";
+import { netChangesOf, recordOf } from "./net-changes.ts";
 import { pruneHistory } from "./prune.ts";
 import { workIn } from "./work.ts";
 import { keptRef, Worktree, type WorktreeOptions } from "./worktree.ts";
@@ -44,8 +44,8 @@ export class Checkouts {
   readonly #options: IsolationOptions;
   readonly #log = new ChangeLog();
   readonly #queue = new MendingQueue();
-  /** The runs that are using an ancestor's worktree, and whose it is. */
-  readonly #guests = new Map<string, string>();
+  /** For each run that is using an ancestor's worktree, that ancestor's id. */
+  readonly #ancestorsWorktrees = new Map<string, string>();
   #found: Repository | string | undefined;
   #identity: string | undefined;
   #pruned: Promise<void> | undefined;
@@ -71,11 +71,11 @@ export class Checkouts {
   }
 
   /** What the calling run sees, as a tree. In a worktree, `base` is what the work there started from. */
-  async look(repository: Repository, context: ToolContext): Promise<{ tree: string; base?: string }> {
+  async treeSeenBy(repository: Repository, context: ToolContext): Promise<{ tree: string; base?: string }> {
     const caller = await this.#caller(repository, context);
     const { folder, worktree } = await this.#checkout(repository, caller, false);
     return exclusively(repository, async () => {
-      const pending = worktree?.record()?.pending;
+      const pending = worktree?.record().pending;
       return pending ? workIn(repository, folder, pending) : { tree: await snapshot(repository, folder, caller) };
     });
   }
@@ -89,17 +89,17 @@ export class Checkouts {
     }
     const caller = await this.#caller(this.repository, context);
     const { folder, worktree } = await this.#checkout(this.repository, caller, changes);
-    if (worktree && worktree.id !== context.runId) this.#guests.set(context.runId, worktree.id);
+    if (worktree && worktree.id !== context.runId) this.#ancestorsWorktrees.set(context.runId, worktree.id);
     return worktree && join(folder, this.repository.prefix);
   }
 
   /** Keeps a command in a worktree from writing through its links to the user's packages. */
-  async prepareFor(context: ToolContext, command: ParsedCommand): Promise<void> {
+  async copyPackagesFor(context: ToolContext, command: ParsedCommand): Promise<void> {
     const { repository } = this;
     if (!repository) return;
     const { folder, worktree } = await this.#checkout(repository, await this.#caller(repository, context), true);
-    const borrowed = worktree?.record()?.pending?.borrowed ?? [];
-    await inOrder(folder, () => ownPackages(folder, join(folder, repository.prefix), borrowed, command));
+    const borrowed = worktree?.record().pending?.borrowed ?? [];
+    await inOrder(folder, () => copyLinkedPackages(folder, join(folder, repository.prefix), borrowed, command));
   }
 
   /** Runs `work`, which changes the files of these `names`. A command may change any others too. */
@@ -112,7 +112,7 @@ export class Checkouts {
     const checkout = await this.#checkout(repository, caller, true);
     const paths = names.map((name) => posix.join(repository.prefix, name));
     const { folder, worktree } = checkout;
-    if (worktree && !isCommand) await exclusively(repository, () => worktree.adopt(folder, paths));
+    if (worktree && !isCommand) await exclusively(repository, () => worktree.includeIgnored(folder, paths));
     // A run's changes to its own worktree are recorded when they are merged.
     if (worktree?.id === context.runId) return work();
     return this.#log.record({ repository, run, checkout, paths, isCommand, store: caller.store }, work);
@@ -146,11 +146,11 @@ export class Checkouts {
         this.#log.announce(job.target.folder, result.landed);
       }
       this.#queue.release(worktree.id);
-      await worktree.putAwayIf(() => true);
+      await worktree.saveAndRemoveIf(() => true);
       await dropUnmended(worktree);
     }
     if (caller.run.length === 1) {
-      await Worktree.sweep(repository);
+      await Worktree.removeAbandoned(repository);
       this.#pruned ??= pruneHistory(repository);
       await this.#pruned;
     }
@@ -161,15 +161,16 @@ export class Checkouts {
   async release(context: ToolContext): Promise<void> {
     const { runId } = context;
     this.#queue.release(runId);
-    this.#guests.delete(runId);
+    this.#ancestorsWorktrees.delete(runId);
     this.#log.forget(runId);
     // Nothing has been changed if nothing has looked for the repository.
     if (typeof this.#found !== "object") return;
     const repository = this.#found;
     const { run, worktrees } = await this.#caller(repository, context);
     const [worktree] = worktrees;
-    if (worktree?.id !== runId) await pin(repository, readRecord(repository, run));
-    else if (![...this.#guests.values()].includes(runId)) await worktree.putAwayIf((holder) => holder === thisProcess);
+    if (worktree?.id !== runId) await keepObjects(repository, readRecord(repository, run));
+    else if (![...this.#ancestorsWorktrees.values()].includes(runId))
+      await worktree.saveAndRemoveIf((holder) => holder === thisProcess);
   }
 
   async #mergeJob(worktree: Worktree, caller: Caller, retries: number): Promise<MergeJob> {
@@ -215,14 +216,14 @@ async function dropUnmended(worktree: Worktree): Promise<void> {
   if (!mending?.paths.length || !pending) return;
   await exclusively(worktree.repository, async () => {
     await setAside(worktree, pending, mending.original, mending.paths);
-    await worktree.publish();
+    await worktree.updateRefs();
   });
 }
 
 async function summarize(repository: Repository, run: RunPath, unrecorded: string[]): Promise<Changes> {
   const id = idOf(run);
   const records = readRecords(repository, run);
-  const pending = records.find((record) => idOf(record.run) === id)?.pending;
+  const pending = recordOf(records, id)?.pending;
   const [files = []] = await netChangesOf(repository, records, id);
   return {
     changed: [...new Set([...namesOf(repository, pathsOf(files)), ...unrecorded])],

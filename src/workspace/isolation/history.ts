@@ -6,8 +6,8 @@ import { exclusively } from "../git/lock.ts";
 import { idOf, namesIn, type RunRecord, readRecords, recordsFolder, timeOf } from "../git/records.ts";
 import { findRepository, namesOf, type Repository } from "../git/repository.ts";
 import { snapshot } from "../git/snapshot.ts";
-import { compare, type FileChange, merge, patchOf, pathsOf, treeOf } from "../git/trees.ts";
-import { changesOf, netChanges, netChangesOf, unmergedOf, within } from "./net-changes.ts";
+import { compare, type FileChange, merge, patchOf, pathsOf, treeOf, treesOf } from "../git/trees.ts";
+import { changesOf, netChanges, netChangesOf, recordOf, unmergedOf, within } from "./net-changes.ts";
 import { Worktree } from "./worktree.ts";
 
 /** A run that changed files, with all its descendants. */
@@ -67,7 +67,7 @@ export async function undoRun(root: string, runId: string, options: { all?: bool
     const records = recordsAround(repository, runId);
     const standing = changesOf(records, runId).filter(({ undone }) => !undone);
     const changes = standing.filter(({ unsure }) => options.all || !unsure);
-    if (changes.some(({ into }) => records.find(({ run }) => idOf(run) === into)?.pending)) {
+    if (changes.some(({ into }) => recordOf(records, into)?.pending)) {
       throw invalid(`The changes of run ${runId} are in its caller's worktree, and have not reached your files.`);
     }
     for (const change of changes) change.undone = true;
@@ -94,14 +94,14 @@ export async function applyRun(root: string, runId: string, options: { markers?:
     const records = recordsAround(repository, runId);
     const undone = changesOf(records, runId).filter((change) => change.undone);
     for (const change of undone) change.undone = undefined;
-    const own = records.find(({ run }) => idOf(run) === runId);
+    const own = recordOf(records, runId);
     if (own?.pending?.inFolder || own?.pending?.mending?.paths.length) throw invalid(`Run ${runId} is still at work.`);
     const merged = await mergeAll(repository, [...netChanges(undone), await unmergedOf(repository, own)]);
     // The record has what really changed, markers included, so that an undo can take just that back.
     if (own?.pending)
       Object.assign(own, { pending: undefined, changes: [...own.changes, { at: Date.now(), files: merged.last }] });
     const applied = await landAll(repository, merged, within(records, runId), options.markers);
-    if (own) await new Worktree(repository, own.run).publish();
+    if (own) await new Worktree(repository, own.run).updateRefs();
     return applied;
   });
 }
@@ -121,7 +121,7 @@ async function mergeAll(repository: Repository, lists: FileChange[][]): Promise<
   for (const files of lists) {
     previous = ours;
     if (files.length === 0) continue;
-    const [base, theirs] = await Promise.all([treeOf(repository, files, "before"), treeOf(repository, files, "after")]);
+    const [base, theirs] = await treesOf(repository, files);
     const merged = await merge(repository, { base, ours, theirs }, ["YOUR_FILES", "THE_RUN"]);
     for (const path of merged.conflicts) conflicts.add(path);
     // A binary file cannot hold both sides, so the run's goes beside the user's.
@@ -153,7 +153,7 @@ async function open(root: string): Promise<Repository> {
   is.task(root, "The workspace's root");
   const repository = findRepository(root);
   if (typeof repository === "string") throw invalid(`No changes are on record, because ${repository}.`);
-  await Worktree.sweep(repository);
+  await Worktree.removeAbandoned(repository);
   return repository;
 }
 

@@ -62,7 +62,7 @@ export async function mergeBack(job: MergeJob): Promise<MergeResult> {
       obstacle = await land(repository, { folder: target.folder, files, records: [{ run: record.run, changes }] });
       if (!obstacle) return { landed: pathsOf(files) };
     } else {
-      const shown = await bringIn(job, { ...record, pending }, trial);
+      const shown = await handOverConflicts(job, { ...record, pending }, trial);
       if ("retry" in shown) return shown;
       obstacle = shown.obstacle;
     }
@@ -77,12 +77,12 @@ export async function reopenConflicts(job: MergeJob): Promise<string | undefined
   if (!pending) return undefined;
   const trial = await tryMerge(job, pending, pathsOf(await compare(repository, pending.base, pending.tree)));
   if (trial.conflicts.length === 0) return undefined;
-  const shown = await bringIn(job, { ...record, pending }, trial);
+  const shown = await handOverConflicts(job, { ...record, pending }, trial);
   return "retry" in shown ? shown.retry : undefined;
 }
 
 /** A merge of `work`, which changes `paths`, with `ours`, the caller's files. It has changed no file yet. */
-interface Trial {
+interface TrialMerge {
   work: Work;
   paths: string[];
   ours: string;
@@ -90,9 +90,9 @@ interface Trial {
   conflicts: string[];
 }
 
-async function tryMerge(job: MergeJob, { base, tree }: Work, paths: string[]): Promise<Trial> {
+async function tryMerge(job: MergeJob, { base, tree }: Work, paths: string[]): Promise<TrialMerge> {
   const { worktree, target, store } = job;
-  await target.worktree?.adopt(target.folder, paths);
+  await target.worktree?.includeIgnored(target.folder, paths);
   // Forced, so that a file which the caller has and git ignores is merged, and never overwritten.
   const ours = await snapshot(worktree.repository, target.folder, { forced: paths, store });
   const merged = await merge(worktree.repository, { base, ours, theirs: tree }, workerLabels);
@@ -100,10 +100,10 @@ async function tryMerge(job: MergeJob, { base, tree }: Work, paths: string[]): P
 }
 
 /** Gives the worker the outcome of a merge that has conflicts. Its work then counts from its caller's present files. */
-async function bringIn(
+async function handOverConflicts(
   job: MergeJob,
   record: Required<RunRecord>,
-  { work, paths, ours, tree, conflicts }: Trial,
+  { work, paths, ours, tree, conflicts }: TrialMerge,
 ): Promise<{ retry: string } | { obstacle: string }> {
   const { worktree, folder, target, retries, queue } = job;
   const { repository } = worktree;

@@ -7,6 +7,10 @@ export function within(records: RunRecord[], runId: string): RunRecord[] {
   return records.filter(({ run }) => run.includes(runId));
 }
 
+export function recordOf(records: RunRecord[], runId: string | undefined): RunRecord | undefined {
+  return records.find(({ run }) => idOf(run) === runId);
+}
+
 /** The changes that a run and its descendants made outside their own worktrees, oldest first. */
 export function changesOf(records: RunRecord[], runId: string): Change[] {
   return within(records, runId)
@@ -48,9 +52,6 @@ export async function netChangesOf(
   records: RunRecord[],
   runId: string,
 ): Promise<FileChange[][]> {
-  const files = await unmergedOf(
-    repository,
-    records.find(({ run }) => idOf(run) === runId),
-  );
+  const files = await unmergedOf(repository, recordOf(records, runId));
   return netChanges([...changesOf(records, runId), { files }]);
 }

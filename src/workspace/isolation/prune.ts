@@ -3,7 +3,7 @@ import { rm } from "node:fs/promises";
 import { join } from "node:path";
 import { git } from "../git/git.ts";
 import { exclusively } from "../git/lock.ts";
-import { idOf, namesIn, pinRef, readRecords, recordsFolder, timeOf } from "../git/records.ts";
+import { idOf, namesIn, objectsRef, readRecords, recordsFolder, timeOf } from "../git/records.ts";
 import { type Repository, scratchFolder } from "../git/repository.ts";
 import { workspaceLimits } from "../limits.ts";
 
@@ -15,7 +15,7 @@ export async function pruneHistory(repository: Repository): Promise<void> {
     await exclusively(repository, async () => {
       const records = readRecords(repository, [rootId]);
       if (records.some((record) => record.pending || !isOld(timeOf(record)))) return;
-      const input = records.map(({ run }) => `delete ${pinRef(idOf(run))}\n`).join("");
+      const input = records.map(({ run }) => `delete ${objectsRef(idOf(run))}\n`).join("");
       await git(repository.top, ["update-ref", "--stdin"], { input });
       await rm(recordsFolder(repository, [rootId]), { recursive: true, force: true });
     });

@@ -8,7 +8,7 @@ import { gitLine, gitList } from "../git/git.ts";
 import { fromRoot, type Repository } from "../git/repository.ts";
 import { liesIn } from "../git/snapshot.ts";
 import { compare, findCommit, patchOf, treeOf } from "../git/trees.ts";
-import { inputOf, pathField, refuseLong } from "../input.ts";
+import { checkText, inputOf, pathField } from "../input.ts";
 import { workspaceLimits } from "../limits.ts";
 import { listing } from "../search/listing.ts";
 import type { Checkouts } from "./checkouts.ts";
@@ -35,7 +35,7 @@ export function showDiffTool(boundary: Boundary, checkouts: Checkouts): ToolDefi
       boundary.enter(path, "reading", context, async (place) => {
         const { repository } = checkouts;
         if (!repository) throw invalid("The workspace is not in a git repository, so it has no diff.");
-        const { tree: now, base: start = now } = await checkouts.look(repository, context);
+        const { tree: now, base: start = now } = await checkouts.treeSeenBy(repository, context);
         // A reviewer may have a worktree only because it ran the tests, and must still see what it is to review.
         const isOwn = !base && start !== now;
         const from = isOwn ? start : await baseTree(repository, base);
@@ -45,7 +45,7 @@ export function showDiffTool(boundary: Boundary, checkouts: Checkouts): ToolDefi
         const files = (await compare(repository, from, now)).filter((file) => {
           const name = fromRoot(repository, file.path);
           const isAsked = place.name ? liesIn(new Set([place.name]), name) : !name.startsWith("../");
-          return isAsked && !place.whyPrivate(name) && !liesIn(submodules, file.path);
+          return isAsked && !place.whyClosed(name) && !liesIn(submodules, file.path);
         });
         if (files.length === 0) return withRemarks("No changes.", isOwn && ownOnly);
         const relative = repository.prefix ? [`--relative=${repository.prefix}/`] : [];
@@ -63,7 +63,7 @@ export function showDiffTool(boundary: Boundary, checkouts: Checkouts): ToolDefi
 /** For a branch, this is where the user's own parted from it, so that the branch's later commits are no changes. */
 async function baseTree(repository: Repository, base: string | undefined): Promise<string> {
   if (!base) return (await findCommit(repository, "HEAD")) || treeOf(repository, [], "before");
-  refuseLong(base, "base", workspaceLimits.pathChars);
+  checkText(base, "base", workspaceLimits.pathChars);
   const commit = await findCommit(repository, base);
   if (!commit) throw invalid(`There is no branch or commit ${base}. Check its name.`);
   return (await gitLine(repository.top, ["merge-base", commit, "HEAD"], { mayDecline: true })) || commit;

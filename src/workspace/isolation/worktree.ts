@@ -10,9 +10,9 @@ import { hasEnded, thisProcess } from "../git/holders.ts";
 import { exclusively } from "../git/lock.ts";
 import {
   idOf,
+  keepObjects,
   namesIn,
   type Pending,
-  pin,
   type RunPath,
   type RunRecord,
   readJson,
@@ -47,7 +47,7 @@ export const keptRef = (runId: string): string => `refs/legate/kept/${runId}`;
 
 const markersFolder = ({ stateFolder }: Repository): string => join(stateFolder, "worktrees");
 
-/** One run's private copy of the checkout. Its work can be put away in git at any time, and the folder made again. */
+/** One run's private copy of the checkout. Its work can be saved in git at any time, and the folder made again. */
 export class Worktree {
   readonly repository: Repository;
   readonly run: RunPath;
@@ -61,12 +61,12 @@ export class Worktree {
     this.#markerPath = join(markersFolder(repository), this.id);
   }
 
-  /** Puts away the worktrees of processes that have ended. */
-  static async sweep(repository: Repository): Promise<void> {
+  /** Saves and removes the worktrees of processes that have ended. */
+  static async removeAbandoned(repository: Repository): Promise<void> {
     for (const id of namesIn(markersFolder(repository))) {
       const marker = readJson<Marker>(join(markersFolder(repository), id));
       if (!marker || !hasEnded(marker.holder)) continue;
-      await new Worktree(repository, marker.run).putAwayIf(hasEnded).catch(warnOfLeftover(marker));
+      await new Worktree(repository, marker.run).saveAndRemoveIf(hasEnded).catch(warnOfLeftover(marker));
     }
   }
 
@@ -139,14 +139,14 @@ export class Worktree {
   }
 
   /** Is called before these paths change, in case git ignores them. Needs the lock. */
-  async adopt(folder: string, paths: string[]): Promise<void> {
+  async includeIgnored(folder: string, paths: string[]): Promise<void> {
     const { pending } = this.record();
     const widened = pending && (await withIgnored(this.repository, folder, pending, paths));
     if (widened !== pending) await this.update(widened);
   }
 
   /** Saves the work and removes the folder, if its holder passes the test. */
-  putAwayIf(test: (holder: string) => boolean): Promise<void> {
+  saveAndRemoveIf(test: (holder: string) => boolean): Promise<void> {
     const { repository } = this;
     return inOrder(this.#markerPath, async () => {
       if (!existsSync(this.#markerPath)) return;
@@ -154,7 +154,7 @@ export class Worktree {
         const held = this.#marker();
         if (!held || !test(held.holder)) return undefined;
         if (this.#isIn(held)) await this.#save(held.folder);
-        await this.publish();
+        await this.updateRefs();
         return this.#discard(held.folder).then(() => held, warnOfLeftover(held));
       });
       if (!marker) return;
@@ -174,10 +174,10 @@ export class Worktree {
   }
 
   /** Makes the run's refs agree with its record. Work that is not merged becomes a commit that git can show or pick. */
-  async publish(): Promise<void> {
+  async updateRefs(): Promise<void> {
     const { repository } = this;
     const record = this.record();
-    await pin(repository, record);
+    await keepObjects(repository, record);
     const ref = keptRef(this.id);
     if (record.pending) {
       const { base, tree } = record.pending;

@@ -3,7 +3,7 @@ import type { ToolDefinition } from "../../core/tool.ts";
 import type { Boundary } from "../access/boundary.ts";
 import { widenPattern } from "../files/look-alikes.ts";
 import { statOrdinary } from "../files/text-file.ts";
-import { inputOf, pathField, refuseLong } from "../input.ts";
+import { checkText, inputOf, pathField } from "../input.ts";
 import { workspaceLimits } from "../limits.ts";
 import { listing, printable } from "./listing.ts";
 import { ripgrep } from "./ripgrep.ts";
@@ -50,8 +50,7 @@ export function searchFilesTool(boundary: Boundary): ToolDefinition {
     readOnly: true,
     execute: ({ pattern, path = ".", glob, ignoreCase, filesOnly, offset = 0 }: SearchInput, context) =>
       boundary.enter(path, "reading", context, async (place) => {
-        refuseLong(pattern, "pattern", patternChars);
-        if (pattern.includes("\0")) throw invalid("The pattern holds a NUL. Remove it.");
+        checkText(pattern, "pattern", patternChars);
         await statOrdinary(place);
         const matching = [`--regexp=${widenPattern(pattern)}`, "--crlf", "--with-filename", ignoreCase ? "-i" : "-s"];
         const search: Search = (flags, names) =>

@@ -1,6 +1,6 @@
 import { invalid } from "../../core/checks.ts";
-import type { Place } from "../access/boundary.ts";
-import { refuseLong } from "../input.ts";
+import type { CheckedPath } from "../access/boundary.ts";
+import { checkText } from "../input.ts";
 import { workspaceLimits } from "../limits.ts";
 
 export const globField = { type: "string", description: "Like *.ts or src/**" };
@@ -13,10 +13,10 @@ export interface Selection {
 }
 
 /** The glob is matched here because ripgrep's own `--glob` would override .gitignore. */
-export async function select(place: Place, glob: string | undefined): Promise<Selection> {
-  const isOpen = (name: string): boolean => place.whyPrivate(name) === undefined;
+export async function select(place: CheckedPath, glob: string | undefined): Promise<Selection> {
+  const isOpen = (name: string): boolean => place.whyClosed(name) === undefined;
   if (!glob) return { flags: [], includes: isOpen };
-  refuseLong(glob, "glob", workspaceLimits.globChars);
+  checkText(glob, "glob", workspaceLimits.globChars);
   const negated = glob.startsWith("!");
   const pattern = glob.slice(negated ? 1 : 0).replace(/\/$/, "/**");
   // Matching time grows as a power of the number of stars in one name.

@@ -14,7 +14,7 @@ const changesPackages =
  * A worktree only links to the user's packages. Before a command writes in some, they become copies: those that it
  * names, or all of them for a package manager. `root` is where the command starts.
  */
-export async function ownPackages(
+export async function copyLinkedPackages(
   folder: string,
   root: string,
   borrowed: string[],
