@@ -53,6 +53,7 @@ export function buildProgram(): Command {
     "each <task> [items...]",
     "do one task for each item, or for each line of stdin",
     [
+      flag("--format <kind>", "stdin is a CSV or TSV table with a header, or plain lines").choices(["csv", "lines"]),
       flag("--schema <file>", "a JSON Schema that each answer must fit, as a file or as JSON"),
       flag("--agent <name>", "the agent that does each item (default: a plain worker)"),
       flag("--fresh", "also do the items that an earlier run completed"),

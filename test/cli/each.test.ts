@@ -46,14 +46,56 @@ describe("a list", () => {
   test.each([
     ['{"id":1}\n{"id":\n2}', /Line 2 of the list is not whole JSON/],
     ['// exported today\n{"id":1}\n{"id":2}', /Line 1 of the list is not whole JSON/],
+    ['```jsonl\n{"id":1}\n```', /Line 1 of the list is not whole JSON/],
     [Buffer.from("café", "latin1"), /not text in UTF-8/],
     ["\n\n", /There are no items/],
-  ])("%j is refused before any work", async (input, message) => {
+    ["a\n".repeat(1_000_001), /over 1,000,000 items/],
+    [`a\n${"b".repeat(5e6)}`, /Item 1 is over 4,194,304 characters/],
+  ])("that is bad (%#) is refused before any work", async (input, message) => {
     const { legate } = await newProject([]);
     expect(await legate(["each", "Look"], { input })).toMatchObject({
       code: 2,
       stderr: expect.stringMatching(message),
     });
+  });
+});
+
+describe("a table", () => {
+  const rows = [
+    { id: "007", text: 'Says "no", twice\nand; leaves' },
+    { id: "8", text: "1,5" },
+  ];
+  const csv = 'id,text\n007,"Says ""no"", twice\nand; leaves"\n8,"1,5"\n';
+
+  test.each([
+    ["with commas", csv],
+    ["from Excel", '\ufeffid;text;\r\n007;"Says ""no"", twice\nand; leaves";\r\n;;\r\n8;1,5;\r\n\r\n'],
+    ["with tabs", 'id\ttext\n007\t"Says ""no"", twice\nand; leaves"\n8\t1,5'],
+  ])("%s gives an item for each row, and is never taken for lines", async (_, input) => {
+    const { legate, server } = await newProject(() => "Seen.");
+    const refused = await legate(["each", "Look"], { input });
+    expect([refused.code, server.stats.requests]).toEqual([2, 0]);
+    expect(refused.stderr).toMatch(/looks like a table.*--format csv/);
+    const { stdout } = await legate(["each", "Look", "--format", "csv"], { input });
+    expect(linesOf(stdout).map(({ item }) => item)).toEqual(rows);
+    expect(server.requests.map((request) => JSON.parse(itemOf(request)))).toEqual(expect.arrayContaining(rows));
+  });
+
+  test.each([
+    [`Tickets\n${csv}`, /Line 2 of the table has a value in column 2, which has no name/],
+    [`${csv}Total\n`, /Line 5 of the table ends after column 1/],
+    ["id,id\n1,2", /names "id" twice/],
+    ['id,text\n1,"open\n2,b', /Quote Not Closed/],
+  ])("%j is refused before any work", async (input, message) => {
+    const { legate } = await newProject([]);
+    expect((await legate(["each", "Look", "--format", "csv"], { input })).stderr).toMatch(message);
+  });
+
+  test("of one column is known by its quoting, and lines that only resemble a table can be had as lines", async () => {
+    const { legate } = await newProject(() => "Seen.");
+    expect((await legate(["each", "Look"], { input: 'text\n"two\nlines"\nplain' })).code).toBe(2);
+    const { stdout } = await legate(["each", "Look", "--format", "lines"], { input: "Paris, France\nRome, Italy" });
+    expect(linesOf(stdout).map(({ item }) => item)).toEqual(["Paris, France", "Rome, Italy"]);
   });
 });
 

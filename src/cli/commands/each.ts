@@ -1,6 +1,6 @@
 import type { DelegateEachOptions, Legate, Operator, Usage } from "../../index.ts";
 import { type EachFlags, jobOf, sessionFor, workerFor } from "../each/job.ts";
-import { type Item, readList, textItem } from "../each/list.ts";
+import { type Item, readItems } from "../each/list.ts";
 import { ListProgress } from "../each/progress.ts";
 import { InOrder, lineOf, whyUnfinished } from "../each/results.ts";
 import { exitCodes, UsageError } from "../exit.ts";
@@ -8,7 +8,6 @@ import { budgetOf } from "../flags.ts";
 import { settingsHere, withHost } from "../hosts/build.ts";
 import { modelOf } from "../hosts/models.ts";
 import { isPostgres, work } from "../hosts/store.ts";
-import { decode, readBytes } from "../input.ts";
 import { stopsFirst } from "../signals.ts";
 import { counted, totalOf } from "../terminal/figures.ts";
 import { stderr, stdout } from "../terminal/output.ts";
@@ -23,7 +22,7 @@ const hopelessAfter = 20;
 export async function each(task: string, words: string[], flags: EachFlags): Promise<number> {
   const model = modelOf(flags);
   if (!task.trim()) throw new UsageError('There is no task. Give one, as in: legate each "Summarize this file" *.md');
-  const items = await itemsOf(words);
+  const items = await readItems(words, flags.format);
   const { asking, begin } = prepareWatch(flags);
   const settings = await settingsHere({ ...flags, model }, { approvals: asking.approvals });
   const worker = await workerFor(flags, settings.agents);
@@ -42,14 +41,6 @@ export async function each(task: string, words: string[], flags: EachFlags): Pro
     };
     return workThrough(host, request, items, begin(undefined));
   });
-}
-
-async function itemsOf(words: string[]): Promise<Item[]> {
-  const items = words.filter((word) => word !== "-" && word.trim()).map(textItem);
-  const isPiped = words.includes("-") || (words.length === 0 && !process.stdin.isTTY);
-  const all = isPiped ? items.concat(readList(decode(await readBytes(), "The list", true))) : items;
-  if (all.length > 0) return all;
-  throw new UsageError("There are no items. Give them after the task, or pipe in one on each line.");
 }
 
 async function workThrough(

@@ -6,8 +6,10 @@ import type { BudgetFlags, HostFlags, ReasoningFlags } from "../flags.ts";
 import type { HostSettings } from "../hosts/build.ts";
 import { digest } from "../hosts/setup.ts";
 import { decode, readBytes } from "../input.ts";
+import type { ListFormat } from "./list.ts";
 
 export interface EachFlags extends HostFlags, BudgetFlags, ReasoningFlags {
+  format?: ListFormat;
   schema?: string;
   agent?: string;
   fresh?: boolean;
