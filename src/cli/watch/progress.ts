@@ -1,3 +1,4 @@
+import { parseJson } from "../../core/json.ts";
 import type { LegateEvent, Operator, RunInfo } from "../../index.ts";
 import type { StoreFlags } from "../flags.ts";
 import { commandLine } from "../hosts/store.ts";
@@ -142,9 +143,5 @@ function track(run: RunActivity, event: LegateEvent): void {
 
 /** A tool's result, if it is a JSON object. */
 export function fieldsOf(text: string): Record<string, unknown> {
-  try {
-    return Object(JSON.parse(text));
-  } catch {
-    return {};
-  }
+  return Object(parseJson(text));
 }

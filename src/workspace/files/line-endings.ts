@@ -1,6 +1,6 @@
 export function withLf(text: string): string {
-  // `replaceAll` takes many times the memory.
-  return text.replace(/\r\n/g, "\n");
+  // On millions of lines, `replaceAll` runs out of memory where this does not.
+  return text.split("\r\n").join("\n");
 }
 
 export function occurrences(text: string, part: string): number {
