@@ -49,6 +49,7 @@ describe("a list", () => {
     ['```jsonl\n{"id":1}\n```', /Line 1 of the list is not whole JSON/],
     [Buffer.from("café", "latin1"), /not text in UTF-8/],
     ["\n\n", /There are no items/],
+    ["[".repeat(1001), /1000 levels/],
     ["a\n".repeat(1_000_001), /over 1,000,000 items/],
     [`a\n${"b".repeat(5e6)}`, /Item 1 is over 4,194,304 characters/],
   ])("that is bad (%#) is refused before any work", async (input, message) => {
@@ -84,9 +85,10 @@ describe("a table", () => {
   test.each([
     [`Tickets\n${csv}`, /Line 2 of the table has a value in column 2, which has no name/],
     [`${csv}Total\n`, /Line 5 of the table ends after column 1/],
+    [",".repeat(20_000), /over 20000 columns/],
     ["id,id\n1,2", /names "id" twice/],
     ['id,text\n1,"open\n2,b', /Quote Not Closed/],
-  ])("%j is refused before any work", async (input, message) => {
+  ])("that is bad (%#) is refused before any work", async (input, message) => {
     const { legate } = await newProject([]);
     expect((await legate(["each", "Look", "--format", "csv"], { input })).stderr).toMatch(message);
   });

@@ -1,6 +1,7 @@
 // Who does a list's items, and how the same job is known again.
 import { randomUUID } from "node:crypto";
 import type { AgentDefinition, JsonSchema, Legate } from "../../index.ts";
+import { excessIn } from "../../schemas/json-text.ts";
 import { UsageError } from "../exit.ts";
 import type { BudgetFlags, HostFlags, ReasoningFlags } from "../flags.ts";
 import type { HostSettings } from "../hosts/build.ts";
@@ -45,6 +46,8 @@ export async function workerFor(
 async function readSchema(given: string): Promise<JsonSchema> {
   const isInline = given.trimStart().startsWith("{");
   const text = isInline ? given : decode(await readBytes(given), given, true);
+  const excess = excessIn(text);
+  if (excess) throw new UsageError(`The schema holds ${excess}.`);
   try {
     return JSON.parse(text);
   } catch (cause) {

@@ -1,6 +1,8 @@
 import { realpath } from "node:fs/promises";
 import { createScanner } from "jsonc-parser";
+import { parseJson } from "../../core/json.ts";
 import { limits } from "../../index.ts";
+import { excessIn } from "../../schemas/json-text.ts";
 import { UsageError } from "../exit.ts";
 import { decode, readBytes } from "../input.ts";
 import { number } from "../terminal/figures.ts";
@@ -37,8 +39,7 @@ export async function readItems(words: string[], format: ListFormat | undefined)
   if (words.includes("-") || (words.length === 0 && !process.stdin.isTTY)) {
     const list = decode(await readBytes(), "The list", true);
     if (format === "csv") readTable(list, (row) => take(jsonItem(JSON.stringify(row))));
-    else if (isJson(list) && /^\s*[[{]/.test(list))
-      for (const element of elementsOf(list.trim())) take(jsonItem(element));
+    else if (isOneValue(list.trim())) for (const element of elementsOf(list.trim())) take(jsonItem(element));
     else {
       if (!format) await refuseTable(list);
       readLines(list, take);
@@ -111,11 +112,14 @@ function jsonItem(source: string): Item {
   return { text: json, json };
 }
 
+/** Whether the list is one JSON array or object, and not one on each line. */
+function isOneValue(list: string): boolean {
+  const [firstLine = ""] = list.split(/[\r\n]/, 1);
+  return /^[[{]/.test(list) && (firstLine === list || !isJson(firstLine)) && isJson(list);
+}
+
 function isJson(text: string): boolean {
-  try {
-    JSON.parse(text);
-    return true;
-  } catch {
-    return false;
-  }
+  const excess = excessIn(text);
+  if (excess) throw new UsageError(`The list holds ${excess}. Give one item on each line, as jq -c does.`);
+  return parseJson(text) !== undefined;
 }

@@ -2,7 +2,14 @@
 import { CsvError, type Options, parse } from "csv-parse/sync";
 import { UsageError } from "../exit.ts";
 
-const dialect: Options = { record_delimiter: ["\r\n", "\n", "\r"], relax_column_count: true, trim: true };
+const mostColumns = 20_000;
+const dialect: Options = {
+  record_delimiter: ["\r\n", "\n", "\r"],
+  relax_column_count: true,
+  skip_empty_lines: true,
+  trim: true,
+  ignore_last_delimiters: mostColumns + 1,
+};
 const sampleChars = 65_536;
 
 /** Says why these lines may be a table, if they may. Only the user knows whether their first row is a header. */
@@ -20,6 +27,7 @@ export function readTable(text: string, take: (row: Record<string, string>) => v
       new UsageError(
         `Line ${lines} of the table ${why}. Its first row must name each column once, with no title above.`,
       );
+    if (values.length > mostColumns) throw new UsageError(`The table has over ${mostColumns} columns.`);
     if (!values.some(Boolean)) return null;
     if (!names) {
       names = values;
