@@ -25,11 +25,12 @@ export interface Workload {
   rounds: number;
   /** How many times lower than the best peer's each figure should be. */
   targets: Partial<Record<Metric, number>>;
+  /** The most CPU that Legate should take, as a multiple of the floor's. */
+  mostOverFloor?: number;
 }
 
 const peers: ContenderId[] = ["ai-sdk", "openai-agents", "mastra", "deepagents"];
 const everyone: ContenderId[] = ["legate", ...peers, "bare-loop"];
-const bridged: ContenderId[] = ["legate-bridge", "ai-sdk", "bare-bridge"];
 const anthropic: ContenderId[] = ["legate-anthropic", "ai-sdk-anthropic"];
 
 const usual: Job = { workers: 50, lookups: 5 };
@@ -51,6 +52,11 @@ function steps(title: string, job: Job, targets: Workload["targets"], contenders
   return { title, kind: "steps", job, contenders, warmUpRounds: rounds, rounds, targets };
 }
 
+/** A model object's own work is most of a step, so the target is set against the object alone. */
+function bridged(title: string, job: Job): Workload {
+  return { ...steps(title, job, {}, ["legate-bridge", "ai-sdk", "bare-bridge"]), mostOverFloor: 1.2 };
+}
+
 /** For workloads on which a peer would take minutes over the usual warm-up. */
 const fewRounds = { warmUpRounds: 2, rounds: 2 };
 const oneWorker = { job: { workers: 1, lookups: 1 }, warmUpRounds: 0, rounds: 1 };
@@ -67,9 +73,9 @@ export const workloads = {
   wide: steps("1,000 workers, 200 ms latency", wide, { cpuMs: 2.5 }),
   widest: steps("5,000 workers, 200 ms latency", { ...wide, workers: 5000 }, { cpuMs: 4, peakRssMb: 2.5 }),
   tls: steps("50 workers, over TLS", { ...usual, tls: true }, {}),
-  bridge: steps("AI SDK model object", usual, { cpuMs: 2 }, bridged),
-  "bridge-streamed": steps("AI SDK model object, streamed", streamed, { cpuMs: 2 }, bridged),
-  "bridge-wide": steps("AI SDK model object, 1,000 workers", wide, { cpuMs: 2 }, bridged),
+  bridge: bridged("AI SDK model object", usual),
+  "bridge-streamed": bridged("AI SDK model object, streamed", streamed),
+  "bridge-wide": bridged("AI SDK model object, 1,000 workers", wide),
   provider: steps("Anthropic provider", usual, { cpuMs: 2 }, anthropic),
   "provider-streamed": steps("Anthropic provider, streamed", streamed, { cpuMs: 2 }, anthropic),
   chats: {

@@ -39,6 +39,13 @@ function describeRatio({ id, metric, bestPeer, ratio, target }: Ratio): string {
   return `  ${contenders[id].label}, ${metrics[metric].label}: ${against}${verdict}`;
 }
 
+function describeOverFloor(entries: Entry[], most: number | undefined): string {
+  const [ours, floor] = ["legate", "floor"].map((role) => entries.find(({ id }) => contenders[id].role === role));
+  if (!most || !ours || !floor) return "";
+  const ratio = Number(ours.medians.cpuMs) / Number(floor.medians.cpuMs);
+  return `  ${ratio.toFixed(2)}x the CPU of the ${contenders[floor.id].label}; target ${most}x ${ratio <= most ? "met" : "MISSED"}`;
+}
+
 export function describeContest({ id, workload, entries, ratios }: Contest): string {
   const finished = entries.filter((entry) => !entry.problem);
   const tableOf = (heading: string[], cells: (entry: Entry) => string[]): string =>
@@ -50,6 +57,7 @@ export function describeContest({ id, workload, entries, ratios }: Contest): str
     tableOf(["Server, one round", ...Object.values(counters)], counterCells),
     problems.join("\n"),
     ratios.map(describeRatio).join("\n"),
+    describeOverFloor(finished, workload.mostOverFloor),
   ]
     .filter(Boolean)
     .join("\n\n");
