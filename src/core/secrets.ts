@@ -65,10 +65,17 @@ export function evidentSecretsIn(value: unknown, name = "", depth = 4): string[]
   );
 }
 
-/** Takes these secrets out of a text, also where it is JSON. */
+/** Takes these secrets out of a text, as they are and as JSON or a URL would spell them. */
 export function withoutSecrets(text: string, secrets: readonly string[]): string {
   if (secrets.length === 0) return text;
-  return secrets
-    .flatMap((secret) => [secret, JSON.stringify(secret).slice(1, -1)])
+  const spellings = secrets.flatMap((secret) => [
+    secret,
+    JSON.stringify(secret).slice(1, -1),
+    secret.replaceAll("/", "\\/"),
+    encodeURIComponent(secret.toWellFormed()),
+  ]);
+  // The longest go first, since one secret may hold another.
+  return [...new Set(spellings)]
+    .sort((a, b) => b.length - a.length)
     .reduce((rest, secret) => rest.replaceAll(secret, secretMark), text);
 }

@@ -1,7 +1,7 @@
 import { unescape as percentDecode } from "node:querystring";
+import { secretMark, withoutSecrets } from "../core/secrets.ts";
 import { basicCredentials, type Server } from "./servers.ts";
 
-const mask = "[redacted]";
 /** Shorter values are placeholders such as "none", and masking them would garble ordinary words. */
 const shortestSecret = 6;
 const secretName = /key|token|secret|auth|pass|cookie|sig|credential/i;
@@ -26,17 +26,8 @@ export function secretsAmong(fields: [name: string, value: unknown][]): string[]
     .flatMap(([, value]) => [value, value.slice(value.indexOf(" ") + 1)]);
 }
 
-/** Masks the known secrets, as they are and as JSON or a URL would spell them, and whatever else looks like a key. */
+/** Masks the known secrets, and whatever else looks like a key. */
 export function redact(text: string, secrets: readonly string[]): string {
-  return secrets
-    .filter((secret) => secret.length >= shortestSecret)
-    .flatMap((secret) => [
-      secret,
-      JSON.stringify(secret).slice(1, -1),
-      secret.replaceAll("/", "\\/"),
-      encodeURIComponent(secret),
-    ])
-    .sort((a, b) => b.length - a.length)
-    .reduce((masked, secret) => masked.replaceAll(secret, mask), text)
-    .replace(keyShapes, mask);
+  const known = secrets.filter((secret) => secret.length >= shortestSecret);
+  return withoutSecrets(text, known).replace(keyShapes, secretMark);
 }

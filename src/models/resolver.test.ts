@@ -67,7 +67,7 @@ describe("a caller's own key", () => {
     const model = resolver.resolve("fast", undefined, "tenant-a-key");
     expect(resolver.resolve("m", "anthropic", "tenant-a-key")).toBe(model);
     expect(resolver.resolve("fast", undefined, "tenant-b-key")).not.toBe(model);
-    await expect(ask(model)).rejects.toThrow("[redacted] is revoked");
+    await expect(ask(model)).rejects.toThrow("[secret] is revoked");
     expect(server.requests[0]?.headers["x-api-key"]).toBe("tenant-a-key");
   });
 
