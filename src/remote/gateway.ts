@@ -3,6 +3,7 @@ import { limits } from "../core/limits.ts";
 import { ModelError, type ModelFault } from "../core/model.ts";
 import { oneLine } from "../core/text.ts";
 import { redact, secretsAmong } from "../models/redact.ts";
+import { excessIn } from "../schemas/json-text.ts";
 import type { RemoteAgentConfig } from "./config.ts";
 
 const longestError = 1000;
@@ -33,7 +34,7 @@ export class Gateway {
       throw this.fault("unreachable", `cannot be reached: ${messageOf(error.cause ?? error)}`);
     });
     const refusal = this.#refusalIn(response);
-    if (!refusal) return new Response(response.body?.pipeThrough(this.#sizeLimit()), response);
+    if (!refusal) return new Response(response.body?.pipeThrough(this.#withinLimits(response)), response);
     await response.body?.cancel();
     throw refusal;
   };
@@ -67,14 +68,32 @@ export class Gateway {
     return undefined;
   }
 
-  #sizeLimit(): TransformStream<Uint8Array, Uint8Array> {
+  /** Each message is checked before the SDK has its end: an event at the blank line after it, and any other body whole. */
+  #withinLimits({ headers }: Response): TransformStream<Uint8Array, Uint8Array> {
+    const isEvents = /event-stream/i.test(headers.get("content-type") ?? "");
+    const decoder = new TextDecoder();
     let bytes = 0;
+    let message = "";
+    let lastChars = "";
+    const check = (): void => {
+      const excess = excessIn(message);
+      if (excess) throw this.fault("fatal", `sent ${excess}.`);
+    };
     return new TransformStream({
       transform: (chunk, controller) => {
         bytes += chunk.length;
         if (bytes > limits.responseBytes) throw this.fault("fatal", `sent more than ${limits.responseBytes} bytes.`);
+        const text = decoder.decode(chunk, { stream: true });
+        const events = isEvents ? (lastChars + text).split(/\n\r?\n/) : [];
+        lastChars = (lastChars + text).slice(-2);
+        message += text;
+        if (events.length > 1) {
+          check();
+          message = events.at(-1) as string;
+        }
         controller.enqueue(chunk);
       },
+      flush: check,
     });
   }
 }

@@ -101,7 +101,7 @@ it("reports a failed task without our secret", async () => {
   await host.registerRemoteAgent({ id: "legal", url: remote.url, headers: () => ({ "x-key": "remote-secret" }) });
   expect(await ask(host)).toMatchObject({
     isError: true,
-    error: expect.stringContaining("failed. No entry for [redacted]."),
+    error: expect.stringContaining("failed. No entry for [secret]."),
   });
   expect(remote.turns).toHaveLength(1);
 });
@@ -156,6 +156,19 @@ it("sends nothing to another origin, whether a card or a redirect names it", asy
   await expect(host.registerRemoteAgent({ id: "a", url: lying.url })).rejects.toThrow(/another origin/);
   await expect(host.registerRemoteAgent({ id: "b", url: moved.url })).rejects.toThrow(/Redirects are not followed/);
   expect(seen).toEqual([]);
+});
+
+it.each([{}, { streaming: false }])("refuses data that nests too deep to read, from %o", async (options) => {
+  const remote = await officialServer(answers("Deep."), options);
+  const card = await (await fetch(`${remote.url}/.well-known/agent-card.json`)).text();
+  const deep = `{"jsonrpc":"2.0","id":1,"result":${"[".repeat(500_000)}${"]".repeat(500_000)}}`;
+  const hostile = await listen(async ({ method, url }) => {
+    if (method === "GET") return new Response(card.replaceAll(remote.url, new URL(url).origin));
+    const [type, body] =
+      "streaming" in options ? ["application/json", deep] : ["text/event-stream", `data: ${deep}\n\n`];
+    return new Response(body, { headers: { "content-type": type } });
+  });
+  expect(await ask((await calling(hostile)).host)).toMatchObject({ error: expect.stringContaining("1000 levels") });
 });
 
 it("calls another Legate, whose question crosses over, and which is restarted meanwhile", async () => {
