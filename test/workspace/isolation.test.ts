@@ -261,10 +261,17 @@ describe("what the user has", () => {
     "echo new > node_modules/@scope/dep/index.js",
     "sed -i.bak s/old/new/ node_modules/*/*/index.js",
     "cd node_modules/@scope/dep && node -e \"fs.writeFileSync('index.js', 'new\\n')\"",
+    "sh -c 'echo new > node_modules/@scope/dep/index.js'",
     "npm run --silent postinstall",
+    "npm test --silent",
   ])("keeps its packages as they are when a worker runs %s", async (command) => {
     const file = "node_modules/@scope/dep/index.js";
-    const scripts = { postinstall: `echo new > ${file}` };
+    const scripts = {
+      postinstall: `echo new > ${file}`,
+      patch: `echo new > ${file}`,
+      pretest: "npm run patch",
+      test: "true",
+    };
     const repo = repository({ ".gitignore": "node_modules\n", "package.json": JSON.stringify({ scripts }) });
     put(repo.root, { [file]: "old\n" });
     let seen = "";

@@ -35,7 +35,11 @@ export async function parseCommand(source: string, depth = 0): Promise<ParsedCom
     forEachChild(node, (child) => nodes.push(child));
   }
   const scripts = depth < deepestShell ? commands.flatMap(scriptsIn) : [];
-  for (const script of scripts) commands.push(...(await parseCommand(script, depth + 1)).commands);
+  for (const script of scripts) {
+    const inner = await parseCommand(script, depth + 1);
+    commands.push(...inner.commands);
+    outputs.push(...inner.outputs);
+  }
   return { commands, outputs, isLiteral };
 }
 

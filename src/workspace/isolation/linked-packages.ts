@@ -2,13 +2,14 @@ import { constants, lstatSync, readdirSync, readlinkSync, realpathSync, renameSy
 import { copyFile, mkdir, readdir, readlink, symlink } from "node:fs/promises";
 import { basename, isAbsolute, join, resolve, sep } from "node:path";
 import { nameWithin } from "../access/real-path.ts";
+import { withPackageScripts } from "../commands/package-scripts.ts";
 import { type ParsedCommand, targetsOf } from "../commands/shell-syntax.ts";
 import { draftBeside } from "../files/atomic-write.ts";
 import { liesIn } from "../git/snapshot.ts";
 
 const managers = /^(?:npm|npx|pnpm|yarn|bun|bunx|patch-package|prisma|composer|bundle|pod|mix|go|uv|pip3?|python3?)$/;
 const changesPackages =
-  /^(?:i|install|add|up|update|upgrade|remove|rm|uninstall|rebuild|dedupe|prune|require|sync|vendor|generate|patch-package|dump-autoload|deps\.\w+|postinstall|prepare)$/;
+  /^(?:i|install|add|up|update|upgrade|remove|rm|uninstall|rebuild|dedupe|prune|require|sync|vendor|generate|migrate|patch-package|dump-autoload|deps\.\w+|postinstall|prepare)$/;
 
 /**
  * A worktree only links to the user's packages. Before a command writes in some, they become copies: those that it
@@ -18,14 +19,16 @@ export async function copyLinkedPackages(
   folder: string,
   root: string,
   borrowed: string[],
-  parsed: ParsedCommand,
+  line: ParsedCommand,
 ): Promise<void> {
-  const { commands } = parsed;
-  const entered = commands.flatMap(([program, path]) => (program === "cd" && path ? resolve(root, path) : []));
+  const enteredBy = ({ commands }: ParsedCommand): string[] =>
+    commands.flatMap(([program, path]) => (program === "cd" && path ? resolve(root, path) : []));
+  const parsed = await withPackageScripts(line, [root, ...enteredBy(line)]);
+  const entered = enteredBy(parsed);
   const named = [root, ...entered].flatMap((from) => targetsOf(parsed).map((word) => resolve(from, word)));
   const places = [...entered, ...named].flatMap((path) => nameWithin(folder, path) ?? []);
   // A pattern may match anything in the folder before it.
-  const wholeFolders = commands.some(managesPackages)
+  const wholeFolders = parsed.commands.some(managesPackages)
     ? borrowed
     : places.flatMap((place) => /^(.*?)\/[^/]*[*?[{$]/s.exec(place)?.[1] ?? []);
   const whole = new Set(wholeFolders.filter((name) => liesIn(new Set(borrowed), name)));
