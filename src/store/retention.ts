@@ -1,3 +1,4 @@
+import type { RunSpec } from "../core/run.ts";
 import { conversationIn, everyDefaultScope, turnScope } from "../core/session.ts";
 import type { Operation } from "../core/store.ts";
 import { dropLapsedApprovals } from "./approvals.ts";
@@ -37,6 +38,7 @@ export interface Pruned {
 
 interface Root {
   id: string;
+  kind: RunSpec["kind"];
   host: string;
   account: string | null;
   createdAt: number;
@@ -53,7 +55,7 @@ export function* pruneTrees({ host, before, after, unfinished }: PruneRequest): 
     yield* pruneChecklists(host, before);
   }
   const batch = yield* all<Root>(
-    `SELECT id, host, account, created_at AS "createdAt", COALESCE(conversation, turn_id) AS conversation FROM runs
+    `SELECT id, kind, host, account, created_at AS "createdAt", COALESCE(conversation, turn_id) AS conversation FROM runs
      WHERE parent_id IS NULL AND id > ? ORDER BY id LIMIT ?`,
     after,
     batchSize,
@@ -63,11 +65,16 @@ export function* pruneTrees({ host, before, after, unfinished }: PruneRequest): 
   let next: Pruned["next"] = roots.length === batchSize ? { after: (roots.at(-1) as Root).id } : undefined;
   const doomed = new Map<string, StoredRun[]>();
   const ended: Root[] = [];
+  const living = new Map<string, boolean>();
   let room = batchSize;
   for (const [index, root] of roots.entries()) {
     const abandoned = yield* isAbandoned(root.host);
     const isOurs = abandoned || host === undefined || root.host === host;
-    if (root.id !== unfinished && (!isOurs || (yield* mustKeep(root, before, abandoned)))) continue;
+    if (root.id !== unfinished) {
+      if (!isOurs || (yield* mustKeep(root, before, abandoned))) continue;
+      if (!living.has(root.conversation)) living.set(root.conversation, yield* livesOn(root, before, abandoned));
+      if (living.get(root.conversation)) continue;
+    }
     const runs = yield* all<StoredRun>(`${selectRuns} WHERE tree_id = ? ORDER BY id DESC LIMIT ?`, root.id, room + 1);
     const fits = runs.length <= room;
     // The root goes last, so that a tree which a crash leaves half deleted is found again.
@@ -102,29 +109,30 @@ function* pruneChecklists(pruner: string | undefined, before: number): Operation
   }
 }
 
-function* mustKeep({ id, conversation }: Root, before: number, abandoned: boolean): Operation<boolean> {
-  const time = Math.floor(before);
-  const isOpen = (run: string): string => `(${run}.ended_at IS NULL AND NOT ${isParked(run)})`;
+function isOpen(run: string): string {
+  return `(${run}.ended_at IS NULL AND NOT ${isParked(run)})`;
+}
+
+function* mustKeep({ id }: Root, before: number, abandoned: boolean): Operation<boolean> {
   const wanted = `OR ${isOpen("runs")}
     OR (ended_at IS NOT NULL AND EXISTS (SELECT 1 FROM workers WHERE run_id = runs.id AND claimed_by IS NULL
         AND NOT EXISTS (SELECT 1 FROM runs AS collector WHERE collector.id = inbox)))
     OR EXISTS (SELECT 1 FROM callers JOIN runs AS caller ON caller.id = caller_id
                WHERE run_id = runs.id AND ${isOpen("caller")})`;
   const lastActive = `COALESCE(ended_at, (SELECT MAX(callers.created_at) FROM callers WHERE run_id = runs.id), created_at)`;
-  if (
-    yield* one(
-      `SELECT 1 FROM runs WHERE tree_id = ? AND (${lastActive} > ? ${abandoned ? "" : wanted}) LIMIT 1`,
-      id,
-      time,
-    )
-  )
-    return true;
-  // Later turns go on from this one's journal, and point to what it has stored.
-  const latest = yield* one<{ at: number | null }>(
-    `SELECT CASE WHEN ${isParked("runs")} THEN created_at ELSE ended_at END AS at FROM runs WHERE conversation = ? ORDER BY id DESC LIMIT 1`,
-    conversation,
-  );
-  return latest !== undefined && (latest.at ?? Infinity) > time;
+  const sql = `SELECT 1 FROM runs WHERE tree_id = ? AND (${lastActive} > ? ${abandoned ? "" : wanted}) LIMIT 1`;
+  return (yield* one(sql, id, Math.floor(before))) !== undefined;
+}
+
+/**
+ * Whether a later run of its conversation is open or recent. Any of them may go on from this one's journal. The items
+ * of a batch do not, and may be very many, so the newest speaks for all.
+ */
+function* livesOn({ kind, conversation }: Root, before: number, abandoned: boolean): Operation<boolean> {
+  const sql = `SELECT 1 FROM (SELECT ended_at, created_at, phase, stop_reason FROM runs WHERE conversation = ?
+      ORDER BY id DESC ${kind === "turn" ? "" : "LIMIT 1"}) AS later
+    WHERE COALESCE(ended_at, created_at) > ? ${abandoned ? "" : `OR ${isOpen("later")}`} LIMIT 1`;
+  return (yield* one(sql, conversation, Math.floor(before))) !== undefined;
 }
 
 function* forgetConversation({ host, account, conversation }: Root): Operation<void> {

@@ -2,7 +2,7 @@ import type { Legate } from "legate";
 import type { ScriptedRequest, ScriptFunction } from "legate/testing";
 import { describe, expect, it } from "vitest";
 import { approveAll, openRequests } from "../support/approvals.ts";
-import { call, calling, doors, times, tool } from "../support/cast.ts";
+import { agent, ask, call, calling, doors, times, tool } from "../support/cast.ts";
 import { latestIn, transcriptOf } from "../support/chat.ts";
 import { type SetUpOptions, setUp } from "../support/fixture.ts";
 import { skippingClock } from "../support/manual-clock.ts";
@@ -89,6 +89,39 @@ describe("send", () => {
     await chat.send("4", { key: "1" }).result;
     expect(await transcriptOf(chat)).toEqual(["4", "Re 4"]);
   });
+
+  it.each(["a worker", "a later turn"])(
+    "keeps the past of a turn that is open, though %s has long ended",
+    async (what) => {
+      const clock = skippingClock();
+      const door = doors();
+      const { host } = await setUp(
+        async (request) => {
+          if (latestIn(request) !== "slow") return "Noted.";
+          if (what === "a worker" && request.toolResults.length === 0) return calling(ask("scout", "Look"));
+          await door.pass("slow");
+          return "Done.";
+        },
+        { clock },
+      );
+      host.registerAgentTool(agent("scout"));
+      const { runId } = await host.generate("I am in Lisbon");
+      const open = host.generate({ input: "slow", continueFrom: runId });
+      await door.reached("slow");
+      if (what === "a later turn") await host.generate({ input: "Quick", continueFrom: runId });
+      clock.skip(2000);
+      await host.operator.prune({ olderThanMs: 1000 });
+      expect(await storedText(host)).toContain("I am in Lisbon");
+
+      door.open("slow");
+      await open;
+      await host.operator.prune({ olderThanMs: 1000 });
+      expect(await storedText(host)).toContain("I am in Lisbon");
+      clock.skip(2000);
+      await host.operator.prune({ olderThanMs: 1000 });
+      expect(await storedText(host)).not.toContain("I am in Lisbon");
+    },
+  );
 
   it("stores each turn's words a fixed number of times, as continueFrom does", async () => {
     const { host, chat } = await service();
