@@ -56,12 +56,26 @@ export function secretsIn(value: unknown, name = "", depth = 4): string[] {
   return Object.entries(value).flatMap(([key, inner]) => secretsIn(inner, isSecretName(name) ? name : key, depth - 1));
 }
 
-/** Of those, the ones that are secrets in themselves. `headers` may also hold a media type, which results need to show. */
+/** A group whose members are secrets whatever they are called, as against `auth` or `headers`, which also hold facts. */
+const groupOfSecrets = /(?:keys|tokens|secrets?|credentials?|creds|passwords|cookies)$/i;
+
+/** Names of a fact about a secret or its owner, such as `authProvider` or `credentials.userId`. */
+const factName =
+  /(?:provider|type|method|mode|scheme|name|user|email|path|file|region|host|domain|scopes?|roles?|(?:user|org|account|tenant|project|client)_?id)$/i;
+
+/** `key` alone also names tickets and files, which are not written like this. */
+const keyForm = /^[\w+=-]{16,}$/;
+
+/** Of those, the ones that can be nothing else. Taking any other out of a result would make the result wrong. */
 export function evidentSecretsIn(value: unknown, name = "", depth = 4): string[] {
-  if (typeof value === "string") return secretsIn(value, name);
+  if (typeof value === "string") {
+    const isFact = factName.test(name) || (name === "key" && !keyForm.test(value));
+    return secretsIn(value, isFact ? "" : name);
+  }
   if (depth === 0 || typeof value !== "object" || value === null || !isLiteral(value)) return [];
+  const isGroup = Array.isArray(value) || (groupOfSecrets.test(name) && isSecretName(name));
   return Object.entries(value).flatMap(([key, inner]) =>
-    evidentSecretsIn(inner, Array.isArray(value) ? name : key, depth - 1),
+    evidentSecretsIn(inner, isGroup && !factName.test(key) ? name : key, depth - 1),
   );
 }
 

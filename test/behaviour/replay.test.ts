@@ -184,6 +184,34 @@ test("a secret that a tool returns from its context is masked, and the values be
   expect(JSON.stringify(await host.exportTree(runId))).not.toContain("sesame");
 });
 
+test.each([
+  [{ apiKeys: { github: "open-sesame" } }, "Used open-sesame", "Used [secret]"],
+  [{ credentials: { stripe: "open-sesame", userId: "user_1234" } }, "open-sesame, user_1234", "[secret], user_1234"],
+  [{ key: "open-sesame-0123456789" }, "open-sesame-0123456789", "[secret]"],
+  [{ ticket: { key: "PROJ-1234" }, authProvider: "google-oauth" }, "PROJ-1234 google-oauth", "PROJ-1234 google-oauth"],
+  [{ auth: { orgId: "org_12345", token: "open-sesame" } }, "org_12345 open-sesame", "org_12345 [secret]"],
+])("with the context %j, the result %j is shown as %j", async (context, returned, shown) => {
+  const { host, server } = await setUp(supervising([[call("read")]]));
+  host.registerTool(
+    "read",
+    tool(() => returned),
+  );
+  await host.generate({ input: "Go", context });
+  expect(server.requests[1].lastText).toBe(shown);
+});
+
+test("a secret is masked after it has been renewed, and where a long error is cut", async () => {
+  const { host, server } = await setUp(supervising([[call("read")], [call("renew")], [call("fail")]]));
+  host.registerTools({
+    read: tool(),
+    renew: tool((_, { auth }) => (auth.token = `open-sesame-${"0".repeat(60)}`)),
+    fail: tool((_, { auth }) => Promise.reject(new Error("x".repeat(3970) + auth.token))),
+  });
+  await host.generate({ input: "Go", context: { auth: { token: "first-token" } } });
+  expect(server.requests[2].lastText).toBe("[secret]");
+  expect(server.requests[3].lastText).toContain("x[secret]");
+});
+
 test("a worker that its provider failed, and one that was cancelled in a call, end as they did", async () => {
   const door = doors();
   const equip: Equip = (host) => {

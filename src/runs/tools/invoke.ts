@@ -1,7 +1,6 @@
 import type { ResultEntry } from "../../core/entries.ts";
-import { isRefusal, LegateError, messageOf, type Refusal, type RefusalCode, refusal } from "../../core/errors.ts";
+import { isRefusal, LegateError, type Refusal, type RefusalCode, refusal } from "../../core/errors.ts";
 import type { Checked } from "../../core/schema.ts";
-import { secretsIn, withoutSecrets } from "../../core/secrets.ts";
 import { clip } from "../../core/text.ts";
 import type { Tracing } from "../../core/tracing.ts";
 import { refusals } from "../../core/wording.ts";
@@ -14,7 +13,7 @@ import { isBuiltIn, type Tool, type Toolbox } from "../bindings/toolbox.ts";
 import { abandonCall } from "../control/cancel.ts";
 import { clear } from "./clearance.ts";
 import type { ToolPorts } from "./ports.ts";
-import { afterHook, longestError, type Shown, shownOutput, shownValue, toolFailure } from "./present.ts";
+import { afterHook, type Shown, shownOutput, shownValue, toolFailure, wordsOf } from "./present.ts";
 import { runTool } from "./run-tool.ts";
 
 /** A call of a tool, as its caller made it. */
@@ -107,7 +106,7 @@ async function perform(ports: ToolPorts, caller: Caller, toolbox: Toolbox, call:
     }
   } catch (thrown) {
     if (isInterruption(thrown)) throw thrown;
-    return refuse(refusalFor(name, thrown));
+    return refuse(refusalFor(caller, name, thrown));
   }
   try {
     return {
@@ -116,10 +115,7 @@ async function perform(ports: ToolPorts, caller: Caller, toolbox: Toolbox, call:
     };
   } catch (thrown) {
     if (isBuiltIn(tool) ? isInterruption(thrown) : stopsTheRun(caller, thrown)) throw thrown;
-    // An error often quotes the key that it failed with, which would then reach the model and the store.
-    const refused = refusalFor(name, thrown);
-    const secrets = secretsIn({ ...caller.context.values, ...caller.resolved });
-    return { input, value: { ...refused, error: withoutSecrets(refused.error, secrets) } };
+    return { input, value: refusalFor(caller, name, thrown) };
   }
 }
 
@@ -144,11 +140,10 @@ async function begin(
   signal?.throwIfAborted();
 }
 
-function refusalFor(name: string, thrown: unknown): Refusal {
+function refusalFor(caller: Caller, name: string, thrown: unknown): Refusal {
   const refused = LegateError.is(thrown) && !isInterruption(thrown) && thrown.code !== "provider-error";
-  return refused
-    ? refusal(thrown.code as RefusalCode, clip(thrown.message, longestError))
-    : toolFailure(name, messageOf(thrown));
+  const words = wordsOf(caller, thrown);
+  return refused ? refusal(thrown.code as RefusalCode, words) : toolFailure(name, words);
 }
 
 /** A tool may use another host, whose failing store or disposal is only that tool's failure. */
@@ -189,7 +184,7 @@ function present(
       const output = await convert?.({ toolCallId: inStep?.id ?? "", input, output: value });
       shown = convert ? await shownOutput(caller, name, output as NonNullable<typeof output>) : shownValue(name, value);
     } catch (thrown) {
-      shown = shownValue(name, toolFailure(name, messageOf(thrown)));
+      shown = shownValue(name, toolFailure(name, wordsOf(caller, thrown)));
     }
     const changed =
       ports.hooks.afterTool &&

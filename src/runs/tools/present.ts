@@ -1,9 +1,8 @@
-import { byIdentity } from "../../core/by-identity.ts";
 import type { ResultEntry } from "../../core/entries.ts";
 import { isRefusal, messageOf, type Refusal, refusal } from "../../core/errors.ts";
 import { leastLength, textOf } from "../../core/json.ts";
 import { limits } from "../../core/limits.ts";
-import { evidentSecretsIn, withoutSecrets } from "../../core/secrets.ts";
+import { evidentSecretsIn, secretsIn, withoutSecrets } from "../../core/secrets.ts";
 import { clip } from "../../core/text.ts";
 import type { ModelOutput } from "../../core/tool.ts";
 import { refusals, results } from "../../core/wording.ts";
@@ -15,15 +14,25 @@ import { fileOwnerOf } from "./files.ts";
 import type { ToolPorts } from "./ports.ts";
 import { contextOf } from "./tool-context.ts";
 
-export const longestError = 4000;
+const longestError = 4000;
 
 /** A tool's value as a model is shown it. */
 export interface Shown extends Pick<ResultEntry, "text" | "isError" | "code"> {
   files?: readonly GivenFile[];
 }
 
+/** A tool may echo the key that it was given, which would then reach the provider and the store. */
+export function withoutContextSecrets({ context, resolved }: Caller, text: string, find = evidentSecretsIn): string {
+  return withoutSecrets(text, [...find(context.values), ...find(resolved)]);
+}
+
+/** An error loses whatever may be a secret, and does so before the cut, which could leave half of one. */
+export function wordsOf(caller: Caller, thrown: unknown): string {
+  return clip(withoutContextSecrets(caller, messageOf(thrown), secretsIn), longestError);
+}
+
 export function toolFailure(name: string, cause: string): Refusal {
-  return refusal("failed", refusals.toolFailed(name, clip(cause, longestError)));
+  return refusal("failed", refusals.toolFailed(name, cause));
 }
 
 /** A value that is too large, or that throws when it is read, is the tool's failure. */
@@ -37,17 +46,9 @@ export function shownValue(toolName: string, value: unknown): Shown {
       return { text, isError: true, code: typeof value.code === "string" ? value.code : undefined };
     }
   } catch (thrown) {
-    cause = messageOf(thrown);
+    cause = clip(messageOf(thrown), longestError);
   }
   return shownValue(toolName, toolFailure(toolName, cause));
-}
-
-const secretsOfContext = byIdentity((values: object) => evidentSecretsIn(values));
-
-/** A tool may echo the key that it was given, which would then reach the provider and the store. */
-export function withoutContextSecrets({ context, resolved }: Caller, text: string): string {
-  const rest = withoutSecrets(text, secretsOfContext(context.values));
-  return resolved ? withoutSecrets(rest, evidentSecretsIn(resolved)) : rest;
 }
 
 /** The same for what a tool's `toModelOutput` gave. */
