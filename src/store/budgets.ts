@@ -120,7 +120,7 @@ export function* reserve<Decision extends { charge?: Spend; output?: OutputCharg
   for (const budget of budgets) {
     if (!isScarce(budget)) continue;
     budget.open = yield* callsInFlight(budget.id);
-    if (!budget.isAccount) budget.rivals = yield* rivalsFor(budget);
+    if (!budget.isAccount) budget.rivals = yield* rivalsFor(runId, budget);
   }
   const decision = decide(budgets);
   for (const id of decision.starved ?? []) yield* execute("UPDATE budgets SET starved = 1 WHERE id = ?", id);
@@ -167,8 +167,13 @@ function* callsInFlight(id: string): Operation<number> {
  * The queued and running runs under a budget, leaving out those that have such runs of their own to wait for. Counting
  * costs as much as there are runs, so a large count stands for a number of calls in proportion to it.
  */
-function* rivalsFor({ id, requests, lastCount, countedAt }: BudgetRow): Operation<number> {
-  if (lastCount && Math.abs(requests - (countedAt ?? 0)) < lastCount * reuseOfCount) return lastCount;
+function* rivalsFor(asker: string, { id, requests, open, lastCount, countedAt }: BudgetState): Operation<number> {
+  if (lastCount && Math.abs(requests - (countedAt ?? 0)) < lastCount * reuseOfCount) {
+    // A supervisor asks when its workers have ended, and ending takes no call.
+    const isSupervisor =
+      asker === id || (open === 0 && (yield* one("SELECT 1 FROM runs WHERE parent_id = ? LIMIT 1", asker)));
+    if (!isSupervisor) return lastCount;
+  }
   const row = yield* one<{ count: number }>(
     `WITH RECURSIVE below (id, parent_id) AS (
        SELECT id, parent_id FROM runs WHERE id = ?

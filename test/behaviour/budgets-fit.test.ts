@@ -116,3 +116,19 @@ describe("a ceiling holds", () => {
     expect(server.requests[0]?.maxOutputTokens).toSatisfy((cap: number) => cap > 5000 && cap < 10_000 - 4096);
   });
 });
+
+it("a supervisor has room for a long answer once its many workers have ended", async () => {
+  const all = latch();
+  let arrived = 0;
+  const { host, server } = await setUpBilled(
+    async ({ task, step }) => {
+      if (task === "Go") return step === 0 ? fanOut("scout", 50) : prose(16_000);
+      if (++arrived === 50) all.open();
+      await all.opened;
+      return "Nothing.";
+    },
+    { capacity: 50 },
+  );
+  const { stopReason } = await host.generate({ input: "Go", budget: { maxTokens: 200_000 } });
+  expect([stopReason, server.stats.requests]).toEqual(["completed", 52]);
+});
