@@ -69,6 +69,7 @@ export const results = {
     "The same task was already at work, so this shares its run. For independent opinions, use delegate_each if you have it.",
   without: (tools: readonly string[]): string => `It works without ${tools.join(", ")}, which you do not have.`,
   retryItems: "To try the failed again, call delegate_each with just those items.",
+  itemsWait: "Do not repeat an item that a budget stopped. It goes on if that budget is raised.",
   notMerged: "None of its changes were merged into your files. Have it mend that, or delegate the task again.",
   readBack: (artifactId: string): string => `retrieve_context({"artifactId":"${artifactId}"})`,
   readRange: (artifactId: string, offset: number, limit: number): string =>

@@ -92,6 +92,13 @@ function namesOf(items: readonly string[]): string[] {
   return items.map((item, index) => (areNames ? item : `${index + 1}. ${oneLine(item, 24)}`));
 }
 
+/** A worker that a budget stopped goes on by itself, so trying its item again would do the work twice. */
+function adviceOn(outcomes: readonly Outcome[]): string {
+  const failures = outcomes.filter(({ status }) => status !== "completed");
+  const advice = failures.map(({ stopReason }) => (stopReason === "budget" ? results.itemsWait : results.retryItems));
+  return [results.retryItems, results.itemsWait].filter((words) => advice.includes(words)).join(" ");
+}
+
 /** Failures come first, so that no cut can hide one. */
 async function answersOf(caller: Caller, items: readonly string[], outcomes: readonly Outcome[]): Promise<object> {
   const failed = outcomes.flatMap(({ status, stopReason, error, extractionError, conflicts, kept }, index) =>
@@ -119,7 +126,7 @@ async function answersOf(caller: Caller, items: readonly string[], outcomes: rea
   }
   const more = rest.length > 0 && (await bank(caller, rest.join("\n"), { kind: "answers" }));
   return {
-    ...(failed.length > 0 && { failed: failed.slice(0, mostFailuresShown), note: results.retryItems }),
+    ...(failed.length > 0 && { failed: failed.slice(0, mostFailuresShown), note: adviceOn(outcomes) }),
     answers: Object.fromEntries(answers),
     ...(changed.length > 0 && { changed }),
     ...(more && { rest: `${rest.length} more: ${results.readBack(more.artifactId)}` }),

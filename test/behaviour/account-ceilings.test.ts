@@ -76,6 +76,23 @@ describe("an account's ceiling", () => {
     expect(await host.resume(runId)).toMatchObject({ content: "Done", usage: { requests: 4 } });
   });
 
+  it("tells a model once that it was raised, however often the turn was tried before", async () => {
+    const items = ["a", "b", "c"];
+    const { host, server } = await setUp(({ task, step }) =>
+      task === "Go" && step === 0 ? calls("delegate_each", { task: "Read", items }) : "Done",
+    );
+    host.registerDelegationTools();
+    await host.setAccountBudget(account, { maxRequests: 2 });
+    const { runId } = await host.generate({ input: "Go", account, sessionId: "s" });
+    for (const _ of items) expect((await host.resume(runId)).stopReason).toBe("budget");
+
+    await host.setAccountBudget(account, { maxRequests: 10 });
+    expect(await host.resume(runId)).toMatchObject({ stopReason: "completed", usage: { requests: 5 } });
+    const told = server.requests.at(-1).messages.map(({ text }) => text);
+    expect(told.filter((text) => text.includes("has been raised"))).toHaveLength(1);
+    expect(JSON.parse(told[2]).note).toMatch(/^Do not repeat an item/);
+  });
+
   it("that stops a worker is not passed off as a whole answer", async () => {
     const { host } = await setUp([calls("wordy", { task: "Read" }), "Summary"]);
     host.registerAgentTool({ id: "wordy", description: "Reads.", instructions: "Long ".repeat(10_000), tools: [] });

@@ -1,5 +1,5 @@
 import { callId, callKeys, deliveryOccasions } from "../../core/call-key.ts";
-import { isResumable } from "../../core/run.ts";
+import { isResumable, type Outcome } from "../../core/run.ts";
 import { notes } from "../../core/wording.ts";
 import { calledUnder, stoppedChildren } from "../../store/control.ts";
 import { spawnedBy } from "../../store/inboxes.ts";
@@ -17,17 +17,24 @@ export async function carryOn(ports: RecoveryPorts, run: LiveRun): Promise<void>
   const { state } = run;
   const { index, follows, steps, told } = state.leg;
   if (!isResumable(follows) || steps > 0 || told.has("carry-on") || state.step) return;
-  const outcomes = await Promise.all(
+  const carried = await Promise.all(
     (await childrenToCarryOn(ports, run)).map((runId) =>
       run.call(callKeys.ofCarryOn(index, runId), async (caller) => {
         const info = await findVisible({ ...caller, isModel: false }, runId, "handle");
-        return { task: info.label, ...lean(summarize(await continueLeg(ports, caller, info))) };
+        return { task: info.label, outcome: await continueLeg(ports, caller, info) };
       }),
     ),
   );
   const news = follows === "budget" ? notes.raised : notes.recovered;
-  if (outcomes.length > 0) run.note("carry-on", `${news} ${await run.wordOutcomes(outcomes)}`);
-  else if (follows === "budget" && (state.ending || state.hurried)) run.note("carry-on", news);
+  if (carried.some(({ outcome }) => gotFurther(outcome))) {
+    const outcomes = carried.map(({ task, outcome }) => ({ task, ...lean(summarize(outcome)) }));
+    run.note("carry-on", `${news} ${await run.wordOutcomes(outcomes)}`);
+  } else if (follows === "budget" && (state.ending || state.hurried)) run.note("carry-on", news);
+}
+
+/** A retry under a budget that is still spent has nothing to tell, however often it is made. */
+function gotFurther({ stopReason, leg }: Outcome): boolean {
+  return stopReason !== "budget" || leg?.toolCalls !== 0;
 }
 
 /** A failure that the model has read is left alone, since it may have had that work done another way. */
