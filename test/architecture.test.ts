@@ -79,8 +79,10 @@ describe("the source's imports", () => {
 
   it("give the command and the inspector's server only what the package exports", () => {
     const isClient = (file: string) => /^(cli|inspector(?!\/page))\//.test(file);
+    // These read text and know nothing of runs. A second copy of them would be the greater fault.
+    const readers = ["core/encoding.ts", "core/json.ts", "schemas/json-text.ts"];
     const isInner = (file: string) =>
-      !entryPoints.includes(file) && layers.indexOf(partOf(file)) < layers.indexOf("pool");
+      ![...entryPoints, ...readers].includes(file) && layers.indexOf(partOf(file)) < layers.indexOf("pool");
     expect(
       importsWhere((from, to) => isClient(from) && (isInner(to) || /^(host\.ts|models\/|timeline\/)/.test(to))),
     ).toEqual([]);
