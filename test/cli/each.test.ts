@@ -71,6 +71,7 @@ describe("a table", () => {
   test.each([
     ["with commas", csv],
     ["from Excel", '\ufeffid;text;\r\n007;"Says ""no"", twice\nand; leaves";\r\n;;\r\n8;1,5;\r\n\r\n'],
+    ["that names its delimiter", '\ufeffsep=;\r\nid;text\r\n007;"Says ""no"", twice\nand; leaves"\r\n8;1,5\r\n'],
     ["with tabs", 'id\ttext\n007\t"Says ""no"", twice\nand; leaves"\n8\t1,5'],
   ])("%s gives an item for each row, and is never taken for lines", async (_, input) => {
     const { legate, server } = await newProject(() => "Seen.");
@@ -83,8 +84,35 @@ describe("a table", () => {
   });
 
   test.each([
-    [`Tickets\n${csv}`, /Line 2 of the table has a value in column 2, which has no name/],
-    [`${csv}Total\n`, /Line 5 of the table ends after column 1/],
+    ["text\nhello;\na|b\nx; y", [{ text: "hello;" }, { text: "a|b" }, { text: "x; y" }]],
+    ["text\nhello;", [{ text: "hello;" }]],
+    ['text\n1,5\na\tb\n;\n"c, d"', [{ text: "1,5" }, { text: "a\tb" }, { text: ";" }, { text: "c, d" }]],
+    ['"a;b"\n1;2', [{ "a;b": "1;2" }]],
+    ['id,"a;b;c"\n1,2;3;4', [{ id: "1", "a;b;c": "2;3;4" }]],
+    ["\t\n\nid;cost, net\n1;2,5", [{ id: "1", "cost, net": "2,5" }]],
+    ['w"\th"\n1\t2', [{ 'w"': "1", 'h"': "2" }]],
+    ['"sep=:"\nid:a,b,c\n1:2,3,4', [{ id: "1", "a,b,c": "2,3,4" }]],
+    ['id, text\n 1 , " a, b "', [{ id: "1", text: " a, b " }]],
+  ])("%j is divided as its header is", async (input, items) => {
+    const { legate } = await newProject(() => "Seen.");
+    const { stdout, stderr } = await legate(["each", "Look", "--format", "csv"], { input });
+    expect(linesOf(stdout).map(({ item }) => item)).toEqual(items);
+    expect(stderr).not.toContain("warning");
+  });
+
+  test("whose header may be a title is read with a warning", async () => {
+    const { legate } = await newProject(() => "Seen.");
+    const input = "city\nParis, France\nRome, Italy";
+    const { stdout, stderr } = await legate(["each", "Look", "--format", "csv"], { input });
+    expect(linesOf(stdout).map(({ item }) => item.city)).toEqual(["Paris, France", "Rome, Italy"]);
+    expect(stderr).toMatch(/warning: .*one column.*title/);
+  });
+
+  test.each([
+    [`Tickets,\n${csv}`, /Line 2 of the table has a value in column 2, which has no name.*title/],
+    [`${csv}Total\n`, /Line 5 of the table has 1 cell, but the header on line 1 has 2, divided by ","\. Add the/],
+    ["sep=;\nid;text\n1;a;b", /Line 3 of the table has 3 cells, but the header on line 2 has 2, .* Quote/],
+    ['id,text\n1,a "b"', /Invalid Opening Quote.*double/],
     [",".repeat(20_000), /over 20000 columns/],
     ["id,id\n1,2", /names "id" twice/],
     ['id,text\n1,"open\n2,b', /Quote Not Closed/],
@@ -99,6 +127,19 @@ describe("a table", () => {
     const { stdout } = await legate(["each", "Look", "--format", "lines"], { input: "Paris, France\nRome, Italy" });
     expect(linesOf(stdout).map(({ item }) => item)).toEqual(["Paris, France", "Rome, Italy"]);
   });
+});
+
+test("a list's file that is named as the only item gets a hint, and other files get none", async () => {
+  const { legate } = await newProject(shout, { "my items.CSV": "id\n1", "items.jsonl": "{}", "a.ts": "" });
+  const hintFor = async (...items: string[]) => {
+    const { stdout, stderr } = await legate(["each", "Look", ...items]);
+    expect(linesOf(stdout).map(({ item }) => item)).toEqual(items);
+    return /warning: .*pipe it in: (.*)/.exec(stderr)?.[1];
+  };
+  expect(await hintFor("my items.CSV")).toBe(`legate each "<task>" --format csv < 'my items.CSV'`);
+  expect(await hintFor("items.jsonl")).toBe('legate each "<task>" < items.jsonl');
+  for (const items of [["a.ts"], ["absent.csv"], ["items.jsonl", "my items.CSV"]])
+    expect(await hintFor(...items)).toBeUndefined();
 });
 
 test("--schema gives typed answers, and an answer that never fits is no success", async () => {

@@ -1,3 +1,4 @@
+import { existsSync } from "node:fs";
 import { realpath } from "node:fs/promises";
 import { createScanner } from "jsonc-parser";
 import { parseJson } from "../../core/json.ts";
@@ -6,6 +7,8 @@ import { excessIn } from "../../schemas/json-text.ts";
 import { UsageError } from "../exit.ts";
 import { decode, readBytes } from "../input.ts";
 import { number } from "../terminal/figures.ts";
+import { shellWord } from "../terminal/text.ts";
+import { warn } from "../terminal/warnings.ts";
 import { readTable, whyTable } from "./table.ts";
 
 export type ListFormat = "csv" | "lines";
@@ -13,6 +16,8 @@ export type ListFormat = "csv" | "lines";
 const mostItems = 1_000_000;
 /** Each row of a table repeats the names of its columns, so the items can be larger than their file. */
 const mostChars = 4 * limits.fileBytes;
+const tableName = /\.[ct]sv$/i;
+const listName = /\.(?:jsonl?|ndjson|txt)$/i;
 
 export interface Item {
   /** What its worker is sent. */
@@ -45,8 +50,17 @@ export async function readItems(words: string[], format: ListFormat | undefined)
       readLines(list, take);
     }
   } else if (format) throw new UsageError("--format is about stdin. Pipe the list in, as in: < list.csv");
+  else warnOfListFile(words);
   if (items.length > 0) return items;
   throw new UsageError("There are no items. Give them after the task, or pipe in one on each line.");
+}
+
+/** It is no error, since a file's name is an ordinary item, and a glob may match one file alone. */
+function warnOfListFile([name = "", ...others]: string[]): void {
+  const isTable = tableName.test(name);
+  if (others.length > 0 || !(isTable || listName.test(name)) || !existsSync(name)) return;
+  const command = `legate each "<task>" ${isTable ? "--format csv " : ""}< ${shellWord(name)}`;
+  warn(`The only item is the name ${name}. If that file holds the list, pipe it in: ${command}`);
 }
 
 /** Read by lines, a table's header would be an item, and a value with a line break several. */
@@ -54,7 +68,7 @@ async function refuseTable(list: string): Promise<void> {
   const firstLines = list.trimStart().split(/[\r\n]+/, 20);
   if (firstLines.some((line) => /^\s*[[{]/.test(line) && isJson(line))) return;
   // Only its name tells a table of one column, and only some systems give the name.
-  const isNamed = /\.[ct]sv$/i.test(await realpath("/dev/stdin").catch(() => ""));
+  const isNamed = tableName.test(await realpath("/dev/stdin").catch(() => ""));
   const why = whyTable(list) ?? (isNamed && "it comes from a CSV or TSV file");
   if (!why) return;
   throw new UsageError(

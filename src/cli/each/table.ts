@@ -1,6 +1,8 @@
 // Lists that are tables, as spreadsheets and databases export them.
 import { CsvError, type Options, parse } from "csv-parse/sync";
 import { UsageError } from "../exit.ts";
+import { counted } from "../terminal/figures.ts";
+import { warn } from "../terminal/warnings.ts";
 
 const mostColumns = 20_000;
 const dialect: Options = {
@@ -11,68 +13,107 @@ const dialect: Options = {
   ignore_last_delimiters: mostColumns + 1,
 };
 const sampleChars = 65_536;
+/** In the order that settles a tie. */
+const delimiters = ["\t", ";", ",", "|"];
+/** Divides nothing, since text with a NUL is refused when it is decoded. */
+const noDelimiter = "\0";
+/** Excel's way to name the delimiter. The line break is left out, so that rows keep their line numbers. */
+const sepLine = /^"?sep=([^"\r\n])"?(?:\1| )*(?=[\r\n])/iu;
 
 /** Says why these lines may be a table, if they may. Only the user knows whether their first row is a header. */
 export function whyTable(text: string): string | undefined {
-  const { columns, rows, usualRows, hasQuoting } = shapeOf(text);
-  if (rows > 1 && usualRows * 2 > rows) return `most of its rows have ${columns} columns`;
+  if (sepLine.test(text)) return "its first line names a delimiter";
+  const { columns, hasQuoting } = shapeOf(text);
+  if (columns) return `most of its rows have ${columns} columns`;
   return hasQuoting ? "it has a quoted value that spans lines or doubles its quotes" : undefined;
 }
 
 /** Hands over each row after the first, as an object with the first row's names. Values stay text. */
 export function readTable(text: string, take: (row: Record<string, string>) => void): void {
-  let names: string[] | undefined;
-  const onRow = (values: string[], { lines }: { lines: number }): null => {
-    const refuse = (why: string): UsageError =>
-      new UsageError(
-        `Line ${lines} of the table ${why}. Its first row must name each column once, with no title above.`,
-      );
-    if (values.length > mostColumns) throw new UsageError(`The table has over ${mostColumns} columns.`);
-    if (!values.some(Boolean)) return null;
-    if (!names) {
-      names = values;
-      const twice = values.toSorted().find((name, at, all) => name && name === all[at + 1]);
-      if (twice) throw refuse(`names "${twice}" twice`);
-      return null;
-    }
-    const unnamed = values.findIndex((value, at) => value && !names?.[at]);
-    if (unnamed !== -1) throw refuse(`has a value in column ${unnamed + 1}, which has no name`);
-    if (values.length <= names.findLastIndex(Boolean)) throw refuse(`ends after column ${values.length}`);
-    take(Object.fromEntries(names.flatMap((name, at) => (name ? [[name, values[at] ?? ""]] : []))));
-    return null;
-  };
-  const { delimiter } = shapeOf(text);
   try {
-    // Those who write tabs seldom quote, so a quote there may be part of a value.
-    parse(text, { ...dialect, delimiter, relax_quotes: delimiter === "\t", on_record: onRow });
+    const delimiter = sepLine.exec(text)?.[1] ?? delimiterOf(text);
+    if (delimiter === noDelimiter) warnOfTitle(text);
+    readRows(text.replace(sepLine, ""), delimiter, take);
   } catch (cause) {
-    throw cause instanceof CsvError ? new UsageError(`The table cannot be read. ${cause.message}`, { cause }) : cause;
+    if (!(cause instanceof CsvError)) throw cause;
+    const advice = "Put quotes around a cell that holds a quote, and double each one inside it.";
+    throw new UsageError(`The table cannot be read. ${cause.message}. ${advice}`, { cause });
   }
 }
 
-interface Shape {
-  delimiter: string;
-  rows: number;
-  /** The commonest number of columns above one, and how many rows have it. */
-  columns: number;
-  usualRows: number;
-  hasQuoting: boolean;
+/** The delimiter that the header has most of outside its quotes. Later rows have no say, since they are data. */
+function delimiterOf(text: string): string {
+  const options = { ...dialect, delimiter: delimiters, relax_quotes: true, raw: true, to: 1 };
+  // The library's types do not know what `raw` makes of a row.
+  const [header] = parse(text.replace(/^\s*[\r\n]/, ""), options) as unknown as { raw: string; record: string[] }[];
+  if (!header) return noDelimiter;
+  const names = header.record.join("");
+  const uses = delimiters.map((delimiter) => countIn(header.raw, delimiter) - countIn(names, delimiter));
+  return delimiters[uses.indexOf(Math.max(1, ...uses))] ?? noDelimiter;
 }
 
-/** How the start of the text divides, by the delimiter that gives the most rows of one width. */
-function shapeOf(text: string): Shape {
+function countIn(text: string, char: string): number {
+  let count = 0;
+  for (const each of text) if (each === char) count++;
+  return count;
+}
+
+/** A title above a table cannot be told from the header of one column whose cells hold commas. */
+function warnOfTitle(text: string): void {
+  const { columns } = shapeOf(text);
+  if (!columns) return;
+  warn(
+    `The table is read as one column, as its first row is, though most rows could be ${columns}. If that row is a title, stop and remove it.`,
+  );
+}
+
+function readRows(text: string, delimiter: string, take: (row: Record<string, string>) => void): void {
+  let header: { names: string[]; line: number } | undefined;
+  const onRow = (values: string[], { lines }: { lines: number }): null => {
+    const refuse = (why: string): UsageError => new UsageError(`Line ${lines} of the table ${why}`);
+    if (values.length > mostColumns) throw new UsageError(`The table has over ${mostColumns} columns.`);
+    if (!values.some(Boolean)) return null;
+    if (!header) {
+      header = { names: values, line: lines };
+      const twice = values.toSorted().find((name, at, all) => name && name === all[at + 1]);
+      if (twice) throw refuse(`names "${twice}" twice. The first row must give each column a name of its own.`);
+      return null;
+    }
+    const { names, line } = header;
+    const misfit = (advice: string): UsageError =>
+      refuse(
+        `has ${counted(values.length, "cell")}, but the header on line ${line} has ${names.length}, divided by ${JSON.stringify(delimiter)}. ${advice}`,
+      );
+    if (values.length <= names.findLastIndex(Boolean)) throw misfit("Add the missing cells, or remove the row.");
+    const unnamed = values.findIndex((value, at) => value && !names[at]);
+    if (unnamed >= names.length) throw misfit("Quote any cell that holds the delimiter.");
+    if (unnamed !== -1) {
+      throw refuse(
+        `has a value in column ${unnamed + 1}, which has no name. Name it on line ${line}, or remove that line if it is a title.`,
+      );
+    }
+    take(Object.fromEntries(names.flatMap((name, at) => (name ? [[name, values[at] ?? ""]] : []))));
+    return null;
+  };
+  // Those who write tabs seldom quote, so a quote there may be part of a value.
+  parse(text, { ...dialect, delimiter, relax_quotes: delimiter === "\t", on_record: onRow });
+}
+
+/** How the start of the text divides: the columns that most of its rows have, if several, and whether it quotes. */
+function shapeOf(text: string): { columns: number | undefined; hasQuoting: boolean } {
   const sample = text.slice(0, sampleChars);
   const lenient = { ...dialect, relax_quotes: true, skip_records_with_error: true };
-  const shapes = ["\t", ";", ",", "|"].map((delimiter): Shape => {
-    const rows = parse(sample, { ...lenient, delimiter }).filter((values) => values.some(Boolean));
-    const widths = new Map<number, number>();
-    for (const { length } of rows) if (length > 1) widths.set(length, (widths.get(length) ?? 0) + 1);
-    const [columns = 1, usualRows = 0] = [...widths].sort((a, b) => b[1] - a[1])[0] ?? [];
-    const hasQuoting = rows.flat().some((value) => /[\r\n]/.test(value)) || /^"[^"\n]*""/m.test(sample);
-    return { delimiter, rows: rows.length, columns, usualRows, hasQuoting };
-  });
-  const evenness = ({ usualRows, rows }: Shape): number => usualRows / (rows || 1);
-  const [best] = shapes.toSorted((a, b) => evenness(b) - evenness(a) || b.columns - a.columns);
-  // A table of one column is a CSV file, in which a comma that is not quoted is a mistake.
-  return best?.usualRows ? best : (shapes[2] as Shape);
+  const tables = delimiters.map((delimiter) =>
+    parse(sample, { ...lenient, delimiter }).filter((values) => values.some(Boolean)),
+  );
+  return {
+    columns: tables.map(usualWidth).find(Boolean),
+    hasQuoting: tables.flat(2).some((value) => /[\r\n]/.test(value)) || /^"[^"\n]*""/m.test(sample),
+  };
+}
+
+function usualWidth(rows: string[][]): number | undefined {
+  const widths = new Map<number, number>();
+  for (const { length } of rows) if (length > 1) widths.set(length, (widths.get(length) ?? 0) + 1);
+  return [...widths].find(([, count]) => count > 1 && count * 2 > rows.length)?.[0];
 }
