@@ -1,7 +1,7 @@
 import { createReadStream } from "node:fs";
 import { resolve } from "node:path";
 import { buffer } from "node:stream/consumers";
-import { type Node, type ParseError, parseTree, printParseErrorCode } from "jsonc-parser";
+import { type Node, type ParseError, parseTree, printParseErrorCode, stripComments } from "jsonc-parser";
 import { invalid, is } from "../core/checks.ts";
 import { decodeExactly } from "../core/encoding.ts";
 import { messageOf } from "../core/errors.ts";
@@ -47,7 +47,7 @@ async function readText(path: string): Promise<string> {
 /** JSON as editors allow it, with comments and trailing commas. Errors give a place and no text, which may be secret. */
 function parse(text: string): unknown {
   const lineAt = (offset: number): number => text.slice(0, offset).split(/\r\n?|\n/).length;
-  const excess = excessIn(text);
+  const excess = excessIn(stripComments(text));
   if (excess) throw new Error(`it holds ${excess}.`);
   const errors: ParseError[] = [];
   const root = parseTree(text, errors, { allowTrailingComma: true, allowEmptyContent: true });

@@ -5,7 +5,7 @@ import { own } from "../schemas/keywords.ts";
 
 const newline = 0x0a;
 
-/** Gathers a peer's bytes into text, and throws once a message has passed a limit. */
+/** Gathers a peer's bytes into text, and throws once a message is too long. */
 export class Lines {
   #pieces: Buffer[] = [];
   #bytes = 0;
@@ -30,11 +30,15 @@ export class Lines {
 
   take(): string {
     this.#bytes = 0;
-    const text = Buffer.concat(this.#pieces.splice(0)).toString();
-    const excess = excessIn(text);
-    if (excess) throw new Error(`it sent ${excess}`);
-    return text;
+    return Buffer.concat(this.#pieces.splice(0)).toString();
   }
+}
+
+/** Makes a message safe for the SDK to parse, or throws. */
+export function vetted(text: string): string {
+  const excess = excessIn(text);
+  if (excess) throw new Error(`it sent ${excess}`);
+  return keepDigits(text);
 }
 
 /**

@@ -364,3 +364,13 @@ describe("a connection", () => {
     await expect.poll(() => isRunning(JSON.parse(stdout).pid)).toBe(false);
   });
 });
+
+it("takes a line of coloured progress for a log, and refuses a message that nests too deep", async () => {
+  const host = await withRaw();
+  const log = `[build] ${"\r\x1b[2K\x1b[32m1\x1b[0m".repeat(500)}`;
+  expect(await host.executeTool("mcp__raw__do", { log })).toContain('"name":"do"');
+  const json = "[".repeat(1001) + "]".repeat(1001);
+  expect(await host.executeTool("mcp__raw__do", { json })).toMatchObject({
+    error: expect.stringContaining("1000 levels"),
+  });
+});

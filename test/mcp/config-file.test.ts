@@ -95,3 +95,7 @@ it.each([
   expect(error).toMatchObject({ code: "invalid-input", message: expect.stringContaining("mcp.json") });
   expect(error.message).toMatch(why);
 });
+
+it("names the limit on nesting, though a comment holds a quote", async () => {
+  await expect(read(`// a 5" disk\n${"[".repeat(50_000)}`)).rejects.toThrow("1000 levels");
+});

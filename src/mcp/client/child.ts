@@ -13,7 +13,7 @@ import { atMost } from "../../core/abort.ts";
 import { systemClock } from "../../core/clock.ts";
 import { messageOf } from "../../core/errors.ts";
 import type { McpCommandConfig } from "../config.ts";
-import { keepDigits, Lines } from "../messages.ts";
+import { Lines, vetted } from "../messages.ts";
 
 /** How long a server has to leave once its input has ended, and again once it has been signalled. */
 const graceMs = 1_000;
@@ -86,7 +86,8 @@ export class ChildTransport implements Transport {
 
   #read(chunk: Buffer): void {
     try {
-      for (const line of this.#lines.endedBy(chunk)) this.#deliver(line);
+      // Servers do write their logs among the messages.
+      for (const line of this.#lines.endedBy(chunk)) if (/^\s*\{/.test(line)) this.#deliver(vetted(line));
     } catch (error) {
       this.ending ??= messageOf(error);
       this.#child?.kill("SIGKILL");
@@ -95,9 +96,8 @@ export class ChildTransport implements Transport {
 
   #deliver(line: string): void {
     try {
-      this.onmessage?.(deserializeMessage(keepDigits(line)));
+      this.onmessage?.(deserializeMessage(line));
     } catch (error) {
-      // Servers do write their logs among the messages.
       if (!(error instanceof SyntaxError)) this.onerror?.(error as Error);
     }
   }

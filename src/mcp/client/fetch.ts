@@ -2,7 +2,7 @@ import type { Readable } from "node:stream";
 import type { FetchLike } from "@modelcontextprotocol/client";
 import type { Dispatcher } from "undici";
 import { onAbort } from "../../core/abort.ts";
-import { keepDigits, Lines } from "../messages.ts";
+import { Lines, vetted } from "../messages.ts";
 
 /** As much of `fetch` as the SDK uses, at a fraction of its cost. The SDK follows redirects itself, within an origin. */
 export function fetchOver(dispatcher: Dispatcher): FetchLike {
@@ -50,13 +50,13 @@ function webStreamOf(body: Readable, isEvents: boolean): ReadableStream<Uint8Arr
       body.on("data", (chunk: Buffer) =>
         orFail(() => {
           if (!isEvents) return lines.add(chunk);
-          for (const line of lines.endedBy(chunk)) pass(line.startsWith("data:") ? dataLine(line) : line);
+          for (const line of lines.endedBy(chunk)) pass(line.startsWith("data:") ? dataLine(line) : vetted(line));
         }),
       );
       body.on("error", (error) => controller.error(error));
       body.on("end", () =>
         orFail(() => {
-          pass(keepDigits(lines.take()));
+          pass(vetted(lines.take()));
           controller.close();
         }),
       );
@@ -68,5 +68,5 @@ function webStreamOf(body: Readable, isEvents: boolean): ReadableStream<Uint8Arr
 }
 
 function dataLine(line: string): string {
-  return `data:${keepDigits(line.slice("data:".length, -1))}\n`;
+  return `data:${vetted(line.slice("data:".length, -1))}\n`;
 }

@@ -2,7 +2,7 @@ import { Transform } from "node:stream";
 import type { Transport } from "@modelcontextprotocol/server";
 import { StdioServerTransport } from "@modelcontextprotocol/server/stdio";
 import { limits } from "../../core/limits.ts";
-import { keepDigits, Lines } from "../messages.ts";
+import { Lines, vetted } from "../messages.ts";
 
 /** Standard input and output, with the digits of long numbers kept. */
 export function stdioTransport(): Transport {
@@ -10,7 +10,7 @@ export function stdioTransport(): Transport {
   const input = new Transform({
     transform(chunk: Buffer, _, done): void {
       try {
-        for (const line of lines.endedBy(chunk)) this.push(`${keepDigits(line.trimEnd())}\n`);
+        for (const line of lines.endedBy(chunk)) this.push(`${vetted(line.trimEnd())}\n`);
         done();
       } catch (error) {
         done(error as Error);
