@@ -9,7 +9,7 @@ import type { SessionOptions } from "../sessions/session.ts";
 import { refuse } from "./errors.ts";
 import { type Client, sessionOptionsFor } from "./options.ts";
 import type { ReplyReader } from "./replies/reader.ts";
-import type { Service } from "./service.ts";
+import { reportFailedTurn, type Service } from "./service.ts";
 
 const longestId = 128;
 
@@ -46,12 +46,14 @@ export async function sendMessage(
     if (!LegateError.is(error, "invalid-input") || !error.message.startsWith(`The key "${id}"`)) throw error;
     throw refuse(409, "A message with this id has been sent already, and cannot be changed. Send a new one.");
   });
-  return { runId, watch: (reader) => watchTurn(service, reply.result, reader) };
+  return { runId, watch: (reader) => watchTurn(service, runId, reply.result, reader) };
 }
 
 /** A provider's failure ends its turn, which readers see. Any other leaves the turn with no last event. */
-function watchTurn({ report }: Service, result: Promise<unknown>, reader: ReplyReader): void {
-  result.catch((error) => (LegateError.is(error, "provider-error") ? report(error) : reader.stop(error)));
+function watchTurn(service: Service, runId: string, result: Promise<unknown>, reader: ReplyReader): void {
+  result.catch((error) =>
+    LegateError.is(error, "provider-error") ? reportFailedTurn(service, runId, error) : reader.stop(error),
+  );
 }
 
 /** Apart from sending, so that the client hears of its own mistakes and of none in the server's settings. */

@@ -12,8 +12,18 @@ export interface Service {
   options: HandlerOptions;
   /** Tells the application of an error that its client is not told about. */
   report(error: unknown): void;
+  /** The latest turns whose failure was reported, so that reloading a page does not report it again. */
+  reported: Set<string>;
+}
+
+const mostRemembered = 10_000;
+
+export function reportFailedTurn({ report, reported }: Service, runId: string, error: unknown): void {
+  reported.add(runId);
+  if (reported.size > mostRemembered) reported.delete(reported.values().next().value as string);
+  report(error);
 }
 
 export function serviceOf(host: Legate, options: HandlerOptions): Service {
-  return { host, ports: runtimeOf(host), options, report: options.onError ?? console.error };
+  return { host, ports: runtimeOf(host), options, report: options.onError ?? console.error, reported: new Set() };
 }

@@ -1,4 +1,5 @@
 // The client in these tests is the class behind `useChat`, with its default transport.
+import { MockLanguageModelV3 } from "ai/test";
 import type { Legate } from "legate";
 import { chatSessionId } from "legate/server";
 import type { ScriptFunction } from "legate/testing";
@@ -96,6 +97,39 @@ describe("a message", () => {
     expect(lines((await history())[1])).toEqual(["Sure."]);
   });
 
+  it.each([
+    ["less than it has written", "One ", "two three four"],
+    ["more than it has written", "One two three ", "four"],
+    ["the words of another try", "Uno ", "One two three four"],
+  ])("goes on for a client that holds %s", async (_, text, expected) => {
+    const rest = latch();
+    const model = new MockLanguageModelV3({
+      doStream: async () => ({
+        stream: ReadableStream.from(
+          (async function* () {
+            yield { type: "text-delta", id: "t", delta: "One two " };
+            await rest.opened;
+            yield { type: "text-delta", id: "t", delta: "three four" };
+            yield { type: "finish", finishReason: { unified: "stop" }, usage: { inputTokens: {}, outputTokens: {} } };
+          })(),
+        ),
+      }),
+    });
+    const { open, request } = await serving([], { model });
+    const first = await open();
+    const sending = first.sendMessage({ text: "Count" });
+    await expect.poll(() => lines(first.lastMessage)).toEqual(["One two "]);
+
+    const messages = [first.messages[0], { ...first.lastMessage, parts: [{ type: "text", text }] }];
+    let stream = "";
+    for await (const chunk of (await request("/chat", { id: "1", messages })).body) {
+      stream += Buffer.from(chunk);
+      rest.open();
+    }
+    await sending;
+    expect([...stream.matchAll(/"delta":"(.*?)"/g)].map(([, delta]) => delta).join("")).toBe(expected);
+  });
+
   it("is tried again by regenerate after the provider failed", async () => {
     const { open } = await serving([{ error: { status: 400 } }, "Here."]);
     const chat = await open();
@@ -152,7 +186,33 @@ describe("a chat's history", () => {
     expect(await page("limit=2")).toEqual(whole.slice(-4));
     expect(await page(`limit=3&before=${whole[9]?.id}`)).toEqual(whole.slice(2, 8));
     expect(await page(`limit=3&before=${whole[1]?.id}`)).toEqual([]);
-    expect((await request("/chat/1?limit=0")).status).toBe(400);
+    for (const query of ["limit=0", "limit=1&before=zzz", `limit=1&before=${whole[8]?.id}`])
+      expect((await request(`/chat/1?${query}`)).status).toBe(400);
+  });
+
+  it("has an assistant message to go back from in each page, though the latest turn has none yet", async () => {
+    const [asked, answer] = [latch(), latch<string>()];
+    const { open, request } = await serving(({ lastText }) => {
+      if (lastText !== "Slow") return "Hello.";
+      asked.open();
+      return answer.opened;
+    });
+    const chat = await open();
+    await chat.sendMessage({ text: "Hi" });
+    const sending = chat.sendMessage({ text: "Slow" });
+    await asked.opened;
+    const page = await (await request("/chat/1?limit=1")).json();
+    expect(page.map(({ role }) => role)).toEqual(["user", "assistant", "user"]);
+    answer.open("Done.");
+    await sending;
+  });
+
+  it("of a failed turn is reported once, however often it is loaded", async () => {
+    const { open, errors } = await serving([{ error: { status: 400 } }]);
+    await (await open()).sendMessage({ text: "Go" });
+    const reloaded = await open();
+    await reloaded.resumeStream();
+    expect([reloaded.status, errors.length]).toEqual(["error", 1]);
   });
 
   it.each([

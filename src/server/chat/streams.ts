@@ -3,7 +3,7 @@ import { wake } from "../../runs/turns/wake.ts";
 import { failureOf, forClient, gone } from "../errors.ts";
 import type { ReplyReader } from "../replies/reader.ts";
 import type { Reply } from "../replies/reply.ts";
-import type { Service } from "../service.ts";
+import { reportFailedTurn, type Service } from "../service.ts";
 import { eventStream, eventsText } from "../sse.ts";
 import type { UiPart } from "./ui-parts.ts";
 import { MessageWriter } from "./writer.ts";
@@ -21,7 +21,7 @@ export async function* oneReply(reader: ReplyReader, reply: Reply, held?: UiPart
  * Each message that is under way, and those that late workers go on to begin. A resuming client rebuilds a message
  * whenever the stream turns to another, so each such turn gives that message whole.
  */
-export async function* everyReply({ ports, report }: Service, sessionId: string, reader: ReplyReader): Chunks {
+export async function* everyReply(service: Service, sessionId: string, reader: ReplyReader): Chunks {
   const asked = new Set([...reader.replies.values()].flatMap((reply) => reply.asking));
   let writer: MessageWriter | undefined;
   for (let isLast = false; ; ) {
@@ -42,13 +42,14 @@ export async function* everyReply({ ports, report }: Service, sessionId: string,
     const asksAnew = isSilent && replies.some((reply) => reply.waits && reply.asking.some((call) => !asked.has(call)));
     if (asksAnew) await reader.readOn(true);
     // The turn that a worker's landing begins is not in the store at the same moment.
-    else if (!isBusy) await wake(ports, sessionId);
+    else if (!isBusy) await wake(service.ports, sessionId);
     isLast = asksAnew || (!(await reader.readOn(!isBusy)) && !isBusy);
   }
   const last = [...reader.replies.values()].at(-1);
   if (last && (!writer || last.parts.size === 0)) writer = new MessageWriter(last);
   // Its turn may have been recovered or woken, and then no request awaits its result.
-  if (last?.outcome?.error) report(new LegateError("provider-error", last.outcome.error, { runId: last.id }));
+  if (last?.outcome?.error && !service.reported.has(last.id))
+    reportFailedTurn(service, last.id, new LegateError("provider-error", last.outcome.error, { runId: last.id }));
   if (writer) yield ending(writer);
 }
 

@@ -113,22 +113,38 @@ export class MessageWriter {
       [...this.reply.parts].flatMap((part) => (part.kind === "text" && part.isSetAside ? part.text : [])),
     );
     const kept = held.filter((part) => !Object(part.providerMetadata).legate?.discarded && !setAside.has(part.text));
-    const lengthOf = (kind: string): number =>
-      kept.reduce((sum, { type, text }) => sum + (type === kind ? String(text).length : 0), 0);
-    const left = { text: lengthOf("text"), reasoning: lengthOf("reasoning") };
+    const words = { text: new HeldWords(kept, "text"), reasoning: new HeldWords(kept, "reasoning") };
     const keyOf = (part: UiPart): unknown => part.toolCallId ?? part.sourceId ?? part.url;
     const byKey = new Map(kept.map((part) => [keyOf(part), part]));
     for (const part of this.reply.parts) {
-      if ("text" in part) {
-        const text = standingText(part);
-        this.#sent.set(part, text.slice(0, left[part.kind]));
-        left[part.kind] = Math.max(0, left[part.kind] - text.length);
-      } else if (part.kind !== "worker" && part.kind !== "steering") {
+      if ("text" in part) this.#sent.set(part, words[part.kind].take(part));
+      else if (part.kind !== "worker" && part.kind !== "steering") {
         const own = byKey.get(keyOf(uiPartOf(part)));
         // An answer that the client has filled in is confirmed, so that it is not sent again.
         if (own) this.#sent.set(part, own.providerExecuted ? String(own.state) : "");
       }
       if (part.kind === "call" && this.#sent.has(part)) this.#step = part.step;
     }
+  }
+}
+
+/** The words of one kind that a client holds. A lost connection splits a part, and may leave an earlier try's words. */
+class HeldWords {
+  #rest: string;
+  readonly #latest: string;
+
+  constructor(held: readonly UiPart[], kind: Words["kind"]) {
+    const pieces = held.filter(({ type }) => type === kind).map(({ text }) => String(text));
+    this.#rest = pieces.join("");
+    this.#latest = pieces.at(-1) ?? "";
+  }
+
+  /** What it has of the next part. That is more than the part itself while a second try is catching up. */
+  take(part: Words): string {
+    const [text, rest] = [standingText(part), this.#rest];
+    const at = part.isDone ? rest.indexOf(text) : -1;
+    this.#rest = at === -1 ? "" : rest.slice(at + text.length);
+    if (at !== -1) return text;
+    return [rest, this.#latest].find((own) => text.startsWith(own) || own.startsWith(text)) ?? "";
   }
 }
