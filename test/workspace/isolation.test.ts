@@ -264,6 +264,14 @@ describe("what the user has", () => {
     "sh -c 'echo new > node_modules/@scope/dep/index.js'",
     "npm run --silent postinstall",
     "npm test --silent",
+    "npm t --silent",
+    "env CI=1 npm test --silent",
+    "env CI=1 npm run --silent prepare",
+    "npm --prefix app run --silent fix",
+    "npm run --silent fix -w app",
+    "npm run --silent all",
+    "npm run --silent enter --workspaces",
+    "npm --prefix=node_modules/@scope/dep run --silent build",
   ])("keeps its packages as they are when a worker runs %s", async (command) => {
     const file = "node_modules/@scope/dep/index.js";
     const scripts = {
@@ -271,9 +279,20 @@ describe("what the user has", () => {
       patch: `echo new > ${file}`,
       pretest: "npm run patch",
       test: "true",
+      prepare: `node -e "fs.writeFileSync('${file}', 'new\\n')"`,
+      all: "cd app && npm run fix",
     };
-    const repo = repository({ ".gitignore": "node_modules\n", "package.json": JSON.stringify({ scripts }) });
-    put(repo.root, { [file]: "old\n" });
+    const appScripts = {
+      fix: `echo new > ../${file}`,
+      enter: "cd .. && cd node_modules/@scope && echo new > dep/index.js",
+    };
+    const repo = repository({
+      ".gitignore": "node_modules\n",
+      "package.json": JSON.stringify({ workspaces: ["app"], scripts }),
+      "app/package.json": JSON.stringify({ name: "app", scripts: appScripts }),
+    });
+    const manifest = JSON.stringify({ scripts: { build: "echo new > index.js" } });
+    put(repo.root, { [file]: "old\n", "node_modules/@scope/dep/package.json": manifest });
     let seen = "";
     const { work } = await team(repo.root, {
       async *job() {
@@ -283,6 +302,28 @@ describe("what the user has", () => {
     });
     expect((await work("job")).changed ?? []).toEqual([]);
     expect([seen, repo.disk(file)]).toEqual(["1\tnew\n", "old\n"]);
+  });
+
+  it.each([
+    ["python manage.py migrate", "link"],
+    ["python manage.py generate", "link"],
+    ["npm run migrate", "link"],
+    ["npm run bundle", "link"],
+    ["npx prisma migrate dev", "copy"],
+    ["python -m pip install dep", "copy"],
+    ["timeout 60 npm install", "copy"],
+  ])("gives %s a %s of a package that it does not name", async (command, expected) => {
+    const repo = repository({ ".gitignore": "node_modules\n" });
+    put(repo.root, { "node_modules/dep/index.js": "" });
+    let seen = "";
+    const { work } = await team(repo.root, {
+      async *job() {
+        // Only the line's text counts, so the program need not be installed.
+        seen = yield sh(`false && ${command}; test -L node_modules/dep && echo link || echo copy`);
+      },
+    });
+    await work("job");
+    expect(seen).toContain(expected);
   });
 
   it("survives the user saving a file in the middle of the merge", async () => {

@@ -2,14 +2,15 @@ import { constants, lstatSync, readdirSync, readlinkSync, realpathSync, renameSy
 import { copyFile, mkdir, readdir, readlink, symlink } from "node:fs/promises";
 import { basename, isAbsolute, join, resolve, sep } from "node:path";
 import { nameWithin } from "../access/real-path.ts";
-import { withPackageScripts } from "../commands/package-scripts.ts";
+import { runnerFolders, type StartedLine, withPackageScripts } from "../commands/package-scripts.ts";
 import { type ParsedCommand, targetsOf } from "../commands/shell-syntax.ts";
 import { draftBeside } from "../files/atomic-write.ts";
 import { liesIn } from "../git/snapshot.ts";
 
-const managers = /^(?:npm|npx|pnpm|yarn|bun|bunx|patch-package|prisma|composer|bundle|pod|mix|go|uv|pip3?|python3?)$/;
+const managers =
+  /^(?:npm|npx|pnpm|yarn|bun|bunx|patch-package|prisma|composer|bundle|pod|mix|go|uv|pip3?|poetry|pipenv|pdm|setup\.py)$/;
 const changesPackages =
-  /^(?:i|install|add|up|update|upgrade|remove|rm|uninstall|rebuild|dedupe|prune|require|sync|vendor|generate|migrate|patch-package|dump-autoload|deps\.\w+|postinstall|prepare)$/;
+  /^(?:i|it|install|install-test|add|up|update|upgrade|remove|r|rm|un|uninstall|rb|rebuild|ddp|dedupe|prune|require|sync|vendor|generate|patch-package|dump-autoload|deps\.\w+|postinstall|prepare)$/;
 
 /**
  * A worktree only links to the user's packages. Before a command writes in some, they become copies: those that it
@@ -21,14 +22,10 @@ export async function copyLinkedPackages(
   borrowed: string[],
   line: ParsedCommand,
 ): Promise<void> {
-  const enteredBy = ({ commands }: ParsedCommand): string[] =>
-    commands.flatMap(([program, path]) => (program === "cd" && path ? resolve(root, path) : []));
-  const parsed = await withPackageScripts(line, [root, ...enteredBy(line)]);
-  const entered = enteredBy(parsed);
-  const named = [root, ...entered].flatMap((from) => targetsOf(parsed).map((word) => resolve(from, word)));
-  const places = [...entered, ...named].flatMap((path) => nameWithin(folder, path) ?? []);
+  const lines = await withPackageScripts({ ...line, folder: root }, folder);
+  const places = lines.flatMap(placesOf).flatMap((path) => nameWithin(folder, path) ?? []);
   // A pattern may match anything in the folder before it.
-  const wholeFolders = parsed.commands.some(managesPackages)
+  const wholeFolders = lines.some(({ commands }) => commands.some(managesPackages))
     ? borrowed
     : places.flatMap((place) => /^(.*?)\/[^/]*[*?[{$]/s.exec(place)?.[1] ?? []);
   const whole = new Set(wholeFolders.filter((name) => liesIn(new Set(borrowed), name)));
@@ -45,12 +42,33 @@ export async function copyLinkedPackages(
   }
 }
 
+/** The folders that a line enters, and what it names for change from any of them. */
+function placesOf(line: StartedLine): string[] {
+  const entered: string[] = [];
+  let current = line.folder;
+  for (const words of line.commands) {
+    const isCd = words[0] === "cd";
+    for (const path of isCd ? words.slice(1, 2) : runnerFolders(words)) {
+      // The text does not show whether an earlier `cd` still holds.
+      entered.push(resolve(line.folder, path), resolve(current, path));
+      if (isCd) current = resolve(current, path);
+    }
+  }
+  const targets = targetsOf(line);
+  return [...entered, ...[line.folder, ...entered].flatMap((from) => targets.map((word) => resolve(from, word)))];
+}
+
+/** A manager may come after another program, as in `timeout 60 npm install` or `python -m pip install`. */
 function managesPackages(words: string[]): boolean {
-  const [program = "", ...args] = words;
-  const name = basename(program);
-  if (words.length === 1) return /^(?:yarn|bundle|patch-package)$/.test(name);
-  const subcommands = args.filter((word) => !word.startsWith("-")).slice(0, 2);
-  return managers.test(name) && subcommands.some((word) => changesPackages.test(word));
+  return words.some((word, index) => {
+    const name = basename(word).replace(/@.*/, "");
+    const args = words.slice(index + 1);
+    if (args.length === 0) return /^(?:yarn|patch-package)$/.test(name) || (index === 0 && name === "bundle");
+    const subcommands = args.filter((arg) => !arg.startsWith("-")).slice(0, 2);
+    // Only Prisma's migrations write a client among the packages.
+    if (name === "prisma" && subcommands[0] === "migrate") return true;
+    return managers.test(name) && subcommands.some((arg) => changesPackages.test(arg));
+  });
 }
 
 /** Such a link leads to the same name in another checkout. Links that the project made itself stay as they are. */
