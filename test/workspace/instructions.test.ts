@@ -1,8 +1,8 @@
 import { symlinkSync } from "node:fs";
 import { join } from "node:path";
 import { expect, it } from "vitest";
-import { delegate, read, repository, team, write } from "./repository.ts";
-import { put } from "./set-up.ts";
+import { coder, delegate, read, repository, team, write } from "./repository.ts";
+import { hostOn, put } from "./set-up.ts";
 
 const skill = (name: string, more = "") =>
   `---\nname: ${name}\ndescription: How to ${name}.\n${more}---\nSteps to ${name}.`;
@@ -56,6 +56,29 @@ it("tells a supervisor and its workers the same about the project, whatever chan
   expect(lead).not.toMatch(/HUSH|Never drop|\r/);
   expect(lead.match(/Use tabs/g)).toHaveLength(1);
   expect([first, first?.endsWith(lead)]).toEqual([second, true]);
+});
+
+it.each([undefined, "nightly"])("reads the files once for each call of delegateEach, with key %s", async (key) => {
+  const repo = repository({ "AGENTS.md": "Rule 0" });
+  let edits = 0;
+  const { host } = await hostOn({ root: repo.root, instructions: true }, ({ system }) => {
+    put(repo.root, { "AGENTS.md": `Rule ${++edits}` });
+    return /Rule \d/.exec(system)?.[0] ?? "";
+  });
+  host.registerAgentTool(coder);
+  async function rulesSeenBy(...names: string[]) {
+    const due = edits;
+    async function* items() {
+      for (const [index, name] of names.entries()) {
+        await expect.poll(() => edits).toBe(due + index);
+        yield name;
+      }
+    }
+    const outcomes = await host.delegateEach({ task: "job", items: items(), agent: "coder", key }).result;
+    return outcomes.map(({ content }) => content);
+  }
+  expect(await rulesSeenBy("a", "b")).toEqual(["Rule 0", "Rule 0"]);
+  expect(await rulesSeenBy("c", "d")).toEqual(["Rule 2", "Rule 2"]);
 });
 
 it("lists skills, and lets a model read one from the home folder but nothing beside it", async () => {
