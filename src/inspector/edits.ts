@@ -1,4 +1,4 @@
-import { type JournalEntry, LegateError, type Operator, type ToolCall } from "../index.ts";
+import type { JournalEntry, Operator, ToolCall } from "../index.ts";
 import { type Excerpt, excerptOf } from "./conversation.ts";
 
 /** The calls of a run that may have changed something, in the order that they ended. */
@@ -9,6 +9,8 @@ export interface EditList {
   omitted: number;
   /** All that it and its workers changed, commands included, if the repository has that on record. */
   diff?: Excerpt;
+  /** Why the repository could not give `diff`. */
+  whyNoDiff?: string;
 }
 
 const mostChars = 1_000_000;
@@ -16,11 +18,13 @@ const mostChars = 1_000_000;
 export async function readEdits(operator: Operator, root: string, runId: string): Promise<EditList> {
   const list = editsIn(await operator.readJournal(runId));
   const { diffRun } = await import("../workspace/index.ts");
-  const diff = await diffRun(root, runId).catch((error) => {
-    // The run may have worked in another repository, or in none.
-    if (!LegateError.is(error, "not-found") && !LegateError.is(error, "invalid-input")) throw error;
-  });
-  return diff ? { ...list, diff: excerptOf(diff, mostChars) } : list;
+  try {
+    const diff = await diffRun(root, runId);
+    return diff ? { ...list, diff: excerptOf(diff, mostChars) } : list;
+  } catch (error) {
+    // The calls come from the journal, and need no git.
+    return { ...list, whyNoDiff: (error as Error).message };
+  }
 }
 
 function editsIn(journal: JournalEntry[]): EditList {

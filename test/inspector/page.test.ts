@@ -161,7 +161,7 @@ inBrowser("the inspector's page", (open) => {
     host.registerTools(workspaceTools({ root, write: true }));
     const page = await open(linkTo(inspector.url, (await host.runIsolatedAgent(agent("editor"), "Edit")).runId));
     await follow(page, "Changes");
-    await shows(page, ".tab").toBe('Changed a.txt edit_file path "a.txt" one - two + 2');
+    await shows(page, ".tab").toMatch(/^Changed a.txt There is no diff: .+ edit_file path "a.txt" one - two \+ 2$/);
   });
 
   test("shows what a worker's command changed", async () => {

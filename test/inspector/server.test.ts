@@ -3,6 +3,8 @@ import { type Inspector, startInspector } from "legate/inspector";
 import { request } from "undici";
 import { expect, test } from "vitest";
 import { agent, call, calling, doors, times, tool } from "../support/cast.ts";
+import { repository, sh, team } from "../workspace/repository.ts";
+import { put } from "../workspace/set-up.ts";
 import { inspect } from "./inspect.ts";
 
 async function send({ url }: Inspector, path: string, options: { body?: string; headers?: object } = {}) {
@@ -117,4 +119,22 @@ test("a conversation is paged, names each result's tool on any page, and keeps t
   ]);
   for (const place of [`${path}?whole=true`, `/api/runs/${runId}`, `/api/runs/${runId}/tree`])
     expect((await send(inspector, place)).text).not.toContain("sesame");
+});
+
+test("lists a run's calls when git has lost its diff, and says why", async () => {
+  const repo = repository({ a: "1\n" });
+  const { host } = await team(repo.root, {
+    async *lead() {
+      yield sh("echo 2 > a");
+    },
+  });
+  const { runId } = await host.generate("lead");
+  repo.git("update-ref", "-d", `refs/legate/runs/${runId}`);
+  put(repo.root, { a: "3\n" });
+  repo.git("gc", "--prune=now");
+  await using inspector = await startInspector(host, { root: repo.root });
+  expect((await send(inspector, `/api/runs/${runId}/edits`)).json).toMatchObject({
+    edits: [{ name: "run_command" }],
+    whyNoDiff: expect.stringMatching(/^git .* failed/),
+  });
 });

@@ -6,6 +6,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { fileURLToPath } from "node:url";
 import fc from "fast-check";
 import { Legate } from "legate";
+import { startInspector } from "legate/inspector";
 import { type ScriptFunction, startChatServer } from "legate/testing";
 import { listChangedRuns, undoRun, workspaceTools } from "legate/workspace";
 import { expect, it, onTestFinished } from "vitest";
@@ -68,11 +69,24 @@ it("takes back a merge that a kill cut in two, and then lands it once", { timeou
   const { repo, live, filesOf, expectAllOnce } = await setUp();
   const isHalfLanded = () => names.some((name) => filesOf(name) > 0 && filesOf(name) < filesEach);
   expect([await live(isHalfLanded), isHalfLanded()]).toEqual([true, true]);
-  // Any look at the history repairs the checkout, and clears away the dead host's worktrees.
+  // Listing the history repairs the checkout, and clears away the dead host's worktrees.
   await listChangedRuns(repo.root);
   expect(isHalfLanded()).toBe(false);
   repo.expectNoWorktree();
   await expectAllOnce();
+});
+
+it("leaves a dead host's worktrees alone when the inspector shows a run's changes", { timeout: 60_000 }, async () => {
+  const { repo, server, live } = await setUp();
+  await live(() => repo.worktrees().length > 0);
+  const left = repo.worktrees();
+  await using viewer = new Legate({ ...server.hostOptions, store: ":memory:" });
+  const { runId } = await viewer.generate({ input: "look", maxSteps: 1 });
+  await using inspector = await startInspector(viewer, { root: repo.root });
+  const { origin, search } = new URL(inspector.url);
+  expect((await fetch(`${origin}/api/runs/${runId}/edits${search}`)).status).toBe(200);
+  expect(left).not.toEqual([]);
+  expect(repo.worktrees()).toEqual(expect.arrayContaining(left));
 });
 
 it("lands each change once, however often the host is killed", { timeout: 300_000 }, async () => {
@@ -124,6 +138,8 @@ it("leaves a worker to a host that has its checkout, and does not carry it on in
   repo.expectNoWorktree();
 
   expect((await hostAt(clone).recover()).skipped).toEqual([{ runId, lacks: expect.stringContaining("checkout") }]);
+  // What a file manager leaves does not make it another checkout.
+  put(repo.root, { ".git/legate/identity/.DS_Store": "" });
   const last = hostAt(repo.root);
   await last.recover();
   await last.collectDelegates({ workerId, waitMs: Infinity });

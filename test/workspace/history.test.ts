@@ -178,6 +178,9 @@ it("is not put off by what a file manager leaves among its records", async () =>
     },
   });
   const { runId } = await work("job");
-  put(repo.root, { ".git/legate/runs/.DS_Store": "", ".git/legate/worktrees/.DS_Store": "" });
+  for (const folder of ["runs", `runs/${runId}`, "worktrees"]) {
+    put(repo.at(`.git/legate/${folder}`), { ".DS_Store": "", "Thumbs.db": "x", notes: "x", "@eaDir/index": "x" });
+  }
   expect(await listChangedRuns(repo.root)).toMatchObject([{ runId, changed: ["b"] }]);
+  expect(await undoRun(repo.root, runId)).toEqual({ changed: ["b"] });
 });

@@ -19,6 +19,7 @@ export function Changes({ run }: TabProps): JSX.Element {
         }}
       />
       <Trouble {...loaded} />
+      {loaded.data?.whyNoDiff && <p class="faint">There is no diff: {loaded.data.whyNoDiff}</p>}
       {diff && <Patch text={diff.text} />}
       {!!diff?.omitted && <p class="faint">The diff is cut here. The command "legate diff" prints all of it.</p>}
       {loaded.data?.edits.map(({ name, input }, index) => (

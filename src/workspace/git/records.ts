@@ -80,13 +80,23 @@ export async function writeJson(path: string, value: unknown): Promise<void> {
   await rename(`${path}.draft`, path);
 }
 
-/** Leaves out drafts, and what a file manager puts in every folder that it shows. */
+/** Leaves out drafts, and hidden files. */
 export function namesIn(folder: string): string[] {
   return (unlessMissing(() => readdirSync(folder)) ?? []).filter((name) => !/^\.|\.draft$/.test(name));
 }
 
+/** The ids of the runs directly below `run`. A file there is its record, or a stray. */
+export function runIdsBelow(repository: Repository, run: RunPath = []): string[] {
+  const entries = unlessMissing(() => readdirSync(recordsFolder(repository, run), { withFileTypes: true })) ?? [];
+  return entries.filter((entry) => entry.isDirectory()).map(({ name }) => name);
+}
+
+function storedRecord(repository: Repository, run: RunPath): RunRecord | undefined {
+  return readJson(join(recordsFolder(repository, run), recordName));
+}
+
 export function readRecord(repository: Repository, run: RunPath): RunRecord {
-  return readJson(join(recordsFolder(repository, run), recordName)) ?? { run, changes: [] };
+  return storedRecord(repository, run) ?? { run, changes: [] };
 }
 
 export function writeRecord(repository: Repository, record: RunRecord): Promise<void> {
@@ -95,9 +105,8 @@ export function writeRecord(repository: Repository, record: RunRecord): Promise<
 
 /** The records of a run and of all its descendants. */
 export function readRecords(repository: Repository, run: RunPath): RunRecord[] {
-  return namesIn(recordsFolder(repository, run)).flatMap((name) =>
-    name === recordName ? readRecord(repository, run) : readRecords(repository, [...run, name]),
-  );
+  const below = runIdsBelow(repository, run).flatMap((id) => readRecords(repository, [...run, id]));
+  return below.concat(storedRecord(repository, run) ?? []);
 }
 
 export const objectsRef = (runId: string): string => `refs/legate/runs/${runId}`;

@@ -49,9 +49,11 @@ export async function whyNoIsolation(root: string): Promise<string | undefined> 
 export function identityOf({ stateFolder }: Repository): string {
   const folder = join(stateFolder, "identity");
   mkdirSync(folder, { recursive: true });
-  if (readdirSync(folder).length === 0) mkdirSync(join(folder, `${Date.now()}-${randomUUID().slice(0, 8)}`));
+  // A file manager may leave names of its own here.
+  const names = (): string[] => readdirSync(folder).filter((name) => /^\d+-/.test(name));
+  if (names().length === 0) mkdirSync(join(folder, `${Date.now()}-${randomUUID().slice(0, 8)}`));
   // If two processes named it at once, both take the earlier name.
-  return readdirSync(folder).sort()[0] ?? "";
+  return names().sort()[0] ?? "";
 }
 
 /** Where git keeps the index and HEAD of the user's checkout, or of one of our worktrees. */

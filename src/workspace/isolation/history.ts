@@ -3,7 +3,7 @@ import { LegateError } from "../../core/errors.ts";
 import type { Changes } from "../../core/lifecycle.ts";
 import { land } from "../git/landing.ts";
 import { exclusively } from "../git/lock.ts";
-import { idOf, namesIn, type RunRecord, readRecords, recordsFolder, timeOf } from "../git/records.ts";
+import { idOf, type RunRecord, readRecords, runIdsBelow, timeOf } from "../git/records.ts";
 import { findRepository, namesOf, type Repository } from "../git/repository.ts";
 import { snapshot } from "../git/snapshot.ts";
 import { compare, type FileChange, merge, patchOf, pathsOf, treeOf, treesOf } from "../git/trees.ts";
@@ -30,7 +30,7 @@ export interface Undone extends Changes {
 export async function listChangedRuns(root: string): Promise<ChangedRun[]> {
   const repository = await open(root);
   const runs: ChangedRun[] = [];
-  for (const runId of namesIn(recordsFolder(repository))) {
+  for (const runId of runIdsBelow(repository)) {
     const records = readRecords(repository, [runId]);
     const changed = namesOf(repository, pathsOf(netChanges(changesOf(records, runId))[0] ?? []));
     const kept = records.filter(({ pending }) => pending && !pending.inFolder).map(({ run }) => idOf(run));
@@ -42,12 +42,13 @@ export async function listChangedRuns(root: string): Promise<ChangedRun[]> {
 
 /**
  * What a run and its descendants changed, as a unified diff. For a worker whose work was kept aside, that is included.
+ * It only reads, so it leaves the worktrees of a crashed process as they are.
  *
  * @example
  * console.log(await diffRun(".", result.runId));
  */
 export async function diffRun(root: string, runId: string): Promise<string> {
-  const repository = await open(root);
+  const repository = repositoryAt(root);
   const records = recordsAround(repository, runId);
   const lists = await netChangesOf(repository, records, runId);
   return (await Promise.all(lists.map((files) => patchOf(repository, files)))).join("");
@@ -149,17 +150,23 @@ async function landAll(
   return { changed: namesOf(repository, pathsOf(files)), ...inConflict };
 }
 
-async function open(root: string): Promise<Repository> {
+function repositoryAt(root: string): Repository {
   is.task(root, "The workspace's root");
   const repository = findRepository(root);
   if (typeof repository === "string") throw invalid(`No changes are on record, because ${repository}.`);
+  return repository;
+}
+
+/** Saves what a crash left in worktrees, so that the records are whole. */
+async function open(root: string): Promise<Repository> {
+  const repository = repositoryAt(root);
   await Worktree.removeAbandoned(repository);
   return repository;
 }
 
 /** The records of the whole tree that a run belongs to. */
 function recordsAround(repository: Repository, runId: string): RunRecord[] {
-  const rootIds = namesIn(recordsFolder(repository));
+  const rootIds = runIdsBelow(repository);
   for (const rootId of rootIds.includes(runId) ? [runId] : rootIds) {
     const records = readRecords(repository, [rootId]);
     if (records.some(({ run }) => run.includes(runId))) return records;

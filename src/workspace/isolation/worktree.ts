@@ -64,7 +64,7 @@ export class Worktree {
   /** Saves and removes the worktrees of processes that have ended. */
   static async removeAbandoned(repository: Repository): Promise<void> {
     for (const id of namesIn(markersFolder(repository))) {
-      const marker = readJson<Marker>(join(markersFolder(repository), id));
+      const marker = markerAt(join(markersFolder(repository), id));
       if (!marker || !hasEnded(marker.holder)) continue;
       await new Worktree(repository, marker.run).saveAndRemoveIf(hasEnded).catch(warnOfLeftover(marker));
     }
@@ -206,6 +206,15 @@ export class Worktree {
     if (!existsSync(folder)) return;
     await remove(discarded(folder));
     await rename(folder, discarded(folder));
+  }
+}
+
+/** A marker is written whole, so what cannot be read as one is a stray, such as Thumbs.db. */
+function markerAt(path: string): Marker | undefined {
+  try {
+    return readJson(path);
+  } catch {
+    return undefined;
   }
 }
 
