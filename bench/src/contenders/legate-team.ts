@@ -10,7 +10,7 @@ const DEFAULT_MAX_RUNS = 256;
 export function legateTeam(
   { baseURL, workers, streamed, maxSteps }: TeamOptions,
   inputSchema: InputSchema,
-  more: { host?: LegateOptions; turn?: Partial<GenerateOptions>; listener?: EventListener } = {},
+  more: { host?: LegateOptions; turn?: Partial<GenerateOptions>; listener?: EventListener; maxTokens?: number } = {},
 ): Team {
   const host = new Legate({
     model: `local/${MODEL_ID}`,
@@ -25,7 +25,7 @@ export function legateTeam(
   });
   const { name, description, instructions } = WORKER;
   host.registerAgentTool(
-    { id: name, name, description, instructions, tools: [LOOKUP.name], maxSteps },
+    { id: name, name, description, instructions, tools: [LOOKUP.name], maxSteps, maxTokens: more.maxTokens },
     { maxConcurrent: workers },
   );
   const turn = {
@@ -33,6 +33,7 @@ export function legateTeam(
     systemPrompt: SUPERVISOR.instructions,
     tools: [name],
     budget: workers > DEFAULT_MAX_RUNS ? { maxRuns: workers } : undefined,
+    maxTokens: more.maxTokens,
     ...more.turn,
   };
 

@@ -60,6 +60,6 @@ export const schemas: Record<string, Feature> = {
     title: "100 calls are refused for a URL of N letters",
     unit: "letter",
     usual: 1000,
-    measure: (size) => timeCalls(size, { format: "url" }, `http://${"a".repeat(size)}`, 100, 0),
+    measure: (size) => timeCalls(size, { format: "url" }, `http://${"a".repeat(size)} b`, 100, 0),
   },
 };

@@ -81,7 +81,11 @@ export const tools: Record<string, Feature> = {
     usual: 50,
     measure(size) {
       const host = withLookup(hostOf(lookups(size), { modelInfo: { "scripted/model": { contextWindow: 64_000 } } }));
-      return timeTurn(host, (size + 1) ** 2, size + 1, { maxSteps: size + 1 });
+      // Its summaries are requests too, so the work is counted in tool calls.
+      return timeHost(host, (size + 1) ** 2, async () => {
+        const { stopReason, toolExecutions } = await host.generate({ input: "Lead", maxSteps: size + 1 });
+        assert.deepEqual([stopReason, toolExecutions.length], ["completed", size]);
+      });
     },
   },
   "many-turns": {
