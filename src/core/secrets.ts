@@ -8,7 +8,7 @@ const secretName = new RegExp(
   [
     "SECRET|PASSW(?:OR)?D|PASSPHRASE|CREDENTIAL|CONNECTION_?STRING|WEBHOOK",
     "(?:API|ACCESS|PRIV(?:ATE)?|LICENSE|SIGNING|ENCRYPTION|MASTER)KEY|TOKENS?(?:_|$)",
-    "(?:^|_)(?:KEYS?|PASS|PAT|AUTH|AUTHORIZATION|BEARER|COOKIE|JWT|DSN|HEADERS|CREDS|T?OTP|PW)(?:_|$)|_PWD$",
+    "(?:^|_)(?:KEYS?|PASS|PAT|AUTH|AUTHORIZATION|BEARER|COOKIES?|JWT|DSN|HEADERS|CREDS|T?OTP|PW)(?:_|$)|_PWD$",
     "(?:DATABASE|(?:^|_)DB|MONGO(?:DB)?|MYSQL|REDIS)_UR[IL]|^PG(?:HOST|PORT|USER|DATABASE|SERVICE|PASS)",
     // These come as a numbered set, which carries credentials in CI, and git fails on a part of it.
     "^GIT_CONFIG_(?:COUNT|VALUE_|PARAMETERS)",
@@ -27,10 +27,13 @@ const plainKey =
   /(?<=^|_)(?:SORT|CACHE|PARTITION|PRIMARY|FOREIGN|PROJECT|ISSUE|PUBLIC|IDEMPOTENCY|OBJECT|ROW|LOOKUP)_KEYS?(?=_|$)/gi;
 
 /** Reads `secretKey`, `secret-key` and `SECRET_KEY` alike. */
+function wordsIn(name: string): string {
+  return name.replace(/(?<=[a-z\d])(?=[A-Z])|(?<=[A-Za-z])(?=\d+$)|[-. ]/g, "_");
+}
+
 export function isSecretName(name: string): boolean {
-  const words = name.replace(/(?<=[a-z\d])(?=[A-Z])|(?<=[A-Za-z])(?=\d+$)|[-. ]/g, "_");
   // In capitals it is the shell's working folder.
-  return name === "pwd" || providerVariable.test(name) || secretName.test(words.replace(plainKey, ""));
+  return name === "pwd" || providerVariable.test(name) || secretName.test(wordsIn(name).replace(plainKey, ""));
 }
 
 /** Whether a named text is evidently a secret, by its name or by its form. */
@@ -56,27 +59,34 @@ export function secretsIn(value: unknown, name = "", depth = 4): string[] {
   return Object.entries(value).flatMap(([key, inner]) => secretsIn(inner, isSecretName(name) ? name : key, depth - 1));
 }
 
-/** A group whose members are secrets whatever they are called, as against `auth` or `headers`, which also hold facts. */
-const groupOfSecrets = /(?:keys|tokens|secrets?|credentials?|creds|passwords|cookies)$/i;
+/** A group whose members may be secrets whatever they are called, as against `auth` or `headers`. */
+const groupName = /(?:keys|tokens|secrets?|credentials?|creds|passwords|cookies)$/i;
 
-/** Names of a fact about a secret or its owner, such as `authProvider` or `credentials.userId`. */
-const factName =
-  /(?:provider|type|method|mode|scheme|name|user|email|path|file|region|host|domain|scopes?|roles?|(?:user|org|account|tenant|project|client)_?id)$/i;
+/** Names that are also given to plain facts: a ticket's `key`, `authProvider`, or the database among `credentials`. */
+const doubtfulName =
+  /^keys?$|(?:^|_)(?:credentials?|creds|provider|type|method|mode|scheme|name|user|email|path|file|region|host|domain|scopes?|roles?)$/i;
 
-/** `key` alone also names tickets and files, which are not written like this. */
-const keyForm = /^[\w+=-]{16,}$/;
+/** A long run of letters and digits that is no file's name. */
+const keyForm = /^(?=.*\d)(?=.*[a-z])[\w+/=.-]{16,}(?<!\.[a-z]{2,4})$/i;
+
+/** A tool may renew a key in its context, so that is read afresh each time, but for its large collections. */
+const foundInLarge = new WeakMap<object, string[]>();
+const leastLarge = 100;
 
 /** Of those, the ones that can be nothing else. Taking any other out of a result would make the result wrong. */
 export function evidentSecretsIn(value: unknown, name = "", depth = 4): string[] {
-  if (typeof value === "string") {
-    const isFact = factName.test(name) || (name === "key" && !keyForm.test(value));
-    return secretsIn(value, isFact ? "" : name);
-  }
+  if (typeof value === "string")
+    return secretsIn(value, doubtfulName.test(wordsIn(name)) && !keyForm.test(value) ? "" : name);
   if (depth === 0 || typeof value !== "object" || value === null || !isLiteral(value)) return [];
-  const isGroup = Array.isArray(value) || (groupOfSecrets.test(name) && isSecretName(name));
-  return Object.entries(value).flatMap(([key, inner]) =>
-    evidentSecretsIn(inner, isGroup && !factName.test(key) ? name : key, depth - 1),
-  );
+  const known = foundInLarge.get(value);
+  if (known) return known;
+  const isGroup = groupName.test(name) && isSecretName(name);
+  const nameOf = (key: string): string =>
+    Array.isArray(value) || (isGroup && !isSecretName(key) && !/_id$/i.test(wordsIn(key))) ? name : key;
+  const entries = Object.entries(value);
+  const found = entries.flatMap(([key, inner]) => evidentSecretsIn(inner, nameOf(key), depth - 1));
+  if (entries.length >= leastLarge) foundInLarge.set(value, found);
+  return found;
 }
 
 /** Takes these secrets out of a text, as they are and as JSON or a URL would spell them. */

@@ -186,8 +186,23 @@ test("a secret that a tool returns from its context is masked, and the values be
 
 test.each([
   [{ apiKeys: { github: "open-sesame" } }, "Used open-sesame", "Used [secret]"],
-  [{ credentials: { stripe: "open-sesame", userId: "user_1234" } }, "open-sesame, user_1234", "[secret], user_1234"],
-  [{ key: "open-sesame-0123456789" }, "open-sesame-0123456789", "[secret]"],
+  [
+    { credentials: { stripe: "open-sesame-012345", userId: "user_0123456789abc", database: "customers" } },
+    "open-sesame-012345, user_0123456789abc, customers",
+    "[secret], user_0123456789abc, customers",
+  ],
+  [
+    { credentials: { password: "open-sesame" }, cookies: { visit: "open-barley" } },
+    "open-sesame open-barley",
+    "[secret] [secret]",
+  ],
+  [
+    { apiKeys: { email: "open-sesame" }, tokenForUser: "open-barley-012345" },
+    "open-sesame open-barley-012345",
+    "[secret] [secret]",
+  ],
+  [{ key: "reports/2026/q1.pdf" }, "reports/2026/q1.pdf", "reports/2026/q1.pdf"],
+  [{ key: "open/sesame+0123456789=" }, "open/sesame+0123456789=", "[secret]"],
   [{ ticket: { key: "PROJ-1234" }, authProvider: "google-oauth" }, "PROJ-1234 google-oauth", "PROJ-1234 google-oauth"],
   [{ auth: { orgId: "org_12345", token: "open-sesame" } }, "org_12345 open-sesame", "org_12345 [secret]"],
 ])("with the context %j, the result %j is shown as %j", async (context, returned, shown) => {
