@@ -65,15 +65,15 @@ export function* pruneTrees({ host, before, after, unfinished }: PruneRequest): 
   let next: Pruned["next"] = roots.length === batchSize ? { after: (roots.at(-1) as Root).id } : undefined;
   const doomed = new Map<string, StoredRun[]>();
   const ended: Root[] = [];
-  const living = new Map<string, boolean>();
+  const living = new Map<string, string>();
   let room = batchSize;
   for (const [index, root] of roots.entries()) {
     const abandoned = yield* isAbandoned(root.host);
     const isOurs = abandoned || host === undefined || root.host === host;
     if (root.id !== unfinished) {
       if (!isOurs || (yield* mustKeep(root, before, abandoned))) continue;
-      if (!living.has(root.conversation)) living.set(root.conversation, yield* livesOn(root, before, abandoned));
-      if (living.get(root.conversation)) continue;
+      if (!living.has(root.conversation)) living.set(root.conversation, yield* latestLiving(root, before, abandoned));
+      if (root.id <= (living.get(root.conversation) as string)) continue;
     }
     const runs = yield* all<StoredRun>(`${selectRuns} WHERE tree_id = ? ORDER BY id DESC LIMIT ?`, root.id, room + 1);
     const fits = runs.length <= room;
@@ -125,14 +125,14 @@ function* mustKeep({ id }: Root, before: number, abandoned: boolean): Operation<
 }
 
 /**
- * Whether a later run of its conversation is open or recent. Any of them may go on from this one's journal. The items
- * of a batch do not, and may be very many, so the newest speaks for all.
+ * The id of its conversation's latest run that is open or recent, or "". That may go on from any earlier journal. The
+ * items of a batch do not, and may be very many, so the newest speaks for all.
  */
-function* livesOn({ kind, conversation }: Root, before: number, abandoned: boolean): Operation<boolean> {
-  const sql = `SELECT 1 FROM (SELECT ended_at, created_at, phase, stop_reason FROM runs WHERE conversation = ?
-      ORDER BY id DESC ${kind === "turn" ? "" : "LIMIT 1"}) AS later
-    WHERE COALESCE(ended_at, created_at) > ? ${abandoned ? "" : `OR ${isOpen("later")}`} LIMIT 1`;
-  return (yield* one(sql, conversation, Math.floor(before))) !== undefined;
+function* latestLiving({ kind, conversation }: Root, before: number, abandoned: boolean): Operation<string> {
+  const sql = `SELECT id FROM (SELECT id, ended_at, created_at, phase, stop_reason FROM runs WHERE conversation = ?
+      ${kind === "turn" ? "" : "ORDER BY id DESC LIMIT 1"}) AS later
+    WHERE COALESCE(ended_at, created_at) > ? ${abandoned ? "" : `OR ${isOpen("later")}`} ORDER BY id DESC LIMIT 1`;
+  return (yield* one<{ id: string }>(sql, conversation, Math.floor(before)))?.id ?? "";
 }
 
 function* forgetConversation({ host, account, conversation }: Root): Operation<void> {

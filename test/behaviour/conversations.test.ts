@@ -112,6 +112,7 @@ describe("send", () => {
       clock.skip(2000);
       await host.operator.prune({ olderThanMs: 1000 });
       expect(await storedText(host)).toContain("I am in Lisbon");
+      expect(await storedText(host)).not.toContain("Quick");
 
       door.open("slow");
       await open;
