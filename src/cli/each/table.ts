@@ -48,6 +48,8 @@ function delimiterOf(text: string): string {
   const [header] = parse(text.replace(/^\s*[\r\n]/, ""), options) as unknown as { raw: string; record: string[] }[];
   if (!header) return noDelimiter;
   const names = header.record.join("");
+  // A column's name may well hold commas, and never a tab.
+  if (countIn(header.raw.trim(), "\t") > countIn(names, "\t")) return "\t";
   const uses = delimiters.map((delimiter) => countIn(header.raw, delimiter) - countIn(names, delimiter));
   return delimiters[uses.indexOf(Math.max(1, ...uses))] ?? noDelimiter;
 }
