@@ -99,6 +99,7 @@ export class Checkouts {
     if (!repository) return;
     const { folder, worktree } = await this.#checkout(repository, await this.#caller(repository, context), true);
     const borrowed = worktree?.record().pending?.borrowed ?? [];
+    if (borrowed.length === 0) return;
     await inOrder(folder, () => copyLinkedPackages(folder, join(folder, repository.prefix), borrowed, command));
   }
 
