@@ -95,8 +95,9 @@ function namesOf(items: readonly string[]): string[] {
 /** A worker that a budget stopped goes on by itself, so trying its item again would do the work twice. */
 function adviceOn(outcomes: readonly Outcome[]): string {
   const failures = outcomes.filter(({ status }) => status !== "completed");
-  const advice = failures.map(({ stopReason }) => (stopReason === "budget" ? results.itemsWait : results.retryItems));
-  return [results.retryItems, results.itemsWait].filter((words) => advice.includes(words)).join(" ");
+  const waiting = failures.filter(({ stopReason }) => stopReason === "budget").length;
+  if (waiting === 0) return results.retryItems;
+  return waiting === failures.length ? results.itemsWait : `${results.retryItems} ${results.itemsWait}`;
 }
 
 /** Failures come first, so that no cut can hide one. */

@@ -13,7 +13,7 @@ import { isBuiltIn, type Tool, type Toolbox } from "../bindings/toolbox.ts";
 import { abandonCall } from "../control/cancel.ts";
 import { clear } from "./clearance.ts";
 import type { ToolPorts } from "./ports.ts";
-import { afterHook, type Shown, shownOutput, shownValue, toolFailure, wordsOf } from "./present.ts";
+import { afterHook, type Shown, shownError, shownOutput, shownValue, toolFailure } from "./present.ts";
 import { runTool } from "./run-tool.ts";
 
 /** A call of a tool, as its caller made it. */
@@ -142,7 +142,7 @@ async function begin(
 
 function refusalFor(caller: Caller, name: string, thrown: unknown): Refusal {
   const refused = LegateError.is(thrown) && !isInterruption(thrown) && thrown.code !== "provider-error";
-  const words = wordsOf(caller, thrown);
+  const words = shownError(caller, thrown);
   return refused ? refusal(thrown.code as RefusalCode, words) : toolFailure(name, words);
 }
 
@@ -184,7 +184,7 @@ function present(
       const output = await convert?.({ toolCallId: inStep?.id ?? "", input, output: value });
       shown = convert ? await shownOutput(caller, name, output as NonNullable<typeof output>) : shownValue(name, value);
     } catch (thrown) {
-      shown = shownValue(name, toolFailure(name, wordsOf(caller, thrown)));
+      shown = shownValue(name, toolFailure(name, shownError(caller, thrown)));
     }
     const changed =
       ports.hooks.afterTool &&

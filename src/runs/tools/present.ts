@@ -27,7 +27,7 @@ export function withoutContextSecrets({ context, resolved }: Caller, text: strin
 }
 
 /** An error loses whatever may be a secret, and does so before the cut, which could leave half of one. */
-export function wordsOf(caller: Caller, thrown: unknown): string {
+export function shownError(caller: Caller, thrown: unknown): string {
   return clip(withoutContextSecrets(caller, messageOf(thrown), secretsIn), longestError);
 }
 

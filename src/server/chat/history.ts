@@ -1,6 +1,6 @@
 import { readMail } from "../../store/control.ts";
 import { firstInFeed } from "../../store/feed.ts";
-import { readSpec } from "../../store/queries.ts";
+import { findRun, readSpec } from "../../store/queries.ts";
 import { refuse } from "../errors.ts";
 import { ReplyReader } from "../replies/reader.ts";
 import type { Reply } from "../replies/reply.ts";
@@ -39,7 +39,7 @@ async function readReplies(service: Service, sessionId: string, query: HistoryQu
   }
   if (!/^[1-9]\d{0,8}$/.test(query.limit ?? "")) throw refuse(400, "limit must be a whole number of turns, from 1.");
   const before = query.before === undefined ? undefined : clientId(query.before, "before");
-  if (before !== undefined && (await ports.node.store.read(readSpec, before))?.sessionId !== sessionId)
+  if (before !== undefined && (await ports.node.store.read(findRun, before))?.sessionId !== sessionId)
     throw refuse(400, "before must be the id of an assistant message of this chat.");
   // A page reaches back to an assistant message, since its id is how the client asks for the next.
   for (let limit = Number(query.limit); ; limit *= 2) {

@@ -1,5 +1,6 @@
 import { readFileSync } from "node:fs";
 import { basename, dirname, join } from "node:path";
+import { decodeText } from "../../core/encoding.ts";
 import { gitList } from "../git/git.ts";
 import { type ParsedCommand, parseCommand } from "./shell-syntax.ts";
 
@@ -69,7 +70,7 @@ async function scriptsUnder(top: string): Promise<Script[]> {
 /** A runner cannot start a script from a file that is missing or broken, and says so itself. */
 function scriptsIn(folder: string): Script[] {
   try {
-    const { scripts } = JSON.parse(new TextDecoder().decode(readFileSync(join(folder, "package.json"))));
+    const { scripts } = JSON.parse(decodeText(readFileSync(join(folder, "package.json"))));
     return Object.entries(scripts).map(([name, source]) => ({ folder, name, source: String(source) }));
   } catch {
     return [];
