@@ -39,12 +39,13 @@ inBrowser("a decision", (open) => {
     await mine.mouse.down();
     await mine.mouse.up();
 
-    // In one go, so that no load on the machine can put time between the move and the click.
+    // In one go, so that no load on the machine can put time between the move and the clicks.
     await expect.poll(() => approveOf(mine, 1).isEnabled()).toBe(true);
     await mine.evaluate(`(async () => {
       document.querySelector(".approvals > header button").click();
       while (document.querySelector(".verdict")) await new Promise(requestAnimationFrame);
-      document.querySelector(".request .primary").click();
+      for (const button of document.querySelectorAll(".request .primary")) button.click();
+      while (document.querySelector(".request .primary:enabled")) await new Promise(requestAnimationFrame);
     })()`);
     await approveOf(mine, 2).click();
     await turns[2];

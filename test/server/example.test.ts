@@ -47,9 +47,11 @@ describe.skipIf(!chromiumPath)("the chat example", () => {
     await see("Stopped.");
     const shown = await messages();
     expect((await page.request.get(`${server.url}/api/chat/reload/stream`)).status()).toBe(204);
+    // The page shows the stored reply, and then builds it again from the stream that it resumes.
+    const resumed = page.waitForResponse(/stream\?from=/);
     await page.reload();
-    await see("Stopped.");
-    expect(await messages()).toEqual(shown);
+    await resumed;
+    await expect.poll(messages).toEqual(shown);
   });
 
   it("makes one turn of a double click, and of a request that arrives twice", async () => {
