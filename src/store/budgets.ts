@@ -24,9 +24,10 @@ export interface BudgetRow extends Spend {
 const leastCountKept = 16;
 const reuseOfCount = 0.25;
 
-const columns = `id, max_requests AS "maxRequests", max_tokens AS "maxTokens", max_cost AS "maxCost", requests, tokens,
+const budgetById = `SELECT id, max_requests AS "maxRequests", max_tokens AS "maxTokens", max_cost AS "maxCost", requests, tokens,
   cost, held_requests AS "heldRequests", held_tokens AS "heldTokens", held_cost AS "heldCost", starved,
-  last_count AS "lastCount", counted_at AS "countedAt"`;
+  last_count AS "lastCount", counted_at AS "countedAt" FROM budgets WHERE id = ?`;
+const lockedBudgetById = `${budgetById} FOR UPDATE`;
 
 /** Infinity is stored as no limit. */
 function ceiling(limit: number | null | undefined): number | null {
@@ -44,7 +45,7 @@ export function* createBudget(id: string, { maxRequests, maxTokens, maxCostUsd }
 }
 
 export function* readBudget(id: string, forUpdate = false): Operation<BudgetRow | undefined> {
-  return yield* one<BudgetRow>(`SELECT ${columns} FROM budgets WHERE id = ?${forUpdate ? " FOR UPDATE" : ""}`, id);
+  return yield* one<BudgetRow>(forUpdate ? lockedBudgetById : budgetById, id);
 }
 
 /** Replaces the limits that are given. What was spent stays spent. */
