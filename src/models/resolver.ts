@@ -1,5 +1,6 @@
 import { invalid } from "../core/checks.ts";
 import type { LegateError } from "../core/errors.ts";
+import { setNewest } from "../core/keep-newest.ts";
 import type { LanguageModelObject, Model, ModelChoice, ProviderOptions } from "../core/model.ts";
 import { LazyModel } from "./lazy-model.ts";
 import { builtInProviders, builtInServer, configuredServer, type Server, withKey } from "./servers.ts";
@@ -92,9 +93,7 @@ export class ModelResolver {
     const models = this.#byNameAndKey;
     const id = JSON.stringify([name, apiKey]);
     const model = models.get(id) ?? this.#create(name, apiKey);
-    models.delete(id);
-    models.set(id, model);
-    if (models.size > keptKeyedModels) models.delete(models.keys().next().value as string);
+    setNewest(models, id, model, keptKeyedModels);
     return model;
   }
 

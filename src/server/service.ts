@@ -1,3 +1,4 @@
+import { keepNewest } from "../core/keep-newest.ts";
 import { type Legate, runtimeOf } from "../host.ts";
 import type { StartPorts } from "../runs/start/launch.ts";
 import type { ToolPorts } from "../runs/tools/ports.ts";
@@ -19,8 +20,7 @@ export interface Service {
 const mostRemembered = 10_000;
 
 export function reportFailedTurn({ report, reported }: Service, runId: string, error: unknown): void {
-  reported.add(runId);
-  if (reported.size > mostRemembered) reported.delete(reported.values().next().value as string);
+  keepNewest(reported.add(runId), mostRemembered);
   report(error);
 }
 

@@ -1,3 +1,4 @@
+import { keepNewest } from "../core/keep-newest.ts";
 import { head } from "../core/text.ts";
 import type { ReturnedReasoning } from "./request.ts";
 import type { ScriptedRequest } from "./script.ts";
@@ -13,7 +14,7 @@ export class ReasoningLedger {
     const key = replyKey(request, request.step, callId);
     const others = this.#sent.get(key) ?? [];
     if (!others.some((other) => !missingField(other, replay))) this.#sent.set(key, [...others, replay]);
-    if (this.#sent.size > rememberedReplies) this.#sent.delete(this.#sent.keys().next().value as string);
+    keepNewest(this.#sent, rememberedReplies);
   }
 
   fault(request: ScriptedRequest): string | undefined {

@@ -1,4 +1,5 @@
 import { groupBy } from "../core/group-by.ts";
+import { setNewest } from "../core/keep-newest.ts";
 import type { Store } from "../core/store.ts";
 import {
   awaitedBy,
@@ -122,9 +123,7 @@ export class Timelines {
   #traceOf(run: RunInfo): Trace {
     const { runId } = run;
     const trace = this.#traces.get(runId) ?? new Trace(run);
-    this.#traces.delete(runId);
-    this.#traces.set(runId, trace);
-    if (this.#traces.size > tracesKept) this.#traces.delete(this.#traces.keys().next().value as string);
+    setNewest(this.#traces, runId, trace, tracesKept);
     return trace;
   }
 }

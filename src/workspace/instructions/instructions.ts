@@ -1,5 +1,6 @@
 import { existsSync } from "node:fs";
 import { dirname, join, relative, resolve } from "node:path";
+import { setNewest } from "../../core/keep-newest.ts";
 import { head } from "../../core/text.ts";
 import type { ToolContext } from "../../core/tool.ts";
 import { Boundary } from "../access/boundary.ts";
@@ -62,10 +63,7 @@ export class Instructions {
   #once(key: string, make: () => Promise<string>): Promise<string> {
     const known = this.#texts.get(key);
     const text = known && Date.now() - known.usedAt < cachedMs ? known.text : make();
-    this.#texts.delete(key);
-    this.#texts.set(key, { text, usedAt: Date.now() });
-    const [oldest = ""] = this.#texts.keys();
-    if (this.#texts.size > mostCached) this.#texts.delete(oldest);
+    setNewest(this.#texts, key, { text, usedAt: Date.now() }, mostCached);
     return text;
   }
 
