@@ -16,6 +16,8 @@ export interface RunFacts extends Confinement {
   kind: "turn" | "worker";
   /** The same for the turns of one conversation, and for the items of one list. */
   conversation: string;
+  /** Tells apart the calls of a list that has a key, which all have one conversation. */
+  batchCall?: string;
   /** Set for an ancestor that is done, as when its worker takes a follow-up. */
   ended?: boolean;
 }

@@ -197,6 +197,8 @@ export interface RunSpec extends Lineage, Confinement {
   after?: string;
   /** Set for a turn of a session's one conversation. `wakes` counts the turns in a row that no message began. */
   sent?: { wake: boolean; wakes: number };
+  /** For an item of a list with a key. Every call with that key has the same conversation, and this tells them apart. */
+  batchCall?: string;
   /** The name of the first of `models`. The others are its fallbacks. */
   model: string;
   models: readonly ModelRef[];

@@ -7,7 +7,6 @@ import { type Budget, isResumable, type Outcome, type WorkerOutcome } from "../c
 import type { Schema } from "../core/schema.ts";
 import type { Caller } from "../runs/base/caller.ts";
 import type { ModelSelection } from "../runs/bindings/model-routes.ts";
-import { withValues } from "../runs/bindings/stored-context.ts";
 import { findVisible } from "../runs/control/access.ts";
 import { awaitChild } from "../runs/control/await-child.ts";
 import { continueLeg } from "../runs/control/legs.ts";
@@ -200,8 +199,6 @@ export class RunningBatch implements Batch {
     // The default limit on runs is for one tree, and so for each item.
     if (budget.maxRuns === undefined) own.runQuotas = lineage.runQuotas;
     caller.lineage = { ...lineage, ...own, conversation: run ? lineage.conversation : id };
-    // Every call with this key has the same conversation, so the workspace needs this to read its instructions anew.
-    if (key !== undefined && !run) caller.context = withValues(caller.context, { legateBatchCall: this.#tally });
     if (own.budgets.includes(id)) await node.store.write(openBatch, id, budget);
   }
 
@@ -222,6 +219,7 @@ export class RunningBatch implements Batch {
       const digest = fingerprintOf(this.#asked, item);
       const occurrence = (await store.write(count, this.#tally, digest)).value;
       plan.key = { name: `${key}\0${digest}\0${occurrence}`, asked: digest, untilSuccess: true };
+      plan.settings.batchCall = this.#tally;
     }
     const outcome = itemOutcome(index, await this.#outcomeOf(caller, plan));
     this.#finished++;

@@ -78,5 +78,6 @@ async function factsOf({ node, live, binder }: RecoveryPorts, id: string): Promi
   const ended = !live.has(id) && (await node.store.read(findRun, id))?.phase === "done";
   // A limit on commands that a later release has set binds the runs that began before it.
   const commands = binder.catalog.agents.get(spec.agentKey ?? "")?.commands ?? spec.commands;
-  return { id, kind: spec.kind, conversation: spec.conversation, isolation: spec.isolation, commands, ended };
+  const { kind, conversation, batchCall, isolation } = spec;
+  return { id, kind, conversation, batchCall, isolation, commands, ended };
 }

@@ -45,7 +45,7 @@ export class Instructions {
     const root = this.#boundary.realRoot();
     const [first] = await runsOf(context);
     // The items of a list are workers with no run above them. A list with a key has one conversation for many calls.
-    const job = first?.kind === "worker" ? `${first.conversation} ${context.legateBatchCall}` : first?.id;
+    const job = first?.kind === "worker" ? `${first.conversation} ${first.batchCall}` : first?.id;
     const isolates = this.#isolates || (await this.#checkouts.isolates(context));
     const parts = await Promise.all([
       `The workspace is ${root}, on ${process.platform}. Use paths relative to it.${isolates ? ownCopies : ""}`,
