@@ -1,4 +1,5 @@
 // The one rule for what is a secret. It decides what the store never holds, and what a command never inherits.
+import { byIdentity } from "./by-identity.ts";
 import { isLiteral } from "./json.ts";
 
 /** Stands for a secret that was taken out of a text. A replay takes any text in its place. */
@@ -69,24 +70,49 @@ const doubtfulName =
 /** A long run of letters and digits that is no file's name. */
 const keyForm = /^(?=.*\d)(?=.*[a-z])[\w+/=.-]{16,}(?<!\.[a-z]{2,4})$/i;
 
-/** A tool may renew a key in its context, so that is read afresh each time, but for its large collections. */
-const foundInLarge = new WeakMap<object, string[]>();
-const leastLarge = 100;
+interface Judged {
+  name: string;
+  text: string;
+  isSecret: boolean;
+}
+
+/** A tool may renew a key anywhere in its context, so all of that is read each time. Only what has changed is judged again. */
+const judgedIn = byIdentity<object, Judged[]>(() => []);
 
 /** Of those, the ones that can be nothing else. Taking any other out of a result would make the result wrong. */
-export function evidentSecretsIn(value: unknown, name = "", depth = 4): string[] {
-  if (typeof value === "string")
-    return secretsIn(value, doubtfulName.test(wordsIn(name)) && !keyForm.test(value) ? "" : name);
-  if (depth === 0 || typeof value !== "object" || value === null || !isLiteral(value)) return [];
-  const known = foundInLarge.get(value);
-  if (known) return known;
+export function evidentSecretsIn(context: object | undefined): string[] {
+  const secrets: string[] = [];
+  for (const [key, value] of Object.entries(context ?? {})) {
+    const judged = typeof value === "object" && value !== null ? judgedIn(value) : [];
+    let count = 0;
+    visitTexts(value, key, 3, (name, text) => {
+      let last = judged[count];
+      if (last?.name !== name || last.text !== text) last = { name, text, isSecret: isEvident(name, text) };
+      judged[count++] = last;
+      if (last.isSecret) secrets.push(text);
+    });
+    judged.length = count;
+  }
+  return secrets;
+}
+
+function isEvident(name: string, text: string): boolean {
+  return isSecret(doubtfulName.test(wordsIn(name)) && !keyForm.test(text) ? "" : name, text);
+}
+
+/** Gives `visit` each text that is long enough to be known again, and the name that it goes by. */
+function visitTexts(value: unknown, name: string, depth: number, visit: (name: string, text: string) => void): void {
+  if (typeof value === "string" && value.length >= shortestKnown) visit(name, value);
+  if (depth === 0 || typeof value !== "object" || value === null || !isLiteral(value)) return;
+  if (Array.isArray(value)) {
+    for (const inner of value) visitTexts(inner, name, depth - 1, visit);
+    return;
+  }
   const isGroup = groupName.test(name) && isSecretName(name);
-  const nameOf = (key: string): string =>
-    Array.isArray(value) || (isGroup && !isSecretName(key) && !/_id$/i.test(wordsIn(key))) ? name : key;
-  const entries = Object.entries(value);
-  const found = entries.flatMap(([key, inner]) => evidentSecretsIn(inner, nameOf(key), depth - 1));
-  if (entries.length >= leastLarge) foundInLarge.set(value, found);
-  return found;
+  for (const key in value) {
+    const takesName = isGroup && !isSecretName(key) && !/_id$/i.test(wordsIn(key));
+    visitTexts((value as Record<string, unknown>)[key], takesName ? name : key, depth - 1, visit);
+  }
 }
 
 /** Takes these secrets out of a text, as they are and as JSON or a URL would spell them. */

@@ -227,6 +227,25 @@ test("a secret is masked after it has been renewed, and where a long error is cu
   expect(server.requests[3].lastText).toContain("x[secret]");
 });
 
+test("a secret is masked after it has been renewed or added in a large collection", async () => {
+  const { host, server } = await setUp(supervising([[call("read")], [call("renew")]]));
+  host.registerTools({
+    read: tool((_, { users }) => users[7].name),
+    renew: tool((_, { tokens, users }) => {
+      tokens.user7 = "second-token";
+      users[7].password = "open-sesame";
+      return `${tokens.user7} ${users[7].password} ${users[7].name}`;
+    }),
+  });
+  const tokens = Object.fromEntries(times(500, (index) => [`user${index}`, `first-token-${index}`]));
+  const users = times(500, (index) => ({ name: `Customer ${index}` }));
+  await host.generate({ input: "Go", context: { tokens, users } });
+  expect(server.requests.slice(1).map(({ lastText }) => lastText)).toEqual([
+    "Customer 7",
+    "[secret] [secret] Customer 7",
+  ]);
+});
+
 test("a worker that its provider failed, and one that was cancelled in a call, end as they did", async () => {
   const door = doors();
   const equip: Equip = (host) => {
