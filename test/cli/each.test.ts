@@ -101,12 +101,19 @@ describe("a table", () => {
     expect(stderr).not.toContain("warning");
   });
 
-  test("whose header may be a title is read with a warning", async () => {
-    const { legate } = await newProject(() => "Seen.");
-    const input = "city\nParis, France\nRome, Italy";
-    const { stdout, stderr } = await legate(["each", "Look", "--format", "csv"], { input });
-    expect(linesOf(stdout).map(({ item }) => item.city)).toEqual(["Paris, France", "Rome, Italy"]);
-    expect(stderr).toMatch(/warning: .*one column.*title/);
+  test.each([
+    [["Paris, France", "Rome, Italy"]],
+    [["Paris|France", "Rome|Italy"]],
+    [["a,b;c|d", "e,f;g|h"]],
+    [["a,b;c|d^e", "e,f;g|h"]],
+  ])("whose header may be a title is refused, and says how to keep %j whole", async (cells) => {
+    const { legate, server } = await newProject(() => "Seen.");
+    const input = ["city", ...cells].join("\n");
+    const refused = await legate(["each", "Look", "--format", "csv"], { input });
+    expect([refused.code, server.stats.requests]).toEqual([2, 0]);
+    const [, line] = /If it is a title, remove it.* (sep=\S) above/.exec(refused.stderr) ?? [];
+    const { stdout } = await legate(["each", "Look", "--format", "csv"], { input: `${line}\n${input}` });
+    expect(linesOf(stdout).map(({ item }) => item.city)).toEqual(cells);
   });
 
   test.each([

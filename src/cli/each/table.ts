@@ -2,7 +2,6 @@
 import { CsvError, type Options, parse } from "csv-parse/sync";
 import { UsageError } from "../exit.ts";
 import { counted } from "../terminal/figures.ts";
-import { warn } from "../terminal/warnings.ts";
 
 const mostColumns = 20_000;
 const dialect: Options = {
@@ -32,7 +31,7 @@ export function whyTable(text: string): string | undefined {
 export function readTable(text: string, take: (row: Record<string, string>) => void): void {
   try {
     const delimiter = sepLine.exec(text)?.[1] ?? delimiterOf(text);
-    if (delimiter === noDelimiter) warnOfTitle(text);
+    if (delimiter === noDelimiter) refuseTitle(text);
     readRows(text.replace(sepLine, ""), delimiter, take);
   } catch (cause) {
     if (!(cause instanceof CsvError)) throw cause;
@@ -61,11 +60,13 @@ function countIn(text: string, char: string): number {
 }
 
 /** A title above a table cannot be told from the header of one column whose cells hold commas. */
-function warnOfTitle(text: string): void {
+function refuseTitle(text: string): void {
   const { columns } = shapeOf(text);
   if (!columns) return;
-  warn(
-    `The table is read as one column, as its first row is, though most rows could be ${columns}. If that row is a title, stop and remove it.`,
+  const unused = [..."|;^~¦"].find((mark) => !text.includes(mark));
+  const advice = unused ? `put the line sep=${unused} above it` : "put quotes around each cell";
+  throw new UsageError(
+    `The table's first row has one cell, but most rows could have ${columns}. If it is a title, remove it. If it names the only column, ${advice}.`,
   );
 }
 
