@@ -73,6 +73,20 @@ it("makes no worktree for a worker that only reads, and keeps a writer's work fr
   expect(repo.disk("a")).toBe("two\n");
 });
 
+/** What a worker has of an installed package, once it has given this command. */
+async function linkOrCopyAfter(repo: ReturnType<typeof repository>, command: string) {
+  put(repo.root, { "node_modules/dep/index.js": "" });
+  let seen = "";
+  const { work } = await team(repo.root, {
+    async *job() {
+      // Only the line's text counts, so the program need not be installed.
+      seen = yield sh(`false && ${command}; test -L node_modules/dep && echo link || echo copy`);
+    },
+  });
+  await work("job");
+  return seen;
+}
+
 describe("what the user has", () => {
   it("is all seen by the worker, and none of it is lost, even to git reset and git clean", async () => {
     const repo = repository({
@@ -313,18 +327,29 @@ describe("what the user has", () => {
     ["python -m pip install dep", "copy"],
     ["timeout 60 npm install", "copy"],
   ])("gives %s a %s of a package that it does not name", async (command, expected) => {
-    const repo = repository({ ".gitignore": "node_modules\n" });
-    put(repo.root, { "node_modules/dep/index.js": "" });
-    let seen = "";
-    const { work } = await team(repo.root, {
-      async *job() {
-        // Only the line's text counts, so the program need not be installed.
-        seen = yield sh(`false && ${command}; test -L node_modules/dep && echo link || echo copy`);
-      },
-    });
-    await work("job");
-    expect(seen).toContain(expected);
+    expect(await linkOrCopyAfter(repository({ ".gitignore": "node_modules\n" }), command)).toContain(expected);
   });
+
+  it.each([
+    ["npx turbo run patch", "copy"],
+    ["turbo run app#patch", "copy"],
+    ["lerna run patch --scope=app", "copy"],
+    ["nx run app:patch", "copy"],
+    ["nx run app:patch:production", "copy"],
+    ["nx run app:fix:deps", "copy"],
+    ["nx run-many --targets=lint,patch", "copy"],
+    ["npm-run-all lint fix:*", "copy"],
+    ["turbo run app#lint", "link"],
+    ["nx run app:lint", "link"],
+  ])(
+    "reads the scripts that %s starts, and gives it a %s of a package that some write in",
+    async (command, expected) => {
+      const write = "echo new > ../node_modules/dep/index.js";
+      const manifest = JSON.stringify({ name: "app", scripts: { patch: write, "fix:deps": write, lint: "true" } });
+      const repo = repository({ ".gitignore": "node_modules\n", "app/package.json": manifest });
+      expect(await linkOrCopyAfter(repo, command)).toContain(expected);
+    },
+  );
 
   it("survives the user saving a file in the middle of the merge", async () => {
     const repo = repository({ a: "a\n", b: lines(..."12345"), ".gitattributes": "z filter=editor\n" });

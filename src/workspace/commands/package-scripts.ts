@@ -34,7 +34,7 @@ export async function withPackageScripts(line: StartedLine, top: string): Promis
     const words = commands.flatMap(runnerArguments);
     if (words.length === 0) continue;
     unstarted ??= new Set(await scriptsUnder(top));
-    const names = words.flatMap((word) => [word, ...(aliases.find(([command]) => command.test(word))?.[1] ?? [])]);
+    const names = words.flatMap(namesIn);
     for (const script of unstarted) {
       if (!names.some((name) => starts(name, script))) continue;
       unstarted.delete(script);
@@ -42,6 +42,13 @@ export async function withPackageScripts(line: StartedLine, top: string): Promis
     }
   }
   return lines;
+}
+
+/** A monorepo's runner may join a script's name to an option or a package: `--targets=a,b`, `web#a`, `web:a:production`. */
+function namesIn(word: string): string[] {
+  const [, ...afterPackage] = word.split(":");
+  const aliased = aliases.find(([command]) => command.test(word))?.[1] ?? [];
+  return [word, ...word.split(/[=,#]/), ...afterPackage.slice(0, 1), afterPackage.join(":"), ...aliased];
 }
 
 /** The folders that a command sends its runner to. */
