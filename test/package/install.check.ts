@@ -1,6 +1,6 @@
 import { spawn } from "node:child_process";
 import { once } from "node:events";
-import { existsSync, mkdirSync, readdirSync, writeFileSync } from "node:fs";
+import { existsSync, mkdirSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { pathToFileURL } from "node:url";
 import { beforeAll, describe, expect, inject, onTestFinished, test } from "vitest";
@@ -42,6 +42,13 @@ describe.each([
     const files = readdirSync(join(app, "node_modules"), { recursive: true, encoding: "utf8" });
     expect(files.filter((file) => /build.Release/.test(file))).toEqual([]);
     expect(["bullmq", "pg"].filter((peer) => existsSync(join(app, "node_modules", peer)))).toEqual([]);
+  });
+
+  test("its README's links to the manual lead to pages that came with it", () => {
+    const folder = join(app, "node_modules/legate");
+    const links = readFileSync(join(folder, "README.md"), "utf8").match(/(?<=\]\()docs\/[^)#]+/g) ?? [];
+    expect(links).toContain("docs/tutorial.md");
+    expect(links.filter((link) => !existsSync(join(folder, link)))).toEqual([]);
   });
 
   test.each([
