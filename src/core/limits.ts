@@ -13,6 +13,8 @@ export const limits = {
   nesting: 64,
   callsPerStep: 10_000,
   queuedRuns: 100_000,
+  /** Those of one session's conversation whose turn has not ended. */
+  openMessages: 1_000,
   checklistItems: 1_000,
   checklistTextChars: 2_000,
   keyChars: 512,

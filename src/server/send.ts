@@ -43,6 +43,8 @@ export async function sendMessage(
   });
   const reply = session.send(input, { key: id, context: { clientMessageId: id } });
   const runId = await reply.runId.catch((error) => {
+    if (LegateError.is(error, "pool-timeout"))
+      throw refuse(429, "Too many messages are waiting for an answer. Send this one later.");
     if (!LegateError.is(error, "invalid-input") || !error.message.startsWith(`The key "${id}"`)) throw error;
     throw refuse(409, "A message with this id has been sent already, and cannot be changed. Send a new one.");
   });

@@ -1,3 +1,4 @@
+import { limits } from "../core/limits.ts";
 import type { Caller } from "../runs/base/caller.ts";
 import { cancelWhole } from "../runs/control/cancel.ts";
 import { launch, type StartPorts } from "../runs/start/launch.ts";
@@ -26,6 +27,8 @@ export async function admitMessage(
   const { store, host, tasks } = ports.node;
   const { whenBusy = "queue", wake = true } = options;
   const sessionId = caller.lineage.rootSession;
+  // A message that interrupts ends those before it.
+  const most = whenBusy === "interrupt" ? undefined : limits.openMessages;
   const plan = await planTurn(ports, caller, options, {});
   for (;;) {
     const { head, previous } = await store.read(readHead, host, sessionId);
@@ -36,7 +39,7 @@ export async function admitMessage(
       hasFiles: previous?.spec.hasFiles,
       streamed: true,
       // A running turn can be given only text.
-      sending: { head, steers: whenBusy === "steer" && !plan.files?.length },
+      sending: { head, steers: whenBusy === "steer" && !plan.files?.length, most },
     });
     if (verdict.refused) continue;
     if (verdict.started && whenBusy === "interrupt") tasks.own(endEarlierTurns(ports, sessionId, previous?.runId));

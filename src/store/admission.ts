@@ -50,6 +50,8 @@ export type Verdict =
   | { refused: "key" }
   /** Another turn has joined the conversation since this one was planned. */
   | { refused: "moved" }
+  /** Its conversation has too many messages to answer. */
+  | { refused: "full" }
   | { refused: "account" };
 
 /** Checks for a collision, then the quotas, and reserves all that it checked, in one act. */
@@ -67,7 +69,7 @@ export function* admit(admission: Admission): Operation<Verdict> {
   if (keyed) return keyed.digest === key.digest ? { started: false, ...keyed } : { refused: "key" };
 
   const place = sending && (yield* takeHead(host, runId, spec, sending));
-  if (place === "moved") return { refused: "moved" };
+  if (place === "moved" || place === "full") return { refused: place };
   if (place === "steered") {
     const steered: Linked = { runId: sending?.head as string, workerId: null, joined: 0, createdAt: at };
     if (key) yield* putKey(key, steered);

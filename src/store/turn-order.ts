@@ -13,6 +13,8 @@ export interface Sending {
   head: string | null;
   /** Gives its words to the latest turn in its place, if that is at work. */
   steers?: boolean;
+  /** It is refused if the conversation's unfinished turns hold this many messages. */
+  most?: number;
 }
 
 export interface Head {
@@ -35,14 +37,28 @@ export function* takeHead(
   host: string,
   runId: string,
   spec: RunSpec,
-  { head, steers }: Sending,
-): Operation<"taken" | "moved" | "steered"> {
+  { head, steers, most }: Sending,
+): Operation<"taken" | "moved" | "steered" | "full"> {
   const session = spec.rootSession;
   if (((yield* findSession(host, session))?.head ?? null) !== head) return "moved";
   if (spec.sent?.wakes && (yield* countInbox(host, session)).ready === 0) return "moved";
+  if (head && most !== undefined && (yield* countOpenMessages(host, spec)) >= most) return "full";
   if (steers && head && !(yield* waitsForPerson(head)) && (yield* sendMail(head, spec.task))) return "steered";
   yield* execute("UPDATE sessions SET head = ? WHERE host = ? AND session = ?", runId, host, session);
   return "taken";
+}
+
+/** Each unfinished turn has its own, and those that steered it. */
+function* countOpenMessages(host: string, { rootSession, agentId, conversation }: RunSpec): Operation<number> {
+  const row = yield* one<{ count: number }>(
+    `SELECT COALESCE(SUM(1 + mail), 0) AS count FROM runs WHERE host = ? AND session = ? AND agent_id = ?
+     AND ended_at IS NULL AND COALESCE(conversation, id) = ?`,
+    host,
+    rootSession,
+    agentId,
+    conversation,
+  );
+  return row?.count ?? 0;
 }
 
 /** Whether nothing in a turn's tree can happen until a person has answered. */

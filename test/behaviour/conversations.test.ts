@@ -1,4 +1,4 @@
-import type { Legate } from "legate";
+import { type Legate, limits } from "legate";
 import type { ScriptedRequest, ScriptFunction } from "legate/testing";
 import { describe, expect, it } from "vitest";
 import { approveAll, openRequests } from "../support/approvals.ts";
@@ -160,6 +160,22 @@ describe("a message to a busy conversation", () => {
       expect(await transcriptOf(chat)).toEqual(transcript);
     },
   );
+
+  it.each(["queue", "steer"] as const)("under %s is refused past the limit, until one interrupts", async (whenBusy) => {
+    const { host, newHost, chat, door } = await service();
+    const first = chat.send("slow", { key: "first" });
+    await door.reached("slow");
+    const steering = times(limits.openMessages - 4, () => chat.send("More", { whenBusy: "steer" }).runId);
+    await Promise.all(steering);
+    const rivals = [chat, (await newHost()).session("chat")];
+    const last = await Promise.allSettled(times(8, (index) => rivals[index % 2].send("Last", { whenBusy }).runId));
+    expect(last.flatMap(({ reason }) => reason?.code ?? [])).toEqual(times(5, () => "pool-timeout"));
+
+    expect(await chat.send("slow", { key: "first" }).runId).toBe(await first.runId);
+    expect(await host.session("other").send("Hi").result).toMatchObject({ content: "Re Hi" });
+    expect(await chat.send("Stop", { whenBusy: "interrupt" }).result).toMatchObject({ content: "Re Stop" });
+    expect(await chat.send("Again").result).toMatchObject({ content: "Re Again" });
+  });
 
   it("that steered a turn which then fails is still read by the next, and stays in the transcript", async () => {
     const door = doors();

@@ -1,6 +1,6 @@
 // The client in these tests is the class behind `useChat`, with its default transport.
 import { MockLanguageModelV3 } from "ai/test";
-import type { Legate } from "legate";
+import { type Legate, limits } from "legate";
 import { chatSessionId } from "legate/server";
 import type { ScriptFunction } from "legate/testing";
 import { describe, expect, it } from "vitest";
@@ -77,6 +77,14 @@ describe("a message", () => {
     for (const reply of replies) expect(reply).toContain("Hello.");
     expect(server.stats.requests).toBe(1);
     expect((await send("Bye")).status).toBe(409);
+  });
+
+  it("gets 429 while too many wait, which is no failure of the server", async () => {
+    const { host, request, errors } = await serving([{ fault: "stall" }]);
+    const session = host.session(chatSessionId("acme", "1"), { account: "acme", whenBusy: "steer" });
+    await Promise.all(Array.from({ length: limits.openMessages }, () => session.send("Hi").runId));
+    expect((await request("/chat", { id: "1", messages: [said("m", "Hi")] })).status).toBe(429);
+    expect(errors).toEqual([]);
   });
 
   it("marks the words of a model call that broke off, and does not keep them", async () => {

@@ -34,7 +34,7 @@ export interface StartPorts extends RecoveryPorts {
   activate(options: ActivationOptions, control?: Control): void;
 }
 
-export type Launched = Exclude<Verdict, { refused: "cancelled" | "key" | "account" }>;
+export type Launched = Exclude<Verdict, { refused: "cancelled" | "key" | "account" | "full" }>;
 
 /** The one way in: admits a run through the store, and sets it going if it is new. */
 export async function launch(ports: StartPorts, caller: Caller, plan: Plan): Promise<Launched> {
@@ -105,6 +105,11 @@ async function admitAndStart(ports: StartPorts, caller: Caller, plan: Plan): Pro
   });
   if (verdict.refused === "cancelled") throw Halt.for("aborted");
   if (verdict.refused === "account") throw othersSession(spec.rootSession);
+  if (verdict.refused === "full")
+    throw new LegateError(
+      "pool-timeout",
+      `This session has ${limits.openMessages} messages that are not answered yet. Send this one later, or stop the session.`,
+    );
   if (verdict.refused === "key")
     throw invalid(
       `The key "${plan.key?.name}" already names a run with another input or output schema. Give this one a key of its own.`,
