@@ -1,8 +1,8 @@
 import { type ContenderId, contenders } from "./contenders/index.ts";
 import { type Figures, type Metric, median, metrics } from "./metrics.ts";
-import { entrants, type Options } from "./options.ts";
+import { entrants, type Options, workloadOf } from "./options.ts";
 import { type Sample, takeSample } from "./sample.ts";
-import { type Workload, type WorkloadId, workloads } from "./workloads.ts";
+import type { Workload, WorkloadId } from "./workloads.ts";
 
 export interface Entry {
   id: ContenderId;
@@ -62,7 +62,7 @@ function ratiosOf(entries: Entry[], { targets }: Workload): Ratio[] {
 
 /** Contenders take turns, and a different one opens each repeat, so that a machine's drift falls on all alike. */
 export async function runContest(id: WorkloadId, options: Options): Promise<Contest> {
-  const workload: Workload = workloads[id];
+  const workload = workloadOf(id, options);
   const entries = entrants(id, options).map(enter);
   const repeats = workload.kind === "tokens" ? 1 : options.repeats;
   for (let repeat = 0; repeat < repeats; repeat++) {

@@ -1,12 +1,11 @@
 import { mkdir, readFile, writeFile } from "node:fs/promises";
 import { contenders } from "./contenders/index.ts";
 import { runContest, SKIPPED } from "./contest.ts";
-import { entrants, type Options, readOptions } from "./options.ts";
+import { entrants, type Options, readOptions, workloadOf } from "./options.ts";
 import { describeProfile } from "./report/profile.ts";
 import { describeSetting, emptyResults, resultsPath } from "./report/results.ts";
 import { describeContest } from "./report/table.ts";
 import { takeSample } from "./sample.ts";
-import { workloads } from "./workloads.ts";
 
 async function compare(options: Options): Promise<void> {
   const results = emptyResults();
@@ -32,7 +31,7 @@ async function profile(options: Options): Promise<void> {
   for (const workload of options.workloads) {
     for (const id of entrants(workload, options)) {
       const profilePath = resultsPath(`${workload}-${id}.cpuprofile`);
-      await takeSample(workloads[workload], id, { ...options, profilePath });
+      await takeSample(workloadOf(workload, options), id, { ...options, profilePath });
       console.log(`\n${profilePath}\n\n${describeProfile(JSON.parse(await readFile(profilePath, "utf8")))}`);
     }
   }

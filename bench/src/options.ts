@@ -1,11 +1,12 @@
 import { parseArgs } from "node:util";
 import { type ContenderId, contenders } from "./contenders/index.ts";
-import { type WorkloadId, workloads } from "./workloads.ts";
+import { type Workload, type WorkloadId, workloads } from "./workloads.ts";
 
 export interface Options {
   workloads: WorkloadId[];
   contenders: ContenderId[];
   repeats: number;
+  longer: number;
   roundLimitSeconds: number;
   profile: boolean;
 }
@@ -23,6 +24,7 @@ With no options, runs ${quickWorkloads.join(" and ")} for ${quickContenders.join
   --workloads a,b    ${allWorkloads.join(", ")}
   --contenders a,b   ${allContenders.join(", ")}
   --repeats n        fresh processes for each contender (default 3)
+  --longer n         n times as many rounds, to warm up and to measure (default 1)
   --limit seconds    the longest that one round may take (default 90)
   --profile          profile Legate's measured rounds, in place of comparing`;
 
@@ -45,6 +47,7 @@ function parse(): Options {
       workloads: { type: "string" },
       contenders: { type: "string" },
       repeats: { type: "string", default: "3" },
+      longer: { type: "string", default: "1" },
       limit: { type: "string", default: "90" },
       profile: { type: "boolean", default: false },
       help: { type: "boolean" },
@@ -59,6 +62,7 @@ function parse(): Options {
     workloads: pick("workloads", values.workloads, allWorkloads) ?? (quick ? quickWorkloads : allWorkloads),
     contenders: pick("contenders", values.contenders, allContenders) ?? (quick ? quickContenders : allContenders),
     repeats: wholeNumber("repeats", values.repeats),
+    longer: wholeNumber("longer", values.longer),
     roundLimitSeconds: wholeNumber("limit", values.limit),
     profile: values.profile,
   };
@@ -66,6 +70,14 @@ function parse(): Options {
   options.workloads = options.workloads.filter((id) => entrants(id, options).length > 0);
   if (options.workloads.length === 0) throw new Error("None of those contenders takes part in those workloads.");
   return options;
+}
+
+/** A workload at the chosen length. Its targets are for the usual one alone. */
+export function workloadOf(id: WorkloadId, { longer }: Options): Workload {
+  const usual: Workload = workloads[id];
+  if (longer === 1 || usual.kind !== "steps") return usual;
+  const [warmUpRounds, rounds] = [usual.warmUpRounds * longer, usual.rounds * longer];
+  return { ...usual, warmUpRounds, rounds, targets: {}, mostOverFloor: undefined };
 }
 
 /** The chosen contenders that take part in a workload. */

@@ -20,7 +20,7 @@ export interface Workload {
   kind: "steps" | "startup" | "cancel" | "tokens";
   job: Job;
   contenders: ContenderId[];
-  /** Rounds that are left out of the steady figure. The first of them gives the cold one. */
+  /** Rounds that are left out of the main figure. The first of them gives the cold one. */
   warmUpRounds: number;
   rounds: number;
   /** How many times lower than the best peer's each figure should be. */
