@@ -1,6 +1,7 @@
 // The one rule for what is a secret. It decides what the store never holds, and what a command never inherits.
 import { byIdentity } from "./by-identity.ts";
 import { isLiteral } from "./json.ts";
+import { limits } from "./limits.ts";
 
 /** Stands for a secret that was taken out of a text. A replay takes any text in its place. */
 export const secretMark = "[secret]";
@@ -85,7 +86,7 @@ export function evidentSecretsIn(context: object | undefined): string[] {
   for (const [key, value] of Object.entries(context ?? {})) {
     const judged = typeof value === "object" && value !== null ? judgedIn(value) : [];
     let count = 0;
-    visitTexts(value, key, 3, (name, text) => {
+    visitTexts(value, key, (name, text) => {
       let last = judged[count];
       if (last?.name !== name || last.text !== text) last = { name, text, isSecret: isEvident(name, text) };
       judged[count++] = last;
@@ -100,25 +101,38 @@ function isEvident(name: string, text: string): boolean {
   return isSecret(doubtfulName.test(wordsIn(name)) && !keyForm.test(text) ? "" : name, text);
 }
 
+/** Down to here a walk is short even if it goes in circles, so the rows of a large table need not be remembered. */
+const shallow = 3;
+
 /** Gives `visit` each text that is long enough to be known again, and the name that it goes by. */
-function visitTexts(value: unknown, name: string, depth: number, visit: (name: string, text: string) => void): void {
-  if (typeof value === "string" && value.length >= shortestKnown) visit(name, value);
-  if (depth === 0 || typeof value !== "object" || value === null || !isLiteral(value)) return;
-  if (Array.isArray(value)) {
-    for (const inner of value) visitTexts(inner, name, depth - 1, visit);
-    return;
-  }
-  const isGroup = groupName.test(name) && isSecretName(name);
-  for (const key in value) {
-    const takesName = isGroup && !isSecretName(key) && !/_id$/i.test(wordsIn(key));
-    visitTexts((value as Record<string, unknown>)[key], takesName ? name : key, depth - 1, visit);
-  }
+function visitTexts(root: unknown, rootName: string, visit: (name: string, text: string) => void): void {
+  let walked: Map<object, string[]> | undefined;
+  const walk = (value: unknown, name: string, depth: number): void => {
+    if (typeof value === "string" && value.length >= shortestKnown) visit(name, value);
+    if (typeof value !== "object" || value === null || !isLiteral(value) || depth > limits.jsonDepth) return;
+    if (depth >= shallow) {
+      walked ??= new Map();
+      const names = walked.get(value) ?? [];
+      if (names.includes(name)) return;
+      walked.set(value, [...names, name]);
+    }
+    if (Array.isArray(value)) {
+      for (const inner of value) walk(inner, name, depth + 1);
+      return;
+    }
+    const isGroup = groupName.test(name) && isSecretName(name);
+    for (const key in value) {
+      const takesName = isGroup && !isSecretName(key) && !/_id$/i.test(wordsIn(key));
+      walk((value as Record<string, unknown>)[key], takesName ? name : key, depth + 1);
+    }
+  };
+  walk(root, rootName, 0);
 }
 
 /** Takes these secrets out of a text, as they are and as JSON or a URL would spell them. */
 export function withoutSecrets(text: string, secrets: readonly string[]): string {
   if (secrets.length === 0) return text;
-  const spellings = secrets.flatMap((secret) => [
+  const spellings = [...new Set(secrets)].flatMap((secret) => [
     secret,
     JSON.stringify(secret).slice(1, -1),
     secret.replaceAll("/", "\\/"),

@@ -246,6 +246,25 @@ test("a secret is masked after it has been renewed or added in a large collectio
   ]);
 });
 
+test("a secret is masked after it has left the context, and however deep it lies", async () => {
+  const names = ["take", "expire", "deep", "throwDeep"];
+  const { host, server } = await setUp(supervising(names.map((name) => [call(name)])));
+  const deepToken = ({ tenants }) => tenants.acme.services.code.hosted.token;
+  const fail = (words) => Promise.reject(new Error(words));
+  host.registerTools({
+    take: tool((_, { apiKeys }) => `Used ${apiKeys.pop()}`),
+    expire: tool((_, { apiKeys }) => fail(`Refused ${apiKeys.pop()}`)),
+    deep: tool((_, context) => `Used ${deepToken(context)}`),
+    throwDeep: tool((_, context) => fail(`Refused ${deepToken(context)}`)),
+  });
+  const tenants = { acme: { services: { code: { hosted: { token: "far-down-token" } } } } };
+  Object.assign(tenants.acme.services, { owner: tenants.acme, all: tenants, self: tenants.acme.services });
+  await host.generate({ input: "Go", context: { apiKeys: ["first-of-two", "second-of-two"], tenants } });
+  expect(server.requests.slice(1).map(({ lastText }) => /(Used|Refused) [[\]\w-]+/.exec(lastText)?.[0])).toEqual(
+    times(2, () => ["Used [secret]", "Refused [secret]"]).flat(),
+  );
+});
+
 test("a worker that its provider failed, and one that was cancelled in a call, end as they did", async () => {
   const door = doors();
   const equip: Equip = (host) => {

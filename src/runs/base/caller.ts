@@ -35,6 +35,8 @@ export interface Caller extends Waiter {
   context: ContextValues;
   /** What `resolveContext` gave. It is kept apart from `context`, so that no run inherits or stores it. */
   resolved?: Record<string, unknown>;
+  /** The secrets in those two when its tool began, which may have left them by the time that it ends. */
+  givenSecrets?: readonly string[];
   models?: readonly ChosenModel[];
   /** Its call key. */
   key: string;

@@ -21,14 +21,18 @@ export interface Shown extends Pick<ResultEntry, "text" | "isError" | "code"> {
   files?: readonly GivenFile[];
 }
 
+export function secretsOf({ context, resolved }: Caller, find = evidentSecretsIn): string[] {
+  return find(context.values).concat(find(resolved));
+}
+
 /** A tool may echo the key that it was given, which would then reach the provider and the store. */
-export function withoutContextSecrets({ context, resolved }: Caller, text: string, find = evidentSecretsIn): string {
-  return withoutSecrets(text, [...find(context.values), ...find(resolved)]);
+export function withoutContextSecrets(caller: Caller, text: string, more: readonly string[] = []): string {
+  return withoutSecrets(text, secretsOf(caller).concat(caller.givenSecrets ?? [], more));
 }
 
 /** An error loses whatever may be a secret, and does so before the cut, which could leave half of one. */
 export function shownError(caller: Caller, thrown: unknown): string {
-  return clip(withoutContextSecrets(caller, messageOf(thrown), secretsIn), longestError);
+  return clip(withoutContextSecrets(caller, messageOf(thrown), secretsOf(caller, secretsIn)), longestError);
 }
 
 export function toolFailure(name: string, cause: string): Refusal {

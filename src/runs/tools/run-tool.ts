@@ -7,6 +7,7 @@ import type { Caller } from "../base/caller.ts";
 import { onCutOff } from "../base/until.ts";
 import { abandonCall } from "../control/cancel.ts";
 import type { ToolPorts } from "./ports.ts";
+import { secretsOf } from "./present.ts";
 import { contextOf, signalOf } from "./tool-context.ts";
 
 const defaultTimeoutMs = 1_800_000;
@@ -18,6 +19,7 @@ export function runTool(ports: ToolPorts, caller: Caller, name: string, tool: To
   const inner = new InnerAbort(outer);
   caller.toolAbort = inner;
   caller.passive = false;
+  caller.givenSecrets = secretsOf(caller);
   const returned = within(caller, () => resultOf(tool.execute(input, contextOf(ports, caller))));
   // What a tool leaves running ends with its run, so in a run the signal stays tied after the call.
   if (!(returned instanceof Promise)) {
