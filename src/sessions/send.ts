@@ -1,10 +1,10 @@
 import { limits } from "../core/limits.ts";
 import type { Caller } from "../runs/base/caller.ts";
-import { cancelWhole } from "../runs/control/cancel.ts";
+import { awaitCancelled } from "../runs/control/cancel.ts";
 import { launch, type StartPorts } from "../runs/start/launch.ts";
 import { type GenerateOptions, planTurn } from "../runs/turns/turn-plan.ts";
-import { readSpec } from "../store/queries.ts";
-import { openInSession, readHead } from "../store/turn-order.ts";
+import { abortRuns } from "../store/cancellation.ts";
+import { openTurnsUpTo, readHead } from "../store/turn-order.ts";
 
 /** What `send` takes: the options of a turn, but for those that would give it another history. */
 export interface SendOptions
@@ -42,15 +42,10 @@ export async function admitMessage(
       sending: { head, steers: whenBusy === "steer" && !plan.files?.length, most },
     });
     if (verdict.refused) continue;
-    if (verdict.started && whenBusy === "interrupt") tasks.own(endEarlierTurns(ports, sessionId, previous?.runId));
+    if (verdict.started && whenBusy === "interrupt") {
+      const earlier = await store.read(openTurnsUpTo, host, sessionId, previous?.runId);
+      if (earlier.length > 0) tasks.own(awaitCancelled(ports, await store.write(abortRuns, earlier)));
+    }
     return verdict.runId;
   }
-}
-
-/** Ends the open turns up to `last`, latest first so that none begins because the one before it has ended. */
-async function endEarlierTurns(ports: StartPorts, sessionId: string, last: string | undefined): Promise<void> {
-  const { store, host } = ports.node;
-  const open = new Set((await store.read(openInSession, host, sessionId)).map(({ runId }) => runId));
-  for (let runId = last; runId && open.has(runId); runId = (await store.read(readSpec, runId))?.after)
-    await cancelWhole(ports, runId, "aborted");
 }

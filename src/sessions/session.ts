@@ -7,13 +7,14 @@ import { checks } from "../options.ts";
 import { outsideAnyCall } from "../runs/base/call-frames.ts";
 import type { Caller } from "../runs/base/caller.ts";
 import { awaitChild } from "../runs/control/await-child.ts";
-import { cancelWhole } from "../runs/control/cancel.ts";
+import { awaitCancelled } from "../runs/control/cancel.ts";
 import { hostCaller, joinAccount, othersSession } from "../runs/start/host-caller.ts";
 import type { StartPorts } from "../runs/start/launch.ts";
 import { readFile } from "../runs/tools/files.ts";
 import { resultOfTurn } from "../runs/turns/generate.ts";
 import type { GenerateOptions } from "../runs/turns/turn-plan.ts";
 import { wake } from "../runs/turns/wake.ts";
+import { abortRuns } from "../store/cancellation.ts";
 import { firstInFeed, openFeed } from "../store/feed.ts";
 import { findSession } from "../store/sessions.ts";
 import { openInSession } from "../store/turn-order.ts";
@@ -108,10 +109,9 @@ export class Session {
     const { node } = this.#ports;
     await joinAccount(this.#caller());
     const open = (await node.store.read(openInSession, node.host, this.id)).map(({ runId }) => runId);
-    // Latest first, so that no queued turn begins because the one before it has ended.
-    open.sort().reverse();
-    const counts = await Promise.all(open.map((runId) => node.serve(cancelWhole(this.#ports, runId, "aborted"))));
-    return counts.reduce((sum, count) => sum + count, 0);
+    const cancelled = await node.serve(node.store.write(abortRuns, open));
+    await node.serve(awaitCancelled(this.#ports, cancelled));
+    return cancelled.length;
   }
 
   /** A conversation is no part of the tool call that happens to write to it. */

@@ -38,6 +38,13 @@ export function* cancelRun({ runId, reason, ifExpiredAt, ifNeverTaken }: CancelR
   return row.cancel ? cancelled : merged([cancelled, yield* cancelBelow(runId)]);
 }
 
+/** Aborts them together, so that no queued turn begins because the one before it has ended. */
+export function* abortRuns(runIds: readonly string[]): Operation<Cancelled> {
+  const levels: Cancelled[] = [];
+  for (const runId of runIds) levels.push(yield* cancelRun({ runId, reason: "aborted" }));
+  return merged(levels);
+}
+
 /** A run that has ended may have left workers that are still at work, or paused. */
 function* cancelLeftBehind(runId: string): Operation<Cancelled> {
   yield* execute("UPDATE runs SET cancel = 'aborted' WHERE id = ?", runId);

@@ -52,7 +52,7 @@ export function* takeHead(
 function* countOpenMessages(host: string, { rootSession, agentId, conversation }: RunSpec): Operation<number> {
   const row = yield* one<{ count: number }>(
     `SELECT COALESCE(SUM(1 + mail), 0) AS count FROM runs WHERE host = ? AND session = ? AND agent_id = ?
-     AND ended_at IS NULL AND COALESCE(conversation, id) = ?`,
+     AND ended_at IS NULL AND cancel IS NULL AND COALESCE(conversation, id) = ?`,
     host,
     rootSession,
     agentId,
@@ -159,4 +159,12 @@ export function* openInSession(
     host,
     session,
   );
+}
+
+/** The turn `last` and those before it, for as long as they are unfinished. */
+export function* openTurnsUpTo(host: string, session: string, last: string | undefined): Operation<string[]> {
+  const open = new Set((yield* openInSession(host, session)).map(({ runId }) => runId));
+  const turns: string[] = [];
+  for (let runId = last; runId && open.has(runId); runId = (yield* readSpec(runId))?.after) turns.push(runId);
+  return turns;
 }

@@ -177,6 +177,17 @@ describe("a message to a busy conversation", () => {
     expect(await chat.send("Again").result).toMatchObject({ content: "Re Again" });
   });
 
+  it("that interrupts a full queue makes room at once, and no queued turn begins", async () => {
+    const { chat, door, server } = await service();
+    chat.send("slow");
+    await door.reached("slow");
+    const queued = times(limits.openMessages - 1, () => chat.send("More"));
+    await Promise.all(queued.map(({ runId }) => runId));
+    await chat.send("Stop", { whenBusy: "interrupt" }).runId;
+    expect(await chat.send("Again").result).toMatchObject({ content: "Re Again" });
+    expect(server.stats.requests).toBe(3);
+  });
+
   it("that steered a turn which then fails is still read by the next, and stays in the transcript", async () => {
     const door = doors();
     const { host, server } = await setUp([() => door.pass("first").then(() => ({ error: { status: 400 } })), "Fine."]);
