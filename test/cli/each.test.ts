@@ -86,7 +86,6 @@ describe("a table", () => {
   test.each([
     ["text\nhello;\na|b\nx; y", [{ text: "hello;" }, { text: "a|b" }, { text: "x; y" }]],
     ["text\nhello;", [{ text: "hello;" }]],
-    ["sql\r\nSELECT 1;\r\nSELECT 2;\r\n", [{ sql: "SELECT 1;" }, { sql: "SELECT 2;" }]],
     ['text\n1,5\na\tb\n;\n"c, d"', [{ text: "1,5" }, { text: "a\tb" }, { text: ";" }, { text: "c, d" }]],
     ['"a;b"\n1;2', [{ "a;b": "1;2" }]],
     ['id,"a;b;c"\n1,2;3;4', [{ id: "1", "a;b;c": "2;3;4" }]],

@@ -61,8 +61,8 @@ function countIn(text: string, char: string): number {
 
 /** A title above a table cannot be told from the header of one column whose cells hold commas. */
 function refuseTitle(text: string): void {
-  const { columns, hasSecondValues } = shapeOf(text);
-  if (!columns || !hasSecondValues) return;
+  const { columns } = shapeOf(text);
+  if (!columns) return;
   const unused = [..."|;^~¦"].find((mark) => !text.includes(mark));
   const advice = unused ? `put the line sep=${unused} above it` : "put quotes around each cell";
   throw new UsageError(
@@ -102,16 +102,8 @@ function readRows(text: string, delimiter: string, take: (row: Record<string, st
   parse(text, { ...dialect, delimiter, relax_quotes: delimiter === "\t", on_record: onRow });
 }
 
-/** How the start of a text divides. */
-interface Shape {
-  /** Those that most of its rows have, if several. */
-  columns: number | undefined;
-  /** Whether any of them but the first holds anything, as it does not where lines only end in a delimiter. */
-  hasSecondValues: boolean;
-  hasQuoting: boolean;
-}
-
-function shapeOf(text: string): Shape {
+/** How the start of the text divides: the columns that most of its rows have, if several, and whether it quotes. */
+function shapeOf(text: string): { columns: number | undefined; hasQuoting: boolean } {
   const sample = text.slice(0, sampleChars);
   const lenient = { ...dialect, relax_quotes: true, skip_records_with_error: true };
   const tables = delimiters.map((delimiter) =>
@@ -119,7 +111,6 @@ function shapeOf(text: string): Shape {
   );
   return {
     columns: tables.map(usualWidth).find(Boolean),
-    hasSecondValues: tables.some((rows) => usualWidth(rows) && rows.some((values) => values.slice(1).some(Boolean))),
     hasQuoting: tables.flat(2).some((value) => /[\r\n]/.test(value)) || /^"[^"\n]*""/m.test(sample),
   };
 }
