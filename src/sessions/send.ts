@@ -24,7 +24,7 @@ export async function admitMessage(
   caller: Caller,
   options: SendOptions & Pick<GenerateOptions, "input">,
 ): Promise<string> {
-  const { store, host, tasks } = ports.node;
+  const { store, host } = ports.node;
   const { whenBusy = "queue", wake = true } = options;
   const sessionId = caller.lineage.rootSession;
   // A message that interrupts ends those before it.
@@ -42,10 +42,17 @@ export async function admitMessage(
       sending: { head, steers: whenBusy === "steer" && !plan.files?.length, most },
     });
     if (verdict.refused) continue;
-    if (verdict.started && whenBusy === "interrupt") {
-      const earlier = await store.read(openTurnsUpTo, host, sessionId, previous?.runId);
-      if (earlier.length > 0) tasks.own(awaitCancelled(ports, await store.write(abortRuns, earlier)));
-    }
+    if (verdict.started && whenBusy === "interrupt") await endEarlierTurns(ports, sessionId, previous?.runId);
     return verdict.runId;
   }
+}
+
+/** Resolves once they have been told to end. A failure is only warned of, since the message has been taken. */
+async function endEarlierTurns(ports: StartPorts, sessionId: string, last: string | undefined): Promise<void> {
+  const { store, host, tasks } = ports.node;
+  const told = store
+    .read(openTurnsUpTo, host, sessionId, last)
+    .then((turns) => (turns.length > 0 ? store.write(abortRuns, host, sessionId, turns) : []));
+  tasks.own(told.then((cancelled) => awaitCancelled(ports, cancelled)));
+  await Promise.allSettled([told]);
 }

@@ -109,7 +109,7 @@ export class Session {
     const { node } = this.#ports;
     await joinAccount(this.#caller());
     const open = (await node.store.read(openInSession, node.host, this.id)).map(({ runId }) => runId);
-    const cancelled = await node.serve(node.store.write(abortRuns, open));
+    const cancelled = await node.serve(node.store.write(abortRuns, node.host, this.id, open));
     await node.serve(awaitCancelled(this.#ports, cancelled));
     return cancelled.length;
   }

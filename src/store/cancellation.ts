@@ -25,6 +25,13 @@ interface Target extends Control {
 const unwanted = "NOT EXISTS (SELECT 1 FROM callers WHERE run_id = runs.id AND waiting = 1)";
 const atWork = "(phase IN ('queued', 'running') OR cancel IS NOT NULL) AND phase <> 'done'";
 const called = `id IN (SELECT run_id FROM callers WHERE ${inRange}) AND ${atWork}`;
+const calledAndCaller = `${below(`SELECT run_id FROM callers WHERE ${inRange}`)} UNION ALL SELECT id FROM runs WHERE id = ?`;
+
+/** A query for the runs that `first` selects, and all that those have called. */
+function below(first: string): string {
+  return `WITH RECURSIVE below (member) AS (${first} UNION SELECT run_id FROM below JOIN callers ON caller_id = member)
+    SELECT member FROM below`;
+}
 
 /** Tells a run to end, and with it every descendant that no other caller wants. */
 export function* cancelRun({ runId, reason, ifExpiredAt, ifNeverTaken }: CancelRequest): Operation<Cancelled> {
@@ -38,8 +45,9 @@ export function* cancelRun({ runId, reason, ifExpiredAt, ifNeverTaken }: CancelR
   return row.cancel ? cancelled : merged([cancelled, yield* cancelBelow(runId)]);
 }
 
-/** Aborts them together, so that no queued turn begins because the one before it has ended. */
-export function* abortRuns(runIds: readonly string[]): Operation<Cancelled> {
+/** Aborts runs of one session together, so that no queued turn begins because the one before it has ended. */
+export function* abortRuns(host: string, session: string, runIds: readonly string[]): Operation<Cancelled> {
+  yield* lockSessions(below("SELECT id FROM runs WHERE host = ? AND session = ? AND ended_at IS NULL"), host, session);
   const levels: Cancelled[] = [];
   for (const runId of runIds) levels.push(yield* cancelRun({ runId, reason: "aborted" }));
   return merged(levels);
@@ -98,13 +106,7 @@ export function* abandonWorker(runId: string, workerId: string): Operation<Cance
  * Each level locks again, since a run may have started a child in a new session before its row was locked.
  */
 function* lockBelow(callerId: string, keyPrefix = ""): Operation<void> {
-  yield* lockSessions(
-    `WITH RECURSIVE below (member) AS (
-       SELECT run_id FROM callers WHERE ${inRange} UNION SELECT run_id FROM below JOIN callers ON caller_id = member)
-     SELECT member FROM below UNION ALL SELECT id FROM runs WHERE id = ?`,
-    ...rangeOf(callerId, keyPrefix),
-    callerId,
-  );
+  yield* lockSessions(calledAndCaller, ...rangeOf(callerId, keyPrefix), callerId);
 }
 
 /** Marks runs whose rows are locked, and notifies their owners. */
