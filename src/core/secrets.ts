@@ -1,7 +1,4 @@
 // The one rule for what is a secret. It decides what the store never holds, and what a command never inherits.
-import { byIdentity } from "./by-identity.ts";
-import { isLiteral } from "./json.ts";
-import { limits } from "./limits.ts";
 
 /** Stands for a secret that was taken out of a text. A replay takes any text in its place. */
 export const secretMark = "[secret]";
@@ -29,7 +26,7 @@ const plainKey =
   /(?<=^|_)(?:SORT|CACHE|PARTITION|PRIMARY|FOREIGN|PROJECT|ISSUE|PUBLIC|IDEMPOTENCY|OBJECT|ROW|LOOKUP)_KEYS?(?=_|$)/gi;
 
 /** Reads `secretKey`, `secret-key` and `SECRET_KEY` alike. */
-function wordsIn(name: string): string {
+export function wordsIn(name: string): string {
   return name.replace(/(?<=[a-z\d])(?=[A-Z])|(?<=[A-Za-z])(?=\d+$)|[-. ]/g, "_");
 }
 
@@ -52,81 +49,13 @@ export function holdsSecret(name: string, value: unknown): boolean {
 }
 
 /** A shorter value would be found in text that has nothing to do with it. */
-const shortestKnown = 8;
+export const shortestKnown = 8;
 
 /** The texts in a value that are secrets, by their name or by their form. */
 export function secretsIn(value: unknown, name = "", depth = 4): string[] {
   if (typeof value === "string") return value.length >= shortestKnown && isSecret(name, value) ? [value] : [];
   if (typeof value !== "object" || value === null || depth === 0) return [];
   return Object.entries(value).flatMap(([key, inner]) => secretsIn(inner, isSecretName(name) ? name : key, depth - 1));
-}
-
-/** A group whose members may be secrets whatever they are called, as against `auth` or `headers`. */
-const groupName = /(?:keys|tokens|secrets?|credentials?|creds|passwords|cookies)$/i;
-
-/** Names that are also given to plain facts: a ticket's `key`, `authProvider`, or the database among `credentials`. */
-const doubtfulName =
-  /^keys?$|(?:^|_)(?:credentials?|creds|provider|type|method|mode|scheme|name|user|email|path|file|region|host|domain|scopes?|roles?)$/i;
-
-/** A long run of letters and digits that is no file's name. */
-const keyForm = /^(?=.*\d)(?=.*[a-z])[\w+/=.-]{16,}(?<!\.[a-z]{2,4})$/i;
-
-interface Judged {
-  name: string;
-  text: string;
-  isSecret: boolean;
-}
-
-/** A tool may renew a key anywhere in its context, so all of that is read each time. Only what has changed is judged again. */
-const judgedIn = byIdentity<object, Judged[]>(() => []);
-
-/** Of those, the ones that can be nothing else. Taking any other out of a result would make the result wrong. */
-export function evidentSecretsIn(context: object | undefined): string[] {
-  const secrets: string[] = [];
-  for (const [key, value] of Object.entries(context ?? {})) {
-    const judged = typeof value === "object" && value !== null ? judgedIn(value) : [];
-    let count = 0;
-    visitTexts(value, key, (name, text) => {
-      let last = judged[count];
-      if (last?.name !== name || last.text !== text) last = { name, text, isSecret: isEvident(name, text) };
-      judged[count++] = last;
-      if (last.isSecret) secrets.push(text);
-    });
-    judged.length = count;
-  }
-  return secrets;
-}
-
-function isEvident(name: string, text: string): boolean {
-  return isSecret(doubtfulName.test(wordsIn(name)) && !keyForm.test(text) ? "" : name, text);
-}
-
-/** Down to here a walk is short even if it goes in circles, so the rows of a large table need not be remembered. */
-const shallow = 3;
-
-/** Gives `visit` each text that is long enough to be known again, and the name that it goes by. */
-function visitTexts(root: unknown, rootName: string, visit: (name: string, text: string) => void): void {
-  let walked: Map<object, string[]> | undefined;
-  const walk = (value: unknown, name: string, depth: number): void => {
-    if (typeof value === "string" && value.length >= shortestKnown) visit(name, value);
-    if (typeof value !== "object" || value === null || !isLiteral(value) || depth > limits.jsonDepth) return;
-    if (depth >= shallow) {
-      walked ??= new Map();
-      const names = walked.get(value) ?? [];
-      if (names.includes(name)) return;
-      walked.set(value, [...names, name]);
-    }
-    if (Array.isArray(value)) {
-      for (const inner of value) walk(inner, name, depth + 1);
-      return;
-    }
-    const isGroup = groupName.test(name) && isSecretName(name);
-    for (const key in value) {
-      const takesName = isGroup && !isSecretName(key) && !/_id$/i.test(wordsIn(key));
-      walk((value as Record<string, unknown>)[key], takesName ? name : key, depth + 1);
-    }
-  };
-  walk(root, rootName, 0);
 }
 
 /** Takes these secrets out of a text, as they are and as JSON or a URL would spell them. */

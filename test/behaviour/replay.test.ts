@@ -265,6 +265,26 @@ test("a secret is masked after it has left the context, and however deep it lies
   );
 });
 
+test("a result keeps the plain facts of a document in the context, and an error loses what may be a secret", async () => {
+  const { host, server } = await setUp(supervising([[call("read")], [call("expire")]]));
+  const facts = {
+    headers: ["Customer", "Quantity"],
+    tokenUrl: "https://example.com/token",
+    nextPageToken: "page-0002",
+    password: "Password",
+    forgotPassword: "Forgot your password?",
+  };
+  const deep = { a: { b: { c: { ...structuredClone(facts), key: "uploads/2026/report-final" } } } };
+  const auth = { sessions: ["abcdefgh12345"], a: { b: { c: { d: { cursor: "far-down-value" } } } } };
+  host.registerTools({
+    read: tool(() => [facts, deep]),
+    expire: tool(() => Promise.reject(new Error(`Refused ${auth.sessions.pop()} ${auth.a.b.c.d.cursor}.`))),
+  });
+  await host.generate({ input: "Go", context: { facts, document: { deep }, auth } });
+  expect(JSON.parse(server.requests[1].lastText)).toEqual([facts, deep]);
+  expect(server.requests[2].lastText).toContain("Refused [secret] [secret].");
+});
+
 test("a worker that its provider failed, and one that was cancelled in a call, end as they did", async () => {
   const door = doors();
   const equip: Equip = (host) => {

@@ -26,6 +26,9 @@ export interface ContextValues {
   fromHost?: HostContextRef;
 }
 
+/** An `evident` secret can be nothing else. Taking a `possible` one out of a result could make the result wrong. */
+export type ContextSecrets = Record<"evident" | "possible", string[]>;
+
 /** Who is asking: one tool call of a model, or one call of a host method. Each starts or awaits at most one run. */
 export interface Caller extends Waiter {
   /** What a run that it starts inherits. Outside any turn, `turnId` is empty. */
@@ -36,7 +39,7 @@ export interface Caller extends Waiter {
   /** What `resolveContext` gave. It is kept apart from `context`, so that no run inherits or stores it. */
   resolved?: Record<string, unknown>;
   /** The secrets in those two when its tool began, which may have left them by the time that it ends. */
-  givenSecrets?: readonly string[];
+  givenSecrets?: ContextSecrets;
   models?: readonly ChosenModel[];
   /** Its call key. */
   key: string;

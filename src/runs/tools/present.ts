@@ -2,7 +2,7 @@ import type { ResultEntry } from "../../core/entries.ts";
 import { isRefusal, messageOf, type Refusal, refusal } from "../../core/errors.ts";
 import { leastLength, textOf } from "../../core/json.ts";
 import { limits } from "../../core/limits.ts";
-import { evidentSecretsIn, secretsIn, withoutSecrets } from "../../core/secrets.ts";
+import { secretsIn, withoutSecrets } from "../../core/secrets.ts";
 import { clip } from "../../core/text.ts";
 import type { ModelOutput } from "../../core/tool.ts";
 import { refusals, results } from "../../core/wording.ts";
@@ -10,6 +10,7 @@ import type { GivenFile } from "../../store/files.ts";
 import { outsideAnyCall } from "../base/call-frames.ts";
 import type { Caller } from "../base/caller.ts";
 import { unlessCutOff } from "../base/until.ts";
+import { secretsOf } from "./context-secrets.ts";
 import { fileOwnerOf } from "./files.ts";
 import type { ToolPorts } from "./ports.ts";
 import { contextOf } from "./tool-context.ts";
@@ -21,18 +22,19 @@ export interface Shown extends Pick<ResultEntry, "text" | "isError" | "code"> {
   files?: readonly GivenFile[];
 }
 
-export function secretsOf({ context, resolved }: Caller, find = evidentSecretsIn): string[] {
-  return find(context.values).concat(find(resolved));
-}
-
 /** A tool may echo the key that it was given, which would then reach the provider and the store. */
-export function withoutContextSecrets(caller: Caller, text: string, more: readonly string[] = []): string {
-  return withoutSecrets(text, secretsOf(caller).concat(caller.givenSecrets ?? [], more));
+export function withoutContextSecrets(caller: Caller, text: string): string {
+  return withoutSecrets(text, secretsOf(caller).evident.concat(caller.givenSecrets?.evident ?? []));
 }
 
 /** An error loses whatever may be a secret, and does so before the cut, which could leave half of one. */
 export function shownError(caller: Caller, thrown: unknown): string {
-  return clip(withoutContextSecrets(caller, messageOf(thrown), secretsOf(caller, secretsIn)), longestError);
+  const known = [secretsOf(caller), caller.givenSecrets ?? {}].flatMap((kinds) =>
+    Object.values<string[]>(kinds).flat(),
+  );
+  // Errors are rare enough to look inside live objects too.
+  const secrets = known.concat(secretsIn(caller.context.values), secretsIn(caller.resolved));
+  return clip(withoutSecrets(messageOf(thrown), secrets), longestError);
 }
 
 export function toolFailure(name: string, cause: string): Refusal {

@@ -6,8 +6,8 @@ import { within } from "../base/call-frames.ts";
 import type { Caller } from "../base/caller.ts";
 import { onCutOff } from "../base/until.ts";
 import { abandonCall } from "../control/cancel.ts";
+import { secretsOf } from "./context-secrets.ts";
 import type { ToolPorts } from "./ports.ts";
-import { secretsOf } from "./present.ts";
 import { contextOf, signalOf } from "./tool-context.ts";
 
 const defaultTimeoutMs = 1_800_000;
