@@ -47,6 +47,13 @@ export function secretsOf({ context, resolved }: Caller): ContextSecrets {
   return secrets;
 }
 
+/** Those that the context holds now, and those that it held when the caller's tool began. */
+export function secretsAroundCall(caller: Caller): ContextSecrets {
+  const now = secretsOf(caller);
+  const given = caller.givenSecrets;
+  return given ? { evident: now.evident.concat(given.evident), possible: now.possible.concat(given.possible) } : now;
+}
+
 function addSecrets(secrets: ContextSecrets, key: string, value: unknown): void {
   const judged = typeof value === "object" && value !== null ? judgedIn(value) : [];
   let count = 0;

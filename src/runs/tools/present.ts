@@ -10,7 +10,7 @@ import type { GivenFile } from "../../store/files.ts";
 import { outsideAnyCall } from "../base/call-frames.ts";
 import type { Caller } from "../base/caller.ts";
 import { unlessCutOff } from "../base/until.ts";
-import { secretsOf } from "./context-secrets.ts";
+import { secretsAroundCall } from "./context-secrets.ts";
 import { fileOwnerOf } from "./files.ts";
 import type { ToolPorts } from "./ports.ts";
 import { contextOf } from "./tool-context.ts";
@@ -24,16 +24,14 @@ export interface Shown extends Pick<ResultEntry, "text" | "isError" | "code"> {
 
 /** A tool may echo the key that it was given, which would then reach the provider and the store. */
 export function withoutContextSecrets(caller: Caller, text: string): string {
-  return withoutSecrets(text, secretsOf(caller).evident.concat(caller.givenSecrets?.evident ?? []));
+  return withoutSecrets(text, secretsAroundCall(caller).evident);
 }
 
 /** An error loses whatever may be a secret, and does so before the cut, which could leave half of one. */
 export function shownError(caller: Caller, thrown: unknown): string {
-  const known = [secretsOf(caller), caller.givenSecrets ?? {}].flatMap((kinds) =>
-    Object.values<string[]>(kinds).flat(),
-  );
+  const { evident, possible } = secretsAroundCall(caller);
   // Errors are rare enough to look inside live objects too.
-  const secrets = known.concat(secretsIn(caller.context.values), secretsIn(caller.resolved));
+  const secrets = evident.concat(possible, secretsIn(caller.context.values), secretsIn(caller.resolved));
   return clip(withoutSecrets(messageOf(thrown), secrets), longestError);
 }
 
