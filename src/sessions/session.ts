@@ -109,6 +109,7 @@ export class Session {
     const { node } = this.#ports;
     await joinAccount(this.#caller());
     const open = (await node.store.read(openInSession, node.host, this.id)).map(({ runId }) => runId);
+    if (open.length === 0) return 0;
     const cancelled = await node.serve(node.store.write(abortRuns, node.host, this.id, open));
     await node.serve(awaitCancelled(this.#ports, cancelled));
     return cancelled.length;
